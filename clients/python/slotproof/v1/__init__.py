@@ -1,0 +1,1 @@
+"""Messages and stubs generated from proto/slotproof/v1 by scripts/generate-stubs."""
