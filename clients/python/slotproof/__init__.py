@@ -1,0 +1,76 @@
+"""Calendar tasks for tool-using agents, with rewards proved by CP-SAT.
+
+The names here and the generated `slotproof.v1` are the public API. docs/python.md describes them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from slotproof._client.asynchronous import AsyncAgentHandle as AsyncAgentHandle
+    from slotproof._client.asynchronous import AsyncClient as AsyncClient
+    from slotproof._client.blocking import AgentHandle as AgentHandle
+    from slotproof._client.blocking import Client as Client
+    from slotproof._client.local import local as local
+    from slotproof._errors import FieldViolation as FieldViolation
+    from slotproof._errors import SlotproofError as SlotproofError
+    from slotproof._files.tasks import read_tasks as read_tasks
+    from slotproof._models.episodes import Episode as Episode
+    from slotproof._models.episodes import EpisodeSettings as EpisodeSettings
+    from slotproof._models.episodes import OpenedEpisode as OpenedEpisode
+    from slotproof._models.episodes import Tool as Tool
+    from slotproof._models.episodes import ToolCall as ToolCall
+    from slotproof._models.episodes import Turn as Turn
+    from slotproof._models.families import Proposal as Proposal
+    from slotproof._models.families import Solution as Solution
+    from slotproof._models.families import Task as Task
+    from slotproof._models.families import Verdict as Verdict
+    from slotproof._models.generation import GeneratedTask as GeneratedTask
+    from slotproof._models.generation import GeneratorSettings as GeneratorSettings
+    from slotproof._models.meeting import Attendance as Attendance
+    from slotproof._models.meeting import Attendee as Attendee
+    from slotproof._models.meeting import MeetingProposal as MeetingProposal
+    from slotproof._models.meeting import MeetingRoom as MeetingRoom
+    from slotproof._models.meeting import MeetingSolution as MeetingSolution
+    from slotproof._models.meeting import MeetingTask as MeetingTask
+    from slotproof._models.meeting import MeetingVerdict as MeetingVerdict
+    from slotproof._models.results import ConflictMember as ConflictMember
+    from slotproof._models.results import Score as Score
+    from slotproof._models.results import Violation as Violation
+
+__version__ = "0.1.0"
+
+# Loaded on first use, because the services and their workers import this package too.
+_EXPORTS = {
+    "_client.asynchronous": ("AsyncAgentHandle", "AsyncClient"),
+    "_client.blocking": ("AgentHandle", "Client"),
+    "_client.local": ("local",),
+    "_errors": ("FieldViolation", "SlotproofError"),
+    "_files.tasks": ("read_tasks",),
+    "_models.episodes": ("Episode", "EpisodeSettings", "OpenedEpisode", "Tool", "ToolCall", "Turn"),
+    "_models.families": ("Proposal", "Solution", "Task", "Verdict"),
+    "_models.generation": ("GeneratedTask", "GeneratorSettings"),
+    "_models.meeting": (
+        "Attendance",
+        "Attendee",
+        "MeetingProposal",
+        "MeetingRoom",
+        "MeetingSolution",
+        "MeetingTask",
+        "MeetingVerdict",
+    ),
+    "_models.results": ("ConflictMember", "Score", "Violation"),
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'slotproof' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"slotproof.{_MODULE_OF[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,22 @@
+"""Where the services listen, and the variables that point clients to them."""
+
+import ipaddress
+
+DEFAULT_ORACLE = "127.0.0.1:50051"
+DEFAULT_ENV = "127.0.0.1:50052"
+
+ORACLE_VARIABLE = "SLOTPROOF_ORACLE"
+ENV_VARIABLE = "SLOTPROOF_ENV"
+TOKEN_VARIABLE = "SLOTPROOF_TOKEN"
+LOG_LEVEL_VARIABLE = "SLOTPROOF_LOG_LEVEL"
+
+
+def is_local(address: str) -> bool:
+    """Whether only this machine can reach the address."""
+    if address.startswith("unix:"):
+        return True
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

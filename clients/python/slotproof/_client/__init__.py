@@ -1,0 +1,1 @@
+"""The blocking and the asynchronous client, which have the same methods."""

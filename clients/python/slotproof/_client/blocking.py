@@ -1,0 +1,177 @@
+"""The blocking client."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Self
+
+import grpc
+
+from slotproof import _addresses
+from slotproof._channels import as_error, bearer, channel_options, operator_token
+from slotproof._client import requests
+from slotproof._models.episodes import Episode, EpisodeSettings, OpenedEpisode, ToolCall
+from slotproof._models.families import Proposal, Solution, Task, Verdict
+from slotproof._models.generation import GeneratedTask, GeneratorSettings
+from slotproof._models.results import RewardMode, Score
+from slotproof._wire import episodes, tasks
+from slotproof.v1 import episode_service_pb2 as env_pb
+from slotproof.v1 import oracle_service_pb2 as oracle_pb
+from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub
+from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
+
+
+class _Link:
+    """One service. The channel connects on its first call."""
+
+    def __init__(self, name: str, address: str) -> None:
+        self._label = f"the {name} at {address}"
+        self.channel = grpc.insecure_channel(address, channel_options(address))
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as failure:
+            raise as_error(failure, self._label) from None
+
+    def stream(self, call: Any) -> Iterator[Any]:
+        try:
+            with self.errors():
+                yield from call
+        finally:
+            call.cancel()
+
+
+class AgentHandle(requests.HandleState):
+    """All that an agent may do: read `prompt` and `tools`, and take turns until `done`."""
+
+    def __init__(self, link: _Link, stub: EpisodeServiceStub, token: str) -> None:
+        self._link, self._stub = link, stub
+        with link.errors():
+            super().__init__(token, stub.ListTools(env_pb.ListToolsRequest(episode_token=token)))
+
+    def turn(
+        self, calls: Iterable[ToolCall], *, request_id: str | None = None
+    ) -> list[dict[str, Any]]:
+        """Spend one turn on any number of calls. Repeating a `request_id` costs nothing."""
+        with self._link.errors():
+            return self._replies(self._stub.TakeTurn(self._request(calls, request_id)))
+
+    def call(self, tool: str, /, **arguments: Any) -> dict[str, Any]:
+        """Spend one turn on one call."""
+        return self.turn([ToolCall(tool=tool, arguments=arguments)])[0]
+
+
+class Client:
+    """Talks to running services. A failed call raises `SlotproofError`. Threads may share it.
+
+    Arguments that are left out come from SLOTPROOF_ORACLE, SLOTPROOF_ENV and SLOTPROOF_TOKEN, and
+    then from the addresses that `slotproof serve` uses.
+    """
+
+    def __init__(
+        self, *, oracle: str | None = None, env: str | None = None, token: str | None = None
+    ) -> None:
+        self._operator = bearer(operator_token(token))
+        oracle = requests.address_of(oracle, _addresses.ORACLE_VARIABLE, _addresses.DEFAULT_ORACLE)
+        env = requests.address_of(env, _addresses.ENV_VARIABLE, _addresses.DEFAULT_ENV)
+        self._oracle_link = _Link("oracle", oracle)
+        self._env_link = _Link("episode service", env)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._oracle_link.channel.close()
+        self._env_link.channel.close()
+
+    def solve(self, task: Task, *, time_limit: float | None = None) -> Solution:
+        """Prove a task's optimum or its infeasibility."""
+        response = self._ask_oracle(self._oracle.SolveTask, requests.solve(task, time_limit))
+        return tasks.decode_solution(response.solution)
+
+    def solve_all(
+        self, all_tasks: Iterable[Task], /, *, time_limit: float | None = None
+    ) -> Iterator[Solution]:
+        """Solve tasks on all of the oracle's cores, and yield the solutions in order."""
+        stream = self._solve_stream(requests.solve(task, time_limit) for task in all_tasks)
+        return map(requests.solution_of, stream)
+
+    def check(self, task: Task, proposal: Proposal, *, prove: bool = False) -> Verdict:
+        """Judge a proposal. With `prove`, CP-SAT confirms the verdict."""
+        request = requests.check(task, proposal, prove)
+        return tasks.decode_verdict(self._ask_oracle(self._oracle.CheckProposal, request).verdict)
+
+    def score(
+        self, task: Task, proposal: Proposal | None, *, reward_mode: RewardMode | None = None
+    ) -> Score:
+        """The reward for a final answer, against the proved optimum."""
+        request = requests.score(task, proposal, reward_mode)
+        return tasks.decode_score(self._ask_oracle(self._oracle.ScoreSubmission, request))
+
+    def generate(
+        self, generator: GeneratorSettings | None = None, *, count: int = 1, start: int = 0
+    ) -> Iterator[GeneratedTask]:
+        """Yield the proved tasks with indices from `start`."""
+        request = requests.generate(generator, start, count)
+        call = self._oracle.GenerateTasks(request, metadata=self._operator)
+        for response in self._oracle_link.stream(call):
+            yield from map(tasks.decode_generated, response.tasks)
+
+    def create_episode(
+        self,
+        source: Task | GeneratorSettings | None = None,
+        *,
+        index: int = 0,
+        settings: EpisodeSettings | None = None,
+        request_id: str | None = None,
+    ) -> OpenedEpisode:
+        """Open an episode on a task, or on task `index` of a generator."""
+        request = requests.create_episode(source, index, settings, request_id)
+        return requests.opened(self._ask_env(self._env.CreateEpisode, request))
+
+    def join(self, episode_token: str) -> AgentHandle:
+        """The agent's handle on an episode. It does not need or use the operator's token."""
+        return AgentHandle(self._env_link, self._env, episode_token)
+
+    def get_episode(self, episode_id: str, *, include_turns: bool = False) -> Episode:
+        request = env_pb.GetEpisodeRequest(episode_id=episode_id, include_turns=include_turns)
+        return episodes.decode_episode(self._ask_env(self._env.GetEpisode, request).episode)
+
+    def end_episode(
+        self, episode_id: str, *, failed: bool = False, include_turns: bool = False
+    ) -> Episode:
+        """End an episode if it still runs: with reward 0, or with none if it `failed`."""
+        request = env_pb.EndEpisodeRequest(
+            episode_id=episode_id, failed=failed, include_turns=include_turns
+        )
+        return episodes.decode_episode(self._ask_env(self._env.EndEpisode, request).episode)
+
+    @cached_property
+    def _oracle(self) -> OracleServiceStub:
+        return OracleServiceStub(self._oracle_link.channel)
+
+    @cached_property
+    def _env(self) -> EpisodeServiceStub:
+        return EpisodeServiceStub(self._env_link.channel)
+
+    def _ask_oracle(self, method: Callable[..., Any], request: object) -> Any:
+        with self._oracle_link.errors():
+            return method(request, metadata=self._operator)
+
+    def _ask_env(self, method: Callable[..., Any], request: object) -> Any:
+        with self._env_link.errors():
+            return method(request, metadata=self._operator)
+
+    def _solve_stream(
+        self, to_solve: Iterable[oracle_pb.SolveTaskRequest]
+    ) -> Iterator[oracle_pb.SolveTasksResponse]:
+        source = requests.Feed(oracle_pb.SolveTasksRequest(request=each) for each in to_solve)
+        yield from self._oracle_link.stream(
+            self._oracle.SolveTasks(source, metadata=self._operator)
+        )
+        source.raise_failure()

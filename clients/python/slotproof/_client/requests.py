@@ -1,0 +1,145 @@
+"""The requests that both clients send, and what they remember of a turn."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from typing import Any, Generic, Self, TypeVar
+
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._models.episodes import EpisodeSettings, OpenedEpisode, Tool, ToolCall
+from slotproof._models.families import Proposal, Solution, Task
+from slotproof._models.generation import GeneratorSettings
+from slotproof._models.results import RewardMode
+from slotproof._models.validation import validate
+from slotproof._wire import episodes, tasks
+from slotproof.v1 import episode_service_pb2 as env_pb
+from slotproof.v1 import oracle_service_pb2 as oracle_pb
+from slotproof.v1 import task_pb2
+
+_MAX_INDEX = 2**62
+
+Item = TypeVar("Item")
+
+
+def address_of(given: str | None, variable: str, default: str) -> str:
+    return given or os.environ.get(variable) or default
+
+
+def solve(task: Task, time_limit: float | None) -> oracle_pb.SolveTaskRequest:
+    return oracle_pb.SolveTaskRequest(task=tasks.encode_task(task), time_limit_seconds=time_limit)
+
+
+def solution_of(item: oracle_pb.SolveTasksResponse) -> Solution:
+    if item.HasField("error"):
+        raise SlotproofError._from_item(item.error)
+    return tasks.decode_solution(item.response.solution)
+
+
+def check(task: Task, proposal: Proposal, prove: bool) -> oracle_pb.CheckProposalRequest:
+    return oracle_pb.CheckProposalRequest(
+        task=task_pb2.TaskReference(task=tasks.encode_task(task)),
+        proposal=tasks.encode_proposal(proposal),
+        prove=prove,
+    )
+
+
+def score(
+    task: Task, proposal: Proposal | None, reward_mode: RewardMode | None
+) -> oracle_pb.ScoreSubmissionRequest:
+    settings = validate(EpisodeSettings, {"reward_mode": reward_mode})
+    return oracle_pb.ScoreSubmissionRequest(
+        task=task_pb2.TaskReference(task=tasks.encode_task(task)),
+        proposal=None if proposal is None else tasks.encode_proposal(proposal),
+        reward_mode=episodes.encode_settings(settings).reward_mode,
+    )
+
+
+def generate(
+    generator: GeneratorSettings | None, start: int, count: int
+) -> oracle_pb.GenerateTasksRequest:
+    return oracle_pb.GenerateTasksRequest(
+        generator=tasks.encode_generator(generator or GeneratorSettings()),
+        start=_index("start", start),
+        count=_index("count", count),
+    )
+
+
+def create_episode(
+    source: Task | GeneratorSettings | None,
+    index: int,
+    settings: EpisodeSettings | None,
+    request_id: str | None,
+) -> env_pb.CreateEpisodeRequest:
+    request = env_pb.CreateEpisodeRequest(
+        request_id=request_id or secrets.token_hex(16),
+        index=_index("index", index),
+        settings=episodes.encode_settings(settings or EpisodeSettings()),
+    )
+    if isinstance(source, GeneratorSettings):
+        request.generator.CopyFrom(tasks.encode_generator(source))
+    elif source is not None:
+        request.task.CopyFrom(tasks.encode_task(source))
+    return request
+
+
+def opened(response: env_pb.CreateEpisodeResponse) -> OpenedEpisode:
+    return OpenedEpisode(episode_id=response.episode.episode_id, token=response.episode_token)
+
+
+def _index(name: str, value: int) -> int:
+    if not 0 <= value <= _MAX_INDEX:
+        raise invalid_field(name, f"must be from 0 to {_MAX_INDEX:,}")
+    return value
+
+
+class HandleState:
+    """What an agent knows of its episode."""
+
+    prompt: str
+    tools: tuple[Tool, ...]
+    remaining_turns: int
+    done: bool
+
+    def __init__(self, token: str, briefing: env_pb.ListToolsResponse) -> None:
+        self._token = token
+        self.prompt = briefing.prompt
+        self.tools = tuple(episodes.decode_tool(tool) for tool in briefing.tools)
+        self.remaining_turns = briefing.remaining_turns
+        self.done = briefing.done
+
+    def _request(self, calls: Iterable[ToolCall], request_id: str | None) -> env_pb.TakeTurnRequest:
+        return env_pb.TakeTurnRequest(
+            request_id=request_id or secrets.token_hex(16),
+            episode_token=self._token,
+            calls=[episodes.encode_call(call) for call in calls],
+        )
+
+    def _replies(self, response: env_pb.TakeTurnResponse) -> list[dict[str, Any]]:
+        # Answers to concurrent or repeated turns can arrive out of order.
+        self.remaining_turns = min(self.remaining_turns, response.remaining_turns)
+        self.done = self.done or response.done
+        return [episodes.decode_reply(reply) for reply in response.replies]
+
+
+class Feed(Generic[Item]):
+    """A stream's requests. gRPC would log and hide an exception from the caller's iterator."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._items = iter(items)
+        self._failure: Exception | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Item:
+        try:
+            return next(self._items)
+        except StopIteration:
+            raise
+        except Exception as failure:
+            self._failure = failure
+            raise StopIteration from None
+
+    def raise_failure(self) -> None:
+        if self._failure is not None:
+            raise self._failure

@@ -1,0 +1,47 @@
+"""The settings of an episode whose operator leaves them open. Stored files rely on these."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from slotproof._models.episodes import EpisodeSettings
+from slotproof._models.families import Task
+from slotproof._models.meeting import MeetingTask
+from slotproof._models.results import RewardMode
+
+_FEWEST_TOOL_CALLS = 64
+_IDLE_TIMEOUT_SECONDS = 30 * 60.0
+
+
+class _FamilyDefaults(NamedTuple):
+    reward_mode: RewardMode
+    max_turns: int | None
+    score_checks: int
+    calls_to_solve: int
+
+
+def _meeting(task: MeetingTask) -> _FamilyDefaults:
+    # The planner reads each person's constraints and calendar, reads each room, and submits.
+    calls = 2 * len(task.attendees) + len(task.rooms) + 1
+    return _FamilyDefaults("utility", 10, task.score_check_budget, calls)
+
+
+_BY_FAMILY: dict[str, Callable[[Task], _FamilyDefaults]] = {"meeting": _meeting}
+
+
+def with_defaults(settings: EpisodeSettings, task: Task) -> EpisodeSettings:
+    """The same settings with a definite value for each."""
+    family = _BY_FAMILY[task.family](task)
+    tool_calls = settings.max_tool_calls or max(_FEWEST_TOOL_CALLS, 2 * family.calls_to_solve)
+    turns = settings.max_turns or family.max_turns
+    checks = settings.score_check_budget
+    return EpisodeSettings(
+        reward_mode=settings.reward_mode or family.reward_mode,
+        max_turns=turns if isinstance(turns, int) else tool_calls,
+        max_tool_calls=tool_calls,
+        score_check_budget=family.score_checks if checks is None else checks,
+        idle_timeout_seconds=settings.idle_timeout_seconds or _IDLE_TIMEOUT_SECONDS,
+    )
+
+
+def default_reward_mode(task: Task) -> RewardMode:
+    return _BY_FAMILY[task.family](task).reward_mode

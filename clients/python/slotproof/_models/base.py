@@ -1,0 +1,40 @@
+"""What all models share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+
+
+class Model(BaseModel):
+    # Each process uses few of the models, so building them on first use shortens its start.
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+@dataclass(frozen=True)
+class Whole:
+    """An integer within bounds. As in JSON Schema, 3.0 is one; "3" and true are not."""
+
+    least: int
+    most: int
+
+    def __get_pydantic_core_schema__(self, _: Any, __: GetCoreSchemaHandler) -> CoreSchema:
+        number = core_schema.custom_error_schema(core_schema.float_schema(strict=True), "int_type")
+        whole = core_schema.int_schema(ge=self.least, le=self.most)
+        return core_schema.chain_schema([number, whole], serialization=whole)  # type: ignore[arg-type]
+
+    def __get_pydantic_json_schema__(
+        self, _: CoreSchema, __: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        return {"type": "integer", "minimum": self.least, "maximum": self.most}
+
+
+Flag = Annotated[bool, Field(strict=True)]
+Label = Annotated[str, Field(strict=True, max_length=200)]
+Seed = Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]
+
+
+def refusal(message: str, *path: str | int) -> PydanticCustomError:
+    """An error for a validator to raise, about the value at `path` below the one that it checks."""
+    return PydanticCustomError("refused", "{message}", {"message": message, "path": path})

@@ -1,0 +1,77 @@
+"""Episodes, their settings and their turns."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+
+from slotproof._models.base import Model, Whole, refusal
+from slotproof._models.results import RewardMode, Violation
+from slotproof._text import quoted
+
+MAX_BUDGET = 1_000_000
+MAX_CALLS_IN_TURN = 10_000
+
+Outcome = Literal["running", "finished", "truncated", "failed"]
+
+
+class EpisodeSettings(Model):
+    """Budgets and reward mode. None stands for the default, which depends on the task."""
+
+    reward_mode: RewardMode | None = None
+    max_turns: Annotated[int, Whole(1, MAX_BUDGET)] | Literal["auto"] | None = None
+    max_tool_calls: Annotated[int, Whole(1, MAX_BUDGET)] | None = None
+    score_check_budget: Annotated[int, Whole(0, MAX_BUDGET)] | None = None
+    idle_timeout_seconds: Annotated[float, Field(strict=True, gt=0, le=366 * 86400)] | None = None
+
+    @field_validator("max_turns", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: object, handler: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return handler(value)
+        except ValidationError:
+            expected = f'a whole number from 1 to {MAX_BUDGET:,} or "auto"'
+            raise refusal(f"must be {expected}, not {quoted(value)}") from None
+
+
+class Tool(Model):
+    """A tool that an agent may call."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+
+
+class ToolCall(Model):
+    """One call. Give a model's arguments as the text that it wrote, even if that is not JSON."""
+
+    tool: str
+    arguments: dict[str, Any] | str = Field(default_factory=dict)
+
+
+class Turn(Model):
+    """One model response and the reply to each of its calls."""
+
+    calls: tuple[ToolCall, ...]
+    replies: tuple[dict[str, Any], ...]
+
+
+class Episode(Model):
+    """An episode as the operator sees it. `reward` is None while it runs and if it failed."""
+
+    episode_id: str
+    task_id: str
+    task_digest: str
+    settings: EpisodeSettings
+    outcome: Outcome
+    end_reason: str | None = None
+    reward: float | None = None
+    metrics: dict[str, float]
+    violations: tuple[Violation, ...]
+    turns: tuple[Turn, ...]
+
+
+class OpenedEpisode(Model):
+    """A new episode: its id, for the operator, and its token, for the agent."""
+
+    episode_id: str
+    token: str = Field(repr=False)

@@ -1,0 +1,27 @@
+"""Asking for generated tasks."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, JsonValue
+
+from slotproof._models.base import Label, Model, Seed
+from slotproof._models.families import DEFAULT_FAMILY, Solution, Task
+
+_Name = Annotated[Label, AfterValidator(lambda name: name.strip().lower())]
+
+
+class GeneratorSettings(Model):
+    """Names an endless sequence of tasks. A task depends only on these and its index."""
+
+    family: _Name = DEFAULT_FAMILY
+    difficulty: _Name = "medium"
+    seed: Seed = 7
+    split: Literal["train", "eval"] = "train"
+    overrides: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class GeneratedTask(Model):
+    """A generated task and its proved solution."""
+
+    task: Task
+    solution: Solution

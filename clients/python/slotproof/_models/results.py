@@ -1,0 +1,52 @@
+"""What the oracle says of a task or a proposal, in any family."""
+
+from typing import Literal
+
+from slotproof._models.base import Model
+
+SolveStatus = Literal["OPTIMAL", "FEASIBLE", "INFEASIBLE", "UNKNOWN"]
+RewardMode = Literal["utility", "ratio", "gain", "optimal"]
+
+
+class ConflictMember(Model):
+    """One constraint of a minimal conflict."""
+
+    kind: str
+    message: str
+    attendee_id: str | None = None
+    room_id: str | None = None
+    block: tuple[int, int] | None = None
+
+
+class Violation(Model):
+    """One rule that a proposal breaks."""
+
+    kind: str
+    message: str
+    attendee_id: str | None = None
+    room_id: str | None = None
+
+
+class BaseSolution(Model):
+    task_id: str
+    task_digest: str
+    status: SolveStatus
+    best_score: float
+    best_bound: float
+    conflict: tuple[ConflictMember, ...]
+
+
+class BaseVerdict(Model):
+    valid: bool
+    score: float
+    violations: tuple[Violation, ...]
+    proved: bool
+
+
+class Score(Model):
+    """A final answer's reward, and how the answer compares with the proved optimum."""
+
+    task_digest: str
+    reward: float
+    metrics: dict[str, float]
+    violations: tuple[Violation, ...]

@@ -1,0 +1,111 @@
+"""The services as child processes."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Literal, NamedTuple
+
+from grpc import StatusCode
+
+from slotproof._addresses import LOG_LEVEL_VARIABLE, TOKEN_VARIABLE
+from slotproof._errors import SlotproofError
+
+ServiceName = Literal["oracle", "env"]
+
+_STOP_SECONDS = 5
+# The path of a Unix socket holds about 100 bytes.
+_LONGEST_TEMP_FOLDER = 60
+
+
+class Endpoints(NamedTuple):
+    oracle: str
+    env: str | None
+    token: str
+
+
+def service_command(name: ServiceName, *arguments: str) -> list[str]:
+    # -P keeps the working folder, which may hold a user's own env.py or random.py, off the path.
+    return [sys.executable, "-P", "-m", f"slotproof_{name}", *arguments]
+
+
+def service_environment(extra: Mapping[str, str] = {}) -> dict[str, str]:
+    # gRPC's own messages are not JSON. NumPy's threads would only spin beside our workers.
+    return {"GRPC_VERBOSITY": "NONE", "OPENBLAS_NUM_THREADS": "1", **os.environ, **extra}
+
+
+class ServiceProcess:
+    """A service that ends with this process, even if this process is killed."""
+
+    def __init__(self, name: ServiceName, *arguments: str, variables: Mapping[str, str] = {}):
+        self.name = name
+        self.process = subprocess.Popen(
+            service_command(name, "--parent", str(os.getpid()), *arguments),
+            env=service_environment(variables),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+            # Ctrl-C then reaches only the parent, which stops the services in order.
+            start_new_session=True,
+        )
+
+    def wait_until_listening(self) -> str:
+        assert self.process.stdout is not None
+        with self.process.stdout as output:
+            address: str = output.readline().strip()
+        if not address:
+            self.process.wait()
+            raise SlotproofError(
+                StatusCode.FAILED_PRECONDITION, f"the {self.name} service did not start"
+            )
+        return address
+
+    def stop(self, patience: float = _STOP_SECONDS) -> None:
+        self.process.terminate()
+        try:
+            self.process.wait(patience)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+
+@contextmanager
+def private_services(
+    *,
+    oracle: str | None = None,
+    env: str | None = None,
+    token: str | None = None,
+    store: str | None = None,
+    with_env: bool = True,
+) -> Iterator[Endpoints]:
+    """Start each service that has no address yet, on a socket that only its owner can open."""
+    token = token or secrets.token_urlsafe(32)
+    variables = {
+        TOKEN_VARIABLE: token,
+        LOG_LEVEL_VARIABLE: os.environ.get(LOG_LEVEL_VARIABLE) or "warning",
+    }
+    with ExitStack() as stack:
+        too_long = len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TEMP_FOLDER
+        scratch = tempfile.mkdtemp(prefix="slotproof-", dir="/tmp" if too_long else None)
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        started = []
+
+        def start(name: ServiceName, *arguments: str) -> str:
+            address = f"unix:{scratch}/{name}.sock"
+            service = ServiceProcess(
+                name, "--listen", address, "--scratch", scratch, *arguments, variables=variables
+            )
+            stack.callback(service.stop)
+            started.append(service)
+            return address
+
+        oracle = oracle or start("oracle")
+        if with_env and not env:
+            env = start("env", f"--oracle={oracle}", f"--store={store or f'{scratch}/episodes.db'}")
+        for service in started:
+            service.wait_until_listening()
+        yield Endpoints(oracle, env, token)

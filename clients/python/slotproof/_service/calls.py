@@ -1,0 +1,88 @@
+"""What happens around every request: an id, a log line, and an error that the caller can read."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import grpc
+
+from slotproof._channels import DELIBERATE
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._service.logs import log
+
+_MAX_REQUEST_ID = 200
+# gRPC drops trailers beyond 8 kB, and then the caller would not even see the code.
+_MAX_STATUS_BYTES = 1_200
+_OUR_FAULTS = (grpc.StatusCode.INTERNAL, grpc.StatusCode.UNAVAILABLE)
+
+
+@contextmanager
+def handling(method: str, request: Any = None) -> Iterator[None]:
+    """Give a request an id if it has none, log how it ends, and let out only SlotproofError."""
+    request_id = getattr(request, "request_id", None)
+    if request_id == "":
+        request.request_id = request_id = secrets.token_hex(8)
+    started, code, fields = time.perf_counter(), grpc.StatusCode.OK, dict[str, Any]()
+    try:
+        if request_id and len(request_id) > _MAX_REQUEST_ID:
+            request_id = request_id[:_MAX_REQUEST_ID]
+            raise invalid_field("request_id", f"must have at most {_MAX_REQUEST_ID} characters")
+        yield
+    except SlotproofError as error:
+        code, fields = error.code, {"error": error.message}
+        raise
+    except (asyncio.CancelledError, GeneratorExit):
+        code = grpc.StatusCode.CANCELLED
+        raise
+    except Exception as error:
+        code, fields = grpc.StatusCode.INTERNAL, {"exc_info": error}
+        message = f"Slotproof failed; the server's log has the cause under request {request_id}"
+        raise SlotproofError(code, message) from None
+    finally:
+        # A batch or a stream has no id of its own, and its items each have a line.
+        if request_id or code is not grpc.StatusCode.OK:
+            elapsed = round(1000 * (time.perf_counter() - started), 3)
+            write = log.error if code in _OUR_FAULTS else log.info
+            write("rpc", method=method, request_id=request_id, code=code.name, ms=elapsed, **fields)
+
+
+async def item_result(
+    method: str, handler: Callable[[Any], Awaitable[Any]], request: Any
+) -> dict[str, Any]:
+    """Handle one item of a stream or batch, and return the case of its `oneof result`."""
+    try:
+        with handling(method, request):
+            return {"response": await handler(request)}
+    except SlotproofError as error:
+        return {"error": error._to_item()}
+
+
+async def abort(context: grpc.aio.ServicerContext[Any, Any], error: SlotproofError) -> NoReturn:
+    message = _shortened(error.message, _MAX_STATUS_BYTES)
+    trailers: list[tuple[str, str | bytes]] = [DELIBERATE]
+    if error.field_violations:
+        trailers.append(("grpc-status-details-bin", _bad_request(error, message)))
+    await context.abort(error.code, message, tuple(trailers))
+
+
+def _bad_request(error: SlotproofError, message: str) -> bytes:
+    from google.rpc import error_details_pb2, status_pb2
+
+    details = error_details_pb2.BadRequest()
+    for field, description in error.field_violations:
+        details.field_violations.add(field=field, description=_shortened(description, 1_000))
+        if details.ByteSize() > _MAX_STATUS_BYTES:
+            break
+    status = status_pb2.Status(code=error.code.value[0], message=message)
+    status.details.add().Pack(details)
+    packed: bytes = status.SerializeToString()
+    return packed
+
+
+def _shortened(text: str, most_bytes: int) -> str:
+    encoded = text.encode(errors="backslashreplace")
+    ending = "..." if len(encoded) > most_bytes else ""
+    return encoded[:most_bytes].decode(errors="ignore") + ending

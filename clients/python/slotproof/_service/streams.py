@@ -1,0 +1,81 @@
+"""Working on several items of a stream at once, in bounded memory."""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_Work = Callable[[Item], Coroutine[Any, Any, Result]]
+
+
+async def in_order(
+    items: AsyncIterable[Item], work: _Work[Item, Result], width: int
+) -> AsyncIterator[Result]:
+    """Each item's result, in order. Closing the iterator cancels the work that is under way."""
+    started: asyncio.Queue[asyncio.Task[Result] | None] = asyncio.Queue()
+    room = asyncio.Semaphore(width)
+
+    async def start_all() -> None:
+        try:
+            async for item in items:
+                await room.acquire()
+                started.put_nowait(asyncio.create_task(work(item)))
+        finally:
+            started.put_nowait(None)
+
+    reader = asyncio.create_task(start_all())
+    try:
+        while task := await started.get():
+            yield await task
+            room.release()
+        await reader
+    finally:
+        _discard(reader)
+        while not started.empty():
+            if task := started.get_nowait():
+                _discard(task)
+
+
+async def as_ready(
+    items: AsyncIterable[Item], work: _Work[Item, Result], width: int
+) -> AsyncIterator[list[Result]]:
+    """Results in groups of whatever has finished. Work starts in the order of the items."""
+    running: set[asyncio.Task[Result]] = set()
+    finished: list[asyncio.Task[Result]] = []
+    room, progress = asyncio.Semaphore(width), asyncio.Event()
+
+    def on_done(task: asyncio.Task[Result]) -> None:
+        running.discard(task)
+        finished.append(task)
+        progress.set()
+
+    async def start_all() -> None:
+        async for item in items:
+            await room.acquire()
+            task = asyncio.create_task(work(item))
+            running.add(task)
+            task.add_done_callback(on_done)
+
+    reader = asyncio.create_task(start_all())
+    reader.add_done_callback(lambda _: progress.set())
+    try:
+        while running or finished or not reader.done():
+            await progress.wait()
+            progress.clear()
+            results = [task.result() for task in finished]
+            finished.clear()
+            if results:
+                yield results
+            for _ in results:
+                room.release()
+        await reader
+    finally:
+        for task in (reader, *running):
+            _discard(task)
+
+
+def _discard(task: asyncio.Task[Any]) -> None:
+    """Cancel a task, or mark its failure as seen so that asyncio does not print it."""
+    if not task.cancel() and not task.cancelled():
+        task.exception()

@@ -1,0 +1,1 @@
+"""Conversion between the pydantic models and the protobuf messages."""

@@ -1,0 +1,87 @@
+"""Protobuf messages to and from plain data, by field name.
+
+`json_format` would do, but it is five to ten times slower and writes protobuf's JSON, not ours.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+from google.protobuf.message import Message
+
+M = TypeVar("M", bound=Message)
+_Convert = Callable[[Any], Any]
+
+_BLOCK = "slotproof.v1.Block"
+
+
+def to_data(message: Message) -> dict[str, Any]:
+    """A message's fields. Those that are unset, if they can be, are left out."""
+    data = {}
+    for name, has_presence, convert in _readers(message.DESCRIPTOR):
+        if has_presence and not message.HasField(name):
+            continue
+        value = getattr(message, name)
+        if convert is None or (value := convert(value)) is not None:
+            data[name] = value
+    return data
+
+
+def from_data(message_type: type[M], data: Mapping[str, Any]) -> M:
+    """A message from the entries of `data` that it has fields for."""
+    return message_type(**_arguments(message_type.DESCRIPTOR, data))
+
+
+def _arguments(descriptor: Any, data: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: value if convert is None else convert(value)
+        for name, convert in _writers(descriptor)
+        if (value := data.get(name)) is not None
+    }
+
+
+@cache
+def _readers(descriptor: Any) -> list[tuple[str, bool, _Convert | None]]:
+    return [(field.name, field.has_presence, _reader(field)) for field in descriptor.fields]
+
+
+@cache
+def _writers(descriptor: Any) -> list[tuple[str, _Convert | None]]:
+    return [(field.name, _writer(field)) for field in descriptor.fields]
+
+
+def _reader(field: Any) -> _Convert | None:
+    if field.enum_type is not None:
+        names = {number: name for name, number in _enum_numbers(field.enum_type).items()}
+        # An unknown number stays a number, for validation to refuse.
+        return _each(field, lambda number: names.get(number, number) if number else None)
+    if field.message_type is None:
+        return list if field.is_repeated else None
+    if field.message_type.GetOptions().map_entry:
+        return lambda entries: dict(sorted(entries.items()))
+    if field.message_type.full_name == _BLOCK:
+        return _each(field, lambda block: (block.start_slot, block.end_slot))
+    return _each(field, to_data)
+
+
+def _writer(field: Any) -> _Convert | None:
+    if field.enum_type is not None:
+        return _each(field, _enum_numbers(field.enum_type).__getitem__)
+    inner = field.message_type
+    if inner is None or inner.GetOptions().map_entry:
+        return None
+    if inner.full_name == _BLOCK:
+        return _each(field, lambda pair: {"start_slot": pair[0], "end_slot": pair[1]})
+    return _each(field, lambda data: _arguments(inner, data))
+
+
+def _each(field: Any, convert: _Convert) -> _Convert:
+    return (lambda values: list(map(convert, values))) if field.is_repeated else convert
+
+
+def _enum_numbers(enum: Any) -> dict[str, int]:
+    """Our JSON drops an enum value's prefix, and keeps capitals only for a solver's status."""
+    prefix = re.sub(r"(?<!^)(?=[A-Z])", "_", enum.name).upper() + "_"
+    spell = str if enum.name == "SolveStatus" else str.lower
+    return {spell(value.name.removeprefix(prefix)): value.number for value in enum.values}

@@ -1,0 +1,87 @@
+"""Tasks, proposals and the oracle's results on the wire."""
+
+import hashlib
+import json
+from typing import Any
+
+import pydantic_core
+
+from slotproof._errors import invalid_field
+from slotproof._models.families import FAMILY_MODELS, Proposal, Solution, Task, Verdict
+from slotproof._models.generation import GeneratedTask, GeneratorSettings
+from slotproof._models.results import Score
+from slotproof._models.validation import validate
+from slotproof._wire.fields import from_data, to_data
+from slotproof.v1 import oracle_service_pb2, task_pb2
+
+_FamilyMessage = task_pb2.Task | task_pb2.Proposal | task_pb2.Solution | task_pb2.Verdict
+_FAMILY_OF_PROPOSAL = {models.proposal: name for name, models in FAMILY_MODELS.items()}
+
+
+def encode_task(task: Task) -> task_pb2.Task:
+    return from_data(task_pb2.Task, {task.family: task.model_dump()})
+
+
+def decode_task(message: task_pb2.Task) -> Task:
+    family, data = _flatten(message, "task")
+    return validate(FAMILY_MODELS[family].task, data, "task")
+
+
+def digest_of(canonical: task_pb2.Task) -> str:
+    """The digest of a task that `encode_task` made, so that it has no unknown or unset parts."""
+    return hashlib.sha256(canonical.SerializeToString(deterministic=True)).hexdigest()
+
+
+def encode_proposal(proposal: Proposal) -> task_pb2.Proposal:
+    data = proposal.model_dump(exclude_computed_fields=True)
+    return from_data(task_pb2.Proposal, {_FAMILY_OF_PROPOSAL[type(proposal)]: data})
+
+
+def decode_proposal(message: task_pb2.Proposal) -> Proposal:
+    family, data = _flatten(message, "proposal")
+    return validate(FAMILY_MODELS[family].proposal, data, "proposal")
+
+
+def decode_solution(message: task_pb2.Solution) -> Solution:
+    family, data = _flatten(message, "solution")
+    return FAMILY_MODELS[family].solution.model_validate(data)
+
+
+def decode_verdict(message: task_pb2.Verdict) -> Verdict:
+    family, data = _flatten(message, "verdict")
+    return FAMILY_MODELS[family].verdict.model_validate(data)
+
+
+def decode_score(message: oracle_service_pb2.ScoreSubmissionResponse) -> Score:
+    data = to_data(message)
+    data["violations"] = data.pop("verdict", {}).get("violations", ())
+    return Score.model_validate(data)
+
+
+def encode_generator(settings: GeneratorSettings) -> task_pb2.GeneratorSettings:
+    data = settings.model_dump()
+    data["overrides_json"] = json.dumps(settings.overrides)
+    return from_data(task_pb2.GeneratorSettings, data)
+
+
+def decode_generator(message: task_pb2.GeneratorSettings) -> GeneratorSettings:
+    data = to_data(message)
+    try:
+        data["overrides"] = pydantic_core.from_json(data.pop("overrides_json") or "{}")
+    except ValueError as error:
+        raise invalid_field("generator.overrides_json", f"is not JSON: {error}") from None
+    return validate(GeneratorSettings, data, "generator")
+
+
+def decode_generated(message: oracle_service_pb2.GenerateTaskResponse) -> GeneratedTask:
+    return GeneratedTask(task=decode_task(message.task), solution=decode_solution(message.solution))
+
+
+def _flatten(message: _FamilyMessage, field: str) -> tuple[str, dict[str, Any]]:
+    """A message's family, and its fields with those of the family's case among them."""
+    family = message.WhichOneof("family")
+    if family is None:
+        raise invalid_field(field, f"is empty; set one of {', '.join(FAMILY_MODELS)}")
+    data = to_data(message)
+    data.update(data.pop(family))
+    return family, data

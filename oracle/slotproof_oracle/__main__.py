@@ -1,0 +1,23 @@
+"""The oracle's process, as `slotproof serve` and `slotproof.local()` start it."""
+
+from slotproof._service.server import run_service, serve, service_arguments
+from slotproof.v1.oracle_service_pb2 import DESCRIPTOR
+from slotproof_oracle.pool import Pool, core_count
+from slotproof_oracle.service import OracleService
+
+
+def main() -> None:
+    parser = service_arguments()
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
+
+    async def run() -> None:
+        async with Pool(options.workers or core_count()) as pool:
+            descriptor = DESCRIPTOR.services_by_name["OracleService"]
+            await serve(descriptor, OracleService(pool), options.listen)
+
+    run_service("oracle", options, run)
+
+
+if __name__ == "__main__":
+    main()

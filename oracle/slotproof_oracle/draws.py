@@ -1,0 +1,74 @@
+"""Random numbers that depend only on what they are for.
+
+Each number is a hash of its attempt's key, its name and its position. No stream is consumed, so a
+task is the same whatever the batch, the worker, the padding or the version of NumPy.
+"""
+
+import hashlib
+import json
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Words = NDArray[np.uint64]
+
+# The constants of SplitMix64 (Steele, Lea and Flood, 2014).
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+
+
+def fingerprint(*parts: object) -> bytes:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()
+
+
+def key_of(*parts: object) -> int:
+    return int.from_bytes(fingerprint(*parts)[:8], "little")
+
+
+class Draws:
+    """Numbers for a batch of attempts. Every result has one row for each attempt."""
+
+    def __init__(self, task_keys: Words, attempts: Words) -> None:
+        self._keys = _mix(task_keys + attempts * _GAMMA)
+
+    def unit(self, name: str, *shape: int) -> Floats:
+        """Uniform in [0, 1)."""
+        keys = self._keys.reshape(-1, *(1,) * len(shape))
+        return (_mix(keys + _counters(name, shape)) >> np.uint64(11)) * 2.0**-53
+
+    def real(self, name: str, bounds: tuple[float, float], *shape: int) -> Floats:
+        return bounds[0] + (bounds[1] - bounds[0]) * self.unit(name, *shape)
+
+    def whole(self, name: str, bounds: tuple[ArrayLike, ArrayLike], *shape: int) -> Ints:
+        """Uniform over the integers between the bounds, both included."""
+        least, most = np.asarray(bounds[0]), np.asarray(bounds[1])
+        drawn: Ints = least + ((most - least + 1) * self.unit(name, *shape)).astype(np.int64)
+        return drawn
+
+    def order(self, name: str, count: int) -> Ints:
+        """A shuffle of 0 to count - 1."""
+        return np.argsort(self.unit(name, count), axis=1, kind="stable")
+
+
+def _counters(name: str, shape: tuple[int, ...]) -> Words:
+    position = np.zeros((1,), np.uint64)
+    for size in shape:
+        position = (position[..., None] << np.uint64(20)) + np.arange(size, dtype=np.uint64)
+    return (position + _name_key(name)) * _GAMMA
+
+
+@cache
+def _name_key(name: str) -> np.uint64:
+    return np.uint64(key_of(name))
+
+
+def _mix(words: Words) -> Words:
+    words = words ^ (words >> np.uint64(30))
+    words *= _MULTIPLIERS[0]
+    words ^= words >> np.uint64(27)
+    words *= _MULTIPLIERS[1]
+    words ^= words >> np.uint64(31)
+    return words

@@ -1,0 +1,43 @@
+"""What the oracle needs from a task family, and the families that it has."""
+
+from typing import Any, Protocol
+
+from slotproof._errors import invalid_field
+from slotproof._models.generation import GeneratorSettings
+from slotproof._text import quoted, suggest
+from slotproof.v1 import task_pb2
+from slotproof_oracle.meeting.family import MeetingFamily
+
+
+class Judge(Protocol):
+    def verdict(self, proposal: Any, *, explain: bool = True) -> task_pb2.Verdict: ...
+
+
+class Family(Protocol):
+    """`task` and `proposal` are the family's own models."""
+
+    def judge(self, task: Any) -> Judge:
+        """A judge that is quick enough to run on the event loop."""
+
+    def gain_baseline(self, solution: task_pb2.Solution) -> float:
+        """The score that earns a gain of 0."""
+
+    def solve(self, task: Any, time_limit: float) -> task_pb2.Solution:
+        """Runs in a worker. The caller fills in the task's id and digest."""
+
+    def prove_verdict(self, task: Any, proposal: Any, time_limit: float) -> task_pb2.Verdict:
+        """Runs in a worker."""
+
+    def generate(self, settings: GeneratorSettings, indices: range) -> list[Any]:
+        """Runs in a worker. The caller proves the tasks."""
+
+
+FAMILIES: dict[str, Family] = {"meeting": MeetingFamily()}
+
+
+def family_named(name: str) -> Family:
+    if name not in FAMILIES:
+        raise invalid_field(
+            "family", f"there is no family {quoted(name)}; {suggest(name, FAMILIES)}"
+        )
+    return FAMILIES[name]

@@ -1,0 +1,40 @@
+"""The work that the oracle hands to its worker processes."""
+
+from slotproof._models.families import Task
+from slotproof._models.generation import GeneratorSettings
+from slotproof._wire.tasks import decode_proposal, decode_task, digest_of, encode_task
+from slotproof.v1 import oracle_service_pb2 as pb
+from slotproof.v1 import task_pb2
+from slotproof_oracle.failures import unproved
+from slotproof_oracle.families import FAMILIES, family_named
+
+DEFAULT_TIME_LIMIT = 300.0
+PROVED = (task_pb2.SOLVE_STATUS_OPTIMAL, task_pb2.SOLVE_STATUS_INFEASIBLE)
+
+
+def solve(message: task_pb2.Task, time_limit: float) -> task_pb2.Solution:
+    task = decode_task(message)
+    return _solution(task, encode_task(task), time_limit)
+
+
+def prove_verdict(message: task_pb2.Task, proposal: task_pb2.Proposal) -> task_pb2.Verdict:
+    task = decode_task(message)
+    return FAMILIES[task.family].prove_verdict(task, decode_proposal(proposal), DEFAULT_TIME_LIMIT)
+
+
+def generate(settings: GeneratorSettings, indices: range) -> pb.GenerateTasksResponse:
+    response = pb.GenerateTasksResponse()
+    for task in family_named(settings.family).generate(settings, indices):
+        message = encode_task(task)
+        solution = _solution(task, message, DEFAULT_TIME_LIMIT)
+        if solution.status not in PROVED:
+            raise unproved(task.task_id, DEFAULT_TIME_LIMIT)
+        response.tasks.add(task=message, solution=solution)
+    return response
+
+
+def _solution(task: Task, canonical: task_pb2.Task, time_limit: float) -> task_pb2.Solution:
+    solution = FAMILIES[task.family].solve(task, time_limit)
+    solution.task_id = task.task_id
+    solution.task_digest = digest_of(canonical)
+    return solution

@@ -1,0 +1,1 @@
+"""The meeting family: one window for one meeting."""

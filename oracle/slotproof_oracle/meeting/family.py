@@ -1,0 +1,37 @@
+"""The meeting family as the oracle sees it.
+
+Modules that need NumPy or OR-Tools are imported on use, so only the workers pay for loading them.
+"""
+
+from slotproof._models.generation import GeneratorSettings
+from slotproof._models.meeting import MeetingProposal, MeetingTask
+from slotproof.v1 import task_pb2
+from slotproof_oracle.meeting.judge import Judge
+
+
+class MeetingFamily:
+    def judge(self, task: MeetingTask) -> Judge:
+        return Judge(task)
+
+    def gain_baseline(self, solution: task_pb2.Solution) -> float:
+        """The mean score of the valid windows."""
+        counts = solution.meeting
+        total_score = counts.random_baseline_score * counts.total_candidates
+        return total_score / counts.valid_candidates if counts.valid_candidates else 0.0
+
+    def solve(self, task: MeetingTask, time_limit: float) -> task_pb2.Solution:
+        from slotproof_oracle.meeting.proofs import solve
+
+        return solve(task, time_limit)
+
+    def prove_verdict(
+        self, task: MeetingTask, proposal: MeetingProposal, time_limit: float
+    ) -> task_pb2.Verdict:
+        from slotproof_oracle.meeting.proofs import prove_verdict
+
+        return prove_verdict(task, proposal, time_limit)
+
+    def generate(self, settings: GeneratorSettings, indices: range) -> list[MeetingTask]:
+        from slotproof_oracle.meeting.generator import generate
+
+        return [search.task for search in generate(settings, indices) if search.task]

@@ -1,0 +1,148 @@
+"""The generator's settings: what it draws from, and what it demands of a task."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from slotproof._errors import invalid_field
+from slotproof._models.base import Model, Whole, refusal
+from slotproof._models.meeting import (
+    MAX_ATTENDEES,
+    MAX_BLOCKS,
+    MAX_CHECKS,
+    MAX_DAYS,
+    MAX_OFFSET_HOURS,
+    MAX_PENALTY,
+    MAX_ROOMS,
+)
+from slotproof._models.validation import validate
+from slotproof._slots import SLOTS_PER_DAY
+from slotproof._text import quoted, suggest
+
+HOUR_DECIMALS = 2
+PENALTY_DECIMALS = 3
+
+_Number = TypeVar("_Number")
+
+
+def _pair(value: object) -> object:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise refusal(f"must be a range such as [2, 5], not {quoted(value)}")
+    return value
+
+
+def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise refusal(f"{list(bounds)} is reversed; write a range as [least, most]")
+    return bounds
+
+
+def _short(decimals: int) -> Callable[[float], float]:
+    def check(value: float) -> float:
+        if abs(round(value, decimals) - value) > 1e-12:
+            raise refusal(f"must have at most {decimals} decimals, as the values drawn do")
+        return value
+
+    return check
+
+
+_Range = Annotated[tuple[_Number, _Number], BeforeValidator(_pair), AfterValidator(_ascending)]
+_Share = Annotated[float, Field(strict=True, ge=0, le=1)]
+_Hours = Annotated[float, Field(strict=True, ge=0, le=24), AfterValidator(_short(HOUR_DECIMALS))]
+_Penalty = Annotated[
+    float, Field(strict=True, ge=0, le=MAX_PENALTY), AfterValidator(_short(PENALTY_DECIMALS))
+]
+_Slots = Annotated[int, Whole(1, SLOTS_PER_DAY)]
+_BlockCount = Annotated[int, Whole(0, 10_000)]
+_Count = Annotated[int, Whole(0, MAX_DAYS * SLOTS_PER_DAY * MAX_ROOMS)]
+
+
+class Recipe(Model):
+    """A preset with its overrides. Ranges include both ends, and lengths are in slots."""
+
+    attendee_count_range: _Range[Annotated[int, Whole(1, MAX_ATTENDEES)]]
+    window_days_range: _Range[Annotated[int, Whole(1, MAX_DAYS)]]
+    search_start_hour_range: _Range[Annotated[int, Whole(0, 20)]]
+    search_end_hour_range: _Range[Annotated[int, Whole(1, 24)]]
+    meeting_duration_choices: Annotated[tuple[_Slots, ...], Field(min_length=1, max_length=100)]
+    timezone_offset_range: _Range[Annotated[int, Whole(-MAX_OFFSET_HOURS, MAX_OFFSET_HOURS)]]
+    required_fraction_range: _Range[_Share]
+    busy_blocks_per_attendee_range: _Range[_BlockCount]
+    busy_block_length_range: _Range[_Slots]
+    room_count_range: _Range[Annotated[int, Whole(1, MAX_ROOMS)]]
+    room_unavailable_blocks_range: _Range[_BlockCount]
+    room_unavailable_block_length_range: _Range[_Slots]
+    hard_time_probability: _Share
+    hard_time_tolerance_hours_range: _Range[_Hours]
+    preferred_window_hours_range: _Range[_Hours]
+    early_penalty_range: _Range[_Penalty]
+    late_penalty_range: _Range[_Penalty]
+    day_penalty_range: _Range[_Penalty]
+    back_to_back_penalty_range: _Range[_Penalty]
+    optional_absence_penalty_range: _Range[_Penalty]
+    score_check_budget: Annotated[int, Whole(0, MAX_CHECKS)]
+    min_valid_candidates: _Count
+    max_valid_ratio: _Share
+    max_random_baseline_score: _Share
+    near_optimal_delta: _Share
+    max_near_optimal_count: _Count
+    min_best_score: _Share
+    max_generation_attempts: Annotated[int, Whole(1, 1_000_000)] | None = None
+
+    @model_validator(mode="after")
+    def _within_task_limits(self) -> Self:
+        if self.most_blocks > MAX_BLOCKS:
+            message = f"allows {self.most_blocks:,} blocks in a task; the limit is {MAX_BLOCKS:,}"
+            raise refusal(message, "busy_blocks_per_attendee_range")
+        return self
+
+    @property
+    def most_blocks(self) -> int:
+        busy = self.attendee_count_range[1] * self.busy_blocks_per_attendee_range[1]
+        return busy + self.room_count_range[1] * self.room_unavailable_blocks_range[1]
+
+
+# One row a key, with its value for easy, medium and hard.
+_TABLE: dict[str, tuple[Any, ...]] = {
+    "attendee_count_range": ((4, 6), (6, 8), (8, 11)),
+    "window_days_range": ((3, 4), (4, 5), (5, 7)),
+    "search_start_hour_range": ((8, 9), (7, 9), (7, 9)),
+    "search_end_hour_range": ((17, 19), (17, 20), (17, 20)),
+    "meeting_duration_choices": ((2, 3), (2, 3, 4), (3, 4)),
+    "timezone_offset_range": ((-5, 5), (-7, 7), (-9, 9)),
+    "required_fraction_range": ((0.55, 0.7), (0.6, 0.8), (0.7, 0.9)),
+    "busy_blocks_per_attendee_range": ((3, 5), (4, 7), (6, 9)),
+    "busy_block_length_range": ((1, 4), (1, 5), (1, 6)),
+    "room_count_range": ((1, 2), (1, 2), (1, 2)),
+    "room_unavailable_blocks_range": ((1, 2), (1, 4), (2, 5)),
+    "room_unavailable_block_length_range": ((1, 3), (1, 4), (1, 4)),
+    "hard_time_probability": (0.25, 0.45, 0.6),
+    "hard_time_tolerance_hours_range": ((1.5, 3.5), (1.0, 2.5), (0.5, 2.0)),
+    "preferred_window_hours_range": ((5.0, 7.5), (4.0, 6.5), (3.5, 5.0)),
+    "early_penalty_range": ((0.04, 0.08), (0.05, 0.11), (0.06, 0.14)),
+    "late_penalty_range": ((0.04, 0.08), (0.05, 0.11), (0.06, 0.14)),
+    "day_penalty_range": ((0.04, 0.08), (0.06, 0.12), (0.08, 0.16)),
+    "back_to_back_penalty_range": ((0.03, 0.08), (0.05, 0.12), (0.07, 0.15)),
+    "optional_absence_penalty_range": ((0.2, 0.45), (0.3, 0.6), (0.4, 0.7)),
+    "score_check_budget": (8, 6, 4),
+    "min_valid_candidates": (2, 1, 1),
+    "max_valid_ratio": (0.3, 0.22, 0.15),
+    "max_random_baseline_score": (0.45, 0.35, 0.25),
+    "near_optimal_delta": (0.03, 0.02, 0.015),
+    "max_near_optimal_count": (5, 4, 3),
+    "min_best_score": (0.6, 0.55, 0.5),
+}
+PRESETS = {
+    name: {key: row[column] for key, row in _TABLE.items()}
+    for column, name in enumerate(("easy", "medium", "hard"))
+}
+
+
+def recipe_for(difficulty: str, overrides: Mapping[str, object]) -> Recipe:
+    if difficulty not in PRESETS:
+        advice = suggest(difficulty, PRESETS)
+        raise invalid_field("difficulty", f"there is no preset {quoted(difficulty)}; {advice}")
+    # A null keeps the preset's value, but a misspelt key is refused even then.
+    changes = {k: v for k, v in overrides.items() if v is not None or k not in Recipe.model_fields}
+    return validate(Recipe, PRESETS[difficulty] | changes, "overrides")

@@ -1,0 +1,131 @@
+"""OracleService. proto/slotproof/v1/oracle_service.proto says what each method promises."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from typing import Any
+
+from slotproof._defaults import default_reward_mode
+from slotproof._errors import invalid_field
+from slotproof._models.families import FAMILY_MODELS, Proposal
+from slotproof._service.calls import item_result
+from slotproof._service.streams import in_order
+from slotproof._wire.tasks import decode_generator, decode_proposal
+from slotproof.v1 import oracle_service_pb2 as pb
+from slotproof.v1 import task_pb2
+from slotproof_oracle import jobs
+from slotproof_oracle.known_tasks import KnownTask, KnownTasks
+from slotproof_oracle.pool import Pool
+from slotproof_oracle.rewards import reward_and_metrics
+
+_MAX_TIME_LIMIT = 3_600
+_MAX_BATCH = 10_000
+_TASKS_IN_JOB = 32
+
+
+class OracleService:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._known = KnownTasks(pool)
+
+    async def solve_task(self, request: pb.SolveTaskRequest) -> pb.SolveTaskResponse:
+        response = await self._solve(request)
+        (await self._known.add(request.task)).learn(response.solution)
+        return response
+
+    async def solve_tasks(
+        self, requests: AsyncIterator[pb.SolveTasksRequest]
+    ) -> AsyncIterator[pb.SolveTasksResponse]:
+        async def solve(item: pb.SolveTasksRequest) -> pb.SolveTasksResponse:
+            result = await item_result("SolveTasks", self._solve, item.request)
+            return pb.SolveTasksResponse(**result)
+
+        async for response in in_order(requests, solve, 4 * self._pool.size):
+            yield response
+
+    async def check_proposal(self, request: pb.CheckProposalRequest) -> pb.CheckProposalResponse:
+        known = await self._known.find(request.task)
+        proposal = _proposal_for(known, request.proposal)
+        if request.prove:
+            verdict = await self._pool.run(jobs.prove_verdict, known.message(), request.proposal)
+        else:
+            verdict = known.judge.verdict(proposal)
+        return pb.CheckProposalResponse(task_digest=known.digest, verdict=verdict)
+
+    async def batch_check_proposals(
+        self, request: pb.BatchCheckProposalsRequest
+    ) -> pb.BatchCheckProposalsResponse:
+        results = await _each("BatchCheckProposals", self.check_proposal, request.requests)
+        return pb.BatchCheckProposalsResponse(results=results)
+
+    async def score_submission(
+        self, request: pb.ScoreSubmissionRequest
+    ) -> pb.ScoreSubmissionResponse:
+        known = await self._known.find(request.task)
+        mode = request.reward_mode or task_pb2.RewardMode.Value(
+            f"REWARD_MODE_{default_reward_mode(known.task).upper()}"
+        )
+        if mode not in task_pb2.RewardMode.values():
+            raise invalid_field("reward_mode", f"{mode} is not a value of RewardMode")
+        verdict = None
+        if request.HasField("proposal"):
+            verdict = known.judge.verdict(_proposal_for(known, request.proposal))
+        reward, metrics = reward_and_metrics(verdict, await self._known.optimum(known), mode)
+        return pb.ScoreSubmissionResponse(
+            task_digest=known.digest, reward=reward, metrics=metrics, verdict=verdict
+        )
+
+    async def batch_score_submissions(
+        self, request: pb.BatchScoreSubmissionsRequest
+    ) -> pb.BatchScoreSubmissionsResponse:
+        results = await _each("BatchScoreSubmissions", self.score_submission, request.requests)
+        return pb.BatchScoreSubmissionsResponse(results=results)
+
+    async def generate_task(self, request: pb.GenerateTaskRequest) -> pb.GenerateTaskResponse:
+        settings = decode_generator(request.generator)
+        index = _not_negative("index", request.index)
+        (response,) = (await self._pool.run(jobs.generate, settings, range(index, index + 1))).tasks
+        (await self._known.add(response.task)).learn(response.solution)
+        return response
+
+    async def generate_tasks(
+        self, request: pb.GenerateTasksRequest
+    ) -> AsyncIterator[pb.GenerateTasksResponse]:
+        job = partial(self._pool.run, jobs.generate, decode_generator(request.generator))
+        start = _not_negative("start", request.start)
+        indices = range(start, start + _not_negative("count", request.count))
+        async for response in in_order(self._shares(indices), job, 2 * self._pool.size):
+            yield response
+
+    async def _solve(self, request: pb.SolveTaskRequest) -> pb.SolveTaskResponse:
+        given = request.HasField("time_limit_seconds")
+        limit = request.time_limit_seconds if given else jobs.DEFAULT_TIME_LIMIT
+        if not 0 < limit <= _MAX_TIME_LIMIT:
+            problem = f"must be more than 0 and at most {_MAX_TIME_LIMIT:,}, not {limit:g}"
+            raise invalid_field("time_limit_seconds", problem)
+        return pb.SolveTaskResponse(solution=await self._pool.run(jobs.solve, request.task, limit))
+
+    async def _shares(self, indices: range) -> AsyncIterator[range]:
+        size = max(1, min(_TASKS_IN_JOB, -(-len(indices) // self._pool.size)))
+        for first in range(0, len(indices), size):
+            yield indices[first : first + size]
+
+
+async def _each(method: str, handler: Any, requests: Sequence[Any]) -> list[Any]:
+    if len(requests) > _MAX_BATCH:
+        problem = f"must have at most {_MAX_BATCH:,} entries, not {len(requests):,}"
+        raise invalid_field("requests", problem)
+    return await asyncio.gather(*(item_result(method, handler, item) for item in requests))
+
+
+def _proposal_for(known: KnownTask, message: task_pb2.Proposal) -> Proposal:
+    proposal = decode_proposal(message)
+    if not isinstance(proposal, FAMILY_MODELS[known.task.family].proposal):
+        raise invalid_field("proposal", f"must be of the task's family, {known.task.family}")
+    return proposal
+
+
+def _not_negative(field: str, value: int) -> int:
+    if value < 0:
+        raise invalid_field(field, f"must be at least 0, not {value}")
+    return value

@@ -1,0 +1,44 @@
+"""A worker process: runs one job at a time for the pool that started it."""
+
+import gc
+import os
+import pickle
+import socket
+import struct
+import sys
+import traceback
+from typing import BinaryIO, cast
+
+from slotproof._errors import SlotproofError
+from slotproof._service.parent import exit_with_parent
+
+# Each message is a pickle after its length. Both ends are ours, on a socket that has no name.
+LENGTH = struct.Struct("!Q")
+
+
+def _work(pipe: BinaryIO) -> None:
+    warm = False
+    while header := pipe.read(LENGTH.size):
+        function, arguments = pickle.loads(pipe.read(*LENGTH.unpack(header)))
+        try:
+            outcome = function(*arguments)
+        except SlotproofError as error:
+            outcome = error
+        except Exception:
+            outcome = RuntimeError(traceback.format_exc())
+        payload = pickle.dumps(outcome)
+        pipe.write(LENGTH.pack(len(payload)) + payload)
+        pipe.flush()
+        if not warm:
+            # The first job did the imports, and the collector need not walk them again.
+            gc.freeze()
+            warm = True
+
+
+if __name__ == "__main__":
+    descriptor, parent_pid = map(int, sys.argv[1:])
+    exit_with_parent(parent_pid)
+    try:
+        _work(cast(BinaryIO, socket.socket(fileno=descriptor).makefile("rwb")))
+    except ConnectionError:
+        os._exit(1)
