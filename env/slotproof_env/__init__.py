@@ -1,0 +1,1 @@
+"""The episode service. Nothing here is public: reach it through gRPC."""

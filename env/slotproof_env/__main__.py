@@ -1,0 +1,27 @@
+"""The episode service's process, as `slotproof serve` and `slotproof.local()` start it."""
+
+from slotproof._service.server import run_service, serve, service_arguments
+from slotproof.v1.episode_service_pb2 import DESCRIPTOR
+from slotproof_env.oracle_link import OracleLink
+from slotproof_env.service import AGENT_METHODS, EpisodeService
+from slotproof_env.store.sqlite import SqliteStore
+
+
+def main() -> None:
+    parser = service_arguments()
+    parser.add_argument("--oracle", required=True)
+    parser.add_argument("--store", required=True)
+    options = parser.parse_args()
+
+    async def run() -> None:
+        async with OracleLink(options.oracle) as oracle, SqliteStore(options.store) as store:
+            descriptor = DESCRIPTOR.services_by_name["EpisodeService"]
+            await serve(
+                "env", descriptor, EpisodeService(store, oracle), options.listen, AGENT_METHODS
+            )
+
+    run_service("env", options, run)
+
+
+if __name__ == "__main__":
+    main()

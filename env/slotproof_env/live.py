@@ -1,0 +1,153 @@
+"""Live episodes: each change is read from the store, worked out, and stored if nothing raced it."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+from grpc import StatusCode
+
+from slotproof._errors import SlotproofError
+from slotproof._service.access import EPISODE_TOKEN_PREFIX, token_hash
+from slotproof._text import quoted
+from slotproof.v1 import episode_pb2
+from slotproof.v1.episode_service_pb2 import TakeTurnRequest, TakeTurnResponse
+from slotproof_env.arguments import MAX_ARGUMENT_CHARACTERS
+from slotproof_env.oracle_link import OracleLink
+from slotproof_env.state import ProvedTask, State
+from slotproof_env.store.records import NewEpisode, StoredEpisode, StoredTurn
+from slotproof_env.store.sqlite import SqliteStore
+from slotproof_env.turns import MAX_TOOL_NAME, play_turn
+
+# Counted as encoded. With its model, a task takes about 20 times as much memory.
+_TASK_CACHE_BYTES = 4 * 2**20
+
+
+class LiveEpisodes:
+    def __init__(self, store: SqliteStore, oracle: OracleLink) -> None:
+        self._store = store
+        self._oracle = oracle
+        self._started_at = time.time()
+        self._tasks: LRUCache[str, ProvedTask] = LRUCache(
+            _TASK_CACHE_BYTES, getsizeof=lambda t: min(len(t.encoded) + 200, _TASK_CACHE_BYTES)
+        )
+        # These keep turns in order and spare work. The store's revision is what keeps them right.
+        self._locks: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
+
+    async def add(
+        self, task: ProvedTask, state: State, request_id: str, request_hash: bytes
+    ) -> tuple[StoredEpisode, str]:
+        token = EPISODE_TOKEN_PREFIX + secrets.token_hex(20)
+        new = NewEpisode(
+            episode_id=secrets.token_hex(12),
+            request_id=request_id,
+            request_hash=request_hash,
+            token_hash=token_hash(token),
+            task_digest=task.digest,
+            task=task.encoded,
+            created_at=time.time(),
+            state=state,
+        )
+        episode_id = await self._store.add_episode(new)
+        if episode_id is None:
+            raise _reused(request_id)
+        self._tasks[task.digest] = task
+        return await self.with_id(episode_id), token
+
+    async def with_id(self, episode_id: str) -> StoredEpisode:
+        while episode := await self._store.episode_with_id(episode_id):
+            if not await self._expire(episode):
+                return episode
+        raise SlotproofError(StatusCode.NOT_FOUND, f"there is no episode {quoted(episode_id)}")
+
+    async def with_token(self, token: str) -> StoredEpisode:
+        while episode := await self._store.episode_with_token(token_hash(token)):
+            if not await self._expire(episode):
+                return episode
+        message = "episode_token opens no episode; use the one that CreateEpisode returned"
+        raise SlotproofError(StatusCode.UNAUTHENTICATED, message)
+
+    async def task_of(self, episode: StoredEpisode) -> ProvedTask:
+        digest = episode.task_digest
+        if (task := self._tasks.get(digest)) is None:
+            self._tasks[digest] = task = ProvedTask(digest, await self._store.task(digest))
+        return task
+
+    async def transcript(self, episode: StoredEpisode) -> list[episode_pb2.Turn]:
+        turns = []
+        for stored in await self._store.turns(episode):
+            turns.append(turn := episode_pb2.Turn.FromString(stored.calls))
+            turn.replies.extend(TakeTurnResponse.FromString(stored.response).replies)
+        return turns
+
+    async def end(self, episode_id: str, reason: str) -> StoredEpisode:
+        while not (episode := await self.with_id(episode_id)).state.over:
+            await self._stop(episode, reason)
+        return episode
+
+    async def take_turn(self, request: TakeTurnRequest) -> TakeTurnResponse:
+        async with self._locks.setdefault(token_hash(request.episode_token), asyncio.Lock()):
+            while (response := await self._try_turn(request)) is None:
+                pass
+            return response
+
+    async def _try_turn(self, request: TakeTurnRequest) -> TakeTurnResponse | None:
+        episode = await self.with_token(request.episode_token)
+        calls = _storable(request.calls)
+        if earlier := await self._store.turn(episode, request.request_id):
+            if earlier.calls != calls:
+                raise _reused(request.request_id)
+            return TakeTurnResponse.FromString(earlier.response)
+
+        was_over = episode.state.over
+        try:
+            task = await self.task_of(episode)
+            response = await play_turn(
+                task, episode.state, request.calls, self._oracle, request.request_id
+            )
+            if was_over:
+                return response
+            episode.active_at, episode.interrupted = time.time(), False
+            turn = StoredTurn(request.request_id, calls, response.SerializeToString())
+            return response if await self._store.save(episode, turn) else None
+        except Exception:
+            await self._note_interruption(episode.episode_id)
+            raise
+
+    async def _note_interruption(self, episode_id: str) -> None:
+        """If the agent gives up now, that is our failure and not its reward of 0."""
+        with suppress(SlotproofError):
+            while (episode := await self._store.episode_with_id(episode_id)) is not None:
+                episode.active_at, episode.interrupted = time.time(), True
+                if episode.state.over or await self._store.save(episode):
+                    return
+
+    async def _expire(self, episode: StoredEpisode) -> bool:
+        """End an episode that has waited too long. If true, what the caller read is stale."""
+        # The time for which this service was down is not held against the agent.
+        idle = time.time() - max(episode.active_at, self._started_at)
+        if episode.state.over or idle <= episode.state.settings.idle_timeout_seconds:
+            return False
+        await self._stop(episode, "idle_timeout")
+        return True
+
+    async def _stop(self, episode: StoredEpisode, reason: str) -> None:
+        episode.state.end_reason = "service_failure" if episode.interrupted else reason
+        await self._store.save(episode)
+
+
+def _storable(calls: Sequence[episode_pb2.ToolCall]) -> bytes:
+    """Overlong text is cut to just past its limit, so that a replay gives the same reply."""
+    turn = episode_pb2.Turn()
+    for call in calls:
+        arguments = call.arguments_json[: MAX_ARGUMENT_CHARACTERS + 1]
+        turn.calls.add(tool=call.tool[:MAX_TOOL_NAME], arguments_json=arguments)
+    return turn.SerializeToString()
+
+
+def _reused(request_id: str) -> SlotproofError:
+    message = f"request_id {quoted(request_id)} was used for a different request; use a new id"
+    return SlotproofError(StatusCode.ALREADY_EXISTS, message)

@@ -1,0 +1,1 @@
+"""The meeting family: its prompt and its five tools."""

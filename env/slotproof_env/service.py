@@ -1,0 +1,96 @@
+"""EpisodeService. proto/slotproof/v1/episode_service.proto says what each method promises."""
+
+import hashlib
+from collections.abc import AsyncIterator
+
+from slotproof._errors import invalid_field
+from slotproof._models.episodes import MAX_CALLS_IN_TURN
+from slotproof._service.calls import item_result
+from slotproof._service.streams import as_ready
+from slotproof._wire.episodes import decode_settings
+from slotproof.v1 import episode_pb2
+from slotproof.v1 import episode_service_pb2 as pb
+from slotproof.v1.oracle_service_pb2 import GenerateTaskRequest
+from slotproof_env.families import FAMILIES
+from slotproof_env.live import LiveEpisodes
+from slotproof_env.opening import open_on
+from slotproof_env.oracle_link import OracleLink
+from slotproof_env.store.records import StoredEpisode
+from slotproof_env.store.sqlite import SqliteStore
+
+AGENT_METHODS = ("ListTools", "TakeTurn", "TakeTurns")
+_TURNS_AT_ONCE = 1_024
+
+
+class EpisodeService:
+    def __init__(self, store: SqliteStore, oracle: OracleLink) -> None:
+        self._oracle = oracle
+        self._live = LiveEpisodes(store, oracle)
+
+    async def create_episode(self, request: pb.CreateEpisodeRequest) -> pb.CreateEpisodeResponse:
+        settings = decode_settings(request.settings)
+        message = request.task
+        if not request.HasField("task"):
+            message = await self._oracle.generate(
+                GenerateTaskRequest(
+                    request_id=request.request_id, generator=request.generator, index=request.index
+                )
+            )
+        elif request.index:
+            raise invalid_field("index", "applies only to a generator; leave it out with a task")
+        task, state = await open_on(message, settings, self._oracle, request.request_id)
+        request_hash = hashlib.sha256(task.encoded + state.settings.SerializeToString()).digest()
+        episode, token = await self._live.add(task, state, request.request_id, request_hash)
+        return pb.CreateEpisodeResponse(episode=await self._describe(episode), episode_token=token)
+
+    async def get_episode(self, request: pb.GetEpisodeRequest) -> pb.GetEpisodeResponse:
+        episode = await self._live.with_id(request.episode_id)
+        return pb.GetEpisodeResponse(episode=await self._describe(episode, request.include_turns))
+
+    async def end_episode(self, request: pb.EndEpisodeRequest) -> pb.EndEpisodeResponse:
+        reason = "operator_failure" if request.failed else "abandoned"
+        episode = await self._live.end(request.episode_id, reason)
+        return pb.EndEpisodeResponse(episode=await self._describe(episode, request.include_turns))
+
+    async def list_tools(self, request: pb.ListToolsRequest) -> pb.ListToolsResponse:
+        episode = await self._live.with_token(request.episode_token)
+        task = (await self._live.task_of(episode)).model
+        family = FAMILIES[task.family]
+        return pb.ListToolsResponse(
+            prompt=family.prompt(task, episode.state.settings),
+            tools=[tool.listing for tool in family.tools.values()],
+            remaining_turns=episode.state.remaining_turns,
+            done=episode.state.over,
+        )
+
+    async def take_turn(self, request: pb.TakeTurnRequest) -> pb.TakeTurnResponse:
+        if len(request.calls) > MAX_CALLS_IN_TURN:
+            problem = f"must have at most {MAX_CALLS_IN_TURN:,} entries, not {len(request.calls):,}"
+            raise invalid_field("calls", problem)
+        return await self._live.take_turn(request)
+
+    async def take_turns(
+        self, messages: AsyncIterator[pb.TakeTurnsRequest]
+    ) -> AsyncIterator[pb.TakeTurnsResponse]:
+        async def numbered() -> AsyncIterator[tuple[int, pb.TakeTurnRequest]]:
+            position = 0
+            async for message in messages:
+                for request in message.requests:
+                    yield position, request
+                    position += 1
+
+        async def take(item: tuple[int, pb.TakeTurnRequest]) -> pb.TakeTurnResult:
+            result = await item_result("TakeTurns", self.take_turn, item[1])
+            return pb.TakeTurnResult(position=item[0], **result)
+
+        async for results in as_ready(numbered(), take, _TURNS_AT_ONCE):
+            yield pb.TakeTurnsResponse(results=results)
+
+    async def _describe(
+        self, stored: StoredEpisode, include_turns: bool = False
+    ) -> episode_pb2.Episode:
+        episode = stored.state.describe(await self._live.task_of(stored))
+        episode.episode_id = stored.episode_id
+        if include_turns:
+            episode.turns.extend(await self._live.transcript(stored))
+        return episode

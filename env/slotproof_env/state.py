@@ -1,0 +1,81 @@
+"""What an episode has spent and how it stands, and the ways in which it can end."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from slotproof._models.families import Task
+from slotproof._wire.tasks import decode_task
+from slotproof.v1 import episode_pb2, task_pb2
+from slotproof.v1.oracle_service_pb2 import ScoreSubmissionResponse
+
+_OUTCOMES = {
+    None: episode_pb2.OUTCOME_RUNNING,
+    "submitted": episode_pb2.OUTCOME_FINISHED,
+    "max_turns": episode_pb2.OUTCOME_TRUNCATED,
+    "max_tool_calls": episode_pb2.OUTCOME_TRUNCATED,
+    "idle_timeout": episode_pb2.OUTCOME_TRUNCATED,
+    "abandoned": episode_pb2.OUTCOME_TRUNCATED,
+    "service_failure": episode_pb2.OUTCOME_FAILED,
+    "operator_failure": episode_pb2.OUTCOME_FAILED,
+}
+
+
+@dataclass
+class ProvedTask:
+    """A task that the oracle has accepted, under the digest that it gave."""
+
+    digest: str
+    encoded: bytes
+
+    def message(self) -> task_pb2.Task:
+        return task_pb2.Task.FromString(self.encoded)
+
+    @cached_property
+    def model(self) -> Task:
+        return decode_task(self.message())
+
+
+@dataclass
+class State:
+    settings: episode_pb2.EpisodeSettings
+    # Until an answer is submitted, this is the oracle's score for giving none. So an episode can
+    # run out of budget or time without the oracle.
+    score: ScoreSubmissionResponse
+    turns_used: int = 0
+    tool_calls: int = 0
+    tool_errors: int = 0
+    checks_used: int = 0
+    end_reason: str | None = None
+
+    @property
+    def over(self) -> bool:
+        return self.end_reason is not None
+
+    @property
+    def remaining_turns(self) -> int:
+        return 0 if self.over else self.settings.max_turns - self.turns_used
+
+    @property
+    def remaining_checks(self) -> int:
+        return self.settings.score_check_budget - self.checks_used
+
+    def describe(self, task: ProvedTask) -> episode_pb2.Episode:
+        episode = episode_pb2.Episode(
+            task_id=task.model.task_id,
+            task_digest=task.digest,
+            settings=self.settings,
+            outcome=_OUTCOMES[self.end_reason],
+            end_reason=self.end_reason,
+            metrics={
+                "score_checks_used": self.checks_used,
+                "score_checks_remaining": self.remaining_checks,
+                "turns_used": self.turns_used,
+                "tool_calls": self.tool_calls,
+                "tool_errors": self.tool_errors,
+            },
+        )
+        if episode.outcome in (episode_pb2.OUTCOME_FINISHED, episode_pb2.OUTCOME_TRUNCATED):
+            episode.reward = self.score.reward
+            episode.metrics.update(self.score.metrics)
+            episode.violations.extend(self.score.verdict.violations)
+        return episode
