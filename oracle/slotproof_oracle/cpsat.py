@@ -77,7 +77,7 @@ class Model:
             raise ValueError("CP-SAT could not read its parameters")
         solver = binding.SolveWrapper()
         solver.set_parameters(settings)
-        response = solver.solve(proto)
+        response = solver.solve(proto)  # type: ignore[no-untyped-call]
         status = response.status.name
         if status == "MODEL_INVALID":
             raise ValueError(f"CP-SAT refused the model: {response.solution_info}")

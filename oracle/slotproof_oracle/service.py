@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from functools import partial
 from typing import Any
 
 from slotproof._defaults import default_reward_mode
@@ -91,7 +90,11 @@ class OracleService:
     async def generate_tasks(
         self, request: pb.GenerateTasksRequest
     ) -> AsyncIterator[pb.GenerateTasksResponse]:
-        job = partial(self._pool.run, jobs.generate, decode_generator(request.generator))
+        settings = decode_generator(request.generator)
+
+        async def job(share: range) -> pb.GenerateTasksResponse:
+            return await self._pool.run(jobs.generate, settings, share)
+
         start = _not_negative("start", request.start)
         indices = range(start, start + _not_negative("count", request.count))
         async for response in in_order(self._shares(indices), job, 2 * self._pool.size):
@@ -115,7 +118,7 @@ async def _each(method: str, handler: Any, requests: Sequence[Any]) -> list[Any]
     if len(requests) > _MAX_BATCH:
         problem = f"must have at most {_MAX_BATCH:,} entries, not {len(requests):,}"
         raise invalid_field("requests", problem)
-    return await asyncio.gather(*(item_result(method, handler, item) for item in requests))
+    return list(await asyncio.gather(*(item_result(method, handler, item) for item in requests)))
 
 
 def _proposal_for(known: KnownTask, message: task_pb2.Proposal) -> Proposal:

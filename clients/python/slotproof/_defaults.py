@@ -40,6 +40,8 @@ def with_defaults(settings: EpisodeSettings, task: Task) -> EpisodeSettings:
         max_tool_calls=tool_calls,
         score_check_budget=family.score_checks if checks is None else checks,
         idle_timeout_seconds=settings.idle_timeout_seconds or _IDLE_TIMEOUT_SECONDS,
+        prompt_example=settings.prompt_example is not False,
+        error_details=settings.error_details is not False,
     )
 
 

@@ -39,7 +39,9 @@ class SlotproofError(Exception):
         return error_pb2.ItemError(
             code=self.code.value[0],
             message=self.message,
-            field_violations=[violation._asdict() for violation in self.field_violations],
+            field_violations=[
+                error_pb2.FieldViolation(**v._asdict()) for v in self.field_violations
+            ],
         )
 
     @classmethod

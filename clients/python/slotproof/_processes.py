@@ -56,7 +56,7 @@ class ServiceProcess:
     def wait_until_listening(self) -> str:
         assert self.process.stdout is not None
         with self.process.stdout as output:
-            address: str = output.readline().strip()
+            address: str = output.readline().strip().removeprefix(f"{self.name} ")
         if not address:
             self.process.wait()
             raise SlotproofError(

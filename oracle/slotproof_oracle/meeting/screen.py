@@ -116,7 +116,8 @@ def _by_day(batch: Attempts, blocks: Blocks, bits: Ints) -> Ints:
 def _span(first: Ints, last: Ints) -> Ints:
     """The bits from first to last, both included, that lie within a day."""
     low, high = first.clip(0, SLOTS_PER_DAY), (last + 1).clip(0, SLOTS_PER_DAY)
-    return np.maximum(0, (1 << high) - (1 << low))
+    bits: Ints = np.maximum(0, (1 << high) - (1 << low))
+    return bits
 
 
 def _set_bits(masks: Ints) -> tuple[Ints, Ints, Ints]:

@@ -22,7 +22,7 @@ class Whole:
     def __get_pydantic_core_schema__(self, _: Any, __: GetCoreSchemaHandler) -> CoreSchema:
         number = core_schema.custom_error_schema(core_schema.float_schema(strict=True), "int_type")
         whole = core_schema.int_schema(ge=self.least, le=self.most)
-        return core_schema.chain_schema([number, whole], serialization=whole)  # type: ignore[arg-type]
+        return core_schema.chain_schema([number, whole], serialization=whole)
 
     def __get_pydantic_json_schema__(
         self, _: CoreSchema, __: GetJsonSchemaHandler

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
-from slotproof._models.base import Model, Whole, refusal
+from slotproof._models.base import Flag, Model, Whole, refusal
 from slotproof._models.results import RewardMode, Violation
 from slotproof._text import quoted
 
@@ -22,6 +22,8 @@ class EpisodeSettings(Model):
     max_tool_calls: Annotated[int, Whole(1, MAX_BUDGET)] | None = None
     score_check_budget: Annotated[int, Whole(0, MAX_BUDGET)] | None = None
     idle_timeout_seconds: Annotated[float, Field(strict=True, gt=0, le=366 * 86400)] | None = None
+    prompt_example: Flag | None = None
+    error_details: Flag | None = None
 
     @field_validator("max_turns", mode="wrap")
     @classmethod

@@ -51,7 +51,11 @@ def run_service(
 
 
 async def serve(
-    descriptor: Any, implementation: object, address: str, agent_methods: Collection[str] = ()
+    name: str,
+    descriptor: Any,
+    implementation: object,
+    address: str,
+    agent_methods: Collection[str] = (),
 ) -> None:
     """Each method goes to the coroutine of the same name in snake case, which gets the request.
 
@@ -74,7 +78,7 @@ async def serve(
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(descriptor.full_name, handlers)]
     )
-    status = health.aio.HealthServicer()  # type: ignore[attr-defined]
+    status = health.aio.HealthServicer()
     await status.set(descriptor.full_name, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
     names = [descriptor.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
@@ -86,7 +90,7 @@ async def serve(
     await server.start()
     log.info("listening", address=bound)
     # Whoever started this process waits for this line.
-    print(bound, flush=True)
+    print(name, bound, flush=True)
 
     await draining.wait()
     log.info("draining")
@@ -163,7 +167,7 @@ async def _until_drained(context: _Context, draining: asyncio.Event) -> AsyncIte
             read = asyncio.ensure_future(context.read())
             await asyncio.wait((read, stop), return_when=asyncio.FIRST_COMPLETED)
             if read.done():
-                if read.result() is grpc.aio.EOF:  # type: ignore[attr-defined]
+                if read.result() is grpc.aio.EOF:
                     return
                 yield read.result()
     finally:

@@ -66,6 +66,8 @@ class EpisodeSettings(_message.Message):
     MAX_TOOL_CALLS_FIELD_NUMBER: _builtins.int
     SCORE_CHECK_BUDGET_FIELD_NUMBER: _builtins.int
     IDLE_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
+    PROMPT_EXAMPLE_FIELD_NUMBER: _builtins.int
+    ERROR_DETAILS_FIELD_NUMBER: _builtins.int
     reward_mode: _task_pb2.RewardMode.ValueType
     """How the final answer becomes a reward."""
     max_turns: _builtins.int
@@ -80,6 +82,12 @@ class EpisodeSettings(_message.Message):
     """How many proposals the agent may have scored. Unset means the task's own budget."""
     idle_timeout_seconds: _builtins.float
     """How long the episode may wait for a turn. Unset means 1,800."""
+    prompt_example: _builtins.bool
+    """Whether the prompt holds an example call. Unset means true."""
+    error_details: _builtins.bool
+    """Whether a tool's error says what is wrong and how to mend it, or gives only its type. Unset
+    means true.
+    """
     def __init__(
         self,
         *,
@@ -89,23 +97,33 @@ class EpisodeSettings(_message.Message):
         max_tool_calls: _builtins.int | None = ...,
         score_check_budget: _builtins.int | None = ...,
         idle_timeout_seconds: _builtins.float | None = ...,
+        prompt_example: _builtins.bool | None = ...,
+        error_details: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_idle_timeout_seconds", b"_idle_timeout_seconds", "_max_tool_calls", b"_max_tool_calls", "_score_check_budget", b"_score_check_budget", "auto_max_turns", b"auto_max_turns", "idle_timeout_seconds", b"idle_timeout_seconds", "max_tool_calls", b"max_tool_calls", "max_turns", b"max_turns", "score_check_budget", b"score_check_budget", "turn_budget", b"turn_budget"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_error_details", b"_error_details", "_idle_timeout_seconds", b"_idle_timeout_seconds", "_max_tool_calls", b"_max_tool_calls", "_prompt_example", b"_prompt_example", "_score_check_budget", b"_score_check_budget", "auto_max_turns", b"auto_max_turns", "error_details", b"error_details", "idle_timeout_seconds", b"idle_timeout_seconds", "max_tool_calls", b"max_tool_calls", "max_turns", b"max_turns", "prompt_example", b"prompt_example", "score_check_budget", b"score_check_budget", "turn_budget", b"turn_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_idle_timeout_seconds", b"_idle_timeout_seconds", "_max_tool_calls", b"_max_tool_calls", "_score_check_budget", b"_score_check_budget", "auto_max_turns", b"auto_max_turns", "idle_timeout_seconds", b"idle_timeout_seconds", "max_tool_calls", b"max_tool_calls", "max_turns", b"max_turns", "reward_mode", b"reward_mode", "score_check_budget", b"score_check_budget", "turn_budget", b"turn_budget"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error_details", b"_error_details", "_idle_timeout_seconds", b"_idle_timeout_seconds", "_max_tool_calls", b"_max_tool_calls", "_prompt_example", b"_prompt_example", "_score_check_budget", b"_score_check_budget", "auto_max_turns", b"auto_max_turns", "error_details", b"error_details", "idle_timeout_seconds", b"idle_timeout_seconds", "max_tool_calls", b"max_tool_calls", "max_turns", b"max_turns", "prompt_example", b"prompt_example", "reward_mode", b"reward_mode", "score_check_budget", b"score_check_budget", "turn_budget", b"turn_budget"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__error_details: _TypeAlias = _typing.Literal["error_details"]  # noqa: Y015
+    _WhichOneofArgType__error_details: _TypeAlias = _typing.Literal["_error_details", b"_error_details"]  # noqa: Y015
     _WhichOneofReturnType__idle_timeout_seconds: _TypeAlias = _typing.Literal["idle_timeout_seconds"]  # noqa: Y015
     _WhichOneofArgType__idle_timeout_seconds: _TypeAlias = _typing.Literal["_idle_timeout_seconds", b"_idle_timeout_seconds"]  # noqa: Y015
     _WhichOneofReturnType__max_tool_calls: _TypeAlias = _typing.Literal["max_tool_calls"]  # noqa: Y015
     _WhichOneofArgType__max_tool_calls: _TypeAlias = _typing.Literal["_max_tool_calls", b"_max_tool_calls"]  # noqa: Y015
+    _WhichOneofReturnType__prompt_example: _TypeAlias = _typing.Literal["prompt_example"]  # noqa: Y015
+    _WhichOneofArgType__prompt_example: _TypeAlias = _typing.Literal["_prompt_example", b"_prompt_example"]  # noqa: Y015
     _WhichOneofReturnType__score_check_budget: _TypeAlias = _typing.Literal["score_check_budget"]  # noqa: Y015
     _WhichOneofArgType__score_check_budget: _TypeAlias = _typing.Literal["_score_check_budget", b"_score_check_budget"]  # noqa: Y015
     _WhichOneofReturnType_turn_budget: _TypeAlias = _typing.Literal["max_turns", "auto_max_turns"]  # noqa: Y015
     _WhichOneofArgType_turn_budget: _TypeAlias = _typing.Literal["turn_budget", b"turn_budget"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__error_details) -> _WhichOneofReturnType__error_details | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__idle_timeout_seconds) -> _WhichOneofReturnType__idle_timeout_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_tool_calls) -> _WhichOneofReturnType__max_tool_calls | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prompt_example) -> _WhichOneofReturnType__prompt_example | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score_check_budget) -> _WhichOneofReturnType__score_check_budget | None: ...
     @_typing.overload

@@ -1,0 +1,106 @@
+"""Finding the agent that `--agent` names: one of ours, or a user's function."""
+
+import asyncio
+import importlib
+import inspect
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from slotproof._agents import meeting
+from slotproof._agents.base import Agent, AgentError, Rollout
+from slotproof._client.blocking import AgentHandle
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._text import printable, quoted, suggest
+
+_BUILT_IN = {"meeting": meeting.AGENTS}
+_LIBRARY_FOLDERS = (
+    os.path.dirname(os.path.dirname(__file__)),
+    os.path.dirname(os.__file__),
+    "<frozen",
+)
+
+
+def built_in_agent(name: str) -> Agent:
+    names = [name for agents in _BUILT_IN.values() for name in agents]
+    if name not in names:
+        advice = f"{suggest(name, names)} Your own is named like module:function"
+        raise invalid_field("--agent", f"there is no agent {quoted(name)}; {advice}")
+    return lambda rollout: _BUILT_IN[rollout.family][name](rollout)
+
+
+def load_function(reference: str) -> Callable[[Any], Any]:
+    """The function in `module:function` or `path/file.py:function`."""
+    module_name, _, name = reference.rpartition(":")
+    folder = os.getcwd()
+    if module_name.endswith(".py"):
+        folder, file_name = os.path.split(os.path.abspath(module_name))
+        module_name = file_name.removesuffix(".py")
+    # Last, so that a file such as random.py beside the agent cannot replace a module that we need.
+    sys.path.append(folder)
+    try:
+        module = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        problem = f"cannot import {quoted(module_name)}: {_describe(error)}"
+        raise invalid_field("--agent", problem) from None
+    function = getattr(module, name, None)
+    if not callable(function):
+        where = quoted(getattr(module, "__file__", None) or module_name, 200)
+        raise invalid_field("--agent", f"{where} has no function {quoted(name)}; check the name")
+    return function  # type: ignore[no-any-return]
+
+
+def users_agent(function: Callable[[Any], Any], join: Callable[[str], AgentHandle]) -> Agent:
+    """An async function runs on the loop. Any other gets a thread and a blocking handle."""
+    is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+    async def agent(rollout: Rollout) -> None:
+        try:
+            if is_async:
+                await function(rollout.handle)
+            else:
+                await _in_thread(lambda: function(join(rollout.token)))
+        except SlotproofError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise AgentError(_describe(error)) from error
+
+    return agent
+
+
+async def _in_thread(work: Callable[[], object]) -> None:
+    """Unlike an executor's thread, this one does not hold up the exit after Ctrl-C."""
+    done: Future[None] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            if inspect.iscoroutine(result := work()):
+                result.close()
+                raise TypeError("the agent returned a coroutine; declare it with `async def`")
+            done.set_result(None)
+        except BaseException as error:
+            # Neither StopIteration nor SystemExit can pass through an asyncio future.
+            failure = error if isinstance(error, SlotproofError) else AgentError(_describe(error))
+            done.set_exception(failure)
+
+    threading.Thread(target=run, daemon=True).start()
+    await asyncio.wrap_future(done)
+
+
+def _describe(error: BaseException) -> str:
+    """An exception on one line, with the deepest place in the user's own code."""
+    if isinstance(error, AgentError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [
+        frame
+        for frame in frames
+        if not frame.filename.startswith(_LIBRARY_FOLDERS) and "site-packages" not in frame.filename
+    ]
+    place = f" ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else ""
+    return printable(f"{type(error).__name__}: {str(error)[:300]}{place}")

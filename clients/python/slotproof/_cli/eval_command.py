@@ -1,0 +1,119 @@
+"""slotproof eval"""
+
+import argparse
+import asyncio
+import json
+import sys
+from contextlib import ExitStack, redirect_stdout
+from typing import Any
+
+from slotproof._agents.base import Agent
+from slotproof._agents.loading import built_in_agent, load_function, users_agent
+from slotproof._cli.options import add_json_flag, add_service_flags, services, whole_number
+from slotproof._cli.settings import add_episode_flags, add_generator_flags, read_settings
+from slotproof._cli.sources import TaskSource, add_tasks_argument, task_source
+from slotproof._cli.summary_view import print_summary
+from slotproof._cli.terminal import note, progress, say
+from slotproof._client.asynchronous import AsyncClient
+from slotproof._client.blocking import Client
+from slotproof._processes import Endpoints
+from slotproof._runs.directory import RunDirectory, run_directory
+from slotproof._runs.evaluation import Evaluation
+from slotproof._text import counted
+
+_DEFAULT_COUNT = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_tasks_argument(parser, optional=True)
+    parser.add_argument(
+        "--agent",
+        help="planner (the default), greedy, prober, random, or your own as module:function",
+    )
+    parser.add_argument(
+        "-r", type=whole_number(1, 100_000), default=1, dest="rollouts", help="episodes a task"
+    )
+    parser.add_argument(
+        "-c",
+        type=whole_number(1, 10_000),
+        default=8,
+        dest="concurrency",
+        help="episodes at once (default: 8)",
+    )
+    parser.add_argument(
+        "-o", dest="output", metavar="DIR", help="save each episode here; run again to resume"
+    )
+    add_json_flag(parser, "the summary as one JSON object")
+    add_generator_flags(parser, split="eval", count=str(_DEFAULT_COUNT))
+    add_episode_flags(parser)
+    add_service_flags(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    settings = read_settings(options)
+    name = options.agent or "planner"
+    with ExitStack() as stack:
+        # What a user's agent prints must not end up in the JSON.
+        stack.enter_context(redirect_stdout(sys.stderr if options.json else sys.stdout))
+        function = load_function(name) if ":" in name else None
+        agent = None if function else built_in_agent(name)
+        source = stack.enter_context(
+            task_source(
+                options.tasks,
+                settings,
+                default_count=_DEFAULT_COUNT,
+                unique_ids=options.output is not None,
+            )
+        )
+        directory = None
+        if options.output is not None:
+            identity = {
+                "agent": name,
+                "tasks": source.identity,
+                "settings": settings.episode.model_dump(exclude_none=True),
+            }
+            directory = stack.enter_context(run_directory(options.output, identity))
+        endpoints = stack.enter_context(services(options, with_env=True))
+        if function:
+            agent = users_agent(function, stack.enter_context(Client(env=endpoints.env)).join)
+        assert agent is not None
+        summary: dict[str, Any] = {"agent": name} | asyncio.run(
+            _evaluate(options, agent, source, endpoints, directory)
+        )
+        if directory:
+            directory.write_summary(summary)
+
+    if options.json:
+        print(json.dumps(summary))
+    else:
+        _print_for_people(summary, source)
+    for error, count in summary["errors"].items():
+        note(f"slotproof: in {counted(count, 'episode')}: {error}")
+    return 1 if summary["errors"] or summary["failed"] else 0
+
+
+async def _evaluate(
+    options: argparse.Namespace,
+    agent: Agent,
+    source: TaskSource,
+    endpoints: Endpoints,
+    directory: RunDirectory | None,
+) -> dict[str, Any]:
+    with progress("Playing", source.count * options.rollouts) as advance:
+        async with AsyncClient(**endpoints._asdict()) as client:
+            evaluation = Evaluation(
+                client, agent, options.rollouts, options.concurrency, directory, lambda _: advance()
+            )
+            await evaluation.run(source.tasks(client))
+    return evaluation.as_json()
+
+
+def _print_for_people(summary: dict[str, Any], source: TaskSource) -> None:
+    episodes = counted(summary["episodes"], "episode")
+    say(f"{summary['agent']} played {episodes} on {source.description}.")
+    if summary["resumed"]:
+        say(f"{summary['resumed']:,} of them come from an earlier run in the same folder.")
+    endings = ", ".join(f"{count:,} {reason}" for reason, count in summary["end_reasons"].items())
+    say(f"How they ended: {endings}. Each optimum is proved by CP-SAT.")
+    say()
+    print_summary(summary)

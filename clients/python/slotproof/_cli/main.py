@@ -1,0 +1,74 @@
+"""Picks the command, and turns its failure into a message and an exit status."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from slotproof import __version__
+
+# Each is a module here with `add_arguments(parser)` and `run(options) -> int`. Only the chosen one
+# is imported.
+_COMMANDS = {
+    "eval": "play episodes with an agent and print its metrics",
+    "solve": "prove the optimum or the infeasibility of each task in a file",
+    "generate": "write tasks with their proved answers",
+    "serve": "run the services",
+}
+_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+
+
+def main() -> NoReturn:
+    # gRPC's own log lines repeat our messages in a form that is no use to a person.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("slotproof: interrupted", file=sys.stderr)
+        status = _INTERRUPTED
+    except OSError as error:
+        # Python flushes standard output again as it exits, which would fail in the same way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 128 + signal.SIGPIPE
+        if not isinstance(error, BrokenPipeError):
+            print(f"slotproof: {error}", file=sys.stderr)
+            status = _FAILED
+    sys.exit(status)
+
+
+def _run(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="slotproof", description="Calendar tasks for agents, with rewards proved by CP-SAT."
+    )
+    parser.add_argument("--version", action="version", version=f"slotproof {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, purpose in _COMMANDS.items():
+        # An abbreviation that works today would break when a later flag shares it.
+        command = commands.add_parser(
+            name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False
+        )
+        if arguments and arguments[0] == name:
+            module = import_module(f"slotproof._cli.{name}_command")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments or ["--help"])
+
+    from slotproof._errors import SlotproofError
+
+    try:
+        return int(options.run(options))
+    except SlotproofError as error:
+        for line in error.message.split("\n"):
+            print(f"slotproof: {line}", file=sys.stderr)
+        is_input = error.code.name in ("INVALID_ARGUMENT", "FAILED_PRECONDITION", "UNAUTHENTICATED")
+        return _BAD_INPUT if is_input else _FAILED

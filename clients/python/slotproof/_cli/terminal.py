@@ -1,0 +1,46 @@
+"""Output for people. All text passes through `printable`, so a task cannot drive a terminal."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from slotproof._text import printable
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def table(rows: Sequence[Sequence[str]], align: str) -> None:
+    """`align` has a `<` or `>` for each column."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (f"{cell:{a}{w}}" for cell, a, w in zip(row, align, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+@contextmanager
+def progress(
+    label: str, total: int | None, *, prints: bool = False
+) -> Iterator[Callable[[], None]]:
+    """A bar on standard error, if that is a terminal. Call the result after each item.
+
+    A command that `prints` as it goes gets no bar when its output would break into it.
+    """
+    if not sys.stderr.isatty() or (prints and sys.stdout.isatty()):
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        job = bar.add_task(label, total=total)
+        yield lambda: bar.advance(job)

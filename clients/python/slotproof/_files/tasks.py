@@ -1,0 +1,133 @@
+"""Task files. A stored answer beside a task is never read."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+from grpc import StatusCode
+from pydantic import BaseModel, ValidationError
+
+from slotproof._errors import SlotproofError
+from slotproof._files.json_records import Record, read_records
+from slotproof._files.text import file_error, open_text
+from slotproof._models.episodes import EpisodeSettings
+from slotproof._models.families import DEFAULT_FAMILY, FAMILY_MODELS, Solution, Task
+from slotproof._models.validation import Path, dotted, problems
+from slotproof._text import quoted, suggest
+
+M = TypeVar("M", bound=BaseModel)
+
+LINE_VERSION = 1
+_MOST_PROBLEMS = 20
+
+
+class TaskEntry(NamedTuple):
+    task: Task
+    settings: EpisodeSettings
+    record: Record
+
+
+class _BadRecordError(Exception):
+    def __init__(self, *found: tuple[Path, str]) -> None:
+        self.found = found
+
+
+def read_tasks(path: str | os.PathLike[str]) -> list[Task]:
+    """The tasks of a JSON or JSON Lines file. `SlotproofError` names each bad line and field."""
+    return [entry.task for entry in read_entries(os.fspath(path))]
+
+
+def read_entries(path: str) -> Iterator[TaskEntry]:
+    """Yields the good tasks and then raises for the bad ones, so read it all before acting."""
+    errors: list[str] = []
+    empty = True
+    with open_text(path) as file:
+        for record in read_records(file):
+            empty = False
+            try:
+                yield _entry(record)
+            except _BadRecordError as bad:
+                for at, why in bad.found[:_MOST_PROBLEMS]:
+                    problem = f"{dotted(at)}: {why}" if at else why
+                    errors.append(file_error(path, problem, record.line_of(at)).message)
+            if len(errors) >= _MOST_PROBLEMS:
+                errors[_MOST_PROBLEMS:] = ["there may be more; mend these first"]
+                break
+    if empty:
+        raise file_error(path, "holds no task; `slotproof generate -o FILE` writes some")
+    if errors:
+        raise SlotproofError(StatusCode.INVALID_ARGUMENT, "\n".join(errors))
+
+
+def without_repeats(entries: Iterable[TaskEntry], path: str) -> Iterator[TaskEntry]:
+    """For commands that know a task by its id. A task that is merely listed twice is kept once."""
+    first_seen: dict[str, tuple[int, int]] = {}
+    for entry in entries:
+        content = hash(entry.task.model_dump_json() + entry.settings.model_dump_json())
+        if entry.task.task_id not in first_seen:
+            first_seen[entry.task.task_id] = (content, entry.record.line)
+            yield entry
+        elif (first := first_seen[entry.task.task_id])[0] != content:
+            problem = (
+                f"task_id: {quoted(entry.task.task_id)} also names a different task, on line "
+                f"{first[1]}; give each its own id"
+            )
+            raise file_error(path, problem, entry.record.line)
+
+
+def task_line(task: Task, settings: EpisodeSettings, solution: Solution | None = None) -> str:
+    """One line of a task file. `settings` should be definite, so that they bind a later grade."""
+    oracle = "" if solution is None else f',"oracle":{solution.model_dump_json()}'
+    return (
+        f'{{"version":{LINE_VERSION},"task":{task.model_dump_json()}{oracle},'
+        f'"settings":{settings.model_dump_json()}}}\n'
+    )
+
+
+def _entry(record: Record) -> TaskEntry:
+    if record.problem:
+        raise _BadRecordError(((), record.problem))
+    line = _object(record.value, ())
+    at: Path = ()
+    settings = EpisodeSettings()
+    if "task" in line or "info" in line:
+        if (version := line.get("version", LINE_VERSION)) != LINE_VERSION:
+            why = f"this Slotproof reads format {LINE_VERSION}, not {quoted(version)}; upgrade it"
+            raise _BadRecordError((("version",), why))
+        if line.get("settings") is not None:
+            settings = _validated(EpisodeSettings, line["settings"], ("settings",))
+        # Rows of a dataset may have a `task` that is only the environment's name.
+        in_info = "info" in line and not isinstance(line.get("task"), dict)
+        at = ("info", "calendar_task") if in_info else ("task",)
+    data = line
+    for depth, key in enumerate(at, 1):
+        data = _object(data.get(str(key)), at[:depth])
+    family = data.get("family", DEFAULT_FAMILY)
+    if not isinstance(family, str) or family not in FAMILY_MODELS:
+        why = f"there is no family {quoted(family)}; {suggest(str(family), FAMILY_MODELS)}"
+        raise _BadRecordError(((*at, "family"), why))
+    model = FAMILY_MODELS[family].task
+    if len(data.keys() & model.model_fields.keys()) < 2:
+        why = 'is not a task; a line is a task, or holds one under "task" or "info.calendar_task"'
+        raise _BadRecordError((at, why))
+    return TaskEntry(_validated(model, data, at), settings, record)
+
+
+def _object(value: object, at: Path) -> dict[str, Any]:
+    if isinstance(value, str) and at:
+        # Dataset exports store nested objects as JSON text.
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if not isinstance(value, dict):
+        raise _BadRecordError((at, f"must be an object that holds a task, not {quoted(value)}"))
+    return value
+
+
+def _validated(model: type[M], data: object, at: Path) -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        found = [((*at, *below), why) for below, why in problems(model, error)]
+        raise _BadRecordError(*found) from None

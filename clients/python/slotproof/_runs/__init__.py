@@ -1,0 +1,1 @@
+"""Playing many episodes, keeping their records and summing them up."""

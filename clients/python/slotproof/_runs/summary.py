@@ -1,0 +1,103 @@
+"""What a set of graded episodes adds up to. The task, not the episode, is the unit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from slotproof._runs.statistics import RunningMean, chance_all
+
+SUMMARY_VERSION = 1
+
+_PASS_METRIC = "submission_optimal"
+_KS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 16, 32, 64, 100, 128, 256, 512, 1024)
+_UNIT_METRICS = ("reward", "submission_", "submitted_to_optimal_ratio", "oracle_", "optimality_gap")
+
+
+class TaskTally:
+    """The rollouts of one task."""
+
+    __slots__ = ("counts", "failed", "rollouts", "totals", "violations")
+
+    def __init__(self) -> None:
+        self.rollouts = 0
+        self.failed = 0
+        self.totals: defaultdict[str, float] = defaultdict(float)
+        self.counts: Counter[str] = Counter()
+        self.violations: Counter[str] = Counter()
+
+    def add(
+        self, reward: float, metrics: Mapping[str, float], violation_kinds: Iterable[str]
+    ) -> None:
+        self.rollouts += 1
+        totals = self.totals
+        totals["reward"] += reward
+        for name, value in metrics.items():
+            totals[name] += value
+        self.counts.update(metrics.keys())
+        for kind in set(violation_kinds):
+            self.violations[kind] += 1
+
+    def add_failure(self) -> None:
+        """A rollout that has no reward, because something other than the agent broke."""
+        self.failed += 1
+
+
+class Summary:
+    """Holds only running totals, so its size does not grow with the number of tasks."""
+
+    def __init__(self) -> None:
+        self.tasks = 0
+        self.rollouts = 0
+        self.failed = 0
+        self._means: defaultdict[str, RunningMean] = defaultdict(RunningMean)
+        self._reward_with_failures = RunningMean()
+        self._pass_any = {k: RunningMean() for k in _KS}
+        self._pass_all = {k: RunningMean() for k in _KS}
+        self._violations: Counter[str] = Counter()
+
+    def add(self, tally: TaskTally, *, unanswered: bool = False) -> None:
+        """An `unanswered` task fails for every k, where another needs k rollouts to be judged."""
+        self.tasks += 1
+        self.rollouts += 0 if unanswered else tally.rollouts + tally.failed
+        self.failed += tally.failed
+        self._reward_with_failures.add(tally.totals["reward"] / (tally.rollouts + tally.failed))
+        if not tally.rollouts:
+            return
+        for name, total in tally.totals.items():
+            self._means[name].add(total / (tally.counts[name] or tally.rollouts))
+        self._violations.update(tally.violations)
+        count, passes = tally.rollouts, round(tally.totals.get(_PASS_METRIC, 0))
+        for k in _KS:
+            if k <= count:
+                self._pass_any[k].add(1 - chance_all(k, count - passes, count))
+                self._pass_all[k].add(chance_all(k, passes, count))
+            elif unanswered:
+                self._pass_any[k].add(0.0)
+                self._pass_all[k].add(0.0)
+
+    def as_json(self) -> dict[str, Any]:
+        means = dict(sorted(self._means.items(), key=lambda item: (item[0] != "reward", item[0])))
+        judged = self._means["reward"].count if means else 0
+        # A k that some task lacks the rollouts for is left out, not averaged over the other tasks.
+        ks = [k for k in _KS if judged and self._pass_any[k].count == judged]
+        ks = ks if self.rollouts else ks[:1]
+        return {
+            "version": SUMMARY_VERSION,
+            "tasks": self.tasks,
+            "episodes": self.rollouts,
+            "mean": {name: running.mean for name, running in means.items()},
+            "interval_95": {name: _interval(name, running) for name, running in means.items()},
+            "pass_at_k": {str(k): self._pass_any[k].mean for k in ks},
+            "pass_hat_k": {str(k): self._pass_all[k].mean for k in ks},
+            "violations": dict(self._violations.most_common()),
+            "failed": self.failed,
+            "coverage": 1 - self.failed / self.rollouts if self.rollouts else 1.0,
+            "mean_reward_with_failed_as_zero": self._reward_with_failures.mean,
+        }
+
+
+def _interval(name: str, running: RunningMean) -> list[float] | None:
+    if (bounds := running.interval()) is None:
+        return None
+    ceiling = max(1.0, running.mean) if name.startswith(_UNIT_METRICS) else bounds[1]
+    return [max(0.0, bounds[0]), min(ceiling, bounds[1])]

@@ -1,0 +1,54 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import slotproof
+from tests.support.commands import Commands
+from tests.support.servers import Servers
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+for name in list(os.environ):
+    if name.startswith("SLOTPROOF_"):
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def shared_servers(tmp_path_factory):
+    """One pair of real services, for all tests that do not stop or reconfigure them."""
+    with Servers(tmp_path_factory.mktemp("servers")) as servers:
+        servers.start_both()
+        yield servers
+
+
+@pytest.fixture
+def servers(tmp_path):
+    """Services of a test's own, which it starts and may kill."""
+    with Servers(tmp_path) as own:
+        yield own
+
+
+@pytest.fixture(scope="session")
+def client(shared_servers):
+    with slotproof.Client(**shared_servers.connection) as connected:
+        yield connected
+
+
+@pytest.fixture
+def cli(shared_servers, tmp_path):
+    """Runs the command line in an empty folder, against the shared services."""
+    return Commands(tmp_path, shared_servers.variables)
+
+
+@pytest.fixture
+def standalone_cli(tmp_path):
+    """Runs the command line in an empty folder, where it starts its own services."""
+    return Commands(tmp_path, {})

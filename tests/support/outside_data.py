@@ -1,0 +1,28 @@
+"""Reference data that is kept beside the repository, in ../shared, and not in it."""
+
+import importlib.util
+import json
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+_SHARED = ROOT.parent / "shared"
+
+
+def shared_path(relative):
+    path = _SHARED / relative
+    if not path.exists():
+        pytest.skip(f"the outside file ../shared/{relative} is absent")
+    return path
+
+
+def shared_lines(relative):
+    return [json.loads(line) for line in shared_path(relative).read_text().splitlines()]
+
+
+def reference_module(name):
+    spec = importlib.util.spec_from_file_location(name, shared_path(f"reference/{name}.py"))
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

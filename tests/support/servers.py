@@ -1,0 +1,93 @@
+"""Real service processes on loopback, started as a user starts them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+TOKEN = "the-operators-test-token"
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.02)
+    return result
+
+
+class Service:
+    def __init__(self, name, arguments, log_path, token):
+        self.log_path = log_path
+        with open(log_path, "ab") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "slotproof", "serve", name, *arguments],
+                env=os.environ | ({"SLOTPROOF_TOKEN": token} if token else {}),
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        with self.process.stdout as output:
+            announcement = output.readline().split()
+        assert announcement, log_path.read_text()
+        self.address = announcement[1]
+
+    def logs(self):
+        return [json.loads(line) for line in self.log_path.read_text().splitlines()]
+
+    def stop(self, how=signal.SIGKILL):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+
+class Servers:
+    def __init__(self, folder):
+        self.folder = folder
+        self.store = folder / "episodes.db"
+        self.token = TOKEN
+        self.oracle = self.env = None
+        self._started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for service in self._started:
+            service.stop()
+
+    def start_both(self):
+        self.start_oracle()
+        self.start_env()
+        return self
+
+    def start_oracle(self, *arguments):
+        """On the port that it had before, if it ran before."""
+        self.oracle = self._start("oracle", self.oracle, *arguments)
+        return self.oracle
+
+    def start_env(self):
+        self.env = self.start_env_replica(self.env)
+        return self.env
+
+    def start_env_replica(self, in_place_of=None):
+        arguments = ["--oracle", self.oracle.address, "--store", f"sqlite:///{self.store}"]
+        return self._start("env", in_place_of, *arguments)
+
+    @property
+    def connection(self):
+        env = self.env.address if self.env else None
+        return {"oracle": self.oracle.address, "env": env, "token": self.token}
+
+    @property
+    def variables(self):
+        return {
+            f"SLOTPROOF_{key.upper()}": value for key, value in self.connection.items() if value
+        }
+
+    def _start(self, name, previous, *arguments):
+        listen = ["--listen", previous.address if previous else "127.0.0.1:0"]
+        service = Service(name, [*listen, *arguments], self.folder / f"{name}.log", self.token)
+        self._started.append(service)
+        return service
