@@ -68,7 +68,8 @@ class OracleService:
             raise invalid_field("reward_mode", f"{mode} is not a value of RewardMode")
         verdict = None
         if request.HasField("proposal"):
-            verdict = known.judge.verdict(_proposal_for(known, request.proposal))
+            proposal = _proposal_for(known, request.proposal)
+            verdict = known.judge.verdict(proposal, explain=not request.brief)
         reward, metrics = reward_and_metrics(verdict, await self._known.optimum(known), mode)
         return pb.ScoreSubmissionResponse(
             task_digest=known.digest, reward=reward, metrics=metrics, verdict=verdict

@@ -290,10 +290,13 @@ class ScoreSubmissionRequest(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     PROPOSAL_FIELD_NUMBER: _builtins.int
     REWARD_MODE_FIELD_NUMBER: _builtins.int
+    BRIEF_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Labels the scoring in the logs. The server makes one if it is empty."""
     reward_mode: _task_pb2.RewardMode.ValueType
     """How the answer becomes a reward."""
+    brief: _builtins.bool
+    """Leave out of the verdict how the score comes about, which is most of its cost."""
     @_builtins.property
     def task(self) -> _task_pb2.TaskReference:
         """The task."""
@@ -309,10 +312,11 @@ class ScoreSubmissionRequest(_message.Message):
         task: _task_pb2.TaskReference | None = ...,
         proposal: _task_pb2.Proposal | None = ...,
         reward_mode: _task_pb2.RewardMode.ValueType = ...,
+        brief: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["proposal", b"proposal", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["proposal", b"proposal", "request_id", b"request_id", "reward_mode", b"reward_mode", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "proposal", b"proposal", "request_id", b"request_id", "reward_mode", b"reward_mode", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
