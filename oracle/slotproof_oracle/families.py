@@ -6,6 +6,7 @@ from slotproof._errors import invalid_field
 from slotproof._models.generation import GeneratorSettings
 from slotproof._text import quoted, suggest
 from slotproof.v1 import task_pb2
+from slotproof_oracle.audit.contract import Auditor, Drawn
 from slotproof_oracle.meeting.family import MeetingFamily
 
 
@@ -28,8 +29,11 @@ class Family(Protocol):
     def prove_verdict(self, task: Any, proposal: Any, time_limit: float) -> task_pb2.Verdict:
         """Runs in a worker."""
 
-    def generate(self, settings: GeneratorSettings, indices: range) -> list[Any]:
-        """Runs in a worker. The caller proves the tasks."""
+    def generate(self, settings: GeneratorSettings, indices: range) -> list[Drawn]:
+        """Runs in a worker. The caller proves the tasks. Bad settings fail even with no indices."""
+
+    def auditor(self) -> Auditor:
+        """The family's cheap policies, flags and distributions."""
 
 
 FAMILIES: dict[str, Family] = {"meeting": MeetingFamily()}

@@ -1,5 +1,8 @@
 """The work that the oracle hands to its worker processes."""
 
+from collections.abc import Iterator
+
+from slotproof._errors import invalid_field
 from slotproof._models.families import Task
 from slotproof._models.generation import GeneratorSettings
 from slotproof._wire.tasks import decode_proposal, decode_task, digest_of, encode_task
@@ -10,6 +13,24 @@ from slotproof_oracle.families import FAMILIES, family_named
 
 DEFAULT_TIME_LIMIT = 300.0
 PROVED = (task_pb2.SOLVE_STATUS_OPTIMAL, task_pb2.SOLVE_STATUS_INFEASIBLE)
+
+_TASKS_IN_JOB = 32
+
+
+def indices_of(start: int, count: int) -> range:
+    return range(not_negative("start", start), start + not_negative("count", count))
+
+
+def not_negative(field: str, value: int) -> int:
+    if value < 0:
+        raise invalid_field(field, f"must be at least 0, not {value}")
+    return value
+
+
+def shares(indices: range, workers: int) -> Iterator[range]:
+    """The indices cut into jobs, small enough that every worker gets one."""
+    size = max(1, min(_TASKS_IN_JOB, -(-len(indices) // workers)))
+    return (indices[first : first + size] for first in range(0, len(indices), size))
 
 
 def solve(message: task_pb2.Task, time_limit: float) -> task_pb2.Solution:
@@ -24,7 +45,7 @@ def prove_verdict(message: task_pb2.Task, proposal: task_pb2.Proposal) -> task_p
 
 def generate(settings: GeneratorSettings, indices: range) -> pb.GenerateTasksResponse:
     response = pb.GenerateTasksResponse()
-    for task in family_named(settings.family).generate(settings, indices):
+    for task, _ in family_named(settings.family).generate(settings, indices):
         message = encode_task(task)
         solution = _solution(task, message, DEFAULT_TIME_LIMIT)
         if solution.status not in PROVED:

@@ -13,13 +13,13 @@ from slotproof._wire.tasks import decode_generator, decode_proposal
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_oracle import jobs
+from slotproof_oracle.audit.stream import audit
 from slotproof_oracle.known_tasks import KnownTask, KnownTasks
 from slotproof_oracle.pool import Pool
 from slotproof_oracle.rewards import reward_and_metrics
 
 _MAX_TIME_LIMIT = 3_600
 _MAX_BATCH = 10_000
-_TASKS_IN_JOB = 32
 
 
 class OracleService:
@@ -83,7 +83,7 @@ class OracleService:
 
     async def generate_task(self, request: pb.GenerateTaskRequest) -> pb.GenerateTaskResponse:
         settings = decode_generator(request.generator)
-        index = _not_negative("index", request.index)
+        index = jobs.not_negative("index", request.index)
         (response,) = (await self._pool.run(jobs.generate, settings, range(index, index + 1))).tasks
         (await self._known.add(response.task)).learn(response.solution)
         return response
@@ -96,10 +96,14 @@ class OracleService:
         async def job(share: range) -> pb.GenerateTasksResponse:
             return await self._pool.run(jobs.generate, settings, share)
 
-        start = _not_negative("start", request.start)
-        indices = range(start, start + _not_negative("count", request.count))
+        indices = jobs.indices_of(request.start, request.count)
         async for response in in_order(self._shares(indices), job, 2 * self._pool.size):
             yield response
+
+    def audit_tasks(
+        self, requests: AsyncIterator[pb.AuditTasksRequest]
+    ) -> AsyncIterator[pb.AuditTasksResponse]:
+        return audit(self._pool, requests)
 
     async def _solve(self, request: pb.SolveTaskRequest) -> pb.SolveTaskResponse:
         given = request.HasField("time_limit_seconds")
@@ -110,9 +114,8 @@ class OracleService:
         return pb.SolveTaskResponse(solution=await self._pool.run(jobs.solve, request.task, limit))
 
     async def _shares(self, indices: range) -> AsyncIterator[range]:
-        size = max(1, min(_TASKS_IN_JOB, -(-len(indices) // self._pool.size)))
-        for first in range(0, len(indices), size):
-            yield indices[first : first + size]
+        for share in jobs.shares(indices, self._pool.size):
+            yield share
 
 
 async def _each(method: str, handler: Any, requests: Sequence[Any]) -> list[Any]:
@@ -127,9 +130,3 @@ def _proposal_for(known: KnownTask, message: task_pb2.Proposal) -> Proposal:
     if not isinstance(proposal, FAMILY_MODELS[known.task.family].proposal):
         raise invalid_field("proposal", f"must be of the task's family, {known.task.family}")
     return proposal
-
-
-def _not_negative(field: str, value: int) -> int:
-    if value < 0:
-        raise invalid_field(field, f"must be at least 0, not {value}")
-    return value

@@ -136,8 +136,13 @@ class Attempts:
 
     def _draw_preferences(self) -> None:
         recipe, draws, most = self.recipe, self.draws, self.recipe.attendee_count_range[1]
-        self.offset = draws.whole("offset", recipe.timezone_offset_range, most)
-        self.preferred_day = draws.whole("preferred day", (0, self.days[:, None] - 1), most)
+        team_offset = draws.whole("team offset", recipe.team_offset_range, 1)
+        self.offset: Ints = team_offset + draws.whole("offset", recipe.timezone_offset_range, most)
+
+        last_day, spread = self.days[:, None] - 1, recipe.preferred_day_spread
+        team_day = draws.whole("team day", (0, last_day), 1)
+        near_it = np.maximum(0, team_day - spread), np.minimum(last_day, team_day + spread)
+        self.preferred_day = draws.whole("preferred day", near_it, most)
 
         width = _hours(draws.real("preferred width", recipe.preferred_window_hours_range, most))
         midpoint = draws.real("preferred midpoint", (10, 15), most)

@@ -6,6 +6,7 @@ Modules that need NumPy or OR-Tools are imported on use, so only the workers pay
 from slotproof._models.generation import GeneratorSettings
 from slotproof._models.meeting import MeetingProposal, MeetingTask
 from slotproof.v1 import task_pb2
+from slotproof_oracle.audit.contract import Auditor, Drawn
 from slotproof_oracle.meeting.judge import Judge
 
 
@@ -31,7 +32,12 @@ class MeetingFamily:
 
         return prove_verdict(task, proposal, time_limit)
 
-    def generate(self, settings: GeneratorSettings, indices: range) -> list[MeetingTask]:
+    def generate(self, settings: GeneratorSettings, indices: range) -> list[Drawn]:
         from slotproof_oracle.meeting.generator import generate
 
-        return [search.task for search in generate(settings, indices) if search.task]
+        return [Drawn(search.task, search.rejections) for search in generate(settings, indices)]
+
+    def auditor(self) -> Auditor:
+        from slotproof_oracle.meeting.auditor import MeetingAuditor
+
+        return MeetingAuditor()

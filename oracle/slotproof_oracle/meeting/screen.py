@@ -13,6 +13,8 @@ from slotproof_oracle.meeting.attempts import Attempts, Blocks
 
 PASSED = -1
 _MARGIN = 1e-7
+# More checks only earn more, so a task that is too easy with this many is too easy with any more.
+_MOST_CHECKS = 16
 
 
 def screen(batch: Attempts) -> Ints:
@@ -42,12 +44,23 @@ def screen(batch: Attempts) -> Ints:
     near = np.bincount(row, rooms * surely_near, len(count)) * (best > _MARGIN)
     baseline = np.bincount(row, rooms * score, len(count)) / total
 
+    unsocial = too_easy = np.zeros(len(count), np.bool_)
+    if recipe.social_hours_range != (0, 24):
+        best_social = np.zeros(len(count))
+        np.maximum.at(best_social, row, score * _is_social(batch, row, slot))
+        unsocial = best_social < best - _MARGIN
+    if recipe.max_cheap_policy_ratio < 1:
+        cheap = _best_cheap_scores(batch, count, np.repeat(row, rooms), np.repeat(score, rooms))
+        too_easy = cheap > recipe.max_cheap_policy_ratio * best + _MARGIN
+
     failures = [
         too_few,
         too_many,
         baseline > recipe.max_random_baseline_score + _MARGIN,
         near > recipe.max_near_optimal_count,
         best < recipe.min_best_score - _MARGIN,
+        unsocial,
+        too_easy,
     ]
     return np.select(failures, list(range(len(failures))), PASSED)
 
@@ -68,6 +81,33 @@ def _scores(batch: Attempts, absent: Ints, row: Ints, day: Ints, slot: Ints) -> 
         loss = np.where(absent[row, person, day] >> slot & 1, batch.absence[at], loss)
         score += batch.weight[at] * np.maximum(0, 1 - loss)
     return score
+
+
+def _is_social(batch: Attempts, row: Ints, slot: Ints) -> NDArray[np.bool_]:
+    opens, closes = (SLOTS_PER_HOUR * hour for hour in batch.recipe.social_hours_range)
+    social = np.ones(len(row), np.bool_)
+    for person in range(batch.offset.shape[1]):
+        local = (slot + SLOTS_PER_HOUR * batch.offset[row, person]) % SLOTS_PER_DAY
+        within = (local >= opens) & (local + batch.length[row] <= closes)
+        social &= within | ~batch.required[row, person]
+    return social
+
+
+def _best_cheap_scores(batch: Attempts, count: Ints, row: Ints, score: Floats) -> Floats:
+    """The better of `earliest_valid` and `valid_checks`, which no other policy beats.
+
+    `row` and `score` list the valid windows, by attempt and then by start.
+    """
+    valid, rank = count[row], np.arange(len(row)) - np.searchsorted(row, row)
+    earliest = np.bincount(row, score * (rank == 0), len(count))
+    draws = np.minimum(valid, min(max(1, batch.recipe.score_check_budget), _MOST_CHECKS))
+    # The window of each rank is the best drawn if it is drawn and all the other draws lie below it.
+    chance = draws / valid
+    for other in range(1, draws.max(initial=0)):
+        lies_below = np.maximum(0, valid - rank - other) / np.maximum(1, valid - other)
+        chance *= np.where(other < draws, lies_below, 1)
+    descending = score[np.lexsort((-score, row))]
+    return np.maximum(earliest, np.bincount(row, chance * descending, len(count)))
 
 
 def _within_local_hours(batch: Attempts) -> Ints:

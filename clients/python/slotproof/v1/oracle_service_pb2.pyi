@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from slotproof.v1 import audit_pb2 as _audit_pb2
 from slotproof.v1 import error_pb2 as _error_pb2
 from slotproof.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
@@ -581,3 +582,63 @@ class GenerateTasksResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GenerateTasksResponse: _TypeAlias = GenerateTasksResponse  # noqa: Y015
+
+@_typing.final
+class AuditTasksRequest(_message.Message):
+    """More tasks for an audit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run(self) -> _audit_pb2.AuditRun:
+        """Tasks for the oracle to generate."""
+
+    @_builtins.property
+    def batch(self) -> _audit_pb2.AuditBatch:
+        """Tasks that the caller holds."""
+
+    def __init__(
+        self,
+        *,
+        run: _audit_pb2.AuditRun | None = ...,
+        batch: _audit_pb2.AuditBatch | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "run", b"run", "source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "run", b"run", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["run", "batch"]  # noqa: Y015
+    _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
+
+Global___AuditTasksRequest: _TypeAlias = AuditTasksRequest  # noqa: Y015
+
+@_typing.final
+class AuditTasksResponse(_message.Message):
+    """The progress of an audit, or its result."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASKS_AUDITED_FIELD_NUMBER: _builtins.int
+    REPORT_FIELD_NUMBER: _builtins.int
+    tasks_audited: _builtins.int
+    """The number of tasks audited so far."""
+    @_builtins.property
+    def report(self) -> _audit_pb2.AuditReport:
+        """Set only in the last response."""
+
+    def __init__(
+        self,
+        *,
+        tasks_audited: _builtins.int = ...,
+        report: _audit_pb2.AuditReport | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "tasks_audited", b"tasks_audited"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AuditTasksResponse: _TypeAlias = AuditTasksResponse  # noqa: Y015

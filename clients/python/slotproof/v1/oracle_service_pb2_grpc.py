@@ -26,8 +26,8 @@ if _version_not_supported:
 
 
 class OracleServiceStub:
-    """Proves optima, judges proposals and generates tasks. It keeps nothing but a cache, so every call
-    is safe to repeat on any replica.
+    """Proves optima, judges proposals, and generates and audits tasks. It keeps nothing but a cache, so
+    every call is safe to repeat on any replica.
 
     All methods are the operator's. If the server has a token, send it as the metadata
     "authorization: Bearer TOKEN", or the call fails with UNAUTHENTICATED. A malformed request fails
@@ -81,11 +81,16 @@ class OracleServiceStub:
                 request_serializer=slotproof_dot_v1_dot_oracle__service__pb2.GenerateTasksRequest.SerializeToString,
                 response_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.GenerateTasksResponse.FromString,
                 _registered_method=True)
+        self.AuditTasks = channel.stream_stream(
+                '/slotproof.v1.OracleService/AuditTasks',
+                request_serializer=slotproof_dot_v1_dot_oracle__service__pb2.AuditTasksRequest.SerializeToString,
+                response_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.AuditTasksResponse.FromString,
+                _registered_method=True)
 
 
 class OracleServiceServicer:
-    """Proves optima, judges proposals and generates tasks. It keeps nothing but a cache, so every call
-    is safe to repeat on any replica.
+    """Proves optima, judges proposals, and generates and audits tasks. It keeps nothing but a cache, so
+    every call is safe to repeat on any replica.
 
     All methods are the operator's. If the server has a token, send it as the metadata
     "authorization: Bearer TOKEN", or the call fails with UNAUTHENTICATED. A malformed request fails
@@ -152,6 +157,20 @@ class OracleServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AuditTasks(self, request_iterator, context):
+        """Measures how well one set of tasks tells skill from cheap tricks, proving each on all cores.
+        Every request adds tasks to the set. Progress comes back meanwhile, and once the caller closes
+        its side, the last response holds the report, which does not depend on how the tasks were
+        batched or on the number of cores.
+
+        A malformed task, tasks of several families or a stream that names no family fail with
+        INVALID_ARGUMENT. A task that cannot be proved in time, or a run that GenerateTasks would fail,
+        fails with FAILED_PRECONDITION.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OracleServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -195,6 +214,11 @@ def add_OracleServiceServicer_to_server(servicer, server):
                     request_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.GenerateTasksRequest.FromString,
                     response_serializer=slotproof_dot_v1_dot_oracle__service__pb2.GenerateTasksResponse.SerializeToString,
             ),
+            'AuditTasks': grpc.stream_stream_rpc_method_handler(
+                    servicer.AuditTasks,
+                    request_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.AuditTasksRequest.FromString,
+                    response_serializer=slotproof_dot_v1_dot_oracle__service__pb2.AuditTasksResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'slotproof.v1.OracleService', rpc_method_handlers)
@@ -204,8 +228,8 @@ def add_OracleServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class OracleService:
-    """Proves optima, judges proposals and generates tasks. It keeps nothing but a cache, so every call
-    is safe to repeat on any replica.
+    """Proves optima, judges proposals, and generates and audits tasks. It keeps nothing but a cache, so
+    every call is safe to repeat on any replica.
 
     All methods are the operator's. If the server has a token, send it as the metadata
     "authorization: Bearer TOKEN", or the call fails with UNAUTHENTICATED. A malformed request fails
@@ -419,6 +443,33 @@ class OracleService:
             '/slotproof.v1.OracleService/GenerateTasks',
             slotproof_dot_v1_dot_oracle__service__pb2.GenerateTasksRequest.SerializeToString,
             slotproof_dot_v1_dot_oracle__service__pb2.GenerateTasksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AuditTasks(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/slotproof.v1.OracleService/AuditTasks',
+            slotproof_dot_v1_dot_oracle__service__pb2.AuditTasksRequest.SerializeToString,
+            slotproof_dot_v1_dot_oracle__service__pb2.AuditTasksResponse.FromString,
             options,
             channel_credentials,
             insecure,

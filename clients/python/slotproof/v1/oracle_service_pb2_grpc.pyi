@@ -27,8 +27,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class OracleServiceStub:
-    """Proves optima, judges proposals and generates tasks. It keeps nothing but a cache, so every call
-    is safe to repeat on any replica.
+    """Proves optima, judges proposals, and generates and audits tasks. It keeps nothing but a cache, so
+    every call is safe to repeat on any replica.
 
     All methods are the operator's. If the server has a token, send it as the metadata
     "authorization: Bearer TOKEN", or the call fails with UNAUTHENTICATED. A malformed request fails
@@ -62,11 +62,21 @@ class OracleServiceStub:
     """Generates and proves a run of tasks on all cores, in order of index. It fails as GenerateTask
     does.
     """
+    AuditTasks: _grpc.StreamStreamMultiCallable[_oracle_service_pb2.AuditTasksRequest, _oracle_service_pb2.AuditTasksResponse]
+    """Measures how well one set of tasks tells skill from cheap tricks, proving each on all cores.
+    Every request adds tasks to the set. Progress comes back meanwhile, and once the caller closes
+    its side, the last response holds the report, which does not depend on how the tasks were
+    batched or on the number of cores.
+
+    A malformed task, tasks of several families or a stream that names no family fail with
+    INVALID_ARGUMENT. A task that cannot be proved in time, or a run that GenerateTasks would fail,
+    fails with FAILED_PRECONDITION.
+    """
 
 @_typing.type_check_only
 class OracleServiceAsyncStub(OracleServiceStub):
-    """Proves optima, judges proposals and generates tasks. It keeps nothing but a cache, so every call
-    is safe to repeat on any replica.
+    """Proves optima, judges proposals, and generates and audits tasks. It keeps nothing but a cache, so
+    every call is safe to repeat on any replica.
 
     All methods are the operator's. If the server has a token, send it as the metadata
     "authorization: Bearer TOKEN", or the call fails with UNAUTHENTICATED. A malformed request fails
@@ -97,10 +107,20 @@ class OracleServiceAsyncStub(OracleServiceStub):
     """Generates and proves a run of tasks on all cores, in order of index. It fails as GenerateTask
     does.
     """
+    AuditTasks: _aio.StreamStreamMultiCallable[_oracle_service_pb2.AuditTasksRequest, _oracle_service_pb2.AuditTasksResponse]  # type: ignore[assignment]
+    """Measures how well one set of tasks tells skill from cheap tricks, proving each on all cores.
+    Every request adds tasks to the set. Progress comes back meanwhile, and once the caller closes
+    its side, the last response holds the report, which does not depend on how the tasks were
+    batched or on the number of cores.
+
+    A malformed task, tasks of several families or a stream that names no family fail with
+    INVALID_ARGUMENT. A task that cannot be proved in time, or a run that GenerateTasks would fail,
+    fails with FAILED_PRECONDITION.
+    """
 
 class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Proves optima, judges proposals and generates tasks. It keeps nothing but a cache, so every call
-    is safe to repeat on any replica.
+    """Proves optima, judges proposals, and generates and audits tasks. It keeps nothing but a cache, so
+    every call is safe to repeat on any replica.
 
     All methods are the operator's. If the server has a token, send it as the metadata
     "authorization: Bearer TOKEN", or the call fails with UNAUTHENTICATED. A malformed request fails
@@ -176,6 +196,22 @@ class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_oracle_service_pb2.GenerateTasksResponse], _abc.AsyncIterator[_oracle_service_pb2.GenerateTasksResponse]]:
         """Generates and proves a run of tasks on all cores, in order of index. It fails as GenerateTask
         does.
+        """
+
+    @_abc_1.abstractmethod
+    def AuditTasks(
+        self,
+        request_iterator: _MaybeAsyncIterator[_oracle_service_pb2.AuditTasksRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_oracle_service_pb2.AuditTasksResponse], _abc.AsyncIterator[_oracle_service_pb2.AuditTasksResponse]]:
+        """Measures how well one set of tasks tells skill from cheap tricks, proving each on all cores.
+        Every request adds tasks to the set. Progress comes back meanwhile, and once the caller closes
+        its side, the last response holds the report, which does not depend on how the tasks were
+        batched or on the number of cores.
+
+        A malformed task, tasks of several families or a stream that names no family fail with
+        INVALID_ARGUMENT. A task that cannot be proved in time, or a run that GenerateTasks would fail,
+        fails with FAILED_PRECONDITION.
         """
 
 def add_OracleServiceServicer_to_server(servicer: OracleServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,0 +1,1 @@
+"""The audit of a set of tasks, in any family."""

@@ -1,0 +1,82 @@
+"""From a whole set's tally to its report."""
+
+from collections import Counter
+from itertools import accumulate
+
+from slotproof.v1 import audit_pb2 as pb
+from slotproof_oracle.audit.contract import Auditor
+from slotproof_oracle.audit.spread import ONE
+from slotproof_oracle.audit.tally import Tally
+from slotproof_oracle.audit.verdict import POLICY_CEILING, verdict
+
+_FLAGS = {
+    "infeasible": "no answer is valid",
+    "duplicate": "only labels and order differ from an earlier task",
+    "wrong_stored_answer": "the stored answer contradicts the proof",
+}
+_BEST_SCORE = {"best_score": "the proved optimum"}
+_ATTEMPTS = {"attempts": "the generator's attempts, with the one that it kept"}
+
+
+def report_of(tally: Tally, auditor: Auditor) -> pb.AuditReport:
+    outline = auditor.outline
+    distributions = {**outline.distributions, **_BEST_SCORE}
+    if tally.generated:
+        distributions |= _ATTEMPTS
+    report = pb.AuditReport(
+        family=tally.family or "",
+        tasks=tally.tasks,
+        rated_tasks=tally.rated_tasks,
+        policies=[_policy(tally, auditor, *named) for named in outline.policies.items()],
+        policy_ceiling=POLICY_CEILING,
+        flags=[_flag(tally, *named) for named in {**_FLAGS, **outline.flags}.items()],
+        distributions=[tally.spreads[name].message(name, d) for name, d in distributions.items()],
+        rejections=[
+            pb.AuditRejection(criterion=criterion, attempts=tally.rejections[criterion])
+            for criterion in (outline.criteria if tally.generated else ())
+        ],
+        optimum=[_axis(tally, *named) for named in outline.axes.items()],
+    )
+    report.verdict.extend(verdict(report, outline.remedy))
+    return report
+
+
+def _policy(tally: Tally, auditor: Auditor, name: str, description: str) -> pb.AuditPolicy:
+    policy = pb.AuditPolicy(name=name, description=description)
+    if tally.rated_tasks:
+        total = tally.policies[name]
+        if name in tally.tuning_steps:
+            setting, total = _best_setting(tally.tuning_steps[name])
+            policy.tuned_to = auditor.describe_tuning(name, setting)
+        policy.mean_share = total / (ONE * tally.rated_tasks)
+    return policy
+
+
+def _best_setting(changes: Counter[int]) -> tuple[int, int]:
+    """The first setting with the greatest total, and that total."""
+    settings = sorted(changes)
+    totals = accumulate(changes[setting] for setting in settings)
+    return max(zip(settings, totals, strict=True), key=lambda pair: pair[1])
+
+
+def _flag(tally: Tally, name: str, description: str) -> pb.AuditFlag:
+    return pb.AuditFlag(
+        name=name,
+        description=description,
+        tasks=tally.flags[name],
+        share=tally.flags[name] / max(1, tally.tasks),
+        example_task_ids=tally.examples[name],
+    )
+
+
+def _axis(tally: Tally, name: str, description: str) -> pb.AuditAxis:
+    everything = ONE * tally.rated_tasks
+    positions = [
+        pb.AuditPosition(
+            position=position,
+            share=tally.optimum[name][position] / everything,
+            chance=chance / everything,
+        )
+        for position, chance in sorted(tally.chance[name].items())
+    ]
+    return pb.AuditAxis(name=name, description=description, positions=positions)

@@ -1,0 +1,61 @@
+"""One AuditTasks call: shares its tasks out to the workers, and adds up what comes back."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing
+from functools import partial
+
+from slotproof._errors import invalid_field
+from slotproof._service.streams import in_order
+from slotproof._wire.episodes import decode_settings
+from slotproof._wire.tasks import decode_generator
+from slotproof.v1 import audit_pb2
+from slotproof.v1 import oracle_service_pb2 as pb
+from slotproof_oracle import jobs
+from slotproof_oracle.audit import work
+from slotproof_oracle.audit.report import report_of
+from slotproof_oracle.audit.tally import Part, Whole
+from slotproof_oracle.families import FAMILIES
+from slotproof_oracle.pool import Pool
+
+_Job = Callable[[], Awaitable[Part]]
+
+
+async def audit(
+    pool: Pool, requests: AsyncIterator[pb.AuditTasksRequest]
+) -> AsyncIterator[pb.AuditTasksResponse]:
+    async def run(job: _Job) -> Part:
+        return await job()
+
+    whole = Whole()
+    async with aclosing(in_order(_jobs(pool, requests), run, 2 * pool.size)) as parts:  # type: ignore[type-var]
+        async for part in parts:
+            whole.merge(part)
+            yield pb.AuditTasksResponse(tasks_audited=whole.tasks)
+    if whole.family is None:
+        raise invalid_field("source", "the stream had no task; send a run or a batch of tasks")
+    report = report_of(whole, FAMILIES[whole.family].auditor())
+    yield pb.AuditTasksResponse(tasks_audited=whole.tasks, report=report)
+
+
+async def _jobs(pool: Pool, requests: AsyncIterator[pb.AuditTasksRequest]) -> AsyncIterator[_Job]:
+    entries_seen = 0
+    async for request in requests:
+        if request.HasField("run"):
+            for job in _jobs_of_run(pool, request.run):
+                yield job
+        elif request.HasField("batch"):
+            entries = request.batch.entries
+            for share in jobs.shares(range(len(entries)), pool.size):
+                chosen = entries[share.start : share.stop]
+                yield partial(pool.run, work.audit_entries, chosen, entries_seen + share.start)
+            entries_seen += len(entries)
+        else:
+            raise invalid_field("source", "is empty; set run or batch")
+
+
+def _jobs_of_run(pool: Pool, run: audit_pb2.AuditRun) -> Iterator[_Job]:
+    generator, settings = decode_generator(run.generator), decode_settings(run.settings)
+    indices = jobs.indices_of(run.start, run.count)
+    # An empty run still has its settings checked, and still names the family.
+    for share in jobs.shares(indices, pool.size) if indices else [indices]:
+        yield partial(pool.run, work.audit_run, generator, share, settings)

@@ -1,0 +1,127 @@
+"""Running totals of findings. They are exact, so it does not matter how a set was shared out."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from slotproof._errors import invalid_field
+from slotproof_oracle.audit.contract import Findings
+from slotproof_oracle.audit.spread import ONE, Spread, fixed_point
+
+_MOST_EXAMPLES = 5
+_IDENTITY_BYTES = 15
+
+_Totals = defaultdict[str, Counter[int]]
+
+
+def _totals() -> _Totals:
+    return defaultdict(Counter)
+
+
+@dataclass
+class Tally:
+    """Shares are in fixed point."""
+
+    family: str | None = None
+    generated: bool = False
+    tasks: int = 0
+    rated_tasks: int = 0
+    policies: Counter[str] = field(default_factory=Counter)
+    # How much a tuned policy's total changes on reaching each setting of its knob.
+    tuning_steps: _Totals = field(default_factory=_totals)
+    flags: Counter[str] = field(default_factory=Counter)
+    examples: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    spreads: defaultdict[str, Spread] = field(default_factory=lambda: defaultdict(Spread))
+    rejections: Counter[str] = field(default_factory=Counter)
+    optimum: _Totals = field(default_factory=_totals)
+    chance: _Totals = field(default_factory=_totals)
+
+    def expect_family(self, family: str) -> None:
+        if self.family not in (None, family):
+            problem = f"the set has {self.family} and {family} tasks; audit each family by itself"
+            raise invalid_field("family", problem)
+        self.family = family
+
+    def flag(self, name: str, task_id: str) -> None:
+        self.flags[name] += 1
+        if len(self.examples[name]) < _MOST_EXAMPLES:
+            self.examples[name].append(task_id)
+
+
+class Part(Tally):
+    """A few consecutive tasks, as one worker tallies them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.identities: list[tuple[str, bytes]] = []
+
+    def add(self, task_id: str, best_score: float, findings: Findings) -> None:
+        self.tasks += 1
+        essence = json.dumps(findings.essence, sort_keys=True).encode()
+        self.identities.append((task_id, hashlib.sha256(essence).digest()[:_IDENTITY_BYTES]))
+        for name, raised in findings.flags.items():
+            if raised:
+                self.flag(name, task_id)
+        self.spreads["best_score"].add(best_score)
+        for name, value in findings.distributions.items():
+            self.spreads[name].add(value)
+        if best_score > 0:
+            self._rate(best_score, findings)
+
+    def _rate(self, best_score: float, findings: Findings) -> None:
+        def share(score: float) -> int:
+            return fixed_point(min(1.0, score / best_score))
+
+        self.rated_tasks += 1
+        for name, score in findings.policies.items():
+            self.policies[name] += share(score)
+        for name, steps in findings.tuned_policies.items():
+            changes, before = self.tuning_steps[name], 0
+            for setting, score in steps:
+                changes[setting] += (after := share(score)) - before
+                before = after
+        for axis, placement in findings.axes.items():
+            _split_one(placement.best, self.optimum[axis])
+            _split_one(placement.candidates, self.chance[axis])
+
+
+class Whole(Tally):
+    """A whole set. Only its memory of what it has seen grows, by about 100 bytes a task."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[bytes] = set()
+
+    def merge(self, part: Part) -> None:
+        """Parts must come in order, so that the examples are the first ones."""
+        if part.family:
+            self.expect_family(part.family)
+        self.generated |= part.generated
+        self.tasks += part.tasks
+        self.rated_tasks += part.rated_tasks
+        self.policies.update(part.policies)
+        self.flags.update(part.flags)
+        self.rejections.update(part.rejections)
+        for name, ids in part.examples.items():
+            self.examples[name] = (self.examples[name] + ids)[:_MOST_EXAMPLES]
+        for name, spread in part.spreads.items():
+            self.spreads[name].merge(spread)
+        for ours, theirs in (
+            (self.tuning_steps, part.tuning_steps),
+            (self.optimum, part.optimum),
+            (self.chance, part.chance),
+        ):
+            for name, totals in theirs.items():
+                ours[name].update(totals)
+        for task_id, identity in part.identities:
+            if identity in self._seen:
+                self.flag("duplicate", task_id)
+            self._seen.add(identity)
+
+
+def _split_one(counts: Mapping[int, int], totals: Counter[int]) -> None:
+    everything = sum(counts.values())
+    for position, count in counts.items():
+        totals[position] += ONE * count // everything

@@ -1,0 +1,79 @@
+"""A report's conclusion in plain words."""
+
+import math
+from collections.abc import Iterator
+
+from slotproof._text import counted
+from slotproof.v1 import audit_pb2 as pb
+
+POLICY_CEILING = 0.6
+_NEARLY_ALL = 0.85
+# Below this many tasks, a tuned policy mostly shows that it was tuned on those same tasks.
+_ENOUGH_TO_TUNE = 30
+_ENOUGH_TO_TRUST = 100
+# A position is a shortcut if it beats chance by this factor, by this share and by this many
+# standard errors. The last is high because every position of every axis is tested.
+_SHORTCUT_FACTOR, _SHORTCUT_SHARE, _SHORTCUT_ERRORS = 1.5, 0.05, 4
+
+
+def verdict(report: pb.AuditReport, remedy: str) -> list[str]:
+    if not report.tasks:
+        return ["There are no tasks to judge."]
+    if not report.rated_tasks:
+        return ["These tasks teach nothing: no answer to any scores above 0.", *_faults(report)]
+    findings = [*_policies(report, remedy), *_faults(report), *_shortcuts(report)]
+    if report.rated_tasks < _ENOUGH_TO_TRUST:
+        caution = f"These figures rest on {counted(report.rated_tasks, 'task')}, so they are rough"
+        for policy in report.policies:
+            if policy.HasField("tuned_to"):
+                caution += f", and they flatter {policy.name}, which was tuned on the same set"
+        findings.append(f"{caution}.")
+    return findings
+
+
+def _policies(report: pb.AuditReport, remedy: str) -> Iterator[str]:
+    tunable = report.rated_tasks >= _ENOUGH_TO_TUNE
+    judged = [policy for policy in report.policies if tunable or not policy.HasField("tuned_to")]
+    best, *others = sorted(judged, key=lambda policy: -policy.mean_share)
+    earns = f"earns {best.mean_share:.0%} of the optimum"
+    if best.mean_share <= POLICY_CEILING:
+        yield f"These tasks reward skill: the strongest cheap policy, {best.name}, {earns}."
+        return
+    if best.mean_share < _NEARLY_ALL:
+        conclusion = "leave only a little to learn"
+    else:
+        conclusion = "barely tell skill from a cheap trick"
+    yield f"These tasks {conclusion}: {best.name}, which submits {best.description}, {earns}."
+    if also := [f"{p.name} ({p.mean_share:.0%})" for p in others if p.mean_share > POLICY_CEILING]:
+        yield f"Also above {POLICY_CEILING:.0%}: {', '.join(also)}."
+    if remedy:
+        yield remedy
+
+
+def _faults(report: pb.AuditReport) -> Iterator[str]:
+    for flag in report.flags:
+        if flag.tasks:
+            how_many = f"{counted(flag.tasks, 'task')} ({flag.share:.1%})"
+            yield f"In {how_many}, {flag.description}."
+
+
+def _shortcuts(report: pb.AuditReport) -> Iterator[str]:
+    def stands_out(place: pb.AuditPosition) -> bool:
+        excess = place.share - place.chance
+        error = math.sqrt(place.chance * max(0.0, 1 - place.chance) / report.rated_tasks)
+        return (
+            report.rated_tasks >= _ENOUGH_TO_TUNE
+            and place.share >= _SHORTCUT_FACTOR * place.chance
+            and excess >= max(_SHORTCUT_SHARE, _SHORTCUT_ERRORS * error)
+        )
+
+    for axis in report.optimum:
+        if places := list(filter(stands_out, axis.positions)):
+            *most, last = (str(place.position) for place in places)
+            where = f"{', '.join(most)} or {last}" if most else last
+            share = math.fsum(place.share for place in places)
+            chance = math.fsum(place.chance for place in places)
+            yield (
+                f"The optimum's {axis.description} is {where} in {share:.0%} of tasks, against "
+                f"{chance:.0%} by chance. A model can learn that without reading the task."
+            )

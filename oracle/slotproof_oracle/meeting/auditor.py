@@ -1,0 +1,146 @@
+"""What the audit looks for in a meeting task."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from pydantic import ValidationError
+
+from slotproof._models.generation import GeneratorSettings
+from slotproof._models.meeting import MeetingProposal, MeetingTask
+from slotproof._slots import SLOT_MINUTES, SLOTS_PER_DAY, SLOTS_PER_HOUR, clock, merge_blocks
+from slotproof.v1 import task_pb2
+from slotproof_oracle.audit.contract import Findings, Outline, Placement
+from slotproof_oracle.meeting.criteria import CRITERIA, failed_setting, is_unsocial
+from slotproof_oracle.meeting.policies import expected_scores, nearest_valid_scores
+from slotproof_oracle.meeting.presets import PRESETS, SOCIAL_HOURS, Recipe, recipe_for
+from slotproof_oracle.meeting.scorer import Scorer, Survey
+
+_OUTLINE = Outline(
+    policies={
+        "random": "any window",
+        "random_valid": "any valid window",
+        "earliest_valid": "the earliest valid window",
+        "blind_checks": "the best of its checks of random windows",
+        "valid_checks": "the best of its checks of random valid windows",
+        "fixed_time": "the valid window nearest to one fixed time",
+    },
+    flags={
+        "fails_criteria": "a criterion of the preset is not met",
+        "rewards_absence": "the optimum depends on locking someone out",
+        "unsocial_hours": "the optimum has a required attendee outside "
+        "{:02d}:00-{:02d}:00 local".format(*SOCIAL_HOURS),
+    },
+    distributions={
+        "candidates": "windows, valid or not",
+        "valid_candidates": "valid windows",
+        "valid_share": "valid windows over all windows",
+        "near_optimal_count": "valid windows that score nearly the optimum",
+    },
+    axes={"day": "day", "hour": "starting hour in UTC", "room": "room number"},
+    criteria=CRITERIA,
+    remedy="Train on the expert preset instead, where max_cheap_policy_ratio sets the difficulty.",
+)
+_LABELS_AND_BLOCKS = {"attendee_id", "display_name", "busy_blocks"}
+
+
+class MeetingAuditor:
+    outline = _OUTLINE
+
+    def examine(
+        self,
+        task: MeetingTask,
+        solution: task_pb2.Solution,
+        score_checks: int,
+        generator: GeneratorSettings | None,
+    ) -> Findings:
+        scorer = Scorer(task)
+        survey = scorer.survey()
+        recipe = _recipe_of(task, generator)
+        return Findings(
+            essence=_essence(task),
+            policies=expected_scores(survey, score_checks),
+            tuned_policies={"fixed_time": nearest_valid_scores(survey)},
+            flags={
+                "fails_criteria": bool(recipe and failed_setting(recipe, task, survey)),
+                "rewards_absence": scorer.rewards_absence(survey),
+                "unsocial_hours": is_unsocial(task, survey, SOCIAL_HOURS),
+            },
+            distributions={
+                "candidates": survey.total,
+                "valid_candidates": len(survey.valid),
+                "valid_share": len(survey.valid) / max(1, survey.total),
+                "near_optimal_count": survey.near_optimal_count,
+            },
+            axes=_axes(task, survey),
+        )
+
+    def confirms(
+        self, task: MeetingTask, solution: task_pb2.Solution, stored: Mapping[str, Any]
+    ) -> bool:
+        """Some tools store only the first few of the best windows, which is not wrong."""
+        listed = stored.get("best_proposals")
+        if listed is None:
+            return True
+        if not isinstance(listed, list):
+            return False
+        try:
+            windows = {_key(MeetingProposal.model_validate(window)) for window in listed}
+        except ValidationError:
+            return False
+        best = set(map(_key, solution.meeting.best_proposals))
+        return windows <= best and bool(windows) == bool(best)
+
+    def describe_tuning(self, policy: str, setting: int) -> str:
+        day, slot = divmod(setting, SLOTS_PER_DAY)
+        return f"day {day}, {clock(slot * SLOT_MINUTES)} UTC"
+
+
+def _key(window: Any) -> tuple[int, str, int, str]:
+    return window.day_index, window.start_time_utc, window.duration_minutes, window.room_id
+
+
+def _recipe_of(task: MeetingTask, generator: GeneratorSettings | None) -> Recipe | None:
+    """A task does not record its overrides, so one from a file answers to its bare preset."""
+    if generator is not None and generator.overrides:
+        return recipe_for(generator.difficulty, generator.overrides)
+    return _preset(task.difficulty.strip().lower())
+
+
+@lru_cache(maxsize=16)
+def _preset(difficulty: str) -> Recipe | None:
+    return recipe_for(difficulty, {}) if difficulty in PRESETS else None
+
+
+def _essence(task: MeetingTask) -> object:
+    people = (
+        (merge_blocks(who.busy_blocks), *(v for k, v in who if k not in _LABELS_AND_BLOCKS))
+        for who in task.attendees
+    )
+    return (
+        *(task.num_days, task.search_start_hour, task.search_end_hour),
+        task.meeting_duration_slots,
+        sorted(map(repr, people)),
+        sorted(merge_blocks(room.unavailable_blocks) for room in task.rooms),
+    )
+
+
+def _axes(task: MeetingTask, survey: Survey) -> dict[str, Placement]:
+    last_start = SLOTS_PER_HOUR * task.search_end_hour - task.meeting_duration_slots
+    slots = range(SLOTS_PER_HOUR * task.search_start_hour, last_start + 1)
+    starts = [window.start_slot for window in survey.best]
+    return {
+        "day": Placement(
+            Counter(start // SLOTS_PER_DAY for start in starts),
+            dict.fromkeys(range(task.num_days), 1),
+        ),
+        "hour": Placement(
+            Counter(start % SLOTS_PER_DAY // SLOTS_PER_HOUR for start in starts),
+            Counter(slot // SLOTS_PER_HOUR for slot in slots),
+        ),
+        "room": Placement(
+            Counter(window.room + 1 for window in survey.best),
+            dict.fromkeys(range(1, len(task.rooms) + 1), 1),
+        ),
+    }
