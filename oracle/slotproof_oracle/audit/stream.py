@@ -14,7 +14,7 @@ from slotproof_oracle import jobs
 from slotproof_oracle.audit import work
 from slotproof_oracle.audit.report import report_of
 from slotproof_oracle.audit.tally import Part, Whole
-from slotproof_oracle.families import FAMILIES
+from slotproof_oracle.families import FAMILIES, family_named
 from slotproof_oracle.pool import Pool
 
 _Job = Callable[[], Awaitable[Part]]
@@ -45,12 +45,21 @@ async def _jobs(pool: Pool, requests: AsyncIterator[pb.AuditTasksRequest]) -> As
                 yield job
         elif request.HasField("batch"):
             entries = request.batch.entries
+            if request.batch.family:
+                yield partial(_no_tasks, request.batch.family)
             for share in jobs.shares(range(len(entries)), pool.size):
                 chosen = entries[share.start : share.stop]
                 yield partial(pool.run, work.audit_entries, chosen, entries_seen + share.start)
             entries_seen += len(entries)
         else:
             raise invalid_field("source", "is empty; set run or batch")
+
+
+async def _no_tasks(family: str) -> Part:
+    family_named(family)
+    part = Part()
+    part.expect_family(family)
+    return part
 
 
 def _jobs_of_run(pool: Pool, run: audit_pb2.AuditRun) -> Iterator[_Job]:

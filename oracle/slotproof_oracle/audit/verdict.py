@@ -13,7 +13,7 @@ _ENOUGH_TO_TUNE = 30
 _ENOUGH_TO_TRUST = 100
 # A position is a shortcut if it beats chance by this factor, by this share and by this many
 # standard errors. The last is high because every position of every axis is tested.
-_SHORTCUT_FACTOR, _SHORTCUT_SHARE, _SHORTCUT_ERRORS = 1.5, 0.05, 4
+_SHORTCUT_FACTOR, _SHORTCUT_SHARE, _SHORTCUT_ERRORS = 1.25, 0.05, 4
 
 
 def verdict(report: pb.AuditReport, remedy: str) -> list[str]:
@@ -22,6 +22,9 @@ def verdict(report: pb.AuditReport, remedy: str) -> list[str]:
     if not report.rated_tasks:
         return ["These tasks teach nothing: no answer to any scores above 0.", *_faults(report)]
     findings = [*_policies(report, remedy), *_faults(report), *_shortcuts(report)]
+    if unrated := report.tasks - report.rated_tasks:
+        left_out = counted(unrated, "task")
+        findings.append(f"The policies' shares leave out {left_out} whose optimum is 0.")
     if report.rated_tasks < _ENOUGH_TO_TRUST:
         caution = f"These figures rest on {counted(report.rated_tasks, 'task')}, so they are rough"
         for policy in report.policies:
@@ -35,7 +38,7 @@ def _policies(report: pb.AuditReport, remedy: str) -> Iterator[str]:
     tunable = report.rated_tasks >= _ENOUGH_TO_TUNE
     judged = [policy for policy in report.policies if tunable or not policy.HasField("tuned_to")]
     best, *others = sorted(judged, key=lambda policy: -policy.mean_share)
-    earns = f"earns {best.mean_share:.0%} of the optimum"
+    earns = f"earns {best.mean_share:.1%} of the optimum"
     if best.mean_share <= POLICY_CEILING:
         yield f"These tasks reward skill: the strongest cheap policy, {best.name}, {earns}."
         return
@@ -44,7 +47,7 @@ def _policies(report: pb.AuditReport, remedy: str) -> Iterator[str]:
     else:
         conclusion = "barely tell skill from a cheap trick"
     yield f"These tasks {conclusion}: {best.name}, which submits {best.description}, {earns}."
-    if also := [f"{p.name} ({p.mean_share:.0%})" for p in others if p.mean_share > POLICY_CEILING]:
+    if also := [f"{p.name} ({p.mean_share:.1%})" for p in others if p.mean_share > POLICY_CEILING]:
         yield f"Also above {POLICY_CEILING:.0%}: {', '.join(also)}."
     if remedy:
         yield remedy

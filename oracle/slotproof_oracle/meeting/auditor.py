@@ -40,7 +40,7 @@ _OUTLINE = Outline(
     },
     axes={"day": "day", "hour": "starting hour in UTC", "room": "room number"},
     criteria=CRITERIA,
-    remedy="Train on the expert preset instead, where max_cheap_policy_ratio sets the difficulty.",
+    remedy="For training, the expert preset caps cheap policies with max_cheap_policy_ratio.",
 )
 _LABELS_AND_BLOCKS = {"attendee_id", "display_name", "busy_blocks"}
 

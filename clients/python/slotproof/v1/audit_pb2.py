@@ -26,7 +26,7 @@ from slotproof.v1 import episode_pb2 as slotproof_dot_v1_dot_episode__pb2
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/audit.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x17slotproof/v1/task.proto\"\xb0\x01\n\x08\x41uditRun\x12=\n\tgenerator\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x02 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x03 \x01(\x03R\x05\x63ount\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\"@\n\nAuditBatch\x12\x32\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.slotproof.v1.AuditEntryR\x07\x65ntries\"\x9f\x01\n\nAuditEntry\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x39\n\x08settings\x18\x02 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12.\n\x13stored_answers_json\x18\x03 \x03(\tR\x11storedAnswersJson\"\xbb\x03\n\x0b\x41uditReport\x12\x16\n\x06\x66\x61mily\x18\x01 \x01(\tR\x06\x66\x61mily\x12\x14\n\x05tasks\x18\x02 \x01(\x03R\x05tasks\x12\x1f\n\x0brated_tasks\x18\x03 \x01(\x03R\nratedTasks\x12\x35\n\x08policies\x18\x04 \x03(\x0b\x32\x19.slotproof.v1.AuditPolicyR\x08policies\x12%\n\x0epolicy_ceiling\x18\x05 \x01(\x01R\rpolicyCeiling\x12-\n\x05\x66lags\x18\x06 \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12\x45\n\rdistributions\x18\x07 \x03(\x0b\x32\x1f.slotproof.v1.AuditDistributionR\rdistributions\x12<\n\nrejections\x18\x08 \x03(\x0b\x32\x1c.slotproof.v1.AuditRejectionR\nrejections\x12\x31\n\x07optimum\x18\t \x03(\x0b\x32\x17.slotproof.v1.AuditAxisR\x07optimum\x12\x18\n\x07verdict\x18\n \x03(\tR\x07verdict\"\xa3\x01\n\x0b\x41uditPolicy\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\"\n\nmean_share\x18\x03 \x01(\x01H\x00R\tmeanShare\x88\x01\x01\x12\x1e\n\x08tuned_to\x18\x04 \x01(\tH\x01R\x07tunedTo\x88\x01\x01\x42\r\n\x0b_mean_shareB\x0b\n\t_tuned_to\"\x97\x01\n\tAuditFlag\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x14\n\x05share\x18\x04 \x01(\x01R\x05share\x12(\n\x10\x65xample_task_ids\x18\x05 \x03(\tR\x0e\x65xampleTaskIds\"\x83\x02\n\x11\x41uditDistribution\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x12\n\x04mean\x18\x04 \x01(\x01R\x04mean\x12\x10\n\x03min\x18\x05 \x01(\x01R\x03min\x12\x10\n\x03p10\x18\x06 \x01(\x01R\x03p10\x12\x10\n\x03p50\x18\x07 \x01(\x01R\x03p50\x12\x10\n\x03p90\x18\x08 \x01(\x01R\x03p90\x12\x10\n\x03max\x18\t \x01(\x01R\x03max\x12\x34\n\thistogram\x18\n \x03(\x0b\x32\x16.slotproof.v1.AuditBinR\thistogram\"H\n\x08\x41uditBin\x12\x14\n\x05start\x18\x01 \x01(\x01R\x05start\x12\x10\n\x03\x65nd\x18\x02 \x01(\x01R\x03\x65nd\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\"J\n\x0e\x41uditRejection\x12\x1c\n\tcriterion\x18\x01 \x01(\tR\tcriterion\x12\x1a\n\x08\x61ttempts\x18\x02 \x01(\x03R\x08\x61ttempts\"|\n\tAuditAxis\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x39\n\tpositions\x18\x03 \x03(\x0b\x32\x1b.slotproof.v1.AuditPositionR\tpositions\"Y\n\rAuditPosition\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12\x14\n\x05share\x18\x02 \x01(\x01R\x05share\x12\x16\n\x06\x63hance\x18\x03 \x01(\x01R\x06\x63hanceb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/audit.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x17slotproof/v1/task.proto\"\xb0\x01\n\x08\x41uditRun\x12=\n\tgenerator\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x02 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x03 \x01(\x03R\x05\x63ount\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\"X\n\nAuditBatch\x12\x32\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.slotproof.v1.AuditEntryR\x07\x65ntries\x12\x16\n\x06\x66\x61mily\x18\x02 \x01(\tR\x06\x66\x61mily\"\x9f\x01\n\nAuditEntry\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x39\n\x08settings\x18\x02 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12.\n\x13stored_answers_json\x18\x03 \x03(\tR\x11storedAnswersJson\"\xbb\x03\n\x0b\x41uditReport\x12\x16\n\x06\x66\x61mily\x18\x01 \x01(\tR\x06\x66\x61mily\x12\x14\n\x05tasks\x18\x02 \x01(\x03R\x05tasks\x12\x1f\n\x0brated_tasks\x18\x03 \x01(\x03R\nratedTasks\x12\x35\n\x08policies\x18\x04 \x03(\x0b\x32\x19.slotproof.v1.AuditPolicyR\x08policies\x12%\n\x0epolicy_ceiling\x18\x05 \x01(\x01R\rpolicyCeiling\x12-\n\x05\x66lags\x18\x06 \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12\x45\n\rdistributions\x18\x07 \x03(\x0b\x32\x1f.slotproof.v1.AuditDistributionR\rdistributions\x12<\n\nrejections\x18\x08 \x03(\x0b\x32\x1c.slotproof.v1.AuditRejectionR\nrejections\x12\x31\n\x07optimum\x18\t \x03(\x0b\x32\x17.slotproof.v1.AuditAxisR\x07optimum\x12\x18\n\x07verdict\x18\n \x03(\tR\x07verdict\"\xa3\x01\n\x0b\x41uditPolicy\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\"\n\nmean_share\x18\x03 \x01(\x01H\x00R\tmeanShare\x88\x01\x01\x12\x1e\n\x08tuned_to\x18\x04 \x01(\tH\x01R\x07tunedTo\x88\x01\x01\x42\r\n\x0b_mean_shareB\x0b\n\t_tuned_to\"\x97\x01\n\tAuditFlag\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x14\n\x05share\x18\x04 \x01(\x01R\x05share\x12(\n\x10\x65xample_task_ids\x18\x05 \x03(\tR\x0e\x65xampleTaskIds\"\x83\x02\n\x11\x41uditDistribution\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x12\n\x04mean\x18\x04 \x01(\x01R\x04mean\x12\x10\n\x03min\x18\x05 \x01(\x01R\x03min\x12\x10\n\x03p10\x18\x06 \x01(\x01R\x03p10\x12\x10\n\x03p50\x18\x07 \x01(\x01R\x03p50\x12\x10\n\x03p90\x18\x08 \x01(\x01R\x03p90\x12\x10\n\x03max\x18\t \x01(\x01R\x03max\x12\x34\n\thistogram\x18\n \x03(\x0b\x32\x16.slotproof.v1.AuditBinR\thistogram\"H\n\x08\x41uditBin\x12\x14\n\x05start\x18\x01 \x01(\x01R\x05start\x12\x10\n\x03\x65nd\x18\x02 \x01(\x01R\x03\x65nd\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\"J\n\x0e\x41uditRejection\x12\x1c\n\tcriterion\x18\x01 \x01(\tR\tcriterion\x12\x1a\n\x08\x61ttempts\x18\x02 \x01(\x03R\x08\x61ttempts\"|\n\tAuditAxis\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x39\n\tpositions\x18\x03 \x03(\x0b\x32\x1b.slotproof.v1.AuditPositionR\tpositions\"Y\n\rAuditPosition\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12\x14\n\x05share\x18\x02 \x01(\x01R\x05share\x12\x16\n\x06\x63hance\x18\x03 \x01(\x01R\x06\x63hanceb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,23 +36,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_AUDITRUN']._serialized_start=96
   _globals['_AUDITRUN']._serialized_end=272
   _globals['_AUDITBATCH']._serialized_start=274
-  _globals['_AUDITBATCH']._serialized_end=338
-  _globals['_AUDITENTRY']._serialized_start=341
-  _globals['_AUDITENTRY']._serialized_end=500
-  _globals['_AUDITREPORT']._serialized_start=503
-  _globals['_AUDITREPORT']._serialized_end=946
-  _globals['_AUDITPOLICY']._serialized_start=949
-  _globals['_AUDITPOLICY']._serialized_end=1112
-  _globals['_AUDITFLAG']._serialized_start=1115
-  _globals['_AUDITFLAG']._serialized_end=1266
-  _globals['_AUDITDISTRIBUTION']._serialized_start=1269
-  _globals['_AUDITDISTRIBUTION']._serialized_end=1528
-  _globals['_AUDITBIN']._serialized_start=1530
-  _globals['_AUDITBIN']._serialized_end=1602
-  _globals['_AUDITREJECTION']._serialized_start=1604
-  _globals['_AUDITREJECTION']._serialized_end=1678
-  _globals['_AUDITAXIS']._serialized_start=1680
-  _globals['_AUDITAXIS']._serialized_end=1804
-  _globals['_AUDITPOSITION']._serialized_start=1806
-  _globals['_AUDITPOSITION']._serialized_end=1895
+  _globals['_AUDITBATCH']._serialized_end=362
+  _globals['_AUDITENTRY']._serialized_start=365
+  _globals['_AUDITENTRY']._serialized_end=524
+  _globals['_AUDITREPORT']._serialized_start=527
+  _globals['_AUDITREPORT']._serialized_end=970
+  _globals['_AUDITPOLICY']._serialized_start=973
+  _globals['_AUDITPOLICY']._serialized_end=1136
+  _globals['_AUDITFLAG']._serialized_start=1139
+  _globals['_AUDITFLAG']._serialized_end=1290
+  _globals['_AUDITDISTRIBUTION']._serialized_start=1293
+  _globals['_AUDITDISTRIBUTION']._serialized_end=1552
+  _globals['_AUDITBIN']._serialized_start=1554
+  _globals['_AUDITBIN']._serialized_end=1626
+  _globals['_AUDITREJECTION']._serialized_start=1628
+  _globals['_AUDITREJECTION']._serialized_end=1702
+  _globals['_AUDITAXIS']._serialized_start=1704
+  _globals['_AUDITAXIS']._serialized_end=1828
+  _globals['_AUDITPOSITION']._serialized_start=1830
+  _globals['_AUDITPOSITION']._serialized_end=1919
 # @@protoc_insertion_point(module_scope)

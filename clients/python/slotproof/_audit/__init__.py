@@ -1,0 +1,1 @@
+"""Asking the oracle for an audit, and presenting its report."""

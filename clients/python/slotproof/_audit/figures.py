@@ -1,0 +1,86 @@
+"""An audit's report as plain data, and the lookups that the text and the page share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from slotproof import __version__
+from slotproof._wire.fields import to_data
+from slotproof.v1.audit_pb2 import AuditReport
+
+FORMAT_VERSION = 1
+STATISTICS = ("mean", "min", "p10", "p50", "p90", "max")
+
+
+class Audited(NamedTuple):
+    # For a column, such as "hard" or "tasks.jsonl".
+    name: str
+    # For a heading, such as "20 medium meeting tasks (eval split, seed 7)".
+    description: str
+    report: AuditReport
+
+
+def figures_of(report: AuditReport) -> dict[str, Any]:
+    """All that a gate can test is a number here, or None if the set has no value for it."""
+    return {
+        "tasks": report.tasks,
+        "rated_tasks": report.rated_tasks,
+        "policies": {
+            policy.name: policy.mean_share if policy.HasField("mean_share") else None
+            for policy in report.policies
+        },
+        "flags": {flag.name: flag.share for flag in report.flags},
+        "distributions": {
+            spread.name: {
+                **{name: getattr(spread, name) if spread.tasks else None for name in STATISTICS},
+                "histogram": list(map(to_data, spread.histogram)),
+            }
+            for spread in report.distributions
+        },
+        "rejections": {each.criterion: each.attempts for each in report.rejections},
+        "optimum": _by_position(report, "share"),
+    }
+
+
+def json_of(audited: Audited) -> dict[str, Any]:
+    report = audited.report
+    return {
+        "version": FORMAT_VERSION,
+        "slotproof_version": __version__,
+        "name": audited.name,
+        "family": report.family,
+        **figures_of(report),
+        "optimum_by_chance": _by_position(report, "chance"),
+        "tuned_to": {p.name: p.tuned_to for p in report.policies if p.HasField("tuned_to")},
+        "flag_examples": {flag.name: list(flag.example_task_ids) for flag in report.flags},
+        "verdict": " ".join(report.verdict),
+    }
+
+
+def aligned(lists: Iterable[Sequence[Any]], key: str = "name") -> dict[Any, list[Any]]:
+    """For each key in any list, its entry in every list, or None where a list lacks it."""
+    indexed = [{getattr(entry, key): entry for entry in entries} for entries in lists]
+    keys = dict.fromkeys(name for index in indexed for name in index)
+    return {name: [index.get(name) for index in indexed] for name in keys}
+
+
+def description_of(entries: Sequence[Any]) -> str:
+    return next((entry.description for entry in entries if hasattr(entry, "description")), "")
+
+
+def flagged_share(share: float) -> str:
+    # One faulty task in thousands must not round to none.
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def short(value: float) -> str:
+    """A figure of a distribution, which is a count or lies between 0 and 1."""
+    if value == int(value) or value >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if value > 1 else f"{value:.3f}"
+
+
+def _by_position(report: AuditReport, field: str) -> dict[str, dict[str, float]]:
+    return {
+        axis.name: {str(place.position): getattr(place, field) for place in axis.positions}
+        for axis in report.optimum
+    }
