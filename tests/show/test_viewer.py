@@ -1,0 +1,200 @@
+"""The interactive view, driven by Textual's pilot against a real oracle."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from rich.cells import cell_len
+
+from slotproof import AsyncClient, GeneratorSettings
+from slotproof._show.app import Viewer
+from slotproof._show.shelves import FileShelf, GeneratedShelf
+from tests.support.meetings import person, room, sloped, task
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot = pilot
+
+    @property
+    def strips(self):
+        canvas = self.pilot.app.query_one("_Canvas")
+        return [canvas.render_line(y) for y in range(canvas.size.height)]
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.strips)
+
+    async def press(self, *keys):
+        """The screen once the oracle has answered."""
+        await self.pilot.press(*keys)
+        await self.pilot.pause()
+        while running := [each for each in self.pilot.app.workers if not each.is_finished]:
+            await asyncio.gather(*(each.wait() for each in running), return_exceptions=True)
+        return self.screen
+
+
+@asynccontextmanager
+async def viewing(servers, source, *, show_oracle=True, size=(80, 24)):
+    async def stored():
+        for each in source:
+            yield each, None
+
+    async with AsyncClient(**servers.connection) as client:
+        if isinstance(source, GeneratorSettings):
+            shelf = GeneratedShelf(client, source, range(10**18), show_oracle)
+        else:
+            shelf = FileShelf(client, stored(), range(len(source)), show_oracle)
+        async with Viewer(shelf, await shelf.open(0)).run_test(size=size) as pilot:
+            user = User(pilot)
+            await user.press()
+            yield user
+
+
+def in_event_loop(test):
+    """Takes the place of an async test runner."""
+
+    def run(*arguments, **fixtures):
+        asyncio.run(asyncio.wait_for(test(*arguments, **fixtures), 120))
+
+    run.__wrapped__ = test
+    return run
+
+
+@in_event_loop
+async def test_a_window_explains_its_score_or_its_violations(shared_servers):
+    async with viewing(shared_servers, [sloped()]) as user:
+        assert "Score 0.8000, optimal · Day 0 11:00-12:00 UTC" in user.screen
+        screen = await user.press("left")
+        assert "Score 0.7000 · Day 0 10:30-11:30 UTC" in screen
+        assert "Person 1  1.0000  0.7000   starts before their preferred hours (-0.3)" in screen
+        screen = await user.press("home", "right")
+        assert "Invalid · Day 0 09:00-10:00 UTC" in screen
+        assert "✗ Person 1 (attendee_1) is required and cannot attend: busy" in screen
+        assert "Score 0.5000" in await user.press("v")
+        assert "Score 0.8000" in await user.press("V")
+
+
+@in_event_loop
+async def test_keys_move_between_days_rooms_and_optima(shared_servers):
+    who = person(
+        preferred_day=8,
+        day_penalty_per_day=0.1,
+        preferred_start_hour=11.0,
+        early_penalty_per_hour=0.1,
+    )
+    rooms = [room(1), room(2, [[0, 480]]), room(3)]
+    async with viewing(shared_servers, [task(who, num_days=10, rooms=rooms)]) as user:
+        for keys, expected in (
+            ("o", "optimal · Day 8 11:00-12:00 UTC in Room 3"),
+            ("o", "optimal · Day 8 11:00-12:00 UTC in Room 1"),
+            ("O", "optimal · Day 8 11:00-12:00 UTC in Room 3"),
+            ("R", "Invalid · Day 8 11:00-12:00 UTC in Room 2"),
+            ("r r W", "Score 0.3000 · Day 1 11:00-12:00 UTC in Room 1"),
+            ("D D", "Score 0.2000 · Day 0 11:00"),
+            ("w w d", "Score 0.9000 · Day 9 11:00"),
+            ("home left", "Day 8 12:00"),
+            ("right", "Day 9 08:30"),
+        ):
+            assert expected in await user.press(*keys.split())
+
+
+@in_event_loop
+async def test_a_click_selects_a_start(shared_servers):
+    async with viewing(shared_servers, [sloped(rooms=[room(1), room(2)])]) as user:
+        rows = user.screen.split("\n")
+        y = next(y for y, row in enumerate(rows) if row.startswith(" Room 2"))
+        await user.pilot.click(offset=(rows[y].index("60"), y))
+        assert "Score 0.6000 · Day 0 10:00-11:00 UTC in Room 2" in await user.press()
+
+
+@in_event_loop
+async def test_the_optimum_stays_hidden_unless_asked(shared_servers):
+    async with viewing(shared_servers, GeneratorSettings(seed=42), show_oracle=False) as user:
+        opening = user.screen
+        assert "Day 0 08:00" in opening
+        screen = await user.press("o")
+        assert "Run again with --show-oracle" in screen
+        assert screen.split("\n")[:-1] == opening.split("\n")[:-1]
+        for _ in range(4):
+            screen = await user.press("d", "v")
+            assert not any(mark in screen for mark in ("★", "═", "OPTIMAL", "optimal"))
+
+
+@in_event_loop
+async def test_keys_move_between_tasks(shared_servers, client):
+    generator = GeneratorSettings(seed=42)
+    scores = [f"OPTIMAL {t.solution.best_score:.4f}" for t in client.generate(generator, count=4)]
+    async with viewing(shared_servers, generator) as user:
+        assert "This is the first task" in await user.press("T")
+        assert scores[3] in await user.press("t", "t", "t")
+        assert scores[2] in await user.press("T")
+    infeasible = task(person(busy_blocks=[[0, 48]]))
+    async with viewing(shared_servers, [sloped(), infeasible]) as user:
+        screen = await user.press("t")
+        assert "INFEASIBLE" in screen
+        assert "- Person 1 (attendee_1) is required and is busy" in screen
+        assert "This is the last task" in await user.press("t")
+        assert "OPTIMAL 0.8000" in await user.press("T")
+
+
+@in_event_loop
+async def test_eleven_attendees_and_a_whole_day_fit_80_by_24(shared_servers, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    people = [person(n, weight=1 / 11, timezone_offset_hours=n % 3) for n in range(11)]
+    crowded = task(*people, search_start_hour=0, search_end_hour=24, rooms=[room(1), room(2)])
+    async with viewing(shared_servers, [crowded]) as user:
+        rows = user.screen.split("\n")
+        assert [cell_len(row) for row in rows] == [80] * 24
+        assert sum(row.startswith("*Person") and row.count("━") >= 44 for row in rows) == 11
+        assert sum("Room" in row[:10] for row in rows) == 4
+        assert "02:00" in next(row for row in rows if row.startswith("*Person 2"))
+        assert "▲┐" in user.screen
+        assert (await user.press("enter")).count("0.0909  1.0000") == 11
+        assert "Glyphs" in await user.press("question_mark")
+
+        await user.pilot.resize_terminal(200, 60)
+        screen = await user.press("escape")
+        assert "━" * 3 * 48 in screen
+        assert screen.count("0.0909  1.0000") == 11
+        for size in ((40, 12), (20, 5), (1, 1)):
+            await user.pilot.resize_terminal(*size)
+            assert ("▲" in await user.press("end")) == (size == (40, 12))
+
+
+@in_event_loop
+async def test_names_stay_text(shared_servers):
+    names = ["[red]x[/]", "\x1b[31m\n", "山田太郎" * 9, "[/nothing]"]
+    people = [person(n, display_name=name, weight=0.25) for n, name in enumerate(names)]
+    async with viewing(shared_servers, [task(*people)], size=(120, 30)) as user:
+        rows = user.screen.split("\n")
+        assert all(row.isprintable() for row in rows)
+        assert "*[red]x[/] " in user.screen
+        assert len({cell_len(row[: row.index("━")]) for row in rows if row[0] == "*"}) == 1
+
+
+@in_event_loop
+async def test_a_task_at_the_limits_opens_and_scrolls(shared_servers):
+    people = [person(n, weight=0.001, busy_blocks=[[17 * n, 17 * n + 2]]) for n in range(1000)]
+    largest = task(*people, num_days=366, rooms=[room(n) for n in range(100)])
+    async with viewing(shared_servers, [largest], show_oracle=False) as user:
+        assert "Room 99" in await user.press("G")
+        assert "of 1,100" in user.screen
+        assert "Day 7 09:00-10:00 UTC in Room 99" in await user.press("w", "R")
+        assert "Person 999" in await user.press("enter", "G")
+        assert "Person 999" not in await user.press("pageup")
+
+
+@in_event_loop
+async def test_the_view_outlives_the_oracle(servers):
+    servers.start_oracle()
+
+    async with viewing(servers, [sloped(num_days=2)]) as user:
+        servers.oracle.stop()
+        screen = await user.press("d")
+        assert "cannot reach the oracle" in screen
+        assert "Not judged yet · Day 1" in screen
+        # The new process does not know the task's digest.
+        servers.start_oracle()
+        screen = await user.press("left")
+        assert "Score 0.7000 · Day 1 10:30" in screen
+        assert "cannot reach" not in screen
