@@ -17,7 +17,7 @@ def chart(step_minutes, steps, lane, step=0):
         optimal_steps=lambda *_: [],
     )
     # 60 columns are left for the steps.
-    return Chart(SimpleNamespace(scene=scene, verdict=lambda _: None), 0, 70, Cursor(0, 0, step))
+    return Chart(SimpleNamespace(scene=scene, verdict=lambda _: None), 0, 71, Cursor(0, 0, step))
 
 
 def test_ranges_off_the_grid_mark_every_step_that_they_touch():

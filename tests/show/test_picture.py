@@ -96,7 +96,7 @@ def test_every_start_is_drawn_within_the_width(cli, columns):
     lines = out.split("\n")
     assert max(map(cell_len, lines)) <= columns
     # A meeting must end before local midnight, which rules out the last two starts.
-    strips = [line for line in lines if line.startswith(" Room 1") and "═" not in line]
+    strips = [lines[at + 1] for at, line in enumerate(lines) if line.startswith(" UTC")]
     assert sum(line.count("★") for line in strips) == 46
 
 
