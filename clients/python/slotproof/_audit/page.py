@@ -1,6 +1,7 @@
 """Audits as one HTML page that needs no other file, no script and no network."""
 
 import html
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from importlib.resources import files
@@ -36,11 +37,12 @@ def page_of(audits: Sequence[Audited]) -> str:
 def _verdicts(audits: Sequence[Audited]) -> str:
     cards = []
     for number, audited in enumerate(audits):
-        conclusion, *findings = map(_text, audited.report.verdict)
+        first, *findings = map(_text, audited.report.verdict)
+        conclusion, colon, reason = first.partition(":")
         cards.append(
             f'<article class="card {_colour(number)}"><h3>{_text(audited.name)}</h3>'
             f'<p class="quiet">{_text(audited.description)}</p>'
-            f'<p class="conclusion">{conclusion}</p>'
+            f'<p class="conclusion"><strong>{conclusion}{colon}</strong>{reason}</p>'
             + (f"<ul>{_each('li', findings)}</ul>" if findings else "")
             + "</article>"
         )
@@ -74,7 +76,7 @@ def _flags(audits: Sequence[Audited]) -> str:
         examples = _each("li", (f"<code>{_text(name)}</code>" for name in flag.example_task_ids))
         return (
             _bar(flag.share, _text(flagged_share(flag.share)))
-            + f"<details><summary>{counted(flag.tasks, 'task')}, such as</summary>"
+            + f"<details><summary>{counted(flag.tasks, 'task')}: examples</summary>"
             f"<ul>{examples}</ul></details>"
         )
 
@@ -110,27 +112,24 @@ def _distributions(audits: Sequence[Audited]) -> str:
     charts = []
     for name, spreads in aligned(audited.report.distributions for audited in audits).items():
         bins = [each for spread in spreads if spread for each in spread.histogram]
-        width = max((each.end - each.start for each in bins), default=0)
+        # Heights compare only if bins are equally wide. Those of a share always are.
+        width = math.lcm(*{int(each.end - each.start) for each in bins})
         columns = [_histogram(spread, width) if spread else [] for spread in spreads]
         captions = [
             f"mean {short(s.mean)}, p10 {short(s.p10)}, p90 {short(s.p90)}" if s else ""
             for s in spreads
         ]
-        charts.append(_figure(audits, name, spreads, columns, captions, whole=width >= 1))
+        charts.append(_figure(audits, name, spreads, columns, captions, whole=width > 0))
     return _section("Distributions", "The share of tasks in each range.", _figures(audits, charts))
 
 
-def _histogram(spread: Any, widest: float) -> list[Column]:
-    """Counts are gathered into the widest bins of their row, where those hold whole bins."""
-    if not spread.histogram:
-        return []
-    own = spread.histogram[0].end - spread.histogram[0].start
-    if widest < 1:
+def _histogram(spread: Any, width: int) -> list[Column]:
+    """Counts are gathered into bins of `width`, which is 0 for a figure from 0 to 1."""
+    if not width:
         return [
             Column(b.start, b.end, b.tasks / spread.tasks, f"{b.start:g} to {b.end:g}: {b.tasks:,}")
             for b in spread.histogram
         ]
-    width = int(widest if widest % own == 0 else own)
     tasks: Counter[int] = Counter()
     for each in spread.histogram:
         tasks[int(each.start) // width * width] += each.tasks
@@ -145,17 +144,18 @@ def _histogram(spread: Any, widest: float) -> list[Column]:
 
 def _rejections(audits: Sequence[Audited]) -> str:
     reports = [audited.report for audited in audits]
-    shares = [
-        {each.criterion: (each.attempts, total) for each in report.rejections}
-        for report in reports
-        for total in [report.tasks + sum(each.attempts for each in report.rejections)]
-    ]
-    criteria = aligned((report.rejections for report in reports), "criterion")
-    rows = {name: [share.get(name) for share in shares] for name in criteria}
+    attempts = [r.tasks + sum(each.attempts for each in r.rejections) for r in reports]
+    rows = {
+        criterion: [
+            each and _bar(each.attempts / total, f"{each.attempts:,}")
+            for each, total in zip(entries, attempts, strict=True)
+        ]
+        for criterion, entries in aligned((r.rejections for r in reports), "criterion").items()
+    }
     return _section(
         "Rejected attempts",
         "Each is charged to the first criterion that it fails. A bar is a share of all attempts.",
-        _table(audits, rows, lambda pair: _bar(pair[0] / max(1, pair[1]), f"{pair[0]:,}")),
+        _table(audits, rows, str),
     )
 
 
@@ -167,7 +167,8 @@ def _section(title: str, introduction: str, body: str) -> str:
 def _table(
     audits: Sequence[Audited], rows: dict[str, list[Any]], cell: Callable[[Any], str]
 ) -> str:
-    head = "".join(f'<th scope="col">{_text(audited.name)}</th>' for audited in audits)
+    names = "".join(f'<th scope="col">{_text(audited.name)}</th>' for audited in audits)
+    head = f"<thead><tr><td></td>{names}</tr></thead>" if len(audits) > 1 else ""
     body = "".join(
         f'<tr><th scope="row">{_label(name, entries)}</th>'
         + "".join(
@@ -178,8 +179,8 @@ def _table(
         for name, entries in rows.items()
     )
     return body and (
-        f'<div class="scroll"><table style="--sets:{len(audits)}"><thead><tr><td></td>{head}</tr>'
-        f"</thead><tbody>{body}</tbody></table></div>"
+        f'<div class="scroll"><table style="--sets:{len(audits)}"><col class="names">{head}'
+        f"<tbody>{body}</tbody></table></div>"
     )
 
 
@@ -202,7 +203,7 @@ def _figure(
         return ""
     scale, panels = Scale.covering(charts), []
     for number, (audited, columns) in enumerate(zip(audits, charts, strict=True)):
-        heading = f"<b>{_text(audited.name)}</b> " if len(audits) > 1 else ""
+        heading = f"<b>{_text(audited.name)}</b><br>" if len(audits) > 1 else ""
         chart = caption = ""
         if columns:
             chart = column_chart(columns, scale, printable(f"{name}, {audited.name}"), whole=whole)

@@ -1,6 +1,7 @@
 """The sets of tasks that one command audits: presets, or files."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ def preset_sets(settings: Settings) -> Iterator[TaskSet]:
 
 
 @contextmanager
-def file_set(path: str, settings: Settings) -> Iterator[TaskSet]:
+def file_set(path: str, settings: Settings, all_paths: Sequence[str]) -> Iterator[TaskSet]:
     """The file is checked whole before this yields. `--start` and `-n` then pick its tasks."""
     family = ""
 
@@ -69,10 +70,10 @@ def file_set(path: str, settings: Settings) -> Iterator[TaskSet]:
     with spooled(chosen()) as entries:
         if not entries:
             raise file_error(path, f"has no task {settings.start}; use a lower --start")
-        name = display_name(path)
+        namesakes = [p for p in all_paths if os.path.basename(p) == os.path.basename(path)]
         yield TaskSet(
-            name,
-            f"{counted(len(entries), f'{family} task')} from {name}",
+            display_name(path if len(namesakes) > 1 else os.path.basename(path)),
+            f"{counted(len(entries), f'{family} task')} from {display_name(path)}",
             len(entries),
             batch_requests(entries),
             AuditTasksRequest(batch=AuditBatch(family=family)),

@@ -61,7 +61,8 @@ def run(options: argparse.Namespace) -> int:
         if options.html is not None:
             _check_page_path(options.html, options.tasks)
             page = stack.enter_context(whole_file(options.html))
-        sets = [stack.enter_context(file_set(path, settings)) for path in options.tasks]
+        files = options.tasks
+        sets = [stack.enter_context(file_set(path, settings, files)) for path in files]
         audits = _audit_all(options, sets or list(preset_sets(settings)), gates)
         if page:
             page.write(page_of(audits))

@@ -1,0 +1,123 @@
+"""The expert preset's promises, and the overrides that came with it."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from slotproof import GeneratorSettings, MeetingTask, SlotproofError
+from slotproof_oracle.draws import Draws
+from slotproof_oracle.meeting.attempts import Attempts
+from slotproof_oracle.meeting.criteria import SCREENED_CRITERIA, failed_setting
+from slotproof_oracle.meeting.presets import PRESETS, recipe_for
+from slotproof_oracle.meeting.scorer import Scorer
+from slotproof_oracle.meeting.screen import PASSED, screen
+
+NEW_KEYS = (
+    *("team_offset_range", "preferred_day_spread"),
+    *("social_hours_range", "max_cheap_policy_ratio"),
+)
+
+
+def generated(client, difficulty, count=12, **overrides):
+    settings = GeneratorSettings(difficulty=difficulty, overrides=overrides)
+    return list(client.generate(settings, count=count))
+
+
+def local_hours(each):
+    """When each best window starts and ends for each required attendee."""
+    for window in each.solution.best_proposals:
+        hour, minute = map(int, window.start_time_utc.split(":"))
+        for who in each.task.attendees:
+            if who.required:
+                start = (hour + minute / 60 + who.timezone_offset_hours) % 24
+                yield from (start, start + window.duration_minutes / 60)
+
+
+@pytest.mark.parametrize("seed", [1, 7, 2026])
+def test_expert_keeps_its_promises_with_a_margin(cli, seed):
+    report = cli("audit", "--difficulty", "expert", "--seed", seed, "-n", 150, "--json").json
+    assert max(report["policies"].values()) <= 0.55
+    assert set(report["flags"].values()) == {0}
+    spread = report["distributions"]
+    assert spread["valid_candidates"]["min"] >= 20
+    assert spread["best_score"]["mean"] >= 0.65
+    assert spread["attempts"]["max"] < 100
+    assert report["verdict"].startswith("These tasks reward skill")
+
+
+def test_the_planner_is_optimal_on_expert(cli):
+    played = cli("eval", "--difficulty", "expert", "-n", 30, "--agent", "planner", "--json").json
+    assert played["mean"]["submission_optimal"] == 1
+
+
+@pytest.mark.parametrize(("difficulty", "cap"), [("expert", 0.35), ("medium", 0.97)])
+def test_the_cap_binds_every_task(cli, difficulty, cap):
+    dial = ("--difficulty", difficulty, "--set", f"max_cheap_policy_ratio={cap}")
+    tasks = cli("generate", *dial, "-n", 8).lines
+    files = [cli.write(f"{number}.jsonl", line) for number, line in enumerate(tasks)]
+    for report in cli("audit", *files, "--json").lines:
+        del report["policies"]["fixed_time"]
+        assert max(report["policies"].values()) <= cap + 1e-8
+
+
+def test_a_cap_that_cannot_be_met_is_named(client):
+    with pytest.raises(SlotproofError, match="max_cheap_policy_ratio rejected"):
+        generated(client, "expert", 1, max_cheap_policy_ratio=0, max_generation_attempts=50)
+
+
+@pytest.mark.parametrize("difficulty", PRESETS)
+def test_the_new_keys_work_on_every_preset(client, difficulty):
+    tasks = generated(
+        client,
+        difficulty,
+        team_offset_range=[-3, 3],
+        timezone_offset_range=[0, 1],
+        preferred_day_spread=0,
+        social_hours_range=[10, 15.5],
+        max_valid_ratio=1,
+    )
+    for each in tasks:
+        offsets = [who.timezone_offset_hours for who in each.task.attendees]
+        assert max(offsets) - min(offsets) <= 1
+        assert len({who.preferred_day for who in each.task.attendees}) == 1
+        assert all(10 <= hour <= 15.5 for hour in local_hours(each))
+    assert len({each.task.attendees[0].timezone_offset_hours for each in tasks}) > 2
+    assert len({each.task.attendees[0].preferred_day for each in tasks}) > 1
+
+
+@pytest.mark.parametrize("difficulty", PRESETS)
+def test_null_keeps_the_presets_value(client, difficulty):
+    nulls = dict.fromkeys(NEW_KEYS)
+    assert generated(client, difficulty, 3, **nulls) == generated(client, difficulty, 3)
+
+
+def test_offsets_that_add_up_to_more_than_a_day_are_refused(client):
+    with pytest.raises(SlotproofError, match=r"team_offset_range: .* offset of 24 hours"):
+        generated(client, "expert", team_offset_range=[0, 23])
+
+
+@pytest.mark.parametrize(
+    ("difficulty", "overrides"),
+    [
+        ("expert", {"social_hours_range": [9.25, 15]}),
+        ("expert", {"score_check_budget": 0, "max_cheap_policy_ratio": 0.3}),
+        ("expert", {"score_check_budget": 40, "max_cheap_policy_ratio": 0.9}),
+        ("medium", {"social_hours_range": [7, 21], "max_cheap_policy_ratio": 0.99}),
+    ],
+)
+def test_the_screen_rejects_only_what_the_scorer_would(difficulty, overrides):
+    recipe, rows = recipe_for(difficulty, overrides), 300
+    batch = Attempts(recipe, Draws(np.zeros(rows, np.uint64), np.arange(rows, dtype=np.uint64)))
+    charged = Counter()
+    for row, failure in enumerate(screen(batch).tolist()):
+        if failure != PASSED:
+            task = MeetingTask(
+                task_id="t",
+                difficulty=difficulty,
+                score_check_budget=recipe.score_check_budget,
+                **batch.task_fields(row),
+            )
+            assert failed_setting(recipe, task, Scorer(task).survey()) == SCREENED_CRITERIA[failure]
+            charged[SCREENED_CRITERIA[failure]] += 1
+    assert all(charged[key] for key in overrides if key in SCREENED_CRITERIA)
