@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
+from grpc import StatusCode
+
 from slotproof._client.asynchronous import AsyncAgentHandle
+from slotproof._errors import SlotproofError
 from slotproof._models.families import Solution, Task
 
 
@@ -21,6 +24,8 @@ class Rollout:
     solve: Callable[[Task], Awaitable[Solution]]
     # What the agent wants kept in the episode's record.
     notes: dict[str, Any] = field(default_factory=dict)
+    # Whether an outage held up the latest turn, so that an idle time-out is not the agent's fault.
+    delayed: bool = False
 
 
 Agent = Callable[[Rollout], Awaitable[None]]
@@ -32,3 +37,18 @@ class AgentError(Exception):
 
 class OutageError(Exception):
     """Something that the agent relies on is down. Its episode has no reward."""
+
+
+class TruncationError(Exception):
+    """The agent met a limit that the service knows nothing of. Its episode earns 0."""
+
+    def __init__(self, end_reason: str, problem: str | None = None) -> None:
+        super().__init__(end_reason, problem)
+        self.end_reason, self.problem = end_reason, problem
+
+
+class SetupError(SlotproofError):
+    """No episode can be played as things are set up, so the run stops."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(StatusCode.FAILED_PRECONDITION, message)

@@ -68,6 +68,11 @@ def users_agent(function: Callable[[Any], Any], join: Callable[[str], AgentHandl
             raise
         except (Exception, SystemExit) as error:
             raise AgentError(_describe(error)) from error
+        except asyncio.CancelledError as error:
+            # Let through, the agent's own cancellation would drop its episode from the mean.
+            if (running := asyncio.current_task()) and running.cancelling():
+                raise
+            raise AgentError(_describe(error)) from error
 
     return agent
 

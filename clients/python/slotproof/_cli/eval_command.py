@@ -4,11 +4,12 @@ import argparse
 import asyncio
 import json
 import sys
-from contextlib import ExitStack, redirect_stdout
-from typing import Any
+from contextlib import ExitStack, nullcontext, redirect_stdout
+from typing import TYPE_CHECKING, Any
 
 from slotproof._agents.base import Agent
 from slotproof._agents.loading import built_in_agent, load_function, users_agent
+from slotproof._cli.model_flags import add_model_flags, read_model
 from slotproof._cli.options import add_json_flag, add_service_flags, services, whole_number
 from slotproof._cli.settings import add_episode_flags, add_generator_flags, read_settings
 from slotproof._cli.sources import TaskSource, add_tasks_argument, task_source
@@ -21,15 +22,20 @@ from slotproof._runs.directory import RunDirectory, run_directory
 from slotproof._runs.evaluation import Evaluation
 from slotproof._text import counted
 
+if TYPE_CHECKING:
+    from slotproof._agents.model import ModelAgent
+
 _DEFAULT_COUNT = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_tasks_argument(parser, optional=True)
-    parser.add_argument(
+    player = parser.add_mutually_exclusive_group()
+    player.add_argument(
         "--agent",
         help="planner (the default), greedy, prober, random, or your own as module:function",
     )
+    player.add_argument("-m", "--model", help="a model at an OpenAI-compatible endpoint")
     parser.add_argument(
         "-r", type=whole_number(1, 100_000), default=1, dest="rollouts", help="episodes a task"
     )
@@ -44,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", dest="output", metavar="DIR", help="save each episode here; run again to resume"
     )
     add_json_flag(parser, "the summary as one JSON object")
+    add_model_flags(parser)
     add_generator_flags(parser, split="eval", count=str(_DEFAULT_COUNT))
     add_episode_flags(parser)
     add_service_flags(parser)
@@ -51,12 +58,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     settings = read_settings(options)
-    name = options.agent or "planner"
+    model = read_model(options)
+    name = "model" if model else options.agent or "planner"
+    player: dict[str, Any] = {"agent": name} | (model.identity if model else {})
     with ExitStack() as stack:
         # What a user's agent prints must not end up in the JSON.
         stack.enter_context(redirect_stdout(sys.stderr if options.json else sys.stdout))
         function = load_function(name) if ":" in name else None
-        agent = None if function else built_in_agent(name)
+        agent = None if function else model or built_in_agent(name)
         source = stack.enter_context(
             task_source(
                 options.tasks,
@@ -68,7 +77,7 @@ def run(options: argparse.Namespace) -> int:
         directory = None
         if options.output is not None:
             identity = {
-                "agent": name,
+                **player,
                 "tasks": source.identity,
                 "settings": settings.episode.model_dump(exclude_none=True),
             }
@@ -77,8 +86,8 @@ def run(options: argparse.Namespace) -> int:
         if function:
             agent = users_agent(function, stack.enter_context(Client(env=endpoints.env)).join)
         assert agent is not None
-        summary: dict[str, Any] = {"agent": name} | asyncio.run(
-            _evaluate(options, agent, source, endpoints, directory)
+        summary = player | asyncio.run(
+            _evaluate(options, agent, model, source, endpoints, directory)
         )
         if directory:
             directory.write_summary(summary)
@@ -89,18 +98,23 @@ def run(options: argparse.Namespace) -> int:
         _print_for_people(summary, source)
     for error, count in summary["errors"].items():
         note(f"slotproof: in {counted(count, 'episode')}: {error}")
+    if model and summary["mean"].get("tool_calls") == 0:
+        note("slotproof: the model made no tool call; check that the server has tool calls enabled")
+    if summary["failed"] and directory:
+        note("slotproof: run the same command again to play the episodes that failed")
     return 1 if summary["errors"] or summary["failed"] else 0
 
 
 async def _evaluate(
     options: argparse.Namespace,
     agent: Agent,
+    model: "ModelAgent | None",
     source: TaskSource,
     endpoints: Endpoints,
     directory: RunDirectory | None,
 ) -> dict[str, Any]:
     with progress("Playing", source.count * options.rollouts) as advance:
-        async with AsyncClient(**endpoints._asdict()) as client:
+        async with AsyncClient(**endpoints._asdict()) as client, model or nullcontext():
             evaluation = Evaluation(
                 client, agent, options.rollouts, options.concurrency, directory, lambda _: advance()
             )
@@ -110,10 +124,21 @@ async def _evaluate(
 
 def _print_for_people(summary: dict[str, Any], source: TaskSource) -> None:
     episodes = counted(summary["episodes"], "episode")
-    say(f"{summary['agent']} played {episodes} on {source.description}.")
+    say(f"{summary.get('model', summary['agent'])} played {episodes} on {source.description}.")
     if summary["resumed"]:
         say(f"{summary['resumed']:,} of them come from an earlier run in the same folder.")
     endings = ", ".join(f"{count:,} {reason}" for reason, count in summary["end_reasons"].items())
     say(f"How they ended: {endings}. Each optimum is proved by CP-SAT.")
+    if usage := summary.get("usage"):
+        say(_tokens(usage))
     say()
     print_summary(summary)
+
+
+def _tokens(usage: dict[str, int]) -> str:
+    text = (
+        f"Tokens: {usage['prompt_tokens']:,} in and {usage['completion_tokens']:,} out, "
+        f"over {counted(usage['responses'], 'response')}"
+    )
+    unknown = usage["responses_without_usage"]
+    return f"{text}, of which {unknown:,} came with no count." if unknown else f"{text}."

@@ -3,9 +3,12 @@
 import fcntl
 import json
 import os
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any
+from typing import IO, Any, Literal
+
+from pydantic import BaseModel, FiniteFloat
 
 from slotproof._files.output import whole_file
 from slotproof._files.tasks import task_line
@@ -17,27 +20,54 @@ _RUN_VERSION = 1
 _FILES = ("tasks.jsonl", "episodes.jsonl", "failures.jsonl", "summary.json")
 
 
+class _Checked(BaseModel, strict=True):
+    """The fields that a resumed run reads."""
+
+    version: Literal[1]
+
+
+class _TaskId(BaseModel, strict=True):
+    task_id: str
+
+
+class _TaskLine(_Checked):
+    task: _TaskId
+
+
+class _Violation(BaseModel, strict=True):
+    kind: str
+
+
+class _EpisodeLine(_Checked):
+    task_id: str
+    rollout: int
+    reward: FiniteFloat
+    metrics: dict[str, FiniteFloat]
+    violations: list[_Violation]
+    end_reason: str
+    usage: dict[str, int] = {}
+    error: str | None = None
+
+
 class _Log:
     """A file of JSON lines that only grows."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
 
-    def read_all(self) -> Iterator[tuple[int, dict[str, Any]]]:
+    def read_all(self, form: type[_Checked]) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each record with its offset. A last line that a crash cut short is dropped."""
         self._file.seek(0)
         offset = 0
         for number, line in enumerate(self._file, 1):
             try:
-                record = json.loads(line)
-                if not isinstance(record, dict) or record.get("version") != _RUN_VERSION:
-                    raise ValueError
+                form.model_validate(record := json.loads(line))
             except ValueError:
                 if not line.endswith(b"\n"):
                     self._file.truncate(offset)
                     return
                 if line.strip():
-                    raise self.damaged(number) from None
+                    raise self._damaged(number) from None
             else:
                 yield offset, record
                 if not line.endswith(b"\n"):
@@ -53,7 +83,7 @@ class _Log:
         self._file.write(line.encode())
         self._file.flush()
 
-    def damaged(self, line: int | None = None) -> Exception:
+    def _damaged(self, line: int) -> Exception:
         problem = "is not as this Slotproof writes it; delete the line, or use another folder"
         return file_error(str(self._file.name), problem, line)
 
@@ -62,11 +92,11 @@ class RunDirectory:
     def __init__(self, path: str, tasks: _Log, episodes: _Log, failures: _Log) -> None:
         self._path = path
         self._tasks, self._episodes, self._failures = tasks, episodes, failures
-        try:
-            self._task_ids = {line["task"]["task_id"] for _, line in tasks.read_all()}
-            self._offsets = {(r["task_id"], r["rollout"]): at for at, r in episodes.read_all()}
-        except (KeyError, TypeError):
-            raise episodes.damaged() from None
+        self._task_ids = {line["task"]["task_id"] for _, line in tasks.read_all(_TaskLine)}
+        finished = episodes.read_all(_EpisodeLine)
+        self._offsets = {(record["task_id"], record["rollout"]): at for at, record in finished}
+        # Read only to mend its end, or the next failure would join a line that was cut short.
+        deque(failures.read_all(_Checked), maxlen=0)
 
     def finished(self, task_id: str, rollout: int) -> dict[str, Any] | None:
         """The record of an episode that an earlier run played to its end."""

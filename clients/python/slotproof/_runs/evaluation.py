@@ -10,11 +10,18 @@ from typing import Any
 
 from grpc import StatusCode
 
-from slotproof._agents.base import Agent, AgentError, OutageError, Rollout
+from slotproof._agents.base import (
+    Agent,
+    AgentError,
+    OutageError,
+    Rollout,
+    SetupError,
+    TruncationError,
+)
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._defaults import with_defaults
 from slotproof._errors import SlotproofError
-from slotproof._models.episodes import EpisodeSettings
+from slotproof._models.episodes import Episode, EpisodeSettings
 from slotproof._models.families import Task
 from slotproof._runs.directory import RunDirectory
 from slotproof._runs.records import episode_record, transcript_fields
@@ -37,6 +44,7 @@ class Evaluation:
     summary: Summary = field(default_factory=Summary)
     end_reasons: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
+    usage: Counter[str] = field(default_factory=Counter)
     resumed: int = 0
 
     async def run(self, tasks: AsyncIterator[tuple[Task, EpisodeSettings]]) -> None:
@@ -59,6 +67,7 @@ class Evaluation:
             "end_reasons": dict(self.end_reasons.most_common()),
             "errors": dict(self.errors.most_common()),
             "resumed": self.resumed,
+            **({"usage": dict(self.usage)} if self.usage else {}),
         }
 
     async def _rollout(
@@ -80,22 +89,35 @@ class Evaluation:
         handle = await self.client.join(opened.token)
         random = Random(f"{number} {task.task_id}")
         rollout = Rollout(handle, opened.token, task.family, random, self.client.solve)
-        outage = False
         try:
-            await self.agent(rollout)
-        except (AgentError, OutageError, SlotproofError) as error:
-            rollout.notes["error"] = str(error)
-            outage = _is_outage(error)
+            stop = await self._run_agent(rollout)
         except BaseException:
             # The run is over, so leave no episode open on a shared service.
             with suppress(SlotproofError, TimeoutError):
                 await asyncio.wait_for(self.client.end_episode(opened.episode_id, failed=True), 1)
             raise
         episode = await self.client.end_episode(
-            opened.episode_id, failed=outage, include_turns=self.directory is not None
+            opened.episode_id, failed=_is_outage(stop), include_turns=self.directory is not None
         )
-        record = episode_record(episode, "live")
-        return record | {"rollout": number} | transcript_fields(episode) | rollout.notes
+        if not stop and rollout.delayed and episode.end_reason == "idle_timeout":
+            stop = OutageError("the endpoint was down for longer than the idle time-out")
+        record = episode_record(_with_true_ending(episode, stop), "live") | {"rollout": number}
+        record |= transcript_fields(episode) | rollout.notes
+        if "messages" in record:
+            record["messages"] = _played(record["messages"], len(episode.turns))
+        if problem := stop.problem if isinstance(stop, TruncationError) else stop:
+            record["error"] = str(problem)
+        return record
+
+    async def _run_agent(self, rollout: Rollout) -> Exception | None:
+        """Returns what stopped the agent, if that ends only this episode."""
+        try:
+            await self.agent(rollout)
+        except SetupError:
+            raise
+        except (AgentError, OutageError, TruncationError, SlotproofError) as error:
+            return error
+        return None
 
     def _count(self, record: Record, tally: TaskTally) -> None:
         if record["reward"] is None:
@@ -104,13 +126,31 @@ class Evaluation:
             kinds = (violation["kind"] for violation in record["violations"])
             tally.add(record["reward"], record["metrics"], kinds)
         self.end_reasons[record["end_reason"]] += 1
+        self.usage.update(record.get("usage", {}))
         if error := record.get("error"):
             is_room = error in self.errors or len(self.errors) < _MOST_ERRORS_KEPT
             self.errors[error if is_room else "other errors"] += 1
         self.on_episode(record)
 
 
-def _is_outage(error: Exception) -> bool:
+def _with_true_ending(episode: Episode, stop: Exception | None) -> Episode:
+    """The service knows only that the agent fell silent, and not why."""
+    if episode.end_reason in ("abandoned", "idle_timeout"):
+        if isinstance(stop, TruncationError):
+            return episode.model_copy(update={"end_reason": stop.end_reason})
+        if isinstance(stop, OutageError):
+            failed = {"outcome": "failed", "end_reason": "operator_failure"}
+            return episode.model_copy(update=failed | {"reward": None, "metrics": {}})
+    return episode
+
+
+def _played(messages: list[Record], turns: int) -> list[Record]:
+    """Without a last response that the service did not take, which a replay would reward."""
+    responses = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
+    return messages[: responses[turns]] if len(responses) > turns else messages
+
+
+def _is_outage(error: Exception | None) -> bool:
     if isinstance(error, SlotproofError):
         return error.code in (StatusCode.UNAVAILABLE, StatusCode.INTERNAL)
     return isinstance(error, OutageError)

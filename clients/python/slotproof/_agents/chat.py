@@ -1,0 +1,104 @@
+"""Chat messages: read from whatever an endpoint sent, and made fit to send to it again."""
+
+import itertools
+import json
+import re
+from collections import Counter
+from typing import Any
+
+import pydantic_core
+
+Message = dict[str, Any]
+
+# Some endpoints need these back in order to go on with a chain of thought.
+_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
+_CALL_SIGNATURE = "extra_content"
+_LONGEST_NAME = 64
+_LONGEST_ECHO = 2_000
+
+
+def assistant_message(received: Message, earlier: list[Message]) -> Message:
+    """The standard form of a response. Each call's name and arguments stay as they were written."""
+    message: Message = {"role": "assistant", "content": _content(received.get("content"))}
+    message |= {name: received[name] for name in _REASONING_FIELDS if received.get(name)}
+    calls = received.get("tool_calls") or received.get("function_call") or []
+    taken = {call["id"] for each in earlier for call in each.get("tool_calls", ())}
+    # Nine letters and digits, which is all that Mistral's templates accept.
+    fresh = (id_ for n in itertools.count(1) if (id_ := f"call{n:05}") not in taken)
+    for call in calls if isinstance(calls, list) else [calls]:
+        call = call if isinstance(call, dict) else {}
+        call_id = _text(call.get("id"))
+        taken.add(call_id := call_id if call_id and call_id not in taken else next(fresh))
+        standard = {"id": call_id, "type": "function", "function": _function(call)}
+        if _CALL_SIGNATURE in call:
+            standard[_CALL_SIGNATURE] = call[_CALL_SIGNATURE]
+        message.setdefault("tool_calls", []).append(standard)
+    encodable: Message = json.loads(
+        json.dumps(message, ensure_ascii=False).encode(errors="replace")
+    )
+    return encodable
+
+
+def sendable(message: Message, *, with_reasoning: bool) -> Message:
+    """A message without the model's mistakes that make endpoints refuse a whole conversation."""
+    if message["role"] != "assistant":
+        return message
+    dropped = () if with_reasoning else (*_REASONING_FIELDS, _CALL_SIGNATURE)
+    sent = {name: value for name, value in message.items() if name not in dropped}
+    if "tool_calls" not in message:
+        return sent if message["content"].strip() else sent | {"content": "(no reply)"}
+    sent["tool_calls"] = [
+        {name: value for name, value in call.items() if name not in dropped}
+        | {"function": _well_formed(**call["function"])}
+        for call in message["tool_calls"]
+    ]
+    return sent | {"content": message["content"] or None}
+
+
+def token_usage(reported: object) -> Counter[str]:
+    """What one response adds to an episode's `usage`."""
+    given = reported if isinstance(reported, dict) else {}
+    tokens = {name: given.get(name) for name in ("prompt_tokens", "completion_tokens")}
+    known = {name: n for name, n in tokens.items() if type(n) is int and n >= 0}
+    return Counter(
+        known,
+        total_tokens=sum(known.values()),
+        responses=1,
+        responses_without_usage=int(len(known) < len(tokens)),
+    )
+
+
+def _function(call: Message) -> dict[str, str]:
+    function = call["function"] if isinstance(call.get("function"), dict) else call
+    return {"name": _text(function.get("name")), "arguments": _text(function.get("arguments"))}
+
+
+def _content(content: object) -> str:
+    if isinstance(content, list):
+        return "".join(_text(p.get("text") if isinstance(p, dict) else p) for p in content)
+    return _text(content)
+
+
+def _text(value: object) -> str:
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    # Half of a surrogate pair cannot be sent as UTF-8.
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _well_formed(name: str, arguments: str) -> dict[str, str]:
+    if not arguments.strip():
+        arguments = "{}"
+    elif not _is_json_object(arguments):
+        arguments = json.dumps({"malformed_arguments": arguments[:_LONGEST_ECHO]})
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", name[:_LONGEST_NAME]) or "unnamed"
+    return {"name": name, "arguments": arguments}
+
+
+def _is_json_object(text: str) -> bool:
+    try:
+        value = pydantic_core.from_json(text, allow_inf_nan=False)
+        # A number such as 1e999 parses here, but not in every server.
+        json.dumps(value, allow_nan=False)
+    except ValueError:
+        return False
+    return isinstance(value, dict)
