@@ -1,0 +1,179 @@
+"""What goes to a model, and how its responses become turns."""
+
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tests.support.chat_endpoint import Response, by_turn, call, fails, says
+from tests.support.evaluations import (
+    BEST,
+    BEST_REWARD,
+    LOOK,
+    SUBMIT,
+    in_process,
+    task_number,
+    tasks,
+)
+from tests.support.meetings import sloped, window_json
+
+
+def test_a_model_plays_with_the_episodes_own_prompt_and_tools(evaluate, endpoint, client):
+    run = evaluate(by_turn(LOOK, SUBMIT))
+
+    handle = client.join(client.create_episode(sloped()).token)
+    first, second = endpoint.requests
+    assert first.path == "/v1/chat/completions"
+    assert set(first.body) == {"model", "messages", "tools"}
+    assert first.messages == [
+        {"role": "user", "content": handle.prompt.replace("Person 1", "Person 0")}
+    ]
+    assert [tool["function"] for tool in first.body["tools"]] == [
+        {"name": tool.name, "description": tool.description, "parameters": tool.input_schema}
+        for tool in handle.tools
+    ]
+    asked, answered = second.messages[1:]
+    assert (answered["role"], answered["tool_call_id"]) == ("tool", asked["tool_calls"][0]["id"])
+    assert json.loads(answered["content"]) == run.episode["replies"][0][0]
+    assert run.episode["reward"] == run.summary["mean"]["reward"] == pytest.approx(BEST_REWARD)
+    assert (run.summary["model"], run.summary["mean"]["turns_used"]) == ("scripted", 2)
+
+
+def test_the_summary_for_people_names_the_model_and_its_tokens(cli, endpoint):
+    endpoint.script = by_turn(says("Hm.", usage=None), SUBMIT)
+    name = cli.write("tasks.jsonl", *tasks(1))
+    out = cli("eval", name, "-m", "tiny", "-r", 2, variables={"OPENAI_BASE_URL": endpoint.url}).out
+    assert "tiny played 2 episodes" in out
+    assert "Tokens: 200 in and 20 out, over 4 responses, of which 2 came with no count." in out
+
+
+def test_sampling_settings_are_sent_and_recorded(evaluate, endpoint):
+    extra = '{"top_k": 5, "temperature": 1}'
+    run = evaluate(by_turn(SUBMIT), "--max-tokens", 64, "--temperature", 0, "--extra-body", extra)
+    expected = {"top_k": 5, "temperature": 0, "max_tokens": 64}
+    assert expected.items() <= endpoint.requests[0].body.items()
+    assert run.summary["sampling"] == expected
+
+
+def test_episodes_run_at_once_up_to_the_limit(evaluate):
+    together, lock, waiting = threading.Barrier(3), threading.Lock(), [0]
+
+    def script(_):
+        with lock:
+            waiting.append(waiting[-1] + 1)
+        together.wait(30)
+        with lock:
+            waiting.append(waiting[-1] - 1)
+        return SUBMIT
+
+    assert evaluate(script, "-r", 3, "-c", 3, count=2).summary["episodes"] == 6
+    assert max(waiting) == 3
+
+
+def test_arguments_that_are_not_json_go_back_for_repair(evaluate, endpoint):
+    written = '{"day_index": 0, "start_time'
+    run = evaluate(by_turn(says(None, call("submit_window", written)), SUBMIT))
+    assert run.episode["turns"][0] == [{"tool": "submit_window", "arguments": written}]
+    assert run.episode["messages"][1]["tool_calls"][0]["function"]["arguments"] == written
+    assert "not JSON" in json.loads(endpoint.requests[1].messages[-1]["content"])["message"]
+    assert run.episode["reward"] == pytest.approx(BEST_REWARD)
+
+
+def test_the_switches_take_away_the_example_and_the_details(evaluate, endpoint):
+    script = by_turn(says(None, call("submit_window", "{")), SUBMIT)
+    evaluate(script, "--no-prompt-example", "--no-error-details")
+    prompt, _, reply = endpoint.requests[1].messages
+    assert "Example call" not in prompt["content"]
+    assert "validation_error" in reply["content"]
+    assert "not JSON" not in reply["content"]
+
+
+def test_a_reply_with_no_call_costs_a_turn_and_gets_a_nudge(evaluate, endpoint):
+    run = evaluate(by_turn(says("Eleven o'clock, I think.")), "-a", '{"max_turns": 3}')
+    assert len(endpoint.requests) == 3
+    assert endpoint.requests[2].messages[-1] == {
+        "role": "user",
+        "content": "Your reply had no tool call. Call a tool. You have 1 turn left.",
+    }
+    assert (run.episode["reward"], run.episode["end_reason"]) == (0, "max_turns")
+    assert run.episode["turns"] == [[], [], []]
+    assert "made no tool call" in run.err
+
+
+def test_missing_and_repeated_call_ids_are_replaced(evaluate, endpoint):
+    ids = ["same", "same", None, "", "call00001", 7]
+    calls = [call("view_attendee_constraints", {"attendee_id": "attendee_1"}, id_) for id_ in ids]
+    evaluate(by_turn(says(None, *calls), says(None, *calls), SUBMIT))
+    history = endpoint.requests[2].messages
+    asked = [each["id"] for message in history for each in message.get("tool_calls", ())]
+    assert asked[0] == "same"
+    assert len(set(asked)) == 12
+    assert [message["tool_call_id"] for message in history if message["role"] == "tool"] == asked
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        says(None, {"function": {"name": "submit_window", "arguments": BEST}}),
+        says(None, {"name": "submit_window", "arguments": BEST}),
+        says(None, function_call=call("submit_window", BEST)["function"]),
+        says([{"type": "text", "text": "Here."}], call("submit_window", BEST)),
+        Response(200, SUBMIT.body | {"usage": {"prompt_tokens": "many"}, "error": None}),
+    ],
+    ids=["object arguments", "flat call", "function_call", "content parts", "odd usage"],
+)
+def test_odd_forms_of_a_call_are_understood(evaluate, response):
+    episode = evaluate(by_turn(response)).episode
+    assert (episode["reward"], len(episode["turns"])) == (pytest.approx(BEST_REWARD), 1)
+
+
+def test_reasoning_is_kept_and_sent_back_but_never_run(evaluate, endpoint):
+    thought = json.dumps(call("submit_window", window_json("09:30")))
+    run = evaluate(by_turn(says(None, reasoning_content=thought), SUBMIT))
+    assert endpoint.requests[1].messages[1]["reasoning_content"] == thought
+    assert run.episode["messages"][1]["reasoning_content"] == thought
+    assert run.episode["reward"] == pytest.approx(BEST_REWARD)
+
+
+def test_reasoning_is_left_out_for_an_endpoint_that_refuses_it(evaluate):
+    def script(request):
+        if any("reasoning" in message for message in request.messages):
+            return fails(400, "property 'reasoning' is unsupported")
+        return by_turn(says("Hm.", reasoning="Let me see."), SUBMIT)(request)
+
+    assert evaluate(script).episode["reward"] == pytest.approx(BEST_REWARD)
+
+
+def test_grading_the_transcripts_gives_the_same_rewards(evaluate, cli):
+    late = call("submit_window", BEST)
+    scripts = [
+        by_turn(LOOK, SUBMIT),
+        by_turn(says(None, call("submit_window", "{oops"), call("", None), {}), SUBMIT),
+        by_turn(says(None, call("submit_window", window_json("10:00")), late)),
+        by_turn(says(None, call("submit_window", window_json("09:00")))),
+        by_turn(says("a"), says(None), fails(500, "Failed to parse input at pos 3"), SUBMIT),
+        by_turn(says("\ud83d", call("\ud83d", '{"a": "\ud83d"}')), says("b"), SUBMIT),
+        by_turn(LOOK, fails(400, code="context_length_exceeded")),
+        by_turn(says(None, *[call("x", {})] * 64, late)),
+        by_turn(fails(400, code="context_length_exceeded")),
+    ]
+    run = evaluate(lambda r: scripts[task_number(r)](r), "--max-turns", 3, count=len(scripts))
+    live = {episode["task_id"]: episode["reward"] for episode in run.episodes}
+    expected = [0.8, 0.8, 0.6, 0, 0, 0.8, 0, 0, 0]
+    assert [live[task_id] for task_id in sorted(live)] == pytest.approx(expected)
+
+    only_messages = [{key: e[key] for key in ("task_id", "messages")} for e in run.episodes]
+    for name in ("out/episodes.jsonl", cli.write("messages.jsonl", *only_messages)):
+        grades = in_process("grade", "out/tasks.jsonl", name, "--json").lines
+        assert {grade["task_id"]: grade["reward"] for grade in grades} == live
+
+
+def test_the_client_library_is_loaded_only_for_a_model():
+    program = (
+        "import sys; from slotproof._cli import main; main._run(['eval', '-n', '1']);"
+        "sys.exit('openai' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, "planner played 1 episode" in done.stdout) == (0, True)

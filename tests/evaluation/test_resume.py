@@ -1,0 +1,104 @@
+"""The folder that -o writes, and going on from it."""
+
+import json
+import signal
+
+import pytest
+
+from tests.support.chat_endpoint import HANG, by_turn, fails
+from tests.support.evaluations import LOOK, SUBMIT, in_process, lines, task_number, tasks
+from tests.support.servers import wait_until
+
+EASY = ("eval", "--difficulty", "easy", "-o", "out", "--json")
+
+
+def test_the_folder_holds_the_tasks_the_episodes_and_the_summary(tmp_path):
+    summary = in_process(*EASY, "-n", 2, "-r", 2, "--max-turns", 5).json
+    out = tmp_path / "out"
+    assert json.loads((out / "summary.json").read_text()) == summary
+    stored = lines(out / "tasks.jsonl")
+    assert [line["settings"]["max_turns"] for line in stored] == [5, 5]
+    assert sorted((e["task_id"], e["rollout"]) for e in lines(out / "episodes.jsonl")) == sorted(
+        (line["task"]["task_id"], rollout) for line in stored for rollout in (0, 1)
+    )
+
+
+def test_a_run_can_be_given_more_tasks_and_rollouts():
+    in_process(*EASY, "--agent", "random", "-n", 2)
+    grown = in_process(*EASY, "--agent", "random", "-n", 3, "-r", 2).json
+    fresh = in_process(*EASY, "--agent", "random", "-n", 3, "-r", 2, "-o", "fresh").json
+    assert (grown["resumed"], grown["episodes"]) == (2, 6)
+    assert grown["mean"] == pytest.approx(fresh["mean"])
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_stopped_run_repeats_no_finished_episode(evaluate, cli, endpoint, how, status):
+    endpoint.script = lambda r: by_turn(LOOK, SUBMIT if task_number(r) < 3 else HANG)(r)
+    name, episodes = cli.write("tasks.jsonl", *tasks(6)), cli.folder / "out" / "episodes.jsonl"
+    process = cli.start("eval", name, "-m", "scripted", "--base-url", endpoint.url, "-o", "out")
+    try:
+        wait_until(lambda: len(endpoint.requests) == 12, "each episode is in its second turn")
+        wait_until(lambda: episodes.read_text().count("\n") == 3, "three episodes are written")
+        assert "in use by another run" in evaluate(endpoint.script, count=6, status=2).err
+    finally:
+        process.send_signal(how)
+        err = process.communicate(timeout=60)[1]
+    assert (process.returncode, b"Traceback" in err) == (status, False)
+
+    endpoint.requests.clear()
+    run = evaluate(by_turn(LOOK, SUBMIT), count=6)
+    assert {task_number(request) for request in endpoint.requests} == {3, 4, 5}
+    assert (len(run.episodes), run.summary["resumed"]) == (6, 3)
+    assert run.summary["usage"]["prompt_tokens"] == 6 * 2 * 100
+
+
+@pytest.mark.parametrize(("lost", "replayed"), [(1, 0), (2, 1), (200, 1)])
+def test_a_line_that_a_kill_cut_short_is_mended(evaluate, endpoint, lost, replayed):
+    def script(request):
+        return fails(503) if task_number(request) == 2 else SUBMIT
+
+    folder = evaluate(script, "--max-retries", 0, count=3, status=1).folder
+    for path in folder.glob("*.jsonl"):
+        path.write_bytes(path.read_bytes()[:-lost])
+    endpoint.requests.clear()
+    run = evaluate(script, "--max-retries", 0, count=3, status=1)
+    assert len(endpoint.requests) == 1 + replayed
+    assert sorted(episode["task_id"] for episode in run.episodes) == ["task-0", "task-1"]
+    assert (len(run.failures), len(lines(folder / "tasks.jsonl"))) == (2 - replayed, 3)
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["-m", "other"], "model"),
+        (["--temperature", 1], "sampling"),
+        (["--max-turns", 2], "settings"),
+    ],
+)
+def test_a_folder_never_mixes_two_kinds_of_run(evaluate, flags, named):
+    before = evaluate(by_turn(SUBMIT)).episodes
+    run = evaluate(by_turn(SUBMIT), *flags, status=2)
+    assert f"is of a run whose {named} was" in run.err
+    assert run.episodes == before
+
+
+def test_a_mistyped_model_does_not_hold_the_folder(evaluate):
+    evaluate(by_turn(fails(404)), "-m", "mistyped", status=2)
+    assert evaluate(by_turn(SUBMIT)).summary["episodes"] == 1
+
+
+@pytest.mark.parametrize("name", ["episodes.jsonl", "tasks.jsonl"])
+@pytest.mark.parametrize("line", ["oops", '{"version": 1, "task_id": "a", "rollout": 0}'])
+def test_a_damaged_line_is_named_and_left_alone(tmp_path, name, line):
+    in_process(*EASY, "-n", 1)
+    path = tmp_path / "out" / name
+    path.write_text(text := f"{path.read_text()}{line}\n")
+    assert f"{name}, line 2: is not as" in in_process(*EASY, "-n", 1, status=2).err
+    assert path.read_text() == text
+
+
+def test_a_users_own_files_are_not_overwritten(tmp_path):
+    (tmp_path / "tasks.jsonl").write_text("mine")
+    assert "that no run wrote" in in_process(*EASY, "-o", ".", status=2).err
+    assert "name a folder" in in_process(*EASY, "-o", "tasks.jsonl", status=2).err
+    assert (tmp_path / "tasks.jsonl").read_text() == "mine"
