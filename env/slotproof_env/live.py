@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
@@ -15,12 +14,11 @@ from slotproof._service.access import EPISODE_TOKEN_PREFIX, token_hash
 from slotproof._text import quoted
 from slotproof.v1 import episode_pb2
 from slotproof.v1.episode_service_pb2 import TakeTurnRequest, TakeTurnResponse
-from slotproof_env.arguments import MAX_ARGUMENT_CHARACTERS
 from slotproof_env.oracle_link import OracleLink
 from slotproof_env.state import ProvedTask, State
-from slotproof_env.store.records import NewEpisode, StoredEpisode, StoredTurn
+from slotproof_env.store.records import ExamSeat, NewEpisode, StoredEpisode, StoredTurn
 from slotproof_env.store.sqlite import SqliteStore
-from slotproof_env.turns import MAX_TOOL_NAME, play_turn
+from slotproof_env.turns import play_turn, within_limits
 
 # Counted as encoded. With its model, a task takes about 20 times as much memory.
 _TASK_CACHE_BYTES = 4 * 2**20
@@ -38,8 +36,14 @@ class LiveEpisodes:
         self._locks: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
 
     async def add(
-        self, task: ProvedTask, state: State, request_id: str, request_hash: bytes
-    ) -> tuple[StoredEpisode, str]:
+        self,
+        task: ProvedTask,
+        state: State,
+        request_id: str,
+        request_hash: bytes,
+        seat: ExamSeat | None = None,
+    ) -> tuple[str, str]:
+        """The episode's id, and a new token for it."""
         token = EPISODE_TOKEN_PREFIX + secrets.token_hex(20)
         new = NewEpisode(
             episode_id=secrets.token_hex(12),
@@ -50,12 +54,13 @@ class LiveEpisodes:
             task=task.encoded,
             created_at=time.time(),
             state=state,
+            seat=seat,
         )
         episode_id = await self._store.add_episode(new)
         if episode_id is None:
             raise _reused(request_id)
         self._tasks[task.digest] = task
-        return await self.with_id(episode_id), token
+        return episode_id, token
 
     async def with_id(self, episode_id: str) -> StoredEpisode:
         while episode := await self._store.episode_with_id(episode_id):
@@ -76,12 +81,14 @@ class LiveEpisodes:
             self._tasks[digest] = task = ProvedTask(digest, await self._store.task(digest))
         return task
 
-    async def transcript(self, episode: StoredEpisode) -> list[episode_pb2.Turn]:
+    async def describe(self, episode: StoredEpisode, include_turns: bool) -> episode_pb2.Episode:
         turns = []
         for stored in await self._store.turns(episode):
             turns.append(turn := episode_pb2.Turn.FromString(stored.calls))
             turn.replies.extend(TakeTurnResponse.FromString(stored.response).replies)
-        return turns
+        described = episode.state.describe(await self.task_of(episode), turns, include_turns)
+        described.episode_id = episode.episode_id
+        return described
 
     async def end(self, episode_id: str, reason: str) -> StoredEpisode:
         while not (episode := await self.with_id(episode_id)).state.over:
@@ -96,7 +103,7 @@ class LiveEpisodes:
 
     async def _try_turn(self, request: TakeTurnRequest) -> TakeTurnResponse | None:
         episode = await self.with_token(request.episode_token)
-        calls = _storable(request.calls)
+        calls = within_limits(request.calls).SerializeToString()
         if earlier := await self._store.turn(episode, request.request_id):
             if earlier.calls != calls:
                 raise _reused(request.request_id)
@@ -129,23 +136,19 @@ class LiveEpisodes:
         """End an episode that has waited too long. If true, what the caller read is stale."""
         # The time for which this service was down is not held against the agent.
         idle = time.time() - max(episode.active_at, self._started_at)
-        if episode.state.over or idle <= episode.state.settings.idle_timeout_seconds:
+        waits_to_start = episode.in_exam and not episode.state.turns_used
+        if (
+            episode.state.over
+            or waits_to_start
+            or idle <= episode.state.settings.idle_timeout_seconds
+        ):
             return False
         await self._stop(episode, "idle_timeout")
         return True
 
     async def _stop(self, episode: StoredEpisode, reason: str) -> None:
-        episode.state.end_reason = "service_failure" if episode.interrupted else reason
+        episode.stop(reason)
         await self._store.save(episode)
-
-
-def _storable(calls: Sequence[episode_pb2.ToolCall]) -> bytes:
-    """Overlong text is cut to just past its limit, so that a replay gives the same reply."""
-    turn = episode_pb2.Turn()
-    for call in calls:
-        arguments = call.arguments_json[: MAX_ARGUMENT_CHARACTERS + 1]
-        turn.calls.add(tool=call.tool[:MAX_TOOL_NAME], arguments_json=arguments)
-    return turn.SerializeToString()
 
 
 def _reused(request_id: str) -> SlotproofError:

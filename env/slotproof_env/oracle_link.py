@@ -6,11 +6,12 @@ stream, and unlike a long-lived stream it gets gRPC's deadlines, retries and loa
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
-from typing import Any, Self
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Self, TypeAlias
 
 import grpc
 
+from slotproof._batches import batches
 from slotproof._channels import as_error, bearer, channel_options, operator_token
 from slotproof._errors import SlotproofError
 from slotproof.v1 import oracle_service_pb2 as pb
@@ -24,6 +25,7 @@ _PROOF_SECONDS = 360
 _LARGEST_BATCH = 500
 
 _Code = grpc.StatusCode
+_Mode: TypeAlias = task_pb2.RewardMode.ValueType
 _THE_CALLERS_FAULT = (_Code.INVALID_ARGUMENT, _Code.FAILED_PRECONDITION, _Code.NOT_FOUND)
 
 
@@ -47,7 +49,7 @@ class OracleLink:
         return response.task
 
     async def score_nothing(
-        self, task: task_pb2.Task, mode: task_pb2.RewardMode.ValueType, request_id: str
+        self, task: task_pb2.Task, mode: _Mode, request_id: str
     ) -> pb.ScoreSubmissionResponse:
         """Have the task proved, and learn its digest and what giving no answer earns."""
         request = pb.ScoreSubmissionRequest(
@@ -71,7 +73,7 @@ class OracleLink:
         self,
         task: ProvedTask,
         proposal: task_pb2.Proposal,
-        mode: task_pb2.RewardMode.ValueType,
+        mode: _Mode,
         request_id: str,
     ) -> pb.ScoreSubmissionResponse:
         request = pb.ScoreSubmissionRequest(
@@ -81,6 +83,35 @@ class OracleLink:
             self._scores, self._stub.ScoreSubmission, _PROOF_SECONDS, task, request
         )
         return response
+
+    async def score_briefly(
+        self, answers: Sequence[tuple[ProvedTask, task_pb2.Proposal, _Mode]]
+    ) -> list[pb.ScoreSubmissionResponse | SlotproofError]:
+        """Scores with no explanation. An error in the list is a fault of that answer alone."""
+        batch = pb.BatchScoreSubmissionsRequest()
+        for task, proposal, mode in answers:
+            request = batch.requests.add(proposal=proposal, reward_mode=mode, brief=True)
+            request.task.task_digest = task.digest
+        response = await self._call(self._stub.BatchScoreSubmissions, batch, None)
+        results: list[Any] = list(response.results)
+        forgotten = [n for n, r in enumerate(results) if r.error.code == _Code.NOT_FOUND.value[0]]
+        for group in batches(forgotten, _LARGEST_BATCH, lambda n: len(answers[n][0].encoded)):
+            for number in group:
+                batch.requests[number].task.task.MergeFromString(answers[number][0].encoded)
+            again = await self._send_scores([batch.requests[number] for number in group])
+            for number, result in zip(group, again.results, strict=True):
+                results[number] = result
+        return [_score_or_fault(result) for result in results]
+
+    async def demands_token(self) -> bool:
+        """Whether the oracle turns away a caller who lacks the operator's token."""
+        empty = pb.BatchCheckProposalsRequest()
+        await self._call(self._stub.BatchCheckProposals, empty, _CHECK_SECONDS)
+        try:
+            await self._stub.BatchCheckProposals(empty, timeout=_CHECK_SECONDS)
+        except grpc.RpcError as failure:
+            return failure.code() is _Code.UNAUTHENTICATED
+        return False
 
     async def _ask(
         self, batcher: "_Batcher", alone: Any, seconds: float, task: ProvedTask, request: Any
@@ -113,6 +144,17 @@ class OracleLink:
             raise error
         # A fault between the services, such as a wrong token, is not the caller's doing.
         raise SlotproofError(_Code.UNAVAILABLE, f"the oracle is unavailable: {error.message}")
+
+
+def _score_or_fault(
+    result: pb.ScoreSubmissionResult,
+) -> pb.ScoreSubmissionResponse | SlotproofError:
+    if result.HasField("response"):
+        return result.response
+    error = SlotproofError._from_item(result.error)
+    if error.code is not _Code.INVALID_ARGUMENT:
+        raise error
+    return error
 
 
 class _Batcher:

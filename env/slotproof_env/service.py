@@ -1,31 +1,34 @@
 """EpisodeService. proto/slotproof/v1/episode_service.proto says what each method promises."""
 
 import hashlib
+import secrets
 from collections.abc import AsyncIterator
 
 from slotproof._errors import invalid_field
 from slotproof._models.episodes import MAX_CALLS_IN_TURN
 from slotproof._service.calls import item_result
-from slotproof._service.streams import as_ready
+from slotproof._service.streams import as_ready, in_order
 from slotproof._wire.episodes import decode_settings
-from slotproof.v1 import episode_pb2
 from slotproof.v1 import episode_service_pb2 as pb
 from slotproof.v1.oracle_service_pb2 import GenerateTaskRequest
+from slotproof_env.exams import Exams
 from slotproof_env.families import FAMILIES
+from slotproof_env.grading import Grader
 from slotproof_env.live import LiveEpisodes
 from slotproof_env.opening import open_on
 from slotproof_env.oracle_link import OracleLink
-from slotproof_env.store.records import StoredEpisode
 from slotproof_env.store.sqlite import SqliteStore
 
 AGENT_METHODS = ("ListTools", "TakeTurn", "TakeTurns")
 _TURNS_AT_ONCE = 1_024
+_MESSAGES_AT_ONCE = 4
 
 
 class EpisodeService:
     def __init__(self, store: SqliteStore, oracle: OracleLink) -> None:
         self._oracle = oracle
         self._live = LiveEpisodes(store, oracle)
+        self._exams = Exams(self._live, store, oracle)
 
     async def create_episode(self, request: pb.CreateEpisodeRequest) -> pb.CreateEpisodeResponse:
         settings = decode_settings(request.settings)
@@ -40,17 +43,22 @@ class EpisodeService:
             raise invalid_field("index", "applies only to a generator; leave it out with a task")
         task, state = await open_on(message, settings, self._oracle, request.request_id)
         request_hash = hashlib.sha256(task.encoded + state.settings.SerializeToString()).digest()
-        episode, token = await self._live.add(task, state, request.request_id, request_hash)
-        return pb.CreateEpisodeResponse(episode=await self._describe(episode), episode_token=token)
+        episode_id, token = await self._live.add(task, state, request.request_id, request_hash)
+        episode = await self._live.describe(await self._live.with_id(episode_id), False)
+        return pb.CreateEpisodeResponse(episode=episode, episode_token=token)
 
     async def get_episode(self, request: pb.GetEpisodeRequest) -> pb.GetEpisodeResponse:
         episode = await self._live.with_id(request.episode_id)
-        return pb.GetEpisodeResponse(episode=await self._describe(episode, request.include_turns))
+        return pb.GetEpisodeResponse(
+            episode=await self._live.describe(episode, request.include_turns)
+        )
 
     async def end_episode(self, request: pb.EndEpisodeRequest) -> pb.EndEpisodeResponse:
         reason = "operator_failure" if request.failed else "abandoned"
         episode = await self._live.end(request.episode_id, reason)
-        return pb.EndEpisodeResponse(episode=await self._describe(episode, request.include_turns))
+        return pb.EndEpisodeResponse(
+            episode=await self._live.describe(episode, request.include_turns)
+        )
 
     async def list_tools(self, request: pb.ListToolsRequest) -> pb.ListToolsResponse:
         episode = await self._live.with_token(request.episode_token)
@@ -80,17 +88,23 @@ class EpisodeService:
                     position += 1
 
         async def take(item: tuple[int, pb.TakeTurnRequest]) -> pb.TakeTurnResult:
-            result = await item_result("TakeTurns", self.take_turn, item[1])
-            return pb.TakeTurnResult(position=item[0], **result)
+            position, request = item
+            request.request_id = request.request_id or secrets.token_hex(8)
+            result = await item_result("TakeTurns", self.take_turn, request)
+            return pb.TakeTurnResult(position=position, **result)
 
         async for results in as_ready(numbered(), take, _TURNS_AT_ONCE):
             yield pb.TakeTurnsResponse(results=results)
 
-    async def _describe(
-        self, stored: StoredEpisode, include_turns: bool = False
-    ) -> episode_pb2.Episode:
-        episode = stored.state.describe(await self._live.task_of(stored))
-        episode.episode_id = stored.episode_id
-        if include_turns:
-            episode.turns.extend(await self._live.transcript(stored))
-        return episode
+    async def grade_submissions(
+        self, messages: AsyncIterator[pb.GradeSubmissionsRequest]
+    ) -> AsyncIterator[pb.GradeSubmissionsResponse]:
+        async for response in in_order(messages, Grader(self._oracle).grade, _MESSAGES_AT_ONCE):
+            yield response
+
+    async def create_exam(self, request: pb.CreateExamRequest) -> pb.CreateExamResponse:
+        return await self._exams.create(request)
+
+    async def grade_exam(self, request: pb.GradeExamRequest) -> AsyncIterator[pb.GradeExamResponse]:
+        async for grade in self._exams.grades(request):
+            yield pb.GradeExamResponse(grade=grade)

@@ -1,5 +1,6 @@
 """What an episode has spent and how it stands, and the ways in which it can end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,8 @@ from slotproof._models.families import Task
 from slotproof._wire.tasks import decode_task
 from slotproof.v1 import episode_pb2, task_pb2
 from slotproof.v1.oracle_service_pb2 import ScoreSubmissionResponse
+from slotproof_env.families import FAMILIES
+from slotproof_env.mistakes import count_mistakes
 
 _OUTCOMES = {
     None: episode_pb2.OUTCOME_RUNNING,
@@ -15,6 +18,7 @@ _OUTCOMES = {
     "max_tool_calls": episode_pb2.OUTCOME_TRUNCATED,
     "idle_timeout": episode_pb2.OUTCOME_TRUNCATED,
     "abandoned": episode_pb2.OUTCOME_TRUNCATED,
+    "no_submission": episode_pb2.OUTCOME_TRUNCATED,
     "service_failure": episode_pb2.OUTCOME_FAILED,
     "operator_failure": episode_pb2.OUTCOME_FAILED,
 }
@@ -59,7 +63,10 @@ class State:
     def remaining_checks(self) -> int:
         return self.settings.score_check_budget - self.checks_used
 
-    def describe(self, task: ProvedTask) -> episode_pb2.Episode:
+    def describe(
+        self, task: ProvedTask, turns: Sequence[episode_pb2.Turn] | None, include_turns: bool
+    ) -> episode_pb2.Episode:
+        """`turns` is None for an answer that came without a transcript."""
         episode = episode_pb2.Episode(
             task_id=task.model.task_id,
             task_digest=task.digest,
@@ -74,6 +81,11 @@ class State:
                 "tool_errors": self.tool_errors,
             },
         )
+        if turns is not None:
+            submitted = episode.outcome == episode_pb2.OUTCOME_FINISHED
+            tools = FAMILIES[task.model.family].tools
+            episode.metrics.update(count_mistakes(turns, self.tool_calls, tools, submitted))
+            episode.turns.extend(turns if include_turns else ())
         if episode.outcome in (episode_pb2.OUTCOME_FINISHED, episode_pb2.OUTCOME_TRUNCATED):
             episode.reward = self.score.reward
             episode.metrics.update(self.score.metrics)

@@ -9,13 +9,13 @@ from slotproof._text import counted, nearest, quoted
 from slotproof._wire.tasks import encode_proposal
 from slotproof.v1 import episode_pb2, task_pb2
 from slotproof.v1.episode_service_pb2 import TakeTurnResponse
-from slotproof_env.arguments import parse_arguments
+from slotproof_env.arguments import MAX_ARGUMENT_CHARACTERS, parse_arguments
 from slotproof_env.families import FAMILIES
 from slotproof_env.oracle_link import OracleLink
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.tools import Reply, Tool, ToolError
 
-MAX_TOOL_NAME = 200
+_MAX_TOOL_NAME = 200
 _FEW_TURNS = 2
 
 
@@ -34,6 +34,15 @@ async def play_turn(
     if not state.over and not state.remaining_turns:
         state.end_reason = "max_turns"
     return TakeTurnResponse(replies=replies, remaining_turns=state.remaining_turns, done=state.over)
+
+
+def within_limits(calls: Sequence[episode_pb2.ToolCall]) -> episode_pb2.Turn:
+    """The calls to keep. Long text is cut just past its limit, so a replay gets the same reply."""
+    turn = episode_pb2.Turn()
+    for call in calls:
+        arguments = call.arguments_json[: MAX_ARGUMENT_CHARACTERS + 1]
+        turn.calls.add(tool=call.tool[:_MAX_TOOL_NAME], arguments_json=arguments)
+    return turn
 
 
 class _Turn:
@@ -63,7 +72,7 @@ class _Turn:
         return state.score.verdict
 
     async def answer(self, call: episode_pb2.ToolCall) -> episode_pb2.ToolReply:
-        state, name = self._state, call.tool[:MAX_TOOL_NAME]
+        state, name = self._state, call.tool[:_MAX_TOOL_NAME]
         counts = not state.over
         try:
             ok, content = True, await self._run(call)

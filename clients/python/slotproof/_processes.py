@@ -23,7 +23,7 @@ _LONGEST_TEMP_FOLDER = 60
 
 
 class Endpoints(NamedTuple):
-    oracle: str
+    oracle: str | None
     env: str | None
     token: str
 
@@ -81,6 +81,7 @@ def private_services(
     token: str | None = None,
     store: str | None = None,
     with_env: bool = True,
+    with_oracle: bool = True,
 ) -> Iterator[Endpoints]:
     """Start each service that has no address yet, on a socket that only its owner can open."""
     token = token or secrets.token_urlsafe(32)
@@ -103,7 +104,8 @@ def private_services(
             started.append(service)
             return address
 
-        oracle = oracle or start("oracle")
+        if not oracle and (with_oracle or not env):
+            oracle = start("oracle")
         if with_env and not env:
             env = start("env", f"--oracle={oracle}", f"--store={store or f'{scratch}/episodes.db'}")
         for service in started:

@@ -16,7 +16,12 @@ class StoredEpisode:
     active_at: float
     # The agent's last turn failed through our fault, and it has not taken one since.
     interrupted: bool
+    in_exam: bool
     state: State
+
+    def stop(self, reason: str) -> None:
+        """End it with no answer. An agent that stopped because we broke is not to blame."""
+        self.state.end_reason = "service_failure" if self.interrupted else reason
 
 
 class StoredTurn(NamedTuple):
@@ -24,6 +29,11 @@ class StoredTurn(NamedTuple):
     # An encoded Turn with only its calls, and an encoded TakeTurnResponse.
     calls: bytes
     response: bytes
+
+
+class ExamSeat(NamedTuple):
+    exam_id: str
+    position: int
 
 
 class NewEpisode(NamedTuple):
@@ -35,3 +45,4 @@ class NewEpisode(NamedTuple):
     task: bytes
     created_at: float
     state: State
+    seat: ExamSeat | None

@@ -21,6 +21,8 @@ _MIGRATIONS = (
             request_hash BLOB NOT NULL,
             task_digest TEXT NOT NULL REFERENCES tasks,
             settings BLOB NOT NULL,
+            exam_id TEXT,
+            exam_position INTEGER,
             created_at REAL NOT NULL,
             revision INTEGER NOT NULL DEFAULT 0,
             active_at REAL NOT NULL,
@@ -32,6 +34,7 @@ _MIGRATIONS = (
             end_reason TEXT,
             score BLOB NOT NULL
         )""",
+        "CREATE INDEX exams ON episodes (exam_id, exam_position) WHERE exam_id IS NOT NULL",
         """CREATE TABLE tokens (
             token_hash BLOB PRIMARY KEY,
             episode_key INTEGER NOT NULL REFERENCES episodes

@@ -11,8 +11,8 @@ from slotproof_env.store.records import NewEpisode, StoredEpisode, StoredTurn
 from slotproof_env.store.schema import prepare
 
 _SELECT_EPISODE = """
-    SELECT key, episode_id, task_digest, revision, active_at, interrupted, settings, score,
-           turns_used, tool_calls, tool_errors, checks_used, end_reason
+    SELECT key, episode_id, task_digest, revision, active_at, interrupted, exam_id IS NOT NULL,
+           settings, score, turns_used, tool_calls, tool_errors, checks_used, end_reason
     FROM episodes"""
 _SELECT_TURN = "SELECT request_id, calls, response FROM turns WHERE episode_key = ?"
 
@@ -81,6 +81,11 @@ class SqliteStore:
     async def episode_with_token(self, token_hash: bytes) -> StoredEpisode | None:
         return self._episode("JOIN tokens ON episode_key = key WHERE token_hash = ?", token_hash)
 
+    async def exam(self, exam_id: str) -> list[str]:
+        """The ids of an exam's episodes, in order."""
+        query = "SELECT episode_id FROM episodes WHERE exam_id = ? ORDER BY exam_position"
+        return [episode_id for (episode_id,) in self._read(query, exam_id)]
+
     async def task(self, digest: str) -> bytes:
         ((encoded,),) = self._read("SELECT task FROM tasks WHERE digest = ?", digest)
         return bytes(encoded)
@@ -99,13 +104,16 @@ class SqliteStore:
         rows = self._read(f"{_SELECT_EPISODE} {condition}", value)
         if not rows:
             return None
-        key, episode_id, digest, revision, active_at, interrupted, settings, score, *rest = rows[0]
+        key, episode_id, digest, revision, active_at, interrupted, in_exam, *rest = rows[0]
+        settings, score, *counts = rest
         state = State(
             episode_pb2.EpisodeSettings.FromString(settings),
             ScoreSubmissionResponse.FromString(score),
-            *rest,
+            *counts,
         )
-        return StoredEpisode(key, episode_id, digest, revision, active_at, bool(interrupted), state)
+        return StoredEpisode(
+            key, episode_id, digest, revision, active_at, bool(interrupted), bool(in_exam), state
+        )
 
     def _read(self, query: str, *values: object) -> list[Any]:
         try:
@@ -118,11 +126,12 @@ def _insert(database: sqlite3.Connection, new: NewEpisode) -> int | None:
     database.execute("INSERT OR IGNORE INTO tasks VALUES (?, ?)", (new.task_digest, new.task))
     return database.execute(
         """INSERT INTO episodes (episode_id, request_id, request_hash, task_digest, settings,
-                                 created_at, active_at, score)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+                                 created_at, active_at, score, exam_id, exam_position)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             *(new.episode_id, new.request_id, new.request_hash, new.task_digest),
             *(new.state.settings.SerializeToString(), new.created_at, new.created_at),
             new.state.score.SerializeToString(),
+            *(new.seat or (None, None)),
         ),
     ).lastrowid

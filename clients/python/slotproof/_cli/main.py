@@ -17,8 +17,16 @@ _COMMANDS = {
     "eval": "play episodes with an agent and print its metrics",
     "solve": "prove the optimum or the infeasibility of each task in a file",
     "generate": "write tasks with their proved answers",
+    "grade": "grade a file of answers or transcripts",
+    "exam": "open live episodes on secret tasks, and collect their results",
+    "audit": "measure how well a set of tasks tells skill from cheap tricks",
+    "show": "look at tasks in the terminal",
     "serve": "run the services",
 }
+_USERS_TO_MEND = (
+    *("INVALID_ARGUMENT", "FAILED_PRECONDITION", "NOT_FOUND"),
+    *("UNAUTHENTICATED", "PERMISSION_DENIED"),
+)
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
@@ -70,5 +78,4 @@ def _run(arguments: Sequence[str]) -> int:
     except SlotproofError as error:
         for line in error.message.split("\n"):
             print(f"slotproof: {line}", file=sys.stderr)
-        is_input = error.code.name in ("INVALID_ARGUMENT", "FAILED_PRECONDITION", "UNAUTHENTICATED")
-        return _BAD_INPUT if is_input else _FAILED
+        return _BAD_INPUT if error.code.name in _USERS_TO_MEND else _FAILED

@@ -3,11 +3,12 @@
 import argparse
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 
 from slotproof._addresses import ENV_VARIABLE, ORACLE_VARIABLE
 from slotproof._channels import operator_token
+from slotproof._files.text import file_error
 from slotproof._processes import Endpoints, private_services
 from slotproof._text import quoted
 
@@ -59,8 +60,23 @@ def add_service_flags(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def services(options: argparse.Namespace, *, with_env: bool) -> AbstractContextManager[Endpoints]:
+def services(
+    options: argparse.Namespace, *, with_env: bool, with_oracle: bool = True
+) -> AbstractContextManager[Endpoints]:
     """The services that the flags name, and private ones in place of any that they leave out."""
     return private_services(
-        oracle=options.oracle, env=options.env, token=operator_token(), with_env=with_env
+        oracle=options.oracle,
+        env=options.env,
+        token=operator_token(),
+        with_env=with_env,
+        with_oracle=with_oracle,
     )
+
+
+def refuse_overwriting(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    taken = {os.path.realpath(path) for path in inputs if path and path != "-"}
+    for path in outputs:
+        if path and path != "-" and not path.startswith("/dev/"):
+            if os.path.realpath(path) in taken:
+                raise file_error(path, "is already used by this command; write to another file")
+            taken.add(os.path.realpath(path))

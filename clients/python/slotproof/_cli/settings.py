@@ -130,7 +130,7 @@ def read_settings(options: argparse.Namespace) -> Settings:
 
 
 def _json_object(text: str | None) -> dict[str, Any]:
-    value = {} if text is None else _json("-a", text, '\'{"difficulty": "hard"}\'')
+    value = {} if text is None else json_value("-a", text, '\'{"difficulty": "hard"}\'')
     if not isinstance(value, dict):
         raise invalid_field("-a", f"must be a JSON object, not {quoted(value)}")
     return value
@@ -141,10 +141,10 @@ def _override(pair: str) -> tuple[str, Any]:
     if not equals:
         problem = f"{quoted(pair)} is not KEY=VALUE; write it like score_check_budget=3"
         raise invalid_field("--set", problem)
-    return key.strip(), _json(f"--set {quoted(key.strip())}", text, "3, 0.5 or [2,5]")
+    return key.strip(), json_value(f"--set {quoted(key.strip())}", text, "3, 0.5 or [2,5]")
 
 
-def _json(flag: str, text: str, example: str) -> Any:
+def json_value(flag: str, text: str, example: str) -> Any:
     try:
         return pydantic_core.from_json(text.encode(errors="replace"), allow_inf_nan=False)
     except ValueError as error:

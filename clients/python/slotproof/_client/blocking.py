@@ -167,6 +167,22 @@ class Client:
         with self._env_link.errors():
             return method(request, metadata=self._operator)
 
+    def _grade_stream(
+        self, messages: Iterable[env_pb.GradeSubmissionsRequest]
+    ) -> Iterator[env_pb.GradeSubmissionsResponse]:
+        source = requests.Feed(messages)
+        yield from self._env_link.stream(
+            self._env.GradeSubmissions(source, metadata=self._operator)
+        )
+        source.raise_failure()
+
+    def _create_exam(self, request: env_pb.CreateExamRequest) -> env_pb.CreateExamResponse:
+        response: env_pb.CreateExamResponse = self._ask_env(self._env.CreateExam, request)
+        return response
+
+    def _grade_exam(self, request: env_pb.GradeExamRequest) -> Iterator[env_pb.GradeExamResponse]:
+        return self._env_link.stream(self._env.GradeExam(request, metadata=self._operator))
+
     def _solve_stream(
         self, to_solve: Iterable[oracle_pb.SolveTaskRequest]
     ) -> Iterator[oracle_pb.SolveTasksResponse]:

@@ -11,6 +11,15 @@ from slotproof._text import quoted
 MAX_BUDGET = 1_000_000
 MAX_CALLS_IN_TURN = 10_000
 
+# The metrics that count an agent's mistakes with its tools.
+MISTAKE_METRICS = (
+    "unknown_tools",
+    "malformed_arguments",
+    "format_errors",
+    "guessed_ids",
+    "repeated_refused_calls",
+)
+
 Outcome = Literal["running", "finished", "truncated", "failed"]
 
 

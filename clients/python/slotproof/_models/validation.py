@@ -74,7 +74,11 @@ def describe(model: type[BaseModel], detail: ErrorDetails) -> str:
         expected = _EXPECTED[kind].format(**context)
     else:
         expected = detail["msg"].replace("Input should", "must")
-    return f"{expected}, not {quoted(detail['input'])}"
+    given = detail["input"]
+    # `Whole` reads a number as a float before it checks the bounds.
+    if type(given) is float and given.is_integer() and abs(given) < 1e16:
+        given = int(given)
+    return f"{expected}, not {quoted(given)}"
 
 
 def _is_echo(detail: ErrorDetails, details: list[ErrorDetails]) -> bool:

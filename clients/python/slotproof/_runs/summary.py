@@ -4,19 +4,28 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from slotproof._models.episodes import MISTAKE_METRICS
 from slotproof._runs.statistics import RunningMean, chance_all
 
 SUMMARY_VERSION = 1
 
+_COUNTED_ONCE = (*MISTAKE_METRICS, "tool_errors", "recovered")
 _PASS_METRIC = "submission_optimal"
 _KS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 16, 32, 64, 100, 128, 256, 512, 1024)
-_UNIT_METRICS = ("reward", "submission_", "submitted_to_optimal_ratio", "oracle_", "optimality_gap")
+_UNIT_METRICS = (
+    "reward",
+    "recovered",
+    "submission_",
+    "submitted_to_optimal_ratio",
+    "oracle_",
+    "optimality_gap",
+)
 
 
 class TaskTally:
     """The rollouts of one task."""
 
-    __slots__ = ("counts", "failed", "rollouts", "totals", "violations")
+    __slots__ = ("counts", "failed", "rollouts", "totals", "violations", "with_mistake")
 
     def __init__(self) -> None:
         self.rollouts = 0
@@ -24,6 +33,8 @@ class TaskTally:
         self.totals: defaultdict[str, float] = defaultdict(float)
         self.counts: Counter[str] = Counter()
         self.violations: Counter[str] = Counter()
+        # How many transcripts have each sort of mistake at least once.
+        self.with_mistake: Counter[str] = Counter()
 
     def add(
         self, reward: float, metrics: Mapping[str, float], violation_kinds: Iterable[str]
@@ -34,6 +45,8 @@ class TaskTally:
         for name, value in metrics.items():
             totals[name] += value
         self.counts.update(metrics.keys())
+        if "recovered" in metrics:
+            self.with_mistake.update(n for n in _COUNTED_ONCE if metrics.get(n))
         for kind in set(violation_kinds):
             self.violations[kind] += 1
 
@@ -54,6 +67,8 @@ class Summary:
         self._pass_any = {k: RunningMean() for k in _KS}
         self._pass_all = {k: RunningMean() for k in _KS}
         self._violations: Counter[str] = Counter()
+        self._transcripts = 0
+        self._with_mistake: Counter[str] = Counter()
 
     def add(self, tally: TaskTally, *, unanswered: bool = False) -> None:
         """An `unanswered` task fails for every k, where another needs k rollouts to be judged."""
@@ -66,6 +81,8 @@ class Summary:
         for name, total in tally.totals.items():
             self._means[name].add(total / (tally.counts[name] or tally.rollouts))
         self._violations.update(tally.violations)
+        self._transcripts += tally.counts["recovered"]
+        self._with_mistake.update(tally.with_mistake)
         count, passes = tally.rollouts, round(tally.totals.get(_PASS_METRIC, 0))
         for k in _KS:
             if k <= count:
@@ -90,9 +107,21 @@ class Summary:
             "pass_at_k": {str(k): self._pass_any[k].mean for k in ks},
             "pass_hat_k": {str(k): self._pass_all[k].mean for k in ks},
             "violations": dict(self._violations.most_common()),
+            "mistakes": self._mistake_shares(),
             "failed": self.failed,
             "coverage": 1 - self.failed / self.rollouts if self.rollouts else 1.0,
             "mean_reward_with_failed_as_zero": self._reward_with_failures.mean,
+        }
+
+    def _mistake_shares(self) -> dict[str, float | None]:
+        """Shares of the transcripts, but `recovered` is a share of those with a refused call."""
+        if not self._transcripts:
+            return {}
+        seen, refused = self._with_mistake, self._with_mistake["tool_errors"]
+        return {
+            **{name: seen[name] / self._transcripts for name in MISTAKE_METRICS},
+            "any_refused_call": refused / self._transcripts,
+            "recovered": seen["recovered"] / refused if refused else None,
         }
 
 

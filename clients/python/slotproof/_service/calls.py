@@ -20,10 +20,10 @@ _OUR_FAULTS = (grpc.StatusCode.INTERNAL, grpc.StatusCode.UNAVAILABLE)
 
 
 @contextmanager
-def handling(method: str, request: Any = None) -> Iterator[None]:
+def handling(method: str, request: Any, *, name_it: bool = True) -> Iterator[None]:
     """Give a request an id if it has none, log how it ends, and let out only SlotproofError."""
     request_id = getattr(request, "request_id", None)
-    if request_id == "":
+    if request_id == "" and name_it:
         request.request_id = request_id = secrets.token_hex(8)
     started, code, fields = time.perf_counter(), grpc.StatusCode.OK, dict[str, Any]()
     try:
@@ -42,7 +42,7 @@ def handling(method: str, request: Any = None) -> Iterator[None]:
         message = f"Slotproof failed; the server's log has the cause under request {request_id}"
         raise SlotproofError(code, message) from None
     finally:
-        # A batch or a stream has no id of its own, and its items each have a line.
+        # A batch or a stream has no id of its own. Its items have a line if they have an id.
         if request_id or code is not grpc.StatusCode.OK:
             elapsed = round(1000 * (time.perf_counter() - started), 3)
             write = log.error if code in _OUR_FAULTS else log.info
@@ -54,7 +54,7 @@ async def item_result(
 ) -> dict[str, Any]:
     """Handle one item of a stream or batch, and return the case of its `oneof result`."""
     try:
-        with handling(method, request):
+        with handling(method, request, name_it=False):
             return {"response": await handler(request)}
     except SlotproofError as error:
         return {"error": error._to_item()}

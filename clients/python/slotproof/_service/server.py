@@ -43,7 +43,7 @@ def run_service(
         exit_with_parent(options.parent, options.scratch)
     try:
         configure_logs(name)
-        _check_address(options.listen)
+        check_address(options.listen)
         asyncio.run(main())
     except SlotproofError as error:
         print(f"slotproof: {error}", file=sys.stderr)
@@ -99,7 +99,7 @@ async def serve(
     log.info("stopped")
 
 
-def _check_address(address: str) -> None:
+def check_address(address: str) -> None:
     host, _, port = address.rpartition(":")
     if not address.startswith("unix:") and not (host and port.isdecimal() and int(port) < 2**16):
         problem = f"{quoted(address)} is not HOST:PORT or unix:PATH; write it like 127.0.0.1:50051"

@@ -32,6 +32,13 @@ def encode_call(call: ToolCall) -> episode_pb2.ToolCall:
     return episode_pb2.ToolCall(tool=_sendable(call.tool), arguments_json=_sendable(text))
 
 
+def recorded_call(tool: str, arguments: object) -> episode_pb2.ToolCall:
+    """A call from a transcript. Arguments of any type are kept, to be refused as they were live."""
+    if not isinstance(arguments, str):
+        arguments = "" if arguments is None else json.dumps(arguments)
+    return episode_pb2.ToolCall(tool=_sendable(tool), arguments_json=_sendable(arguments))
+
+
 def decode_reply(message: episode_pb2.ToolReply) -> dict[str, Any]:
     reply: dict[str, Any] = pydantic_core.from_json(message.content_json)
     return reply

@@ -289,7 +289,7 @@ class Episode(_message.Message):
     """Whether and how the episode ended."""
     end_reason: _builtins.str
     """Why it ended: "submitted", "max_turns", "max_tool_calls", "idle_timeout", "abandoned",
-    "service_failure" or "operator_failure". Unset while it runs.
+    "no_submission", "service_failure" or "operator_failure". Unset while it runs.
     """
     reward: _builtins.float
     """The reward. Unset while the episode runs, and if it failed."""
@@ -299,7 +299,9 @@ class Episode(_message.Message):
 
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Counts of what was spent and, once there is a reward, how the answer compares with the optimum."""
+        """Counts of what was spent and of the agent's mistakes and, once there is a reward, how the
+        answer compares with the optimum.
+        """
 
     @_builtins.property
     def violations(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.Violation]:

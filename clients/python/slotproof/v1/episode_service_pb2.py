@@ -24,42 +24,57 @@ _sym_db = _symbol_database.Default()
 
 from slotproof.v1 import episode_pb2 as slotproof_dot_v1_dot_episode__pb2
 from slotproof.v1 import error_pb2 as slotproof_dot_v1_dot_error__pb2
+from slotproof.v1 import grade_pb2 as slotproof_dot_v1_dot_grade__pb2
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"slotproof/v1/episode_service.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x18slotproof/v1/error.proto\x1a\x17slotproof/v1/task.proto\"\xfb\x01\n\x14\x43reateEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12(\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskH\x00R\x04task\x12?\n\tgenerator\x18\x03 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsH\x00R\tgenerator\x12\x14\n\x05index\x18\x04 \x01(\x03R\x05index\x12\x39\n\x08settings\x18\x05 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settingsB\x08\n\x06source\"m\n\x15\x43reateEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\"v\n\x11GetEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1d\n\nepisode_id\x18\x02 \x01(\tR\tepisodeId\x12#\n\rinclude_turns\x18\x03 \x01(\x08R\x0cincludeTurns\"E\n\x12GetEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\"\x8e\x01\n\x11\x45ndEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1d\n\nepisode_id\x18\x02 \x01(\tR\tepisodeId\x12#\n\rinclude_turns\x18\x03 \x01(\x08R\x0cincludeTurns\x12\x16\n\x06\x66\x61iled\x18\x04 \x01(\x08R\x06\x66\x61iled\"E\n\x12\x45ndEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\"V\n\x10ListToolsRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\"\x92\x01\n\x11ListToolsResponse\x12\x16\n\x06prompt\x18\x01 \x01(\tR\x06prompt\x12(\n\x05tools\x18\x02 \x03(\x0b\x32\x12.slotproof.v1.ToolR\x05tools\x12\'\n\x0fremaining_turns\x18\x03 \x01(\x05R\x0eremainingTurns\x12\x12\n\x04\x64one\x18\x04 \x01(\x08R\x04\x64one\"\x83\x01\n\x0fTakeTurnRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\x12,\n\x05\x63\x61lls\x18\x03 \x03(\x0b\x32\x16.slotproof.v1.ToolCallR\x05\x63\x61lls\"\x82\x01\n\x10TakeTurnResponse\x12\x31\n\x07replies\x18\x01 \x03(\x0b\x32\x17.slotproof.v1.ToolReplyR\x07replies\x12\'\n\x0fremaining_turns\x18\x02 \x01(\x05R\x0eremainingTurns\x12\x12\n\x04\x64one\x18\x03 \x01(\x08R\x04\x64one\"M\n\x10TakeTurnsRequest\x12\x39\n\x08requests\x18\x01 \x03(\x0b\x32\x1d.slotproof.v1.TakeTurnRequestR\x08requests\"K\n\x11TakeTurnsResponse\x12\x36\n\x07results\x18\x01 \x03(\x0b\x32\x1c.slotproof.v1.TakeTurnResultR\x07results\"\xa5\x01\n\x0eTakeTurnResult\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12<\n\x08response\x18\x02 \x01(\x0b\x32\x1e.slotproof.v1.TakeTurnResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result2\xf7\x03\n\x0e\x45pisodeService\x12X\n\rCreateEpisode\x12\".slotproof.v1.CreateEpisodeRequest\x1a#.slotproof.v1.CreateEpisodeResponse\x12O\n\nGetEpisode\x12\x1f.slotproof.v1.GetEpisodeRequest\x1a .slotproof.v1.GetEpisodeResponse\x12O\n\nEndEpisode\x12\x1f.slotproof.v1.EndEpisodeRequest\x1a .slotproof.v1.EndEpisodeResponse\x12L\n\tListTools\x12\x1e.slotproof.v1.ListToolsRequest\x1a\x1f.slotproof.v1.ListToolsResponse\x12I\n\x08TakeTurn\x12\x1d.slotproof.v1.TakeTurnRequest\x1a\x1e.slotproof.v1.TakeTurnResponse\x12P\n\tTakeTurns\x12\x1e.slotproof.v1.TakeTurnsRequest\x1a\x1f.slotproof.v1.TakeTurnsResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"slotproof/v1/episode_service.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x18slotproof/v1/error.proto\x1a\x18slotproof/v1/grade.proto\x1a\x17slotproof/v1/task.proto\"\xfb\x01\n\x14\x43reateEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12(\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskH\x00R\x04task\x12?\n\tgenerator\x18\x03 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsH\x00R\tgenerator\x12\x14\n\x05index\x18\x04 \x01(\x03R\x05index\x12\x39\n\x08settings\x18\x05 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settingsB\x08\n\x06source\"m\n\x15\x43reateEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\"v\n\x11GetEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1d\n\nepisode_id\x18\x02 \x01(\tR\tepisodeId\x12#\n\rinclude_turns\x18\x03 \x01(\x08R\x0cincludeTurns\"E\n\x12GetEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\"\x8e\x01\n\x11\x45ndEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1d\n\nepisode_id\x18\x02 \x01(\tR\tepisodeId\x12#\n\rinclude_turns\x18\x03 \x01(\x08R\x0cincludeTurns\x12\x16\n\x06\x66\x61iled\x18\x04 \x01(\x08R\x06\x66\x61iled\"E\n\x12\x45ndEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\"V\n\x10ListToolsRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\"\x92\x01\n\x11ListToolsResponse\x12\x16\n\x06prompt\x18\x01 \x01(\tR\x06prompt\x12(\n\x05tools\x18\x02 \x03(\x0b\x32\x12.slotproof.v1.ToolR\x05tools\x12\'\n\x0fremaining_turns\x18\x03 \x01(\x05R\x0eremainingTurns\x12\x12\n\x04\x64one\x18\x04 \x01(\x08R\x04\x64one\"\x83\x01\n\x0fTakeTurnRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\x12,\n\x05\x63\x61lls\x18\x03 \x03(\x0b\x32\x16.slotproof.v1.ToolCallR\x05\x63\x61lls\"\x82\x01\n\x10TakeTurnResponse\x12\x31\n\x07replies\x18\x01 \x03(\x0b\x32\x17.slotproof.v1.ToolReplyR\x07replies\x12\'\n\x0fremaining_turns\x18\x02 \x01(\x05R\x0eremainingTurns\x12\x12\n\x04\x64one\x18\x03 \x01(\x08R\x04\x64one\"M\n\x10TakeTurnsRequest\x12\x39\n\x08requests\x18\x01 \x03(\x0b\x32\x1d.slotproof.v1.TakeTurnRequestR\x08requests\"K\n\x11TakeTurnsResponse\x12\x36\n\x07results\x18\x01 \x03(\x0b\x32\x1c.slotproof.v1.TakeTurnResultR\x07results\"\xa5\x01\n\x0eTakeTurnResult\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12<\n\x08response\x18\x02 \x01(\x0b\x32\x1e.slotproof.v1.TakeTurnResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xca\x01\n\x17GradeSubmissionsRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x05tasks\x18\x02 \x03(\x0b\x32\x19.slotproof.v1.TaskToGradeR\x05tasks\x12:\n\x0bsubmissions\x18\x03 \x03(\x0b\x32\x18.slotproof.v1.SubmissionR\x0bsubmissions\x12#\n\rinclude_turns\x18\x04 \x01(\x08R\x0cincludeTurns\"O\n\x18GradeSubmissionsResponse\x12\x33\n\x07results\x18\x01 \x03(\x0b\x32\x19.slotproof.v1.GradeResultR\x07results\"g\n\x0bGradeResult\x12)\n\x05grade\x18\x01 \x01(\x0b\x32\x13.slotproof.v1.GradeR\x05grade\x12-\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorR\x05\x65rror\"\xf3\x01\n\x11\x43reateExamRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05\x63ount\x18\x03 \x01(\x05R\x05\x63ount\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12/\n\x05tasks\x18\x05 \x03(\x0b\x32\x19.slotproof.v1.TaskToGradeR\x05tasks\"T\n\x12\x43reateExamResponse\x12\x17\n\x07\x65xam_id\x18\x01 \x01(\tR\x06\x65xamId\x12%\n\x0e\x65pisode_tokens\x18\x02 \x03(\tR\repisodeTokens\"\x85\x01\n\x10GradeExamRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x17\n\x07\x65xam_id\x18\x02 \x01(\tR\x06\x65xamId\x12\x14\n\x05\x63lose\x18\x03 \x01(\x08R\x05\x63lose\x12#\n\rinclude_turns\x18\x04 \x01(\x08R\x0cincludeTurns\">\n\x11GradeExamResponse\x12)\n\x05grade\x18\x01 \x01(\x0b\x32\x13.slotproof.v1.GradeR\x05grade2\xff\x05\n\x0e\x45pisodeService\x12X\n\rCreateEpisode\x12\".slotproof.v1.CreateEpisodeRequest\x1a#.slotproof.v1.CreateEpisodeResponse\x12O\n\nGetEpisode\x12\x1f.slotproof.v1.GetEpisodeRequest\x1a .slotproof.v1.GetEpisodeResponse\x12O\n\nEndEpisode\x12\x1f.slotproof.v1.EndEpisodeRequest\x1a .slotproof.v1.EndEpisodeResponse\x12L\n\tListTools\x12\x1e.slotproof.v1.ListToolsRequest\x1a\x1f.slotproof.v1.ListToolsResponse\x12I\n\x08TakeTurn\x12\x1d.slotproof.v1.TakeTurnRequest\x1a\x1e.slotproof.v1.TakeTurnResponse\x12P\n\tTakeTurns\x12\x1e.slotproof.v1.TakeTurnsRequest\x1a\x1f.slotproof.v1.TakeTurnsResponse(\x01\x30\x01\x12\x65\n\x10GradeSubmissions\x12%.slotproof.v1.GradeSubmissionsRequest\x1a&.slotproof.v1.GradeSubmissionsResponse(\x01\x30\x01\x12O\n\nCreateExam\x12\x1f.slotproof.v1.CreateExamRequest\x1a .slotproof.v1.CreateExamResponse\x12N\n\tGradeExam\x12\x1e.slotproof.v1.GradeExamRequest\x1a\x1f.slotproof.v1.GradeExamResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'slotproof.v1.episode_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CREATEEPISODEREQUEST']._serialized_start=132
-  _globals['_CREATEEPISODEREQUEST']._serialized_end=383
-  _globals['_CREATEEPISODERESPONSE']._serialized_start=385
-  _globals['_CREATEEPISODERESPONSE']._serialized_end=494
-  _globals['_GETEPISODEREQUEST']._serialized_start=496
-  _globals['_GETEPISODEREQUEST']._serialized_end=614
-  _globals['_GETEPISODERESPONSE']._serialized_start=616
-  _globals['_GETEPISODERESPONSE']._serialized_end=685
-  _globals['_ENDEPISODEREQUEST']._serialized_start=688
-  _globals['_ENDEPISODEREQUEST']._serialized_end=830
-  _globals['_ENDEPISODERESPONSE']._serialized_start=832
-  _globals['_ENDEPISODERESPONSE']._serialized_end=901
-  _globals['_LISTTOOLSREQUEST']._serialized_start=903
-  _globals['_LISTTOOLSREQUEST']._serialized_end=989
-  _globals['_LISTTOOLSRESPONSE']._serialized_start=992
-  _globals['_LISTTOOLSRESPONSE']._serialized_end=1138
-  _globals['_TAKETURNREQUEST']._serialized_start=1141
-  _globals['_TAKETURNREQUEST']._serialized_end=1272
-  _globals['_TAKETURNRESPONSE']._serialized_start=1275
-  _globals['_TAKETURNRESPONSE']._serialized_end=1405
-  _globals['_TAKETURNSREQUEST']._serialized_start=1407
-  _globals['_TAKETURNSREQUEST']._serialized_end=1484
-  _globals['_TAKETURNSRESPONSE']._serialized_start=1486
-  _globals['_TAKETURNSRESPONSE']._serialized_end=1561
-  _globals['_TAKETURNRESULT']._serialized_start=1564
-  _globals['_TAKETURNRESULT']._serialized_end=1729
-  _globals['_EPISODESERVICE']._serialized_start=1732
-  _globals['_EPISODESERVICE']._serialized_end=2235
+  _globals['_CREATEEPISODEREQUEST']._serialized_start=158
+  _globals['_CREATEEPISODEREQUEST']._serialized_end=409
+  _globals['_CREATEEPISODERESPONSE']._serialized_start=411
+  _globals['_CREATEEPISODERESPONSE']._serialized_end=520
+  _globals['_GETEPISODEREQUEST']._serialized_start=522
+  _globals['_GETEPISODEREQUEST']._serialized_end=640
+  _globals['_GETEPISODERESPONSE']._serialized_start=642
+  _globals['_GETEPISODERESPONSE']._serialized_end=711
+  _globals['_ENDEPISODEREQUEST']._serialized_start=714
+  _globals['_ENDEPISODEREQUEST']._serialized_end=856
+  _globals['_ENDEPISODERESPONSE']._serialized_start=858
+  _globals['_ENDEPISODERESPONSE']._serialized_end=927
+  _globals['_LISTTOOLSREQUEST']._serialized_start=929
+  _globals['_LISTTOOLSREQUEST']._serialized_end=1015
+  _globals['_LISTTOOLSRESPONSE']._serialized_start=1018
+  _globals['_LISTTOOLSRESPONSE']._serialized_end=1164
+  _globals['_TAKETURNREQUEST']._serialized_start=1167
+  _globals['_TAKETURNREQUEST']._serialized_end=1298
+  _globals['_TAKETURNRESPONSE']._serialized_start=1301
+  _globals['_TAKETURNRESPONSE']._serialized_end=1431
+  _globals['_TAKETURNSREQUEST']._serialized_start=1433
+  _globals['_TAKETURNSREQUEST']._serialized_end=1510
+  _globals['_TAKETURNSRESPONSE']._serialized_start=1512
+  _globals['_TAKETURNSRESPONSE']._serialized_end=1587
+  _globals['_TAKETURNRESULT']._serialized_start=1590
+  _globals['_TAKETURNRESULT']._serialized_end=1755
+  _globals['_GRADESUBMISSIONSREQUEST']._serialized_start=1758
+  _globals['_GRADESUBMISSIONSREQUEST']._serialized_end=1960
+  _globals['_GRADESUBMISSIONSRESPONSE']._serialized_start=1962
+  _globals['_GRADESUBMISSIONSRESPONSE']._serialized_end=2041
+  _globals['_GRADERESULT']._serialized_start=2043
+  _globals['_GRADERESULT']._serialized_end=2146
+  _globals['_CREATEEXAMREQUEST']._serialized_start=2149
+  _globals['_CREATEEXAMREQUEST']._serialized_end=2392
+  _globals['_CREATEEXAMRESPONSE']._serialized_start=2394
+  _globals['_CREATEEXAMRESPONSE']._serialized_end=2478
+  _globals['_GRADEEXAMREQUEST']._serialized_start=2481
+  _globals['_GRADEEXAMREQUEST']._serialized_end=2614
+  _globals['_GRADEEXAMRESPONSE']._serialized_start=2616
+  _globals['_GRADEEXAMRESPONSE']._serialized_end=2678
+  _globals['_EPISODESERVICE']._serialized_start=2681
+  _globals['_EPISODESERVICE']._serialized_end=3448
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from slotproof.v1 import episode_pb2 as _episode_pb2
 from slotproof.v1 import error_pb2 as _error_pb2
+from slotproof.v1 import grade_pb2 as _grade_pb2
 from slotproof.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
 import sys
@@ -420,3 +421,225 @@ class TakeTurnResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
 
 Global___TakeTurnResult: _TypeAlias = TakeTurnResult  # noqa: Y015
+
+@_typing.final
+class GradeSubmissionsRequest(_message.Message):
+    """The next tasks and submissions of a stream."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
+    SUBMISSIONS_FIELD_NUMBER: _builtins.int
+    INCLUDE_TURNS_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """Labels the message in the logs. The server makes one if it is empty."""
+    include_turns: _builtins.bool
+    """Return the turns of each transcript, with the replies that they got when played again."""
+    @_builtins.property
+    def tasks(self) -> _containers.RepeatedCompositeFieldContainer[_grade_pb2.TaskToGrade]:
+        """Tasks for this and later messages to refer to."""
+
+    @_builtins.property
+    def submissions(self) -> _containers.RepeatedCompositeFieldContainer[_grade_pb2.Submission]:
+        """At most 10,000 submissions."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        tasks: _abc.Iterable[_grade_pb2.TaskToGrade] | None = ...,
+        submissions: _abc.Iterable[_grade_pb2.Submission] | None = ...,
+        include_turns: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_turns", b"include_turns", "request_id", b"request_id", "submissions", b"submissions", "tasks", b"tasks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GradeSubmissionsRequest: _TypeAlias = GradeSubmissionsRequest  # noqa: Y015
+
+@_typing.final
+class GradeSubmissionsResponse(_message.Message):
+    """The grades for one request."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___GradeResult]:
+        """One result for each submission, in order."""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___GradeResult] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GradeSubmissionsResponse: _TypeAlias = GradeSubmissionsResponse  # noqa: Y015
+
+@_typing.final
+class GradeResult(_message.Message):
+    """The result for one submission."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRADE_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def grade(self) -> _grade_pb2.Grade:
+        """The grade. A malformed submission is graded as no answer. Unset only for an unknown task_id."""
+
+    @_builtins.property
+    def error(self) -> _error_pb2.ItemError:
+        """What is wrong with the submission, if anything."""
+
+    def __init__(
+        self,
+        *,
+        grade: _grade_pb2.Grade | None = ...,
+        error: _error_pb2.ItemError | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "grade", b"grade"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "grade", b"grade"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GradeResult: _TypeAlias = GradeResult  # noqa: Y015
+
+@_typing.final
+class CreateExamRequest(_message.Message):
+    """An exam to open."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    GENERATOR_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """Labels the call in the logs. The server makes one if it is empty."""
+    count: _builtins.int
+    """How many tasks to draw, at most 10,000."""
+    @_builtins.property
+    def generator(self) -> _task_pb2.GeneratorSettings:
+        """How to draw the tasks. Its seed must be unset, as the server draws one."""
+
+    @_builtins.property
+    def settings(self) -> _episode_pb2.EpisodeSettings:
+        """The budgets and the reward mode of the drawn tasks."""
+
+    @_builtins.property
+    def tasks(self) -> _containers.RepeatedCompositeFieldContainer[_grade_pb2.TaskToGrade]:
+        """Instead of the three fields above, up to 10,000 of the caller's own tasks."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        generator: _task_pb2.GeneratorSettings | None = ...,
+        count: _builtins.int = ...,
+        settings: _episode_pb2.EpisodeSettings | None = ...,
+        tasks: _abc.Iterable[_grade_pb2.TaskToGrade] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["generator", b"generator", "settings", b"settings"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "generator", b"generator", "request_id", b"request_id", "settings", b"settings", "tasks", b"tasks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateExamRequest: _TypeAlias = CreateExamRequest  # noqa: Y015
+
+@_typing.final
+class CreateExamResponse(_message.Message):
+    """An opened exam."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXAM_ID_FIELD_NUMBER: _builtins.int
+    EPISODE_TOKENS_FIELD_NUMBER: _builtins.int
+    exam_id: _builtins.str
+    """Names the exam to the operator."""
+    @_builtins.property
+    def episode_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One token for each task, good for one attempt. They cannot be read again."""
+
+    def __init__(
+        self,
+        *,
+        exam_id: _builtins.str = ...,
+        episode_tokens: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode_tokens", b"episode_tokens", "exam_id", b"exam_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateExamResponse: _TypeAlias = CreateExamResponse  # noqa: Y015
+
+@_typing.final
+class GradeExamRequest(_message.Message):
+    """An exam to grade."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    EXAM_ID_FIELD_NUMBER: _builtins.int
+    CLOSE_FIELD_NUMBER: _builtins.int
+    INCLUDE_TURNS_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """Labels the call in the logs. The server makes one if it is empty."""
+    exam_id: _builtins.str
+    """The exam."""
+    close: _builtins.bool
+    """First end every episode that still runs, so that the grades are final."""
+    include_turns: _builtins.bool
+    """Also return the transcripts."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        exam_id: _builtins.str = ...,
+        close: _builtins.bool = ...,
+        include_turns: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["close", b"close", "exam_id", b"exam_id", "include_turns", b"include_turns", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GradeExamRequest: _TypeAlias = GradeExamRequest  # noqa: Y015
+
+@_typing.final
+class GradeExamResponse(_message.Message):
+    """The grade of one episode of an exam."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRADE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def grade(self) -> _grade_pb2.Grade:
+        """The grade."""
+
+    def __init__(
+        self,
+        *,
+        grade: _grade_pb2.Grade | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GradeExamResponse: _TypeAlias = GradeExamResponse  # noqa: Y015

@@ -70,6 +70,21 @@ class EpisodeServiceStub:
                 request_serializer=slotproof_dot_v1_dot_episode__service__pb2.TakeTurnsRequest.SerializeToString,
                 response_deserializer=slotproof_dot_v1_dot_episode__service__pb2.TakeTurnsResponse.FromString,
                 _registered_method=True)
+        self.GradeSubmissions = channel.stream_stream(
+                '/slotproof.v1.EpisodeService/GradeSubmissions',
+                request_serializer=slotproof_dot_v1_dot_episode__service__pb2.GradeSubmissionsRequest.SerializeToString,
+                response_deserializer=slotproof_dot_v1_dot_episode__service__pb2.GradeSubmissionsResponse.FromString,
+                _registered_method=True)
+        self.CreateExam = channel.unary_unary(
+                '/slotproof.v1.EpisodeService/CreateExam',
+                request_serializer=slotproof_dot_v1_dot_episode__service__pb2.CreateExamRequest.SerializeToString,
+                response_deserializer=slotproof_dot_v1_dot_episode__service__pb2.CreateExamResponse.FromString,
+                _registered_method=True)
+        self.GradeExam = channel.unary_stream(
+                '/slotproof.v1.EpisodeService/GradeExam',
+                request_serializer=slotproof_dot_v1_dot_episode__service__pb2.GradeExamRequest.SerializeToString,
+                response_deserializer=slotproof_dot_v1_dot_episode__service__pb2.GradeExamResponse.FromString,
+                _registered_method=True)
 
 
 class EpisodeServiceServicer:
@@ -128,6 +143,32 @@ class EpisodeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GradeSubmissions(self, request_iterator, context):
+        """Grades answers and transcripts from outside agents, against optima that the oracle proves.
+        There is one response for each request, in order, and nothing is stored. A bad submission gets
+        an error of its own. A bad task, or a failure of ours, ends the stream instead.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateExam(self, request, context):
+        """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. Every
+        call opens a new exam. An exam's episode starts its idle clock at its first turn. It fails with
+        FAILED_PRECONDITION unless both services demand the operator's token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GradeExam(self, request, context):
+        """Grades each episode of an exam, in the order of CreateExam's tokens. An unknown id fails with
+        NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_EpisodeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -160,6 +201,21 @@ def add_EpisodeServiceServicer_to_server(servicer, server):
                     servicer.TakeTurns,
                     request_deserializer=slotproof_dot_v1_dot_episode__service__pb2.TakeTurnsRequest.FromString,
                     response_serializer=slotproof_dot_v1_dot_episode__service__pb2.TakeTurnsResponse.SerializeToString,
+            ),
+            'GradeSubmissions': grpc.stream_stream_rpc_method_handler(
+                    servicer.GradeSubmissions,
+                    request_deserializer=slotproof_dot_v1_dot_episode__service__pb2.GradeSubmissionsRequest.FromString,
+                    response_serializer=slotproof_dot_v1_dot_episode__service__pb2.GradeSubmissionsResponse.SerializeToString,
+            ),
+            'CreateExam': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateExam,
+                    request_deserializer=slotproof_dot_v1_dot_episode__service__pb2.CreateExamRequest.FromString,
+                    response_serializer=slotproof_dot_v1_dot_episode__service__pb2.CreateExamResponse.SerializeToString,
+            ),
+            'GradeExam': grpc.unary_stream_rpc_method_handler(
+                    servicer.GradeExam,
+                    request_deserializer=slotproof_dot_v1_dot_episode__service__pb2.GradeExamRequest.FromString,
+                    response_serializer=slotproof_dot_v1_dot_episode__service__pb2.GradeExamResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -330,6 +386,87 @@ class EpisodeService:
             '/slotproof.v1.EpisodeService/TakeTurns',
             slotproof_dot_v1_dot_episode__service__pb2.TakeTurnsRequest.SerializeToString,
             slotproof_dot_v1_dot_episode__service__pb2.TakeTurnsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GradeSubmissions(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/slotproof.v1.EpisodeService/GradeSubmissions',
+            slotproof_dot_v1_dot_episode__service__pb2.GradeSubmissionsRequest.SerializeToString,
+            slotproof_dot_v1_dot_episode__service__pb2.GradeSubmissionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateExam(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/slotproof.v1.EpisodeService/CreateExam',
+            slotproof_dot_v1_dot_episode__service__pb2.CreateExamRequest.SerializeToString,
+            slotproof_dot_v1_dot_episode__service__pb2.CreateExamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GradeExam(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/slotproof.v1.EpisodeService/GradeExam',
+            slotproof_dot_v1_dot_episode__service__pb2.GradeExamRequest.SerializeToString,
+            slotproof_dot_v1_dot_episode__service__pb2.GradeExamResponse.FromString,
             options,
             channel_credentials,
             insecure,

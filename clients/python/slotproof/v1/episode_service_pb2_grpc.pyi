@@ -60,6 +60,20 @@ class EpisodeServiceStub:
     """Takes turns of any number of episodes over one stream. Results come as they are ready, so they
     may be out of order, but the turns of one episode run in the order in which they were sent.
     """
+    GradeSubmissions: _grpc.StreamStreamMultiCallable[_episode_service_pb2.GradeSubmissionsRequest, _episode_service_pb2.GradeSubmissionsResponse]
+    """Grades answers and transcripts from outside agents, against optima that the oracle proves.
+    There is one response for each request, in order, and nothing is stored. A bad submission gets
+    an error of its own. A bad task, or a failure of ours, ends the stream instead.
+    """
+    CreateExam: _grpc.UnaryUnaryMultiCallable[_episode_service_pb2.CreateExamRequest, _episode_service_pb2.CreateExamResponse]
+    """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. Every
+    call opens a new exam. An exam's episode starts its idle clock at its first turn. It fails with
+    FAILED_PRECONDITION unless both services demand the operator's token.
+    """
+    GradeExam: _grpc.UnaryStreamMultiCallable[_episode_service_pb2.GradeExamRequest, _episode_service_pb2.GradeExamResponse]
+    """Grades each episode of an exam, in the order of CreateExam's tokens. An unknown id fails with
+    NOT_FOUND.
+    """
 
 @_typing.type_check_only
 class EpisodeServiceAsyncStub(EpisodeServiceStub):
@@ -92,6 +106,20 @@ class EpisodeServiceAsyncStub(EpisodeServiceStub):
     TakeTurns: _aio.StreamStreamMultiCallable[_episode_service_pb2.TakeTurnsRequest, _episode_service_pb2.TakeTurnsResponse]  # type: ignore[assignment]
     """Takes turns of any number of episodes over one stream. Results come as they are ready, so they
     may be out of order, but the turns of one episode run in the order in which they were sent.
+    """
+    GradeSubmissions: _aio.StreamStreamMultiCallable[_episode_service_pb2.GradeSubmissionsRequest, _episode_service_pb2.GradeSubmissionsResponse]  # type: ignore[assignment]
+    """Grades answers and transcripts from outside agents, against optima that the oracle proves.
+    There is one response for each request, in order, and nothing is stored. A bad submission gets
+    an error of its own. A bad task, or a failure of ours, ends the stream instead.
+    """
+    CreateExam: _aio.UnaryUnaryMultiCallable[_episode_service_pb2.CreateExamRequest, _episode_service_pb2.CreateExamResponse]  # type: ignore[assignment]
+    """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. Every
+    call opens a new exam. An exam's episode starts its idle clock at its first turn. It fails with
+    FAILED_PRECONDITION unless both services demand the operator's token.
+    """
+    GradeExam: _aio.UnaryStreamMultiCallable[_episode_service_pb2.GradeExamRequest, _episode_service_pb2.GradeExamResponse]  # type: ignore[assignment]
+    """Grades each episode of an exam, in the order of CreateExam's tokens. An unknown id fails with
+    NOT_FOUND.
     """
 
 class EpisodeServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -158,6 +186,38 @@ class EpisodeServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_episode_service_pb2.TakeTurnsResponse], _abc.AsyncIterator[_episode_service_pb2.TakeTurnsResponse]]:
         """Takes turns of any number of episodes over one stream. Results come as they are ready, so they
         may be out of order, but the turns of one episode run in the order in which they were sent.
+        """
+
+    @_abc_1.abstractmethod
+    def GradeSubmissions(
+        self,
+        request_iterator: _MaybeAsyncIterator[_episode_service_pb2.GradeSubmissionsRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_episode_service_pb2.GradeSubmissionsResponse], _abc.AsyncIterator[_episode_service_pb2.GradeSubmissionsResponse]]:
+        """Grades answers and transcripts from outside agents, against optima that the oracle proves.
+        There is one response for each request, in order, and nothing is stored. A bad submission gets
+        an error of its own. A bad task, or a failure of ours, ends the stream instead.
+        """
+
+    @_abc_1.abstractmethod
+    def CreateExam(
+        self,
+        request: _episode_service_pb2.CreateExamRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_episode_service_pb2.CreateExamResponse, _abc.Awaitable[_episode_service_pb2.CreateExamResponse]]:
+        """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. Every
+        call opens a new exam. An exam's episode starts its idle clock at its first turn. It fails with
+        FAILED_PRECONDITION unless both services demand the operator's token.
+        """
+
+    @_abc_1.abstractmethod
+    def GradeExam(
+        self,
+        request: _episode_service_pb2.GradeExamRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_episode_service_pb2.GradeExamResponse], _abc.AsyncIterator[_episode_service_pb2.GradeExamResponse]]:
+        """Grades each episode of an exam, in the order of CreateExam's tokens. An unknown id fails with
+        NOT_FOUND.
         """
 
 def add_EpisodeServiceServicer_to_server(servicer: EpisodeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

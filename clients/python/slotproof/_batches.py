@@ -1,0 +1,23 @@
+"""Cutting a run of items into messages."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+_BYTES_IN_BATCH = 2**20
+
+
+def batches(items: Iterable[Item], most: int, size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Lists of up to `most` items and about a megabyte. A larger item goes alone."""
+    batch: list[Item] = []
+    total = 0
+    for item in items:
+        item_size = size(item)
+        if batch and (len(batch) == most or total + item_size > _BYTES_IN_BATCH):
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += item_size
+    if batch:
+        yield batch

@@ -1,0 +1,134 @@
+"""slotproof exam"""
+
+import argparse
+import json
+import os
+from contextlib import ExitStack
+
+from grpc import StatusCode
+
+from slotproof._addresses import ENV_VARIABLE, TOKEN_VARIABLE
+from slotproof._cli.grade_output import GradeOutput, add_output_flags
+from slotproof._cli.options import add_json_flag, add_service_flags, refuse_overwriting
+from slotproof._cli.settings import add_episode_flags, add_generator_flags, read_settings
+from slotproof._cli.sources import add_tasks_argument
+from slotproof._cli.terminal import note, say
+from slotproof._client.blocking import Client
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._files.json_records import read_records
+from slotproof._files.tasks import read_entries, without_repeats
+from slotproof._files.text import file_error, open_text
+from slotproof._runs.grades import GradeRecords
+from slotproof._text import counted
+from slotproof._wire.episodes import encode_settings
+from slotproof._wire.tasks import encode_generator, encode_task
+from slotproof.v1.episode_service_pb2 import CreateExamRequest, GradeExamRequest
+
+_DEFAULT_COUNT = 20
+_MAX_TASKS = 10_000
+_LINE_VERSION = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    steps = parser.add_subparsers(metavar="STEP", required=True)
+    purpose = "draw secret tasks, and print a token for each that is good for one attempt"
+    opening = steps.add_parser("open", help=purpose, description=purpose, allow_abbrev=False)
+    add_tasks_argument(opening, optional=True)
+    add_json_flag(opening, "a line of JSON for each episode")
+    add_generator_flags(opening, split="eval", count=str(_DEFAULT_COUNT))
+    add_episode_flags(opening)
+    add_service_flags(opening)
+    opening.set_defaults(step=_open)
+
+    purpose = "grade an exam, with an abandoned episode as 0"
+    results = steps.add_parser("results", help=purpose, description=purpose, allow_abbrev=False)
+    results.add_argument(
+        "exam", metavar="EXAM", help="the exam's id, or a file of what `exam open --json` printed"
+    )
+    results.add_argument(
+        "--close", action="store_true", help="end the episodes that still run, for good"
+    )
+    add_output_flags(results)
+    add_service_flags(results)
+    results.set_defaults(step=_results)
+
+
+def run(options: argparse.Namespace) -> int:
+    if not options.env:
+        raise SlotproofError(
+            StatusCode.FAILED_PRECONDITION,
+            "an exam needs running services that have an operator's token; run `slotproof serve` "
+            f"with {TOKEN_VARIABLE} set to a secret, and give this command the same variable and "
+            f"--env ADDRESS (or {ENV_VARIABLE})",
+        )
+    with Client(env=options.env) as client:
+        return int(options.step(options, client))
+
+
+def _open(options: argparse.Namespace, client: Client) -> int:
+    exam = client._create_exam(_exam_request(options))
+    for token in exam.episode_tokens:
+        line = {"version": _LINE_VERSION, "exam_id": exam.exam_id, "token": token}
+        say(json.dumps(line | {"address": options.env}) if options.json else token)
+    note(f"Opened {exam.exam_id} with {counted(len(exam.episode_tokens), 'episode')}.")
+    note(f"Give the agent each token and the address {options.env}, but not {TOKEN_VARIABLE}.")
+    if options.tasks:
+        note("These tasks are only as secret as their file.")
+    note(f"Afterwards, run: slotproof exam results {exam.exam_id}")
+    return 0
+
+
+def _exam_request(options: argparse.Namespace) -> CreateExamRequest:
+    settings = read_settings(options)
+    if (settings.count or 0) > _MAX_TASKS:
+        raise invalid_field("-n", f"an exam has at most {_MAX_TASKS:,} tasks; open several")
+    if options.tasks is None:
+        generator = encode_generator(settings.generator)
+        if "seed" not in settings.generator.model_fields_set:
+            generator.ClearField("seed")
+        return CreateExamRequest(
+            generator=generator,
+            count=settings.count or _DEFAULT_COUNT,
+            settings=encode_settings(settings.episode),
+        )
+    request = CreateExamRequest()
+    entries = without_repeats(read_entries(options.tasks), options.tasks)
+    for place, (task, stored, _) in enumerate(entries, -settings.start):
+        if 0 <= place < (settings.count or _MAX_TASKS + 1):
+            request.tasks.add(
+                task=encode_task(task), settings=encode_settings(settings.over(stored))
+            )
+    return request
+
+
+def _results(options: argparse.Namespace, client: Client) -> int:
+    refuse_overwriting((options.output, options.summary), (options.exam,))
+    request = GradeExamRequest(
+        exam_id=_exam_id(options.exam), close=options.close, include_turns=options.replay
+    )
+    records, still_open = GradeRecords(with_replies=options.replay), 0
+    with ExitStack() as stack:
+        output = GradeOutput(options, stack)
+        for response in client._grade_exam(request):
+            grade = response.grade
+            still_open += grade.still_open
+            stamps = {"episode_id": grade.episode.episode_id, "still_open": grade.still_open}
+            output.add(records.of(grade) | stamps)
+        remark = (
+            f"{counted(still_open, 'episode')} still open, counted as abandoned; --close ends them."
+        )
+        summary = output.finish([remark] if still_open else [])
+    return 1 if summary["failed"] else 0
+
+
+def _exam_id(given: str) -> str:
+    if given != "-" and not os.path.exists(given):
+        return given.strip().encode(errors="replace").decode()
+    with open_text(given) as file:
+        ids = {
+            r.value.get("exam_id") if isinstance(r.value, dict) else None
+            for r in read_records(file)
+        }
+    if len(ids) != 1 or not isinstance(exam_id := ids.pop(), str):
+        raise file_error(given, "is not what one `exam open --json` printed; give the exam's id")
+    return exam_id

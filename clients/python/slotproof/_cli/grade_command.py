@@ -1,0 +1,64 @@
+"""slotproof grade"""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from slotproof._cli.grade_output import GradeOutput, add_output_flags
+from slotproof._cli.options import add_service_flags, refuse_overwriting, services
+from slotproof._cli.settings import add_all_settings_flag, add_episode_flags, read_settings
+from slotproof._cli.sources import add_tasks_argument
+from slotproof._cli.terminal import progress
+from slotproof._client.blocking import Client
+from slotproof._errors import invalid_field
+from slotproof._files.spool import spooled
+from slotproof._files.submissions import read_submissions
+from slotproof._files.tasks import read_entries, without_repeats
+from slotproof._files.text import display_name, open_text
+from slotproof._runs.grades import grade_rows
+from slotproof._wire.episodes import encode_settings
+from slotproof._wire.tasks import encode_task
+from slotproof.v1.grade_pb2 import TaskToGrade
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_tasks_argument(parser, optional=False)
+    parser.add_argument(
+        "submissions",
+        metavar="SUBMISSIONS",
+        help="answers or transcripts as JSON, answers as CSV, or - for standard input",
+    )
+    add_output_flags(parser)
+    add_all_settings_flag(parser)
+    add_episode_flags(parser)
+    add_service_flags(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.tasks == options.submissions == "-":
+        raise invalid_field("SUBMISSIONS", "standard input already gives the tasks; name a file")
+    refuse_overwriting((options.output, options.summary), (options.tasks, options.submissions))
+    settings = read_settings(options)
+    families: dict[str, str] = {}
+
+    def to_grade() -> Iterator[TaskToGrade]:
+        for task, stored, _ in without_repeats(read_entries(options.tasks), options.tasks):
+            families[task.task_id] = task.family
+            yield TaskToGrade(
+                task=encode_task(task), settings=encode_settings(settings.over(stored))
+            )
+
+    with ExitStack() as stack:
+        tasks = stack.enter_context(spooled(to_grade()))
+        file = stack.enter_context(open_text(options.submissions))
+        rows = read_submissions(file, options.submissions, families)
+        output = GradeOutput(options, stack)
+        endpoints = stack.enter_context(services(options, with_env=True, with_oracle=False))
+        client = stack.enter_context(Client(**endpoints._asdict()))
+        source = display_name(options.submissions)
+        with progress("Grading", None, prints=output.prints_grades) as advance:
+            for record in grade_rows(client, tasks, families, rows, replay=options.replay):
+                output.add(record, source)
+                advance()
+        output.finish()
+    return 1 if output.bad_rows else 0

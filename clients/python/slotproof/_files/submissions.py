@@ -1,0 +1,129 @@
+"""Files of answers and transcripts. Whatever a row claims of its own result is never read."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, TextIO
+
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._files.cells import PROPOSAL_COLUMNS, proposal_from_cells
+from slotproof._files.csv_records import read_table
+from slotproof._files.json_records import Record, read_records
+from slotproof._files.text import is_utf8
+from slotproof._models.families import FAMILY_MODELS
+from slotproof._models.validation import validate
+from slotproof._text import quoted
+from slotproof._wire.episodes import recorded_call
+from slotproof._wire.tasks import encode_proposal
+from slotproof.v1 import task_pb2
+from slotproof.v1.grade_pb2 import Submission
+
+_TASK_ID = re.compile(r'"task_id"\s*:\s*("(?:[^"\\]|\\.){0,1200}")')
+_MAX_ROW_BYTES = 16 * 2**20
+_FIELDS = {family: tuple(models.proposal.model_fields) for family, models in FAMILY_MODELS.items()}
+
+
+class Row(NamedTuple):
+    """A bad row for a known task has an `error`, and a submission with no answer in it."""
+
+    line: int | None
+    task_id: str | None
+    submission: Submission | None
+    error: str | None = None
+
+
+def read_submissions(file: TextIO, path: str, families: Mapping[str, str]) -> Iterator[Row]:
+    """`families` gives the family of each task by its id. A table's header is checked at once."""
+    head = file.read(4096)
+    is_json = head.lstrip(" \t\n\ufeff")[:1] in ("{", "[", "") or '{"task_id"' in head
+    if is_json:
+        return (_row(record, families) for record in read_records(file, head))
+    table = read_table(file, head, path, ("task_id", *PROPOSAL_COLUMNS))
+    return (
+        _row(
+            r._replace(value={"task_id": r.value["task_id"], **proposal_from_cells(r.value)}),
+            families,
+        )
+        for r in table
+    )
+
+
+def _row(record: Record, families: Mapping[str, str]) -> Row:
+    task_id = _task_id(record)
+    if task_id not in families:
+        problem = record.problem or _why_unknown(record.value, task_id)
+        return Row(record.line, task_id, None, problem)
+    assert task_id is not None
+    try:
+        if record.problem:
+            raise invalid_field("", record.problem)
+        return Row(record.line, task_id, _submission(task_id, record.value, families[task_id]))
+    except SlotproofError as error:
+        return Row(record.line, task_id, Submission(task_id=task_id), error.message)
+
+
+def _task_id(record: Record) -> str | None:
+    """Found even in a broken line, so that breaking a poor rollout does not drop it."""
+    task_id = record.value.get("task_id") if isinstance(record.value, dict) else None
+    if record.value is None and (match := _TASK_ID.search(record.text)):
+        with suppress(ValueError):
+            task_id = json.loads(match[1])
+    if type(task_id) is int:
+        return str(task_id)
+    return task_id if isinstance(task_id, str) and task_id and is_utf8(task_id) else None
+
+
+def _why_unknown(value: object, task_id: str | None) -> str:
+    if not isinstance(value, dict):
+        return f"must be an object with a task_id and an answer, not {quoted(value)}"
+    if task_id is None:
+        return "task_id: is missing or is not text; add the id of the task"
+    return (
+        f"task_id: there is no task {quoted(task_id)} in the task file; check the id and the file"
+    )
+
+
+def _submission(task_id: str, row: dict[str, Any], family: str) -> Submission:
+    submission = Submission(task_id=task_id)
+    # A transcript outranks an answer beside it, which is then only a claim.
+    if row.get("turns") is not None:
+        _add_turns(submission, row["turns"])
+    elif (messages := row.get("messages")) is not None:
+        submission.chat_messages_json = json.dumps(messages)
+    else:
+        submission.proposal.CopyFrom(_proposal(row, family))
+        return submission
+    if submission.ByteSize() > _MAX_ROW_BYTES:
+        raise invalid_field(
+            "", f"is a transcript of more than {_MAX_ROW_BYTES >> 20} MB; shorten it"
+        )
+    return submission
+
+
+def _proposal(row: dict[str, Any], family: str) -> task_pb2.Proposal:
+    model = FAMILY_MODELS[family].proposal
+    within = ("proposal",) if "proposal" in row else ()
+    given = row["proposal"] if within else row
+    if not isinstance(given, dict):
+        raise invalid_field("proposal", f"must be an object, not {quoted(given)}")
+    fields = {name: given[name] for name in _FIELDS[family] if name in given}
+    if not fields:
+        names = ", ".join(_FIELDS[family])
+        raise invalid_field("", f"has no answer; give turns, messages, or a proposal with {names}")
+    return encode_proposal(validate(model, fields, *within))
+
+
+def _add_turns(submission: Submission, turns: object) -> None:
+    shape = 'write each turn as a list of calls like {"tool": ..., "arguments": {...}}'
+    if not isinstance(turns, list):
+        raise invalid_field("turns", f"must be a list, not {quoted(turns)}; {shape}")
+    submission.transcript.SetInParent()
+    for number, calls in enumerate(turns):
+        if not isinstance(calls, list):
+            raise invalid_field(f"turns[{number}]", f"must be a list, not {quoted(calls)}; {shape}")
+        turn = submission.transcript.turns.add()
+        for place, call in enumerate(calls):
+            if not isinstance(call, dict) or not isinstance(call.get("tool"), str):
+                raise invalid_field(f"turns[{number}][{place}]", f"names no tool; {shape}")
+            turn.calls.append(recorded_call(call["tool"], call.get("arguments")))

@@ -1,0 +1,46 @@
+"""The turns in a list of OpenAI chat messages."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from slotproof._errors import invalid_field
+from slotproof._text import quoted
+from slotproof._wire.episodes import recorded_call
+from slotproof.v1 import episode_pb2
+
+
+def turns_of(messages_json: str) -> list[episode_pb2.Turn]:
+    """Each assistant message is a turn, with or without calls. The others are not evidence."""
+    try:
+        messages = json.loads(messages_json)
+    except (ValueError, RecursionError):
+        raise invalid_field("messages", "is not JSON; send an array of chat messages") from None
+    if not isinstance(messages, list):
+        raise invalid_field("messages", f"must be a list of chat messages, not {quoted(messages)}")
+    turns = []
+    for number, message in enumerate(messages):
+        if not isinstance(message, dict) or not isinstance(message.get("role"), str):
+            raise invalid_field(f"messages[{number}]", 'must be an object with a "role"')
+        if message["role"].lower() == "assistant":
+            turns.append(episode_pb2.Turn(calls=_calls(message, f"messages[{number}].tool_calls")))
+    return turns
+
+
+def _calls(message: dict[str, Any], at: str) -> list[episode_pb2.ToolCall]:
+    legacy = message.get("function_call")
+    entries = message.get("tool_calls") or ([legacy] if legacy else [])
+    if not isinstance(entries, list):
+        raise invalid_field(at, f"must be a list, not {quoted(entries)}")
+    return [_call(entry, f"{at}[{number}]") for number, entry in enumerate(entries)]
+
+
+def _call(entry: object, at: str) -> episode_pb2.ToolCall:
+    if isinstance(entry, str):
+        # Dataset exports store each call as JSON text.
+        with suppress(ValueError, RecursionError):
+            entry = json.loads(entry)
+    function = entry.get("function", entry) if isinstance(entry, dict) else None
+    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+        raise invalid_field(at, 'must be like {"function": {"name": ..., "arguments": ...}}')
+    return recorded_call(function["name"], function.get("arguments"))

@@ -1,0 +1,101 @@
+"""Exams: live episodes on tasks that the agent cannot have seen, graded together."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+
+from grpc import StatusCode
+
+from slotproof._addresses import TOKEN_VARIABLE
+from slotproof._channels import operator_token
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._service.streams import all_of
+from slotproof._text import quoted
+from slotproof._wire.episodes import decode_settings
+from slotproof.v1 import episode_service_pb2 as pb
+from slotproof.v1 import grade_pb2
+from slotproof.v1.oracle_service_pb2 import GenerateTaskRequest
+from slotproof_env.grading import stamped
+from slotproof_env.live import LiveEpisodes
+from slotproof_env.opening import open_on
+from slotproof_env.oracle_link import OracleLink
+from slotproof_env.store.records import ExamSeat
+from slotproof_env.store.sqlite import SqliteStore
+
+_MAX_TASKS = 10_000
+_OPENED_AT_ONCE = 32
+
+
+class Exams:
+    def __init__(self, live: LiveEpisodes, store: SqliteStore, oracle: OracleLink) -> None:
+        self._live, self._store, self._oracle = live, store, oracle
+
+    async def create(self, request: pb.CreateExamRequest) -> pb.CreateExamResponse:
+        count = _checked_count(request)
+        await self._require_tokens()
+        request.generator.seed = secrets.randbits(63)
+        exam_id = f"exam-{secrets.token_hex(8)}"
+        room = asyncio.Semaphore(_OPENED_AT_ONCE)
+
+        async def seat(position: int) -> str:
+            async with room:
+                entry = await self._task(request, position)
+                settings = decode_settings(entry.settings)
+                task, state = await open_on(entry.task, settings, self._oracle, request.request_id)
+                place = ExamSeat(exam_id, position)
+                return (await self._live.add(task, state, f"{exam_id}/{position}", b"", place))[1]
+
+        tokens = await all_of(seat(position) for position in range(count))
+        return pb.CreateExamResponse(exam_id=exam_id, episode_tokens=tokens)
+
+    async def grades(self, request: pb.GradeExamRequest) -> AsyncIterator[grade_pb2.Grade]:
+        episode_ids = await self._store.exam(request.exam_id)
+        if not episode_ids:
+            message = f"there is no exam {quoted(request.exam_id)} in this service's store"
+            raise SlotproofError(StatusCode.NOT_FOUND, message)
+        if request.close:
+            await all_of(self._live.end(episode_id, "abandoned") for episode_id in episode_ids)
+        for episode_id in episode_ids:
+            episode = await self._live.with_id(episode_id)
+            if still_open := not episode.state.over:
+                # Only this copy stops. Nothing is stored.
+                episode.stop("abandoned")
+            described = await self._live.describe(episode, request.include_turns)
+            grade = stamped(described, grade_pb2.BASIS_LIVE)
+            grade.still_open = still_open
+            yield grade
+
+    async def _task(self, request: pb.CreateExamRequest, position: int) -> grade_pb2.TaskToGrade:
+        if request.tasks:
+            return request.tasks[position]
+        task = await self._oracle.generate(
+            GenerateTaskRequest(
+                request_id=request.request_id, generator=request.generator, index=position
+            )
+        )
+        return grade_pb2.TaskToGrade(task=task, settings=request.settings)
+
+    async def _require_tokens(self) -> None:
+        if not operator_token():
+            lacking, risk = "episode service", "read the results"
+        elif not await self._oracle.demands_token():
+            lacking, risk = "oracle", "have it solve the tasks"
+        else:
+            return
+        raise SlotproofError(
+            StatusCode.FAILED_PRECONDITION,
+            f"an exam needs an operator's token, but the {lacking} runs without one, so an agent "
+            f"could {risk}; start both services with {TOKEN_VARIABLE} set to a secret",
+        )
+
+
+def _checked_count(request: pb.CreateExamRequest) -> int:
+    drawn = request.count or request.HasField("generator") or request.HasField("settings")
+    if request.tasks and drawn:
+        raise invalid_field("tasks", "replaces generator, count and settings; leave those out")
+    if request.generator.HasField("seed"):
+        raise invalid_field("seed", "an exam draws its own secret seed; leave it out")
+    count = len(request.tasks) or request.count
+    if not 0 < count <= _MAX_TASKS:
+        raise invalid_field("count", f"an exam has from 1 to {_MAX_TASKS:,} tasks, not {count:,}")
+    return count

@@ -1,0 +1,145 @@
+"""Grading outside agents' work by the same code that runs a live episode."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from grpc import StatusCode
+
+from slotproof import __version__
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._models.episodes import MAX_CALLS_IN_TURN
+from slotproof._service.calls import handling
+from slotproof._service.streams import all_of
+from slotproof._text import quoted
+from slotproof._wire.episodes import decode_settings
+from slotproof.v1 import episode_pb2, grade_pb2
+from slotproof.v1 import episode_service_pb2 as pb
+from slotproof_env.chat import turns_of
+from slotproof_env.opening import open_on
+from slotproof_env.oracle_link import OracleLink
+from slotproof_env.state import ProvedTask, State
+from slotproof_env.turns import play_turn, within_limits
+
+_MAX_SUBMISSIONS = 10_000
+_PROOFS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class _Opened:
+    task: ProvedTask
+    first_state: State
+    # The grade for giving no answer, which a final answer's grade is written over.
+    unanswered: grade_pb2.Grade
+
+
+class Grader:
+    """Serves one stream, and remembers its tasks."""
+
+    def __init__(self, oracle: OracleLink) -> None:
+        self._oracle = oracle
+        self._opened: dict[str, _Opened] = {}
+        self._proving = asyncio.Semaphore(_PROOFS_AT_ONCE)
+        # Messages take this in the order in which they came, so a task is open before it is used.
+        self._opening = asyncio.Lock()
+
+    async def grade(self, request: pb.GradeSubmissionsRequest) -> pb.GradeSubmissionsResponse:
+        with handling("GradeSubmissions", request):
+            if len(request.submissions) > _MAX_SUBMISSIONS:
+                raise invalid_field(
+                    "submissions", f"must have at most {_MAX_SUBMISSIONS:,} entries"
+                )
+            async with self._opening:
+                await all_of(self._open(entry, request.request_id) for entry in request.tasks)
+                opened = [self._opened.get(each.task_id) for each in request.submissions]
+
+            response = pb.GradeSubmissionsResponse()
+            answers, replays = [], []
+            for submission, task in zip(request.submissions, opened, strict=True):
+                result = response.results.add()
+                if task is None:
+                    message = f"there is no task {quoted(submission.task_id)}; send it first"
+                    result.error.CopyFrom(SlotproofError(StatusCode.NOT_FOUND, message)._to_item())
+                    continue
+                result.grade.CopyFrom(task.unanswered)
+                form = submission.WhichOneof("answer")
+                if form == "proposal":
+                    answers.append((task, submission, result))
+                elif form is not None:
+                    replays.append((task, submission, result))
+            await self._score(answers)
+            await all_of(self._replay(*replay, request) for replay in replays)
+            return response
+
+    async def _open(self, entry: grade_pb2.TaskToGrade, request_id: str) -> None:
+        async with self._proving:
+            task, state = await open_on(
+                entry.task, decode_settings(entry.settings), self._oracle, request_id
+            )
+        task_id = task.model.task_id
+        if task_id in self._opened:
+            raise invalid_field("tasks", f"{quoted(task_id)} is sent twice; give each its own id")
+        episode = replace(state, end_reason="no_submission").describe(task, None, False)
+        # A copy lacks the parsed model, which is twenty times the size and seldom needed.
+        self._opened[task_id] = _Opened(
+            replace(task), state, stamped(episode, grade_pb2.BASIS_ANSWER_ONLY)
+        )
+
+    async def _score(
+        self, answers: Sequence[tuple[_Opened, grade_pb2.Submission, pb.GradeResult]]
+    ) -> None:
+        if not answers:
+            return
+        scores = await self._oracle.score_briefly(
+            [(o.task, each.proposal, o.first_state.settings.reward_mode) for o, each, _ in answers]
+        )
+        for (_, _, result), score in zip(answers, scores, strict=True):
+            if isinstance(score, SlotproofError):
+                result.error.CopyFrom(score._to_item())
+                continue
+            episode = result.grade.episode
+            episode.outcome = episode_pb2.OUTCOME_FINISHED
+            episode.end_reason = "submitted"
+            episode.reward = score.reward
+            episode.metrics.MergeFrom(score.metrics)
+            episode.violations.MergeFrom(score.verdict.violations)
+
+    async def _replay(
+        self,
+        opened: _Opened,
+        submission: grade_pb2.Submission,
+        result: pb.GradeResult,
+        request: pb.GradeSubmissionsRequest,
+    ) -> None:
+        try:
+            recorded = _recorded_turns(submission)
+        except SlotproofError as error:
+            result.error.CopyFrom(error._to_item())
+            return
+        task, state = replace(opened.task), replace(opened.first_state)
+        turns = []
+        for calls in (turn.calls for turn in recorded):
+            if state.over and not request.include_turns:
+                break
+            answer = await play_turn(task, state, calls, self._oracle, request.request_id)
+            turns.append(turn := within_limits(calls))
+            turn.replies.extend(answer.replies)
+        state.end_reason = state.end_reason or "abandoned"
+        episode = state.describe(task, turns, request.include_turns)
+        result.grade.CopyFrom(stamped(episode, grade_pb2.BASIS_REPLAYED))
+
+
+def stamped(episode: episode_pb2.Episode, basis: grade_pb2.Basis.ValueType) -> grade_pb2.Grade:
+    return grade_pb2.Grade(episode=episode, basis=basis, slotproof_version=__version__)
+
+
+def _recorded_turns(submission: grade_pb2.Submission) -> Sequence[episode_pb2.Turn]:
+    turns: Sequence[episode_pb2.Turn] = submission.transcript.turns
+    if submission.HasField("chat_messages_json"):
+        turns = turns_of(submission.chat_messages_json)
+    for number, turn in enumerate(turns):
+        if len(turn.calls) > MAX_CALLS_IN_TURN:
+            raise invalid_field(
+                f"turns[{number}]", f"must have at most {MAX_CALLS_IN_TURN:,} calls"
+            )
+    return turns

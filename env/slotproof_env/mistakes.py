@@ -1,0 +1,45 @@
+"""Why agents fail: the sorts of mistake in a transcript, counted."""
+
+import json
+from collections.abc import Collection, Sequence
+from itertools import islice
+
+from slotproof._models.episodes import MISTAKE_METRICS
+from slotproof.v1 import episode_pb2
+
+_BY_ERROR_TYPE = {
+    "validation_error": "malformed_arguments",
+    "format_error": "format_errors",
+    # Every id is in the prompt, so one that is not found was made up.
+    "not_found": "guessed_ids",
+}
+# A made-up id in a proposal is a violation and not a refusal. No user's text can match this, as
+# JSON escapes the quotes within text.
+_UNKNOWN_ID_VIOLATION = '"kind":"unknown_'
+
+
+def count_mistakes(
+    turns: Sequence[episode_pb2.Turn], calls_run: int, tools: Collection[str], submitted: bool
+) -> dict[str, float]:
+    counts = dict.fromkeys(MISTAKE_METRICS, 0.0)
+    refused: set[tuple[str, str]] = set()
+    exchanges = (pair for turn in turns for pair in zip(turn.calls, turn.replies, strict=True))
+    for call, reply in islice(exchanges, calls_run):
+        if reply.ok:
+            counts["guessed_ids"] += _UNKNOWN_ID_VIOLATION in reply.content_json
+            continue
+        if call.tool not in tools:
+            counts["unknown_tools"] += 1
+        elif name := _BY_ERROR_TYPE.get(json.loads(reply.content_json)["error_type"]):
+            counts[name] += 1
+        attempt = (call.tool, _canonical(call.arguments_json))
+        counts["repeated_refused_calls"] += attempt in refused
+        refused.add(attempt)
+    return counts | {"recovered": float(bool(refused) and submitted)}
+
+
+def _canonical(arguments: str) -> str:
+    try:
+        return json.dumps(json.loads(arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments
