@@ -1,6 +1,6 @@
 """Meeting tasks that are small enough to work out by hand."""
 
-from slotproof import MeetingProposal, MeetingTask
+from slotproof import MeetingProposal, MeetingTask, ToolCall
 
 
 def person(number=1, **changes):
@@ -74,3 +74,14 @@ def sloped_json(**changes):
 
 def sloped(**changes):
     return MeetingTask.model_validate(sloped_json(**changes))
+
+
+def check(start, **changes):
+    return ToolCall(tool="check_proposal", arguments=window_json(start) | changes)
+
+
+def submit(start, **changes):
+    return ToolCall(tool="submit_window", arguments=window_json(start) | changes)
+
+
+LOOK = ToolCall(tool="view_attendee_constraints", arguments={"attendee_id": "attendee_1"})

@@ -99,7 +99,7 @@ class Judge:
             clash = _first_clash(room.unavailable_blocks, start, scorer.masks.length)
             yield pb.Violation(
                 kind=pb.VIOLATION_KIND_ROOM_UNAVAILABLE,
-                message=f"Room {room.display_name} ({room_id}) is taken on {clash}.",
+                message=f"The room {room.display_name} ({room_id}) is taken on {clash}.",
                 room_id=room_id,
             )
 

@@ -1,0 +1,36 @@
+"""Prints every figure beside its baseline from the same run, as a Markdown table."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+# Each is a module here with `measure(folder)`, which yields Figures.
+_PARTS = ("meeting_speed", "checks", "start_up", "grading", "memory", "meeting_presets")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(_PARTS)}")
+    parts = parser.parse_args().parts or _PARTS
+    if unknown := set(parts) - set(_PARTS):
+        parser.error(f"there is no part {unknown.pop()}; use {', '.join(_PARTS)}")
+    for name in [name for name in os.environ if name.startswith("SLOTPROOF_")]:
+        del os.environ[name]
+
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    print("| Work | Measured | Baseline | Target | Met |\n|---|---|---|---|---|")
+    all_met = True
+    for part in parts:
+        with tempfile.TemporaryDirectory() as folder:
+            for *cells, met in import_module(f"benchmarks.{part}").measure(Path(folder)):
+                print(f"| {' | '.join(cells)} | {'yes' if met else 'NO'} |", flush=True)
+                all_met &= met
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

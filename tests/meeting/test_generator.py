@@ -1,0 +1,235 @@
+import hashlib
+from decimal import Decimal
+from statistics import fmean
+
+import pytest
+from grpc import StatusCode
+
+from slotproof import Client, GeneratorSettings, SlotproofError
+from slotproof_oracle.meeting import generator
+from slotproof_oracle.meeting.presets import PRESETS
+from slotproof_oracle.meeting.screen import PASSED
+from tests.support import plain_meeting as plain
+
+# The means of attendees, candidates, valid candidates and best score in `calendar-scheduling`.
+PEER_MEANS = {
+    "easy": (5.3, 71, 12.1, 0.885),
+    "medium": (7.0, 116, 9.8, 0.744),
+    "hard": (9.0, 163, 6.0, 0.594),
+}
+ANYTHING = {
+    "min_valid_candidates": 0,
+    "max_valid_ratio": 1,
+    "max_random_baseline_score": 1,
+    "max_near_optimal_count": 10_000,
+    "min_best_score": 0,
+}
+
+
+def draw(client, count, start=0, **settings):
+    return list(client.generate(GeneratorSettings(**settings), count=count, start=start))
+
+
+@pytest.fixture(scope="module", params=PEER_MEANS)
+def sample(request, client):
+    return request.param, draw(client, 1500, difficulty=request.param)
+
+
+def test_the_means_lie_within_15_percent_of_the_peers(sample):
+    difficulty, generated = sample
+    rows = [
+        (len(g.task.attendees), s.total_candidates, s.valid_candidates, s.best_score)
+        for g in generated
+        for s in [g.solution]
+    ]
+    means = [fmean(column) for column in zip(*rows, strict=True)]
+    assert means == pytest.approx(PEER_MEANS[difficulty], rel=0.15)
+
+
+def test_every_task_is_proved_and_meets_its_criteria(sample):
+    difficulty, generated = sample
+    wanted = PRESETS[difficulty]
+    assert len({each.task.task_id for each in generated}) == len(generated)
+    for solution in (each.solution for each in generated):
+        assert solution.status == "OPTIMAL"
+        assert solution.valid_candidates >= wanted["min_valid_candidates"]
+        assert solution.valid_candidates / solution.total_candidates <= wanted["max_valid_ratio"]
+        assert solution.random_baseline_score <= wanted["max_random_baseline_score"]
+        assert solution.near_optimal_count <= wanted["max_near_optimal_count"]
+        assert solution.best_score >= wanted["min_best_score"]
+
+
+def test_numbers_are_short_and_weights_add_up_to_exactly_one(sample):
+    for each in sample[1][:200]:
+        people = each.task.attendees
+        assert sum(Decimal(repr(who.weight)) for who in people) == 1
+        assert 1 <= sum(who.required for who in people) < len(people)
+        for name, value in (item for who in people for item in who if type(item[1]) is float):
+            decimals = 4 if name == "weight" else 3 if "penalty" in name else 2
+            assert round(value, decimals) == value
+
+
+def test_no_optimum_depends_on_locking_someone_out(sample):
+    for each in sample[1][:150]:
+        data = each.task.model_dump()
+        scores = plain.valid_scores(data)
+        capped = dict(scores)
+        for day, minute, minutes, room_id in scores:
+            start = 1440 * day + minute
+            for who in data["attendees"]:
+                if plain.utility(data, who, start, start + minutes) is None:
+                    excess = 1 - who["optional_absence_penalty"] - _if_present(who, start, minutes)
+                    capped[day, minute, minutes, room_id] -= who["weight"] * max(0, excess)
+        assert plain.best(capped)[1] == plain.best(scores)[1]
+
+
+def _if_present(who, start, minutes):
+    day, local = divmod(start + 60 * who["timezone_offset_hours"], 1440)
+    touches = any(start == 30 * b or start + minutes == 30 * a for a, b in who["busy_blocks"])
+    loss = who["early_penalty_per_hour"] * max(0, who["preferred_start_hour"] - local / 60)
+    loss += who["late_penalty_per_hour"] * max(
+        0, (local + minutes) / 60 - who["preferred_end_hour"]
+    )
+    loss += who["day_penalty_per_day"] * abs(day - who["preferred_day"])
+    return max(0, 1 - loss - touches * who["back_to_back_penalty"])
+
+
+def test_two_runs_give_the_same_bytes_and_a_task_does_not_depend_on_the_count(cli, standalone_cli):
+    few = cli("generate", "--seed", 3, "-n", 10).out
+    assert standalone_cli("generate", "--seed", 3, "-n", 10).out == few
+    assert cli("generate", "--seed", 3, "-n", 1000).out.startswith(few)
+    assert cli("generate", "--seed", 3, "--start", 7, "-n", 1).out == few.splitlines(True)[7]
+
+
+def test_tasks_do_not_depend_on_the_number_of_workers(client, servers):
+    servers.start_oracle("--workers", "3")
+    with Client(**servers.connection) as other:
+        assert draw(other, 40, difficulty="hard") == draw(client, 40, difficulty="hard")
+
+
+@pytest.mark.parametrize(
+    ("difficulty", "pinned"),
+    [("easy", "PIN"), ("medium", "PIN"), ("hard", "PIN"), ("expert", "PIN")],
+)
+def test_tasks_and_their_digests_are_the_same_in_every_release(client, difficulty, pinned):
+    digests = "".join(each.solution.task_digest for each in draw(client, 20, difficulty=difficulty))
+    assert hashlib.sha256(digests.encode()).hexdigest()[:16] == pinned
+
+
+def test_splits_and_neighbouring_seeds_share_no_task(client):
+    sets = [
+        {each.task.attendees for each in draw(client, 100, seed=seed, split=split)}
+        for seed in (1, 2)
+        for split in ("train", "eval")
+    ]
+    assert len(set().union(*sets)) == 400
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {},
+        {"search_start_hour_range": [0, 0], "search_end_hour_range": [24, 24], "max_valid_ratio": 1,
+         "busy_blocks_per_attendee_range": [15, 30], "timezone_offset_range": [-12, 14],
+         "attendee_count_range": [2, 4], "back_to_back_penalty_range": [0.2, 0.4],
+         "max_near_optimal_count": 2, "min_best_score": 0.7},
+    ],
+    ids=["preset", "across midnight"],
+)  # fmt: skip
+def test_the_screen_changes_nothing_but_the_speed(monkeypatch, overrides):
+    settings = GeneratorSettings(difficulty="easy", overrides=overrides)
+    screened = generator.generate(settings, range(60))
+    real = generator.screen
+    monkeypatch.setattr(generator, "screen", lambda *given: 0 * real(*given) + PASSED)
+    unscreened = generator.generate(settings, range(60))
+    assert [search.task for search in screened] == [search.task for search in unscreened]
+
+
+def test_every_drawing_override_takes_effect(client):
+    overrides = ANYTHING | {
+        "attendee_count_range": [25, 25],
+        "window_days_range": [9, 9],
+        "search_start_hour_range": [6, 6],
+        "search_end_hour_range": [7, 7],
+        "meeting_duration_choices": [12],
+        "timezone_offset_range": [2, 2],
+        "required_fraction_range": [0.1, 0.1],
+        "busy_blocks_per_attendee_range": [1, 1],
+        "busy_block_length_range": [5, 5],
+        "room_count_range": [7, 7],
+        "room_unavailable_blocks_range": [1, 1],
+        "room_unavailable_block_length_range": [2, 2],
+        "hard_time_probability": 1,
+        "hard_time_tolerance_hours_range": [3, 3],
+        "preferred_window_hours_range": [6, 6],
+        "early_penalty_range": [0.011, 0.011],
+        "late_penalty_range": [0.012, 0.012],
+        "day_penalty_range": [0.013, 0.013],
+        "back_to_back_penalty_range": [0.014, 0.014],
+        "optional_absence_penalty_range": [1, 1],
+        "score_check_budget": 0,
+        "near_optimal_delta": 0.5,
+    }
+    task = draw(client, 1, overrides=overrides)[0].task
+    # The end is raised to four hours after the start, and the meeting is cut to fit.
+    assert (task.search_start_hour, task.search_end_hour, task.meeting_duration_slots) == (6, 10, 7)
+    assert (task.num_days, task.score_check_budget, task.near_optimal_delta) == (9, 0, 0.5)
+    # A tenth of 25 rounds to the even 2.
+    assert (len(task.attendees), sum(who.required for who in task.attendees)) == (25, 2)
+    assert [b - a for room in task.rooms for a, b in room.unavailable_blocks] == [2] * 7
+    for who in task.attendees:
+        assert (who.timezone_offset_hours, [b - a for a, b in who.busy_blocks]) == (2, [5])
+        assert who.preferred_end_hour - who.preferred_start_hour == pytest.approx(6)
+        assert who.hard_end_hour - who.hard_start_hour == pytest.approx(12)
+        assert [value for name, value in who if "penalty" in name] == [
+            0.011,
+            0.012,
+            0.013,
+            0.014,
+            1,
+        ]
+
+
+def test_null_and_the_presets_own_value_change_nothing(client):
+    same = {"min_best_score": None, "window_days_range": [4.0, 5], "max_generation_attempts": 999}
+    assert draw(client, 3, difficulty=" Medium ", overrides=same) == draw(client, 3)
+
+
+@pytest.mark.parametrize(
+    "impossible",
+    [
+        {"min_valid_candidates": 500},
+        {"max_valid_ratio": 0},
+        {"max_random_baseline_score": 0},
+        {"max_near_optimal_count": 0},
+        {"min_best_score": 1},
+    ],
+)
+def test_an_impossible_setting_names_its_criterion(client, impossible):
+    with pytest.raises(SlotproofError, match=f"Relax {next(iter(impossible))}") as raised:
+        draw(client, 100, overrides=ANYTHING | {"min_valid_candidates": 1} | impossible)
+    assert raised.value.code is StatusCode.FAILED_PRECONDITION
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"difficulty": "hrad"}, 'did you mean "hard"'),
+        ({"family": "party"}, "use one of meeting"),
+        ({"overrides": {"atendee_count_range": [1, 2]}}, 'did you mean "attendee_count_range"'),
+        ({"overrides": {"min_best_scor": None}}, 'did you mean "min_best_score"'),
+        ({"overrides": {"attendee_count_range": 5}}, r"must be a range such as \[2, 5\]"),
+        ({"overrides": {"attendee_count_range": [5, 3]}}, "is reversed"),
+        ({"overrides": {"attendee_count_range": [5, 1001]}}, "must be at most 1,000"),
+        ({"overrides": {"window_days_range": [1, 367]}}, "must be at most 366"),
+        ({"overrides": {"room_count_range": [1, 101]}}, "must be at most 100"),
+        ({"overrides": {"day_penalty_range": [0.0001, 0.0002]}}, "at most 3 decimals"),
+        ({"overrides": {"meeting_duration_choices": []}}, "must have at least 1"),
+        ({"overrides": {"score_check_budget": True}}, "must be a whole number, not true"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_advice(client, settings, message):
+    with pytest.raises(SlotproofError, match=message) as raised:
+        draw(client, 1, **settings)
+    assert raised.value.code is StatusCode.INVALID_ARGUMENT
+    assert raised.value.field_violations
