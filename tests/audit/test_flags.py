@@ -41,6 +41,7 @@ RIGHT = {
     "nothing": {},
     "null": {"oracle": None, "answer": "some words"},
     "ours": {"oracle": {"status": "OPTIMAL", "best_score": 0.8, "best_proposals": [BEST]}},
+    "more keys": {"oracle": {"note": "", "best_proposals": [BEST | {"score": 0.8}]}},
     "rounded": {"optimal_score": 0.8000004},
     "counts": {"info": {"oracle_summary": {"total_candidates": 5, "valid_candidates": 4}}},
     "answer": {"answer": json.dumps({"optimal_score": 0.8, "optimal_windows": [BEST]})},

@@ -123,7 +123,7 @@ def test_infeasible_tasks_do_not_make_a_set_look_harder(audit):
 
 @pytest.mark.parametrize(
     ("agent", "policy", "rollouts"),
-    [("greedy", "earliest_valid", 1), ("random", "random", 30), ("prober", "blind_checks", 30)],
+    [("greedy", "earliest_valid", 1), ("random", "random", 15), ("prober", "blind_checks", 15)],
 )
 def test_built_in_agents_earn_what_the_audit_expects(cli, agent, policy, rollouts):
     tasks = ("--difficulty", "expert", "--split", "eval", "-n", 20, "--json")

@@ -61,9 +61,10 @@ def test_the_cap_binds_every_task(cli, difficulty, cap):
         assert max(report["policies"].values()) <= cap + 1e-8
 
 
-def test_a_cap_that_cannot_be_met_is_named(client):
-    with pytest.raises(SlotproofError, match="max_cheap_policy_ratio rejected"):
-        generated(client, "expert", 1, max_cheap_policy_ratio=0, max_generation_attempts=50)
+@pytest.mark.parametrize("difficulty", PRESETS)
+def test_a_cap_that_cannot_be_met_takes_the_blame(client, difficulty):
+    with pytest.raises(SlotproofError, match="Relax max_cheap_policy_ratio"):
+        generated(client, difficulty, 1, max_cheap_policy_ratio=0)
 
 
 @pytest.mark.parametrize("difficulty", PRESETS)

@@ -86,7 +86,9 @@ class MeetingAuditor:
         if not isinstance(listed, list):
             return False
         try:
-            windows = {_key(MeetingProposal.model_validate(window)) for window in listed}
+            windows = {
+                _key(MeetingProposal.model_validate(each, extra="ignore")) for each in listed
+            }
         except ValidationError:
             return False
         best = set(map(_key, solution.meeting.best_proposals))

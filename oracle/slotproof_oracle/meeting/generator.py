@@ -11,7 +11,7 @@ from slotproof._slots import SLOTS_PER_DAY
 from slotproof_oracle.draws import Draws, fingerprint, key_of
 from slotproof_oracle.failures import criteria_not_met
 from slotproof_oracle.meeting.attempts import Attempts
-from slotproof_oracle.meeting.criteria import SCREENED_CRITERIA, failed_criterion
+from slotproof_oracle.meeting.criteria import CRITERIA, SCREENED_CRITERIA, failed_criterion
 from slotproof_oracle.meeting.presets import Recipe, recipe_for
 from slotproof_oracle.meeting.scorer import Scorer
 from slotproof_oracle.meeting.screen import PASSED, screen
@@ -61,7 +61,7 @@ class _Generator:
         searches = [Search(index, key_of(*self._sequence, index)) for index in indices]
         while pending := [search for search in searches if search.task is None]:
             if pending[0].rejections.total() >= self._most_attempts:
-                raise criteria_not_met(pending[0].index, pending[0].rejections)
+                raise criteria_not_met(pending[0].index, pending[0].rejections, CRITERIA)
             self._play_round(pending)
         return searches
 
