@@ -1,6 +1,7 @@
 """Prints every figure beside its baseline from the same run, as a Markdown table."""
 
 import argparse
+import compileall
 import os
 import platform
 import sys
@@ -20,6 +21,10 @@ def main() -> int:
         parser.error(f"there is no part {unknown.pop()}; use {', '.join(_PARTS)}")
     for name in [name for name in os.environ if name.startswith("SLOTPROOF_")]:
         del os.environ[name]
+
+    # An installed package has bytecode. A checkout may lack it, or have it out of date.
+    for source in ("clients/python", "oracle", "env"):
+        compileall.compile_dir(Path(__file__).parents[1] / source, quiet=1)
 
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     print("| Work | Measured | Baseline | Target | Met |\n|---|---|---|---|---|")

@@ -71,7 +71,7 @@ def _pinger(channel: grpc.aio.Channel) -> Callable[[], Awaitable[None]]:
     stub = health_pb2_grpc.HealthStub(channel)
 
     async def ping() -> None:
-        await stub.Check(health_pb2.HealthCheckRequest())  # type: ignore[misc]
+        await stub.Check(health_pb2.HealthCheckRequest())  # type: ignore[attr-defined]
 
     return ping
 

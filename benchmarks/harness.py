@@ -48,7 +48,7 @@ def cost_of(*command: object, output: Path | None = None, watch_memory: bool = F
 
 @contextmanager
 def running_services(folder: Path) -> Iterator[dict[str, str]]:
-    """`slotproof serve` on loopback, with its store and its logs in `folder`. Gives the addresses."""
+    """`slotproof serve` on loopback, with its store and logs in `folder`. Gives the addresses."""
     command = [SLOTPROOF, "serve", "--listen", "127.0.0.1:0", "--oracle", "127.0.0.1:0"]
     with (
         open(folder / "serve.log", "w") as log,

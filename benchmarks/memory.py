@@ -10,7 +10,7 @@ _FEW, _MANY = 1_000, 100_000
 
 def measure(folder: Path) -> Iterator[Figure]:
     files = {count: folder / f"tasks-{count}.jsonl" for count in (_FEW, _MANY)}
-    commands = {
+    commands: dict[str, dict[int, tuple[object, ...]]] = {
         "generate": {n: ("--difficulty", "easy", "-n", n, "-o", path) for n, path in files.items()},
         "solve": {n: (path, "--json") for n, path in files.items()},
     }

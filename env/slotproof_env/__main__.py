@@ -1,10 +1,13 @@
 """The episode service's process, as `slotproof serve` and `slotproof.local()` start it."""
 
-from slotproof._service.server import run_service, serve, service_arguments
-from slotproof.v1.episode_service_pb2 import DESCRIPTOR
-from slotproof_env.oracle_link import OracleLink
-from slotproof_env.service import AGENT_METHODS, EpisodeService
-from slotproof_env.store.sqlite import SqliteStore
+from slotproof._start import lasting_imports
+
+with lasting_imports():
+    from slotproof._service.server import run_service, serve, service_arguments
+    from slotproof.v1.episode_service_pb2 import DESCRIPTOR
+    from slotproof_env.oracle_link import OracleLink
+    from slotproof_env.service import AGENT_METHODS, EpisodeService
+    from slotproof_env.store.sqlite import SqliteStore
 
 
 def main() -> None:

@@ -1,9 +1,12 @@
 """The oracle's process, as `slotproof serve` and `slotproof.local()` start it."""
 
-from slotproof._service.server import run_service, serve, service_arguments
-from slotproof.v1.oracle_service_pb2 import DESCRIPTOR
-from slotproof_oracle.pool import Pool, core_count
-from slotproof_oracle.service import OracleService
+from slotproof._start import lasting_imports
+
+with lasting_imports():
+    from slotproof._service.server import run_service, serve, service_arguments
+    from slotproof.v1.oracle_service_pb2 import DESCRIPTOR
+    from slotproof_oracle.pool import Pool, core_count
+    from slotproof_oracle.service import OracleService
 
 
 def main() -> None:

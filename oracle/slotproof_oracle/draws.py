@@ -24,6 +24,11 @@ def fingerprint(*parts: object) -> bytes:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()
 
 
+def opaque_id(*parts: object) -> str:
+    """It starts with a letter, so that a spreadsheet never takes it for a number."""
+    return "t" + fingerprint("id", *parts).hex()[:19]
+
+
 def key_of(*parts: object) -> int:
     return int.from_bytes(fingerprint(*parts)[:8], "little")
 

@@ -67,6 +67,9 @@ class KnownTasks:
         known = await asyncio.to_thread(_read, message) if large else _read(message)
         return self._cache.setdefault(known.digest, known)
 
+    def is_proved(self, digest: str) -> bool:
+        return (known := self._cache.get(digest)) is not None and known.optimum is not None
+
     async def optimum(self, known: KnownTask) -> Optimum:
         """The optimum as this process proved it. A caller's word for it is never taken."""
         if known.optimum is None:

@@ -1,7 +1,7 @@
 """OracleService. proto/slotproof/v1/oracle_service.proto says what each method promises."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from slotproof._defaults import default_reward_mode
@@ -20,6 +20,7 @@ from slotproof_oracle.rewards import reward_and_metrics
 
 _MAX_TIME_LIMIT = 3_600
 _MAX_BATCH = 10_000
+_REWARD_MODES = frozenset(task_pb2.RewardMode.values())
 
 
 class OracleService:
@@ -54,7 +55,9 @@ class OracleService:
     async def batch_check_proposals(
         self, request: pb.BatchCheckProposalsRequest
     ) -> pb.BatchCheckProposalsResponse:
-        results = await _each("BatchCheckProposals", self.check_proposal, request.requests)
+        results = await _each(
+            "BatchCheckProposals", self.check_proposal, request.requests, lambda item: item.prove
+        )
         return pb.BatchCheckProposalsResponse(results=results)
 
     async def score_submission(
@@ -64,21 +67,31 @@ class OracleService:
         mode = request.reward_mode or task_pb2.RewardMode.Value(
             f"REWARD_MODE_{default_reward_mode(known.task).upper()}"
         )
-        if mode not in task_pb2.RewardMode.values():
+        if mode not in _REWARD_MODES:
             raise invalid_field("reward_mode", f"{mode} is not a value of RewardMode")
         verdict = None
         if request.HasField("proposal"):
             proposal = _proposal_for(known, request.proposal)
             verdict = known.judge.verdict(proposal, explain=not request.brief)
         reward, metrics = reward_and_metrics(verdict, await self._known.optimum(known), mode)
-        return pb.ScoreSubmissionResponse(
-            task_digest=known.digest, reward=reward, metrics=metrics, verdict=verdict
+        response = pb.ScoreSubmissionResponse(
+            task_digest=known.digest, reward=reward, verdict=verdict
         )
+        # Faster than passing the dict, which protobuf copies in through MutableMapping.
+        entries = response.metrics
+        for name, value in metrics.items():
+            entries[name] = value
+        return response
 
     async def batch_score_submissions(
         self, request: pb.BatchScoreSubmissionsRequest
     ) -> pb.BatchScoreSubmissionsResponse:
-        results = await _each("BatchScoreSubmissions", self.score_submission, request.requests)
+        results = await _each(
+            "BatchScoreSubmissions",
+            self.score_submission,
+            request.requests,
+            lambda item: not self._known.is_proved(item.task.task_digest),
+        )
         return pb.BatchScoreSubmissionsResponse(results=results)
 
     async def generate_task(self, request: pb.GenerateTaskRequest) -> pb.GenerateTaskResponse:
@@ -118,11 +131,19 @@ class OracleService:
             yield share
 
 
-async def _each(method: str, handler: Any, requests: Sequence[Any]) -> list[Any]:
+async def _each(
+    method: str, handler: Any, requests: Sequence[Any], may_wait: Callable[[Any], bool]
+) -> list[Any]:
+    """Only an item that may wait for a worker gets a task, which costs as much as a check."""
     if len(requests) > _MAX_BATCH:
         problem = f"must have at most {_MAX_BATCH:,} entries, not {len(requests):,}"
         raise invalid_field("requests", problem)
-    return list(await asyncio.gather(*(item_result(method, handler, item) for item in requests)))
+    results: list[Any] = []
+    async with asyncio.TaskGroup() as group:
+        for item in requests:
+            work = item_result(method, handler, item)
+            results.append(group.create_task(work) if may_wait(item) else await work)
+    return [result if isinstance(result, dict) else result.result() for result in results]
 
 
 def _proposal_for(known: KnownTask, message: task_pb2.Proposal) -> Proposal:

@@ -1,6 +1,5 @@
 """A worker process: runs one job at a time for the pool that started it."""
 
-import gc
 import os
 import pickle
 import socket
@@ -9,15 +8,19 @@ import sys
 import traceback
 from typing import BinaryIO, cast
 
-from slotproof._errors import SlotproofError
 from slotproof._service.parent import exit_with_parent
+from slotproof._start import lasting_imports
 
 # Each message is a pickle after its length. Both ends are ours, on a socket that has no name.
 LENGTH = struct.Struct("!Q")
 
 
 def _work(pipe: BinaryIO) -> None:
-    warm = False
+    with lasting_imports():
+        # The pool starts its first worker early, so these load while the service itself starts.
+        import slotproof_oracle.jobs  # noqa: F401
+        from slotproof._errors import SlotproofError
+
     while header := pipe.read(LENGTH.size):
         function, arguments = pickle.loads(pipe.read(*LENGTH.unpack(header)))
         try:
@@ -29,10 +32,6 @@ def _work(pipe: BinaryIO) -> None:
         payload = pickle.dumps(outcome)
         pipe.write(LENGTH.pack(len(payload)) + payload)
         pipe.flush()
-        if not warm:
-            # The first job did the imports, and the collector need not walk them again.
-            gc.freeze()
-            warm = True
 
 
 if __name__ == "__main__":

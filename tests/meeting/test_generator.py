@@ -109,7 +109,12 @@ def test_tasks_do_not_depend_on_the_number_of_workers(client, servers):
 
 @pytest.mark.parametrize(
     ("difficulty", "pinned"),
-    [("easy", "PIN"), ("medium", "PIN"), ("hard", "PIN"), ("expert", "PIN")],
+    [
+        ("easy", "ce2b80d7b4ace9be"),
+        ("medium", "92ee1f95c346b67f"),
+        ("hard", "ef24deeb4d2826c2"),
+        ("expert", "ad5bfa69b0c79dea"),
+    ],
 )
 def test_tasks_and_their_digests_are_the_same_in_every_release(client, difficulty, pinned):
     digests = "".join(each.solution.task_digest for each in draw(client, 20, difficulty=difficulty))

@@ -34,8 +34,15 @@ def service_command(name: ServiceName, *arguments: str) -> list[str]:
 
 
 def service_environment(extra: Mapping[str, str] = {}) -> dict[str, str]:
-    # gRPC's own messages are not JSON. NumPy's threads would only spin beside our workers.
-    return {"GRPC_VERBOSITY": "NONE", "OPENBLAS_NUM_THREADS": "1", **os.environ, **extra}
+    defaults = {
+        # gRPC's own messages are not JSON.
+        "GRPC_VERBOSITY": "NONE",
+        # NumPy's threads would only spin beside our workers.
+        "OPENBLAS_NUM_THREADS": "1",
+        # Looking for plugins reads the metadata of every installed package.
+        "PYDANTIC_DISABLE_PLUGINS": "__all__",
+    }
+    return {**defaults, **os.environ, **extra}
 
 
 class ServiceProcess:

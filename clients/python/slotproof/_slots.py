@@ -29,6 +29,7 @@ def parse_start(text: str) -> int:
     return 60 * hour + minute
 
 
+@lru_cache(maxsize=256)
 def clock(minute: int) -> str:
     """HH:MM, not wrapped at midnight, so that an end can be 24:00."""
     return f"{minute // 60:02d}:{minute % 60:02d}"
@@ -42,6 +43,7 @@ def day_label(day: int) -> str:
     return f"Day {day} ({_WEEKDAYS[when.weekday()]} {_MONTHS[when.month - 1]} {when.day:02d})"
 
 
+@lru_cache(maxsize=8_192)
 def describe_block(start: int, end: int) -> str:
     """A range of slots in words, such as `Day 1 (Tue Jan 06) 09:00-10:30 UTC`."""
     day, first = divmod(start, SLOTS_PER_DAY)

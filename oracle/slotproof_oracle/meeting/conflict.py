@@ -109,7 +109,8 @@ def _about(who: Attendee, kind: pb.ConflictKind.ValueType, fact: str) -> pb.Conf
 def _room_taken(room: MeetingRoom, block: tuple[int, int]) -> pb.ConflictMember:
     return pb.ConflictMember(
         kind=pb.CONFLICT_KIND_ROOM_BLOCK,
-        message=f"The room {room.display_name} ({room.room_id}) is taken on {describe_block(*block)}.",
+        message=f"The room {room.display_name} ({room.room_id}) is taken on "
+        f"{describe_block(*block)}.",
         room_id=room.room_id,
         block=meeting_pb2.Block(start_slot=block[0], end_slot=block[1]),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from slotproof._models.generation import GeneratorSettings
 from slotproof._models.meeting import MeetingTask
 from slotproof._slots import SLOTS_PER_DAY
-from slotproof_oracle.draws import Draws, fingerprint, key_of
+from slotproof_oracle.draws import Draws, key_of, opaque_id
 from slotproof_oracle.failures import criteria_not_met
 from slotproof_oracle.meeting.attempts import Attempts
 from slotproof_oracle.meeting.criteria import CRITERIA, SCREENED_CRITERIA, failed_criterion
@@ -90,7 +90,7 @@ class _Generator:
 
     def _accept(self, search: Search, batch: Attempts, row: int) -> bool:
         task = MeetingTask(
-            task_id=fingerprint("id", self._sequence, self._changes, search.index).hex()[:20],
+            task_id=opaque_id(self._sequence, self._changes, search.index),
             seed=self._settings.seed,
             difficulty=self._settings.difficulty,
             score_check_budget=self._recipe.score_check_budget,

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from slotproof import __version__
+from slotproof._start import lasting_imports
 
 # Each is a module here with `add_arguments(parser)` and `run(options) -> int`. Only the chosen one
 # is imported.
@@ -66,7 +67,8 @@ def _run(arguments: Sequence[str]) -> int:
             name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False
         )
         if arguments and arguments[0] == name:
-            module = import_module(f"slotproof._cli.{name}_command")
+            with lasting_imports():
+                module = import_module(f"slotproof._cli.{name}_command")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     options = parser.parse_args(arguments or ["--help"])

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TextIO
 
+from cachetools import FIFOCache
+
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._files.cells import PROPOSAL_COLUMNS, proposal_from_cells
 from slotproof._files.csv_records import read_table
@@ -21,6 +23,8 @@ from slotproof.v1.grade_pb2 import Submission
 
 _TASK_ID = re.compile(r'"task_id"\s*:\s*("(?:[^"\\]|\\.){0,1200}")')
 _MAX_ROW_BYTES = 16 * 2**20
+_LONGEST_KEPT = 200
+_SEEN: FIFOCache[str, task_pb2.Proposal] = FIFOCache(8_192)
 _FIELDS = {family: tuple(models.proposal.model_fields) for family, models in FAMILY_MODELS.items()}
 
 
@@ -111,7 +115,13 @@ def _proposal(row: dict[str, Any], family: str) -> task_pb2.Proposal:
     if not fields:
         names = ", ".join(_FIELDS[family])
         raise invalid_field("", f"has no answer; give turns, messages, or a proposal with {names}")
-    return encode_proposal(validate(model, fields, *within))
+    # Few different windows exist, so most rows repeat one. `repr` tells 1 from true and from "1".
+    key = repr(fields)
+    if (proposal := _SEEN.get(key)) is None:
+        proposal = encode_proposal(validate(model, fields, *within))
+        if len(key) <= _LONGEST_KEPT:
+            _SEEN[key] = proposal
+    return proposal
 
 
 def _add_turns(submission: Submission, turns: object) -> None:

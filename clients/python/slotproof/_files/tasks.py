@@ -94,7 +94,8 @@ def _entry(record: Record) -> TaskEntry:
     settings = EpisodeSettings()
     if "task" in line or "info" in line:
         if (version := line.get("version", LINE_VERSION)) != LINE_VERSION:
-            why = f"this Slotproof reads format {LINE_VERSION}, not {quoted(version)}; upgrade it"
+            advice = "upgrade it" if type(version) is int else "write it as a whole number"
+            why = f"this Slotproof reads format {LINE_VERSION}, not {quoted(version)}; {advice}"
             raise _BadRecordError((("version",), why))
         if line.get("settings") is not None:
             settings = _validated(EpisodeSettings, line["settings"], ("settings",))

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+)
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 
@@ -30,9 +37,18 @@ class Whole:
         return {"type": "integer", "minimum": self.least, "maximum": self.most}
 
 
+def _exact_integer(value: object) -> object:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value
+
+
 Flag = Annotated[bool, Field(strict=True)]
 Label = Annotated[str, Field(strict=True, max_length=200)]
-Seed = Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]
+# Not `Whole`, which passes through a float and so would round a large seed.
+Seed = Annotated[
+    int, Field(strict=True, ge=-(2**63), le=2**63 - 1), BeforeValidator(_exact_integer)
+]
 
 
 def refusal(message: str, *path: str | int) -> PydanticCustomError:

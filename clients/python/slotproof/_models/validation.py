@@ -12,6 +12,7 @@ from slotproof._text import printable, quoted, suggest
 Path = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
 
+_BOUNDS = ("gt", "ge", "lt", "le")
 _EXPECTED = {
     "int_type": "must be a whole number",
     "int_from_float": "must be a whole number",
@@ -27,10 +28,10 @@ _EXPECTED = {
     "tuple_type": "must be a list",
     "dict_type": "must be an object",
     "model_type": "must be an object",
-    "greater_than": "must be more than {gt:,.10g}",
-    "greater_than_equal": "must be at least {ge:,.10g}",
-    "less_than": "must be less than {lt:,.10g}",
-    "less_than_equal": "must be at most {le:,.10g}",
+    "greater_than": "must be more than {gt}",
+    "greater_than_equal": "must be at least {ge}",
+    "less_than": "must be less than {lt}",
+    "less_than_equal": "must be at most {le}",
 }
 
 
@@ -71,7 +72,8 @@ def describe(model: type[BaseModel], detail: ErrorDetails) -> str:
     if kind == "too_short":
         return f"must have at least {context['min_length']:,}, but has {context['actual_length']}"
     if kind in _EXPECTED:
-        expected = _EXPECTED[kind].format(**context)
+        bounds = {k: f"{v:,}".removesuffix(".0") for k, v in context.items() if k in _BOUNDS}
+        expected = _EXPECTED[kind].format(**context | bounds)
     else:
         expected = detail["msg"].replace("Input should", "must")
     given = detail["input"]

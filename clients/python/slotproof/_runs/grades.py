@@ -1,9 +1,8 @@
 """Sending a file's submissions to be graded, and pairing each with its grade."""
 
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from queue import SimpleQueue
 from typing import Any
 
 import pydantic_core
@@ -15,7 +14,7 @@ from slotproof._runs.records import RECORD_VERSION
 from slotproof._wire.episodes import decode_settings
 from slotproof._wire.fields import to_data
 from slotproof.v1 import episode_pb2, grade_pb2
-from slotproof.v1.episode_service_pb2 import GradeSubmissionsRequest
+from slotproof.v1.episode_service_pb2 import GradeSubmissionsRequest, GradeSubmissionsResponse
 
 Record = dict[str, Any]
 
@@ -35,47 +34,60 @@ def grade_rows(
     replay: bool,
 ) -> Iterator[Record]:
     """A record for each row, in order, and then one for each task that no row is for."""
-    unanswered = dict.fromkeys(task_ids)
-    sent: deque[list[Row]] = deque()
-    # gRPC would buffer megabytes of messages, and here each of them holds on to its rows.
-    room = threading.Semaphore(_MESSAGES_UNDER_WAY)
-
-    def answered() -> Iterator[Row]:
-        for row in rows:
-            unanswered.pop(row.task_id or "", None)
-            yield row
-
-    def missing() -> Iterator[Row]:
-        yield from (
-            Row(None, task_id, grade_pb2.Submission(task_id=task_id)) for task_id in unanswered
-        )
-
-    def messages() -> Iterator[GradeSubmissionsRequest]:
-        for group in batches(tasks, _TASKS_IN_MESSAGE, grade_pb2.TaskToGrade.ByteSize):
-            room.acquire()
-            sent.append([])
-            yield GradeSubmissionsRequest(tasks=group)
-        for batch in batches(chain(answered(), missing()), _ROWS_IN_MESSAGE, _size):
-            room.acquire()
-            sent.append(batch)
-            submissions = [row.submission for row in batch if row.submission is not None]
-            yield GradeSubmissionsRequest(submissions=submissions, include_turns=replay)
-
     records = GradeRecords(with_replies=replay)
-    for response in client._grade_stream(messages()):
-        results = iter(response.results)
-        for row in sent.popleft():
+    # gRPC reads the requests on a thread of its own. That thread gets them ready-made, because two
+    # busy threads would spend much of their time handing over the interpreter's lock.
+    outbox: SimpleQueue[GradeSubmissionsRequest | None] = SimpleQueue()
+    responses = client._grade_stream(iter(outbox.get, None))
+    under_way: deque[list[Row]] = deque()
+    try:
+        for message, batch in _messages(tasks, _then_unanswered(rows, task_ids), replay):
+            outbox.put(message)
+            under_way.append(batch)
+            if len(under_way) == _MESSAGES_UNDER_WAY:
+                yield from _paired(under_way.popleft(), next(responses), records)
+    finally:
+        outbox.put(None)
+    for batch, response in zip(under_way, responses, strict=True):
+        yield from _paired(batch, response, records)
+
+
+def _then_unanswered(rows: Iterable[Row], task_ids: Iterable[str]) -> Iterator[Row]:
+    unanswered = dict.fromkeys(task_ids)
+    for row in rows:
+        unanswered.pop(row.task_id or "", None)
+        yield row
+    for task_id in unanswered:
+        yield Row(None, task_id, grade_pb2.Submission(task_id=task_id))
+
+
+def _messages(
+    tasks: Iterable[grade_pb2.TaskToGrade], rows: Iterable[Row], replay: bool
+) -> Iterator[tuple[GradeSubmissionsRequest, list[Row]]]:
+    for group in batches(tasks, _TASKS_IN_MESSAGE, grade_pb2.TaskToGrade.ByteSize):
+        yield GradeSubmissionsRequest(tasks=group), []
+    for batch in batches(rows, _ROWS_IN_MESSAGE, _size):
+        submissions = [row.submission for row in batch if row.submission is not None]
+        yield GradeSubmissionsRequest(submissions=submissions, include_turns=replay), batch
+
+
+def _paired(
+    rows: list[Row], response: GradeSubmissionsResponse, records: "GradeRecords"
+) -> Iterator[Record]:
+    results = iter(response.results)
+    for row in rows:
+        error = row.error
+        if row.submission is None:
             record: Record = {"version": RECORD_VERSION, "task_id": row.task_id}
-            error = row.error
-            if row.submission is not None:
-                result = next(results)
-                record = records.of(result.grade)
-                error = error or result.error.message
-            record["line"] = row.line
-            if error:
-                record["error"] = f"line {row.line}: {error}"
-            yield record
-        room.release()
+        else:
+            result = next(results)
+            record = records.of(result.grade)
+            if result.HasField("error"):
+                error = result.error.message
+        record["line"] = row.line
+        if error:
+            record["error"] = f"line {row.line}: {error}"
+        yield record
 
 
 class GradeRecords:
@@ -96,7 +108,7 @@ class GradeRecords:
             "task_id": episode.task_id,
             "reward": episode.reward if episode.HasField("reward") else None,
             "metrics": {name: metrics[name] for name in sorted(metrics)},
-            "violations": [to_data(violation) for violation in episode.violations],
+            "violations": [to_data(violation) for violation in episode.violations[:]],
             "outcome": _OUTCOMES[episode.outcome],
             "end_reason": episode.end_reason,
             "task_digest": episode.task_digest,

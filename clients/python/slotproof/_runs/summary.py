@@ -9,7 +9,7 @@ from slotproof._runs.statistics import RunningMean, chance_all
 
 SUMMARY_VERSION = 1
 
-_COUNTED_ONCE = (*MISTAKE_METRICS, "tool_errors", "recovered")
+_OF_TRANSCRIPTS = (*MISTAKE_METRICS, "recovered")
 _PASS_METRIC = "submission_optimal"
 _KS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 16, 32, 64, 100, 128, 256, 512, 1024)
 _UNIT_METRICS = (
@@ -25,13 +25,12 @@ _UNIT_METRICS = (
 class TaskTally:
     """The rollouts of one task."""
 
-    __slots__ = ("counts", "failed", "rollouts", "totals", "violations", "with_mistake")
-
     def __init__(self) -> None:
         self.rollouts = 0
         self.failed = 0
+        # The rollouts that came with their turns, and so have the metrics of mistakes.
+        self.transcripts = 0
         self.totals: defaultdict[str, float] = defaultdict(float)
-        self.counts: Counter[str] = Counter()
         self.violations: Counter[str] = Counter()
         # How many transcripts have each sort of mistake at least once.
         self.with_mistake: Counter[str] = Counter()
@@ -44,9 +43,9 @@ class TaskTally:
         totals["reward"] += reward
         for name, value in metrics.items():
             totals[name] += value
-        self.counts.update(metrics.keys())
         if "recovered" in metrics:
-            self.with_mistake.update(n for n in _COUNTED_ONCE if metrics.get(n))
+            self.transcripts += 1
+            self.with_mistake.update(n for n in (*_OF_TRANSCRIPTS, "tool_errors") if metrics[n])
         for kind in set(violation_kinds):
             self.violations[kind] += 1
 
@@ -79,9 +78,10 @@ class Summary:
         if not tally.rollouts:
             return
         for name, total in tally.totals.items():
-            self._means[name].add(total / (tally.counts[name] or tally.rollouts))
+            among = tally.transcripts if name in _OF_TRANSCRIPTS else tally.rollouts
+            self._means[name].add(total / among)
         self._violations.update(tally.violations)
-        self._transcripts += tally.counts["recovered"]
+        self._transcripts += tally.transcripts
         self._with_mistake.update(tally.with_mistake)
         count, passes = tally.rollouts, round(tally.totals.get(_PASS_METRIC, 0))
         for k in _KS:

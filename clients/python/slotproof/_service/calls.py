@@ -19,13 +19,18 @@ _MAX_STATUS_BYTES = 1_200
 _OUR_FAULTS = (grpc.StatusCode.INTERNAL, grpc.StatusCode.UNAVAILABLE)
 
 
+class ShuttingDownError(SlotproofError):
+    """Ends a stream during a drain. It is logged, but not as an error."""
+
+
 @contextmanager
-def handling(method: str, request: Any, *, name_it: bool = True) -> Iterator[None]:
+def handling(method: str, request: Any) -> Iterator[None]:
     """Give a request an id if it has none, log how it ends, and let out only SlotproofError."""
     request_id = getattr(request, "request_id", None)
-    if request_id == "" and name_it:
+    if request_id == "":
         request.request_id = request_id = secrets.token_hex(8)
     started, code, fields = time.perf_counter(), grpc.StatusCode.OK, dict[str, Any]()
+    expected = False
     try:
         if request_id and len(request_id) > _MAX_REQUEST_ID:
             request_id = request_id[:_MAX_REQUEST_ID]
@@ -33,6 +38,7 @@ def handling(method: str, request: Any, *, name_it: bool = True) -> Iterator[Non
         yield
     except SlotproofError as error:
         code, fields = error.code, {"error": error.message}
+        expected = isinstance(error, ShuttingDownError)
         raise
     except (asyncio.CancelledError, GeneratorExit):
         code = grpc.StatusCode.CANCELLED
@@ -42,10 +48,10 @@ def handling(method: str, request: Any, *, name_it: bool = True) -> Iterator[Non
         message = f"Slotproof failed; the server's log has the cause under request {request_id}"
         raise SlotproofError(code, message) from None
     finally:
-        # A batch or a stream has no id of its own. Its items have a line if they have an id.
+        # A batch or a stream has no id of its own, and its items have their own lines.
         if request_id or code is not grpc.StatusCode.OK:
             elapsed = round(1000 * (time.perf_counter() - started), 3)
-            write = log.error if code in _OUR_FAULTS else log.info
+            write = log.error if code in _OUR_FAULTS and not expected else log.info
             write("rpc", method=method, request_id=request_id, code=code.name, ms=elapsed, **fields)
 
 
@@ -54,8 +60,15 @@ async def item_result(
 ) -> dict[str, Any]:
     """Handle one item of a stream or batch, and return the case of its `oneof result`."""
     try:
-        with handling(method, request, name_it=False):
+        if getattr(request, "request_id", None):
+            with handling(method, request):
+                return {"response": await handler(request)}
+        # An item with no id is logged only if it fails, which keeps bulk work cheap.
+        try:
             return {"response": await handler(request)}
+        except Exception:
+            with handling(method, request):
+                raise
     except SlotproofError as error:
         return {"error": error._to_item()}
 

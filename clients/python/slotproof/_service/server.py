@@ -18,7 +18,7 @@ from slotproof._addresses import TOKEN_VARIABLE, is_local
 from slotproof._channels import MAX_REQUEST_BYTES, operator_token
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._service.access import OperatorCheck
-from slotproof._service.calls import abort, handling
+from slotproof._service.calls import ShuttingDownError, abort, handling
 from slotproof._service.logs import configure_logs, log
 from slotproof._service.parent import exit_with_parent
 from slotproof._text import quoted
@@ -174,4 +174,4 @@ async def _until_drained(context: _Context, draining: asyncio.Event) -> AsyncIte
         stop.cancel()
         read.cancel()
     message = "the server is shutting down; send what is unanswered on a new stream"
-    raise SlotproofError(grpc.StatusCode.UNAVAILABLE, message)
+    raise ShuttingDownError(grpc.StatusCode.UNAVAILABLE, message)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import lru_cache
 from typing import Any
 
 import pydantic_core
@@ -15,6 +16,7 @@ from slotproof._wire.fields import from_data, to_data
 from slotproof.v1 import oracle_service_pb2, task_pb2
 
 _FamilyMessage = task_pb2.Task | task_pb2.Proposal | task_pb2.Solution | task_pb2.Verdict
+_SHORT_PROPOSAL_BYTES = 100
 _FAMILY_OF_PROPOSAL = {models.proposal: name for name, models in FAMILY_MODELS.items()}
 
 
@@ -38,6 +40,17 @@ def encode_proposal(proposal: Proposal) -> task_pb2.Proposal:
 
 
 def decode_proposal(message: task_pb2.Proposal) -> Proposal:
+    encoded = message.SerializeToString()
+    return _short_proposal(encoded) if len(encoded) <= _SHORT_PROPOSAL_BYTES else _proposal(message)
+
+
+@lru_cache(maxsize=8_192)
+def _short_proposal(encoded: bytes) -> Proposal:
+    """Few different windows exist, so most checks repeat one."""
+    return _proposal(task_pb2.Proposal.FromString(encoded))
+
+
+def _proposal(message: task_pb2.Proposal) -> Proposal:
     family, data = _flatten(message, "proposal")
     return validate(FAMILY_MODELS[family].proposal, data, "proposal")
 
