@@ -15,6 +15,22 @@ if TYPE_CHECKING:
     from slotproof._errors import FieldViolation as FieldViolation
     from slotproof._errors import SlotproofError as SlotproofError
     from slotproof._files.tasks import read_tasks as read_tasks
+    from slotproof._models.agenda import AgendaMeeting as AgendaMeeting
+    from slotproof._models.agenda import AgendaRoom as AgendaRoom
+    from slotproof._models.agenda import AgendaTask as AgendaTask
+    from slotproof._models.agenda import BusyRange as BusyRange
+    from slotproof._models.agenda import Gap as Gap
+    from slotproof._models.agenda import Invitee as Invitee
+    from slotproof._models.agenda import LocalHours as LocalHours
+    from slotproof._models.agenda import Person as Person
+    from slotproof._models.agenda import TimeRange as TimeRange
+    from slotproof._models.agenda import WorkingHours as WorkingHours
+    from slotproof._models.agenda_answers import AgendaProposal as AgendaProposal
+    from slotproof._models.agenda_answers import AgendaSolution as AgendaSolution
+    from slotproof._models.agenda_answers import AgendaVerdict as AgendaVerdict
+    from slotproof._models.agenda_answers import Alternative as Alternative
+    from slotproof._models.agenda_answers import Participation as Participation
+    from slotproof._models.agenda_answers import Placement as Placement
     from slotproof._models.episodes import Episode as Episode
     from slotproof._models.episodes import EpisodeSettings as EpisodeSettings
     from slotproof._models.episodes import OpenedEpisode as OpenedEpisode
@@ -47,6 +63,26 @@ _EXPORTS = {
     "_client.local": ("local",),
     "_errors": ("FieldViolation", "SlotproofError"),
     "_files.tasks": ("read_tasks",),
+    "_models.agenda": (
+        "AgendaMeeting",
+        "AgendaRoom",
+        "AgendaTask",
+        "BusyRange",
+        "Gap",
+        "Invitee",
+        "LocalHours",
+        "Person",
+        "TimeRange",
+        "WorkingHours",
+    ),
+    "_models.agenda_answers": (
+        "AgendaProposal",
+        "AgendaSolution",
+        "AgendaVerdict",
+        "Alternative",
+        "Participation",
+        "Placement",
+    ),
     "_models.episodes": ("Episode", "EpisodeSettings", "OpenedEpisode", "Tool", "ToolCall", "Turn"),
     "_models.families": ("Proposal", "Solution", "Task", "Verdict"),
     "_models.generation": ("GeneratedTask", "GeneratorSettings"),

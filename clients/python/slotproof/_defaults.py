@@ -1,8 +1,9 @@
 """The settings of an episode whose operator leaves them open. Stored files rely on these."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from slotproof._models.agenda import AgendaTask
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.families import Task
 from slotproof._models.meeting import MeetingTask
@@ -25,7 +26,13 @@ def _meeting(task: MeetingTask) -> _FamilyDefaults:
     return _FamilyDefaults("utility", 10, task.score_check_budget, calls)
 
 
-_BY_FAMILY: dict[str, Callable[[Task], _FamilyDefaults]] = {"meeting": _meeting}
+def _agenda(task: AgendaTask) -> _FamilyDefaults:
+    # The planner reads each person, room and meeting, and submits.
+    calls = len(task.people) + len(task.rooms) + len(task.meetings) + 1
+    return _FamilyDefaults("gain", None, task.score_check_budget, calls)
+
+
+_BY_FAMILY: dict[str, Callable[[Any], _FamilyDefaults]] = {"meeting": _meeting, "agenda": _agenda}
 
 
 def with_defaults(settings: EpisodeSettings, task: Task) -> EpisodeSettings:

@@ -6,14 +6,12 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from slotproof._errors import invalid_field
-from slotproof._models.base import Model, Whole, refusal
+from slotproof._models.base import MAX_CHECKS, MAX_PENALTY, Model, Whole, refusal
 from slotproof._models.meeting import (
     MAX_ATTENDEES,
     MAX_BLOCKS,
-    MAX_CHECKS,
     MAX_DAYS,
     MAX_OFFSET_HOURS,
-    MAX_PENALTY,
     MAX_ROOMS,
 )
 from slotproof._models.validation import validate

@@ -17,6 +17,7 @@ _COMMANDS = {
     "eval": "play episodes with an agent and print its metrics",
     "solve": "prove the optimum or the infeasibility of each task in a file",
     "generate": "write tasks with their proved answers",
+    "find": "prove the best time to meet, from people's calendar files",
     "serve": "run the services",
 }
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130

@@ -1,10 +1,23 @@
 """What all models share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+)
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+
+from slotproof._text import quoted
+
+MAX_PENALTY = 100
+MAX_CHECKS = 1_000_000
 
 
 class Model(BaseModel):
@@ -38,3 +51,29 @@ Seed = Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]
 def refusal(message: str, *path: str | int) -> PydanticCustomError:
     """An error for a validator to raise, about the value at `path` below the one that it checks."""
     return PydanticCustomError("refused", "{message}", {"message": message, "path": path})
+
+
+def refuse_repeats(ids: Iterable[str], list_name: str, field: str) -> None:
+    seen = set()
+    for position, identifier in enumerate(ids):
+        if identifier in seen:
+            message = f"{quoted(identifier)} is used twice; give each its own id"
+            raise refusal(message, list_name, position, field)
+        seen.add(identifier)
+
+
+def _known_version(version: int) -> int:
+    if version != 1:
+        raise refusal(f"format {version} is newer than this Slotproof reads (1); upgrade it")
+    return version
+
+
+def _reachable(identifier: str) -> str:
+    if identifier != identifier.strip():
+        raise refusal(f"{quoted(identifier)} starts or ends with white space; remove it")
+    return identifier
+
+
+Id = Annotated[Label, Field(min_length=1), AfterValidator(_reachable)]
+Penalty = Annotated[float, Field(strict=True, ge=0, le=MAX_PENALTY)]
+FirstVersion = Annotated[int, Whole(1, 1_000_000), AfterValidator(_known_version)]

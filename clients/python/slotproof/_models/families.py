@@ -2,12 +2,14 @@
 
 from typing import NamedTuple, TypeAlias
 
+from slotproof._models.agenda import AgendaTask
+from slotproof._models.agenda_answers import AgendaProposal, AgendaSolution, AgendaVerdict
 from slotproof._models.meeting import MeetingProposal, MeetingSolution, MeetingTask, MeetingVerdict
 
-Task: TypeAlias = MeetingTask
-Proposal: TypeAlias = MeetingProposal
-Solution: TypeAlias = MeetingSolution
-Verdict: TypeAlias = MeetingVerdict
+Task: TypeAlias = MeetingTask | AgendaTask
+Proposal: TypeAlias = MeetingProposal | AgendaProposal
+Solution: TypeAlias = MeetingSolution | AgendaSolution
+Verdict: TypeAlias = MeetingVerdict | AgendaVerdict
 
 
 class FamilyModels(NamedTuple):
@@ -20,4 +22,5 @@ class FamilyModels(NamedTuple):
 DEFAULT_FAMILY = "meeting"
 FAMILY_MODELS = {
     "meeting": FamilyModels(MeetingTask, MeetingProposal, MeetingSolution, MeetingVerdict),
+    "agenda": FamilyModels(AgendaTask, AgendaProposal, AgendaSolution, AgendaVerdict),
 }

@@ -1,12 +1,23 @@
 """The meeting family's task, proposal and results."""
 
 import math
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, computed_field, field_validator, model_validator
 
-from slotproof._models.base import Flag, Label, Model, Seed, Whole, refusal
+from slotproof._models.base import (
+    MAX_CHECKS,
+    FirstVersion,
+    Flag,
+    Id,
+    Label,
+    Model,
+    Penalty,
+    Seed,
+    Whole,
+    refusal,
+    refuse_repeats,
+)
 from slotproof._models.results import BaseSolution, BaseVerdict
 from slotproof._slots import SLOT_MINUTES, SLOTS_PER_DAY, clock, day_label, parse_start
 from slotproof._text import quoted
@@ -15,9 +26,7 @@ MAX_ATTENDEES = 1_000
 MAX_DAYS = 366
 MAX_ROOMS = 100
 MAX_BLOCKS = 200_000
-MAX_PENALTY = 100
 MAX_OFFSET_HOURS = 23
-MAX_CHECKS = 1_000_000
 _FAR = 1_000_000
 
 
@@ -27,24 +36,16 @@ def _in_order(block: tuple[int, int]) -> tuple[int, int]:
     return block
 
 
-def _reachable(identifier: str) -> str:
-    if identifier != identifier.strip():
-        raise refusal(f"{quoted(identifier)} starts or ends with white space; remove it")
-    return identifier
-
-
-_Id = Annotated[Label, Field(min_length=1), AfterValidator(_reachable)]
 _Slot = Annotated[int, Whole(-_FAR, _FAR)]
 _Block = Annotated[tuple[_Slot, _Slot], AfterValidator(_in_order)]
 _Blocks = Annotated[tuple[_Block, ...], Field(max_length=MAX_BLOCKS)]
 _LocalHour = Annotated[float, Field(strict=True, ge=-24, le=48)]
-_Penalty = Annotated[float, Field(strict=True, ge=0, le=MAX_PENALTY)]
 
 
 class Attendee(Model):
     """A person invited to the meeting. Blocks are in UTC slots, and hours and days are local."""
 
-    attendee_id: _Id
+    attendee_id: Id
     display_name: Label
     timezone_offset_hours: Annotated[int, Whole(-MAX_OFFSET_HOURS, MAX_OFFSET_HOURS)]
     required: Flag
@@ -55,17 +56,17 @@ class Attendee(Model):
     preferred_end_hour: _LocalHour
     hard_start_hour: _LocalHour | None = None
     hard_end_hour: _LocalHour | None = None
-    early_penalty_per_hour: _Penalty
-    late_penalty_per_hour: _Penalty
-    day_penalty_per_day: _Penalty
-    back_to_back_penalty: _Penalty
-    optional_absence_penalty: _Penalty
+    early_penalty_per_hour: Penalty
+    late_penalty_per_hour: Penalty
+    day_penalty_per_day: Penalty
+    back_to_back_penalty: Penalty
+    optional_absence_penalty: Penalty
 
 
 class MeetingRoom(Model):
     """A room, which has no capacity and no effect on the score."""
 
-    room_id: _Id
+    room_id: Id
     display_name: Label
     unavailable_blocks: _Blocks
 
@@ -74,7 +75,7 @@ class MeetingTask(Model):
     """Choose one window for one meeting. docs/meeting.md has the rules."""
 
     family: Literal["meeting"] = "meeting"
-    version: Annotated[int, Whole(1, _FAR)] = 1
+    version: FirstVersion = 1
     task_id: Annotated[Label, Field(min_length=1)]
     seed: Seed | None = None
     difficulty: Label
@@ -88,13 +89,6 @@ class MeetingTask(Model):
     attendees: Annotated[tuple[Attendee, ...], Field(min_length=1, max_length=MAX_ATTENDEES)]
     rooms: Annotated[tuple[MeetingRoom, ...], Field(min_length=1, max_length=MAX_ROOMS)]
 
-    @field_validator("version")
-    @classmethod
-    def _known_version(cls, version: int) -> int:
-        if version != 1:
-            raise refusal(f"format {version} is newer than this Slotproof reads (1); upgrade it")
-        return version
-
     @field_validator("slots_per_hour")
     @classmethod
     def _half_hour_grid(cls, slots: int) -> int:
@@ -106,8 +100,8 @@ class MeetingTask(Model):
     def _consistent(self) -> Self:
         if self.search_end_hour < self.search_start_hour:
             raise refusal("is before search_start_hour; swap the two", "search_end_hour")
-        _refuse_repeats((who.attendee_id for who in self.attendees), "attendees", "attendee_id")
-        _refuse_repeats((room.room_id for room in self.rooms), "rooms", "room_id")
+        refuse_repeats((who.attendee_id for who in self.attendees), "attendees", "attendee_id")
+        refuse_repeats((room.room_id for room in self.rooms), "rooms", "room_id")
         total = math.fsum(who.weight for who in self.attendees)
         if abs(total - 1) > 1e-6:
             raise refusal(f"the weights add up to {total:.9g}; make them add up to 1", "attendees")
@@ -116,15 +110,6 @@ class MeetingTask(Model):
         if blocks > MAX_BLOCKS:
             raise refusal(f"the task has {blocks:,} blocks; the limit is {MAX_BLOCKS:,}")
         return self
-
-
-def _refuse_repeats(ids: Iterable[str], list_name: str, field: str) -> None:
-    seen = set()
-    for position, identifier in enumerate(ids):
-        if identifier in seen:
-            message = f"{quoted(identifier)} is used twice; give each its own id"
-            raise refusal(message, list_name, position, field)
-        seen.add(identifier)
 
 
 class MeetingProposal(Model):

@@ -15,6 +15,8 @@ class ConflictMember(Model):
     message: str
     attendee_id: str | None = None
     room_id: str | None = None
+    person_id: str | None = None
+    meeting_ids: tuple[str, ...] = ()
     block: tuple[int, int] | None = None
 
 
@@ -25,6 +27,8 @@ class Violation(Model):
     message: str
     attendee_id: str | None = None
     room_id: str | None = None
+    person_id: str | None = None
+    meeting_ids: tuple[str, ...] = ()
 
 
 class BaseSolution(Model):

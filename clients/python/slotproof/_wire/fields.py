@@ -5,6 +5,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,6 +15,8 @@ M = TypeVar("M", bound=Message)
 _Convert = Callable[[Any], Any]
 
 _BLOCK = "slotproof.v1.Block"
+_TIMESTAMP = "google.protobuf.Timestamp"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def to_data(message: Message) -> dict[str, Any]:
@@ -62,6 +65,8 @@ def _reader(field: Any) -> _Convert | None:
         return lambda entries: dict(sorted(entries.items()))
     if field.message_type.full_name == _BLOCK:
         return _each(field, lambda block: (block.start_slot, block.end_slot))
+    if field.message_type.full_name == _TIMESTAMP:
+        return _each(field, _instant)
     return _each(field, to_data)
 
 
@@ -73,7 +78,16 @@ def _writer(field: Any) -> _Convert | None:
         return None
     if inner.full_name == _BLOCK:
         return _each(field, lambda pair: {"start_slot": pair[0], "end_slot": pair[1]})
+    if inner.full_name == _TIMESTAMP:
+        return _each(field, lambda instant: {"seconds": int(instant.timestamp())})
     return _each(field, lambda data: _arguments(inner, data))
+
+
+def _instant(timestamp: Any) -> datetime | str:
+    """What no datetime can hold is passed on as text, for validation to refuse."""
+    if timestamp.nanos or not 0 <= timestamp.seconds < 10**11:
+        return f"{timestamp.seconds} seconds and {timestamp.nanos} nanoseconds"
+    return _EPOCH + timedelta(seconds=timestamp.seconds)
 
 
 def _each(field: Any, convert: _Convert) -> _Convert:

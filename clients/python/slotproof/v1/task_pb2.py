@@ -22,40 +22,41 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from slotproof.v1 import agenda_pb2 as slotproof_dot_v1_dot_agenda__pb2
 from slotproof.v1 import meeting_pb2 as slotproof_dot_v1_dot_meeting__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17slotproof/v1/task.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/meeting.proto\"G\n\x04Task\x12\x35\n\x07meeting\x18\x01 \x01(\x0b\x32\x19.slotproof.v1.MeetingTaskH\x00R\x07meetingB\x08\n\x06\x66\x61mily\"i\n\rTaskReference\x12(\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskH\x00R\x04task\x12!\n\x0btask_digest\x18\x02 \x01(\tH\x00R\ntaskDigestB\x0b\n\treference\"O\n\x08Proposal\x12\x39\n\x07meeting\x18\x01 \x01(\x0b\x32\x1d.slotproof.v1.MeetingProposalH\x00R\x07meetingB\x08\n\x06\x66\x61mily\"\xb4\x02\n\x08Solution\x12\x17\n\x07task_id\x18\x01 \x01(\tR\x06taskId\x12\x1f\n\x0btask_digest\x18\x02 \x01(\tR\ntaskDigest\x12\x31\n\x06status\x18\x03 \x01(\x0e\x32\x19.slotproof.v1.SolveStatusR\x06status\x12\x1d\n\nbest_score\x18\x04 \x01(\x01R\tbestScore\x12\x1d\n\nbest_bound\x18\x05 \x01(\x01R\tbestBound\x12\x38\n\x08\x63onflict\x18\x06 \x03(\x0b\x32\x1c.slotproof.v1.ConflictMemberR\x08\x63onflict\x12\x39\n\x07meeting\x18\x07 \x01(\x0b\x32\x1d.slotproof.v1.MeetingSolutionH\x00R\x07meetingB\x08\n\x06\x66\x61mily\"\xe5\x01\n\x0e\x43onflictMember\x12.\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.slotproof.v1.ConflictKindR\x04kind\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12$\n\x0b\x61ttendee_id\x18\x03 \x01(\tH\x00R\nattendeeId\x88\x01\x01\x12\x1c\n\x07room_id\x18\x04 \x01(\tH\x01R\x06roomId\x88\x01\x01\x12)\n\x05\x62lock\x18\x05 \x01(\x0b\x32\x13.slotproof.v1.BlockR\x05\x62lockB\x0e\n\x0c_attendee_idB\n\n\x08_room_id\"\xca\x01\n\x07Verdict\x12\x14\n\x05valid\x18\x01 \x01(\x08R\x05valid\x12\x14\n\x05score\x18\x02 \x01(\x01R\x05score\x12\x37\n\nviolations\x18\x03 \x03(\x0b\x32\x17.slotproof.v1.ViolationR\nviolations\x12\x16\n\x06proved\x18\x04 \x01(\x08R\x06proved\x12\x38\n\x07meeting\x18\x05 \x01(\x0b\x32\x1c.slotproof.v1.MeetingVerdictH\x00R\x07meetingB\x08\n\x06\x66\x61mily\"\xb6\x01\n\tViolation\x12/\n\x04kind\x18\x01 \x01(\x0e\x32\x1b.slotproof.v1.ViolationKindR\x04kind\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12$\n\x0b\x61ttendee_id\x18\x03 \x01(\tH\x00R\nattendeeId\x88\x01\x01\x12\x1c\n\x07room_id\x18\x04 \x01(\tH\x01R\x06roomId\x88\x01\x01\x42\x0e\n\x0c_attendee_idB\n\n\x08_room_id\"\xe3\x01\n\x11GeneratorSettings\x12\x1b\n\x06\x66\x61mily\x18\x01 \x01(\tH\x00R\x06\x66\x61mily\x88\x01\x01\x12#\n\ndifficulty\x18\x02 \x01(\tH\x01R\ndifficulty\x88\x01\x01\x12\x17\n\x04seed\x18\x03 \x01(\x03H\x02R\x04seed\x88\x01\x01\x12)\n\x05split\x18\x04 \x01(\x0e\x32\x13.slotproof.v1.SplitR\x05split\x12%\n\x0eoverrides_json\x18\x05 \x01(\tR\roverridesJsonB\t\n\x07_familyB\r\n\x0b_difficultyB\x07\n\x05_seed*\x97\x01\n\x0bSolveStatus\x12\x1c\n\x18SOLVE_STATUS_UNSPECIFIED\x10\x00\x12\x18\n\x14SOLVE_STATUS_OPTIMAL\x10\x01\x12\x19\n\x15SOLVE_STATUS_FEASIBLE\x10\x02\x12\x1b\n\x17SOLVE_STATUS_INFEASIBLE\x10\x03\x12\x18\n\x14SOLVE_STATUS_UNKNOWN\x10\x04*\xc4\x01\n\x0c\x43onflictKind\x12\x1d\n\x19\x43ONFLICT_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x43ONFLICT_KIND_SEARCH_HOURS\x10\x01\x12\x1c\n\x18\x43ONFLICT_KIND_BUSY_BLOCK\x10\x02\x12\x1c\n\x18\x43ONFLICT_KIND_HARD_HOURS\x10\x03\x12\x1b\n\x17\x43ONFLICT_KIND_LOCAL_DAY\x10\x04\x12\x1c\n\x18\x43ONFLICT_KIND_ROOM_BLOCK\x10\x05*\xce\x02\n\rViolationKind\x12\x1e\n\x1aVIOLATION_KIND_UNSPECIFIED\x10\x00\x12#\n\x1fVIOLATION_KIND_DAY_OUT_OF_RANGE\x10\x01\x12!\n\x1dVIOLATION_KIND_WRONG_DURATION\x10\x02\x12#\n\x1fVIOLATION_KIND_STARTS_TOO_EARLY\x10\x03\x12 \n\x1cVIOLATION_KIND_ENDS_TOO_LATE\x10\x04\x12\x1f\n\x1bVIOLATION_KIND_PAST_HORIZON\x10\x05\x12\x1f\n\x1bVIOLATION_KIND_UNKNOWN_ROOM\x10\x06\x12#\n\x1fVIOLATION_KIND_ROOM_UNAVAILABLE\x10\x07\x12\'\n#VIOLATION_KIND_ATTENDEE_UNAVAILABLE\x10\x08*\x88\x01\n\nRewardMode\x12\x1b\n\x17REWARD_MODE_UNSPECIFIED\x10\x00\x12\x17\n\x13REWARD_MODE_UTILITY\x10\x01\x12\x15\n\x11REWARD_MODE_RATIO\x10\x02\x12\x14\n\x10REWARD_MODE_GAIN\x10\x03\x12\x17\n\x13REWARD_MODE_OPTIMAL\x10\x04*?\n\x05Split\x12\x15\n\x11SPLIT_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSPLIT_TRAIN\x10\x01\x12\x0e\n\nSPLIT_EVAL\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17slotproof/v1/task.proto\x12\x0cslotproof.v1\x1a\x19slotproof/v1/agenda.proto\x1a\x1aslotproof/v1/meeting.proto\"{\n\x04Task\x12\x35\n\x07meeting\x18\x01 \x01(\x0b\x32\x19.slotproof.v1.MeetingTaskH\x00R\x07meeting\x12\x32\n\x06\x61genda\x18\x02 \x01(\x0b\x32\x18.slotproof.v1.AgendaTaskH\x00R\x06\x61gendaB\x08\n\x06\x66\x61mily\"i\n\rTaskReference\x12(\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskH\x00R\x04task\x12!\n\x0btask_digest\x18\x02 \x01(\tH\x00R\ntaskDigestB\x0b\n\treference\"\x87\x01\n\x08Proposal\x12\x39\n\x07meeting\x18\x01 \x01(\x0b\x32\x1d.slotproof.v1.MeetingProposalH\x00R\x07meeting\x12\x36\n\x06\x61genda\x18\x02 \x01(\x0b\x32\x1c.slotproof.v1.AgendaProposalH\x00R\x06\x61gendaB\x08\n\x06\x66\x61mily\"\xec\x02\n\x08Solution\x12\x17\n\x07task_id\x18\x01 \x01(\tR\x06taskId\x12\x1f\n\x0btask_digest\x18\x02 \x01(\tR\ntaskDigest\x12\x31\n\x06status\x18\x03 \x01(\x0e\x32\x19.slotproof.v1.SolveStatusR\x06status\x12\x1d\n\nbest_score\x18\x04 \x01(\x01R\tbestScore\x12\x1d\n\nbest_bound\x18\x05 \x01(\x01R\tbestBound\x12\x38\n\x08\x63onflict\x18\x06 \x03(\x0b\x32\x1c.slotproof.v1.ConflictMemberR\x08\x63onflict\x12\x39\n\x07meeting\x18\x07 \x01(\x0b\x32\x1d.slotproof.v1.MeetingSolutionH\x00R\x07meeting\x12\x36\n\x06\x61genda\x18\x08 \x01(\x0b\x32\x1c.slotproof.v1.AgendaSolutionH\x00R\x06\x61gendaB\x08\n\x06\x66\x61mily\"\xb6\x02\n\x0e\x43onflictMember\x12.\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.slotproof.v1.ConflictKindR\x04kind\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12$\n\x0b\x61ttendee_id\x18\x03 \x01(\tH\x00R\nattendeeId\x88\x01\x01\x12\x1c\n\x07room_id\x18\x04 \x01(\tH\x01R\x06roomId\x88\x01\x01\x12)\n\x05\x62lock\x18\x05 \x01(\x0b\x32\x13.slotproof.v1.BlockR\x05\x62lock\x12 \n\tperson_id\x18\x06 \x01(\tH\x02R\x08personId\x88\x01\x01\x12\x1f\n\x0bmeeting_ids\x18\x07 \x03(\tR\nmeetingIdsB\x0e\n\x0c_attendee_idB\n\n\x08_room_idB\x0c\n\n_person_id\"\x81\x02\n\x07Verdict\x12\x14\n\x05valid\x18\x01 \x01(\x08R\x05valid\x12\x14\n\x05score\x18\x02 \x01(\x01R\x05score\x12\x37\n\nviolations\x18\x03 \x03(\x0b\x32\x17.slotproof.v1.ViolationR\nviolations\x12\x16\n\x06proved\x18\x04 \x01(\x08R\x06proved\x12\x38\n\x07meeting\x18\x05 \x01(\x0b\x32\x1c.slotproof.v1.MeetingVerdictH\x00R\x07meeting\x12\x35\n\x06\x61genda\x18\x06 \x01(\x0b\x32\x1b.slotproof.v1.AgendaVerdictH\x00R\x06\x61gendaB\x08\n\x06\x66\x61mily\"\x87\x02\n\tViolation\x12/\n\x04kind\x18\x01 \x01(\x0e\x32\x1b.slotproof.v1.ViolationKindR\x04kind\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12$\n\x0b\x61ttendee_id\x18\x03 \x01(\tH\x00R\nattendeeId\x88\x01\x01\x12\x1c\n\x07room_id\x18\x04 \x01(\tH\x01R\x06roomId\x88\x01\x01\x12 \n\tperson_id\x18\x05 \x01(\tH\x02R\x08personId\x88\x01\x01\x12\x1f\n\x0bmeeting_ids\x18\x06 \x03(\tR\nmeetingIdsB\x0e\n\x0c_attendee_idB\n\n\x08_room_idB\x0c\n\n_person_id\"\xe3\x01\n\x11GeneratorSettings\x12\x1b\n\x06\x66\x61mily\x18\x01 \x01(\tH\x00R\x06\x66\x61mily\x88\x01\x01\x12#\n\ndifficulty\x18\x02 \x01(\tH\x01R\ndifficulty\x88\x01\x01\x12\x17\n\x04seed\x18\x03 \x01(\x03H\x02R\x04seed\x88\x01\x01\x12)\n\x05split\x18\x04 \x01(\x0e\x32\x13.slotproof.v1.SplitR\x05split\x12%\n\x0eoverrides_json\x18\x05 \x01(\tR\roverridesJsonB\t\n\x07_familyB\r\n\x0b_difficultyB\x07\n\x05_seed*\x97\x01\n\x0bSolveStatus\x12\x1c\n\x18SOLVE_STATUS_UNSPECIFIED\x10\x00\x12\x18\n\x14SOLVE_STATUS_OPTIMAL\x10\x01\x12\x19\n\x15SOLVE_STATUS_FEASIBLE\x10\x02\x12\x1b\n\x17SOLVE_STATUS_INFEASIBLE\x10\x03\x12\x18\n\x14SOLVE_STATUS_UNKNOWN\x10\x04*\xc4\x01\n\x0c\x43onflictKind\x12\x1d\n\x19\x43ONFLICT_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x43ONFLICT_KIND_SEARCH_HOURS\x10\x01\x12\x1c\n\x18\x43ONFLICT_KIND_BUSY_BLOCK\x10\x02\x12\x1c\n\x18\x43ONFLICT_KIND_HARD_HOURS\x10\x03\x12\x1b\n\x17\x43ONFLICT_KIND_LOCAL_DAY\x10\x04\x12\x1c\n\x18\x43ONFLICT_KIND_ROOM_BLOCK\x10\x05*\xce\x02\n\rViolationKind\x12\x1e\n\x1aVIOLATION_KIND_UNSPECIFIED\x10\x00\x12#\n\x1fVIOLATION_KIND_DAY_OUT_OF_RANGE\x10\x01\x12!\n\x1dVIOLATION_KIND_WRONG_DURATION\x10\x02\x12#\n\x1fVIOLATION_KIND_STARTS_TOO_EARLY\x10\x03\x12 \n\x1cVIOLATION_KIND_ENDS_TOO_LATE\x10\x04\x12\x1f\n\x1bVIOLATION_KIND_PAST_HORIZON\x10\x05\x12\x1f\n\x1bVIOLATION_KIND_UNKNOWN_ROOM\x10\x06\x12#\n\x1fVIOLATION_KIND_ROOM_UNAVAILABLE\x10\x07\x12\'\n#VIOLATION_KIND_ATTENDEE_UNAVAILABLE\x10\x08*\x88\x01\n\nRewardMode\x12\x1b\n\x17REWARD_MODE_UNSPECIFIED\x10\x00\x12\x17\n\x13REWARD_MODE_UTILITY\x10\x01\x12\x15\n\x11REWARD_MODE_RATIO\x10\x02\x12\x14\n\x10REWARD_MODE_GAIN\x10\x03\x12\x17\n\x13REWARD_MODE_OPTIMAL\x10\x04*?\n\x05Split\x12\x15\n\x11SPLIT_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSPLIT_TRAIN\x10\x01\x12\x0e\n\nSPLIT_EVAL\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'slotproof.v1.task_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SOLVESTATUS']._serialized_start=1494
-  _globals['_SOLVESTATUS']._serialized_end=1645
-  _globals['_CONFLICTKIND']._serialized_start=1648
-  _globals['_CONFLICTKIND']._serialized_end=1844
-  _globals['_VIOLATIONKIND']._serialized_start=1847
-  _globals['_VIOLATIONKIND']._serialized_end=2181
-  _globals['_REWARDMODE']._serialized_start=2184
-  _globals['_REWARDMODE']._serialized_end=2320
-  _globals['_SPLIT']._serialized_start=2322
-  _globals['_SPLIT']._serialized_end=2385
-  _globals['_TASK']._serialized_start=69
-  _globals['_TASK']._serialized_end=140
-  _globals['_TASKREFERENCE']._serialized_start=142
-  _globals['_TASKREFERENCE']._serialized_end=247
-  _globals['_PROPOSAL']._serialized_start=249
-  _globals['_PROPOSAL']._serialized_end=328
-  _globals['_SOLUTION']._serialized_start=331
-  _globals['_SOLUTION']._serialized_end=639
-  _globals['_CONFLICTMEMBER']._serialized_start=642
-  _globals['_CONFLICTMEMBER']._serialized_end=871
-  _globals['_VERDICT']._serialized_start=874
-  _globals['_VERDICT']._serialized_end=1076
-  _globals['_VIOLATION']._serialized_start=1079
-  _globals['_VIOLATION']._serialized_end=1261
-  _globals['_GENERATORSETTINGS']._serialized_start=1264
-  _globals['_GENERATORSETTINGS']._serialized_end=1491
+  _globals['_SOLVESTATUS']._serialized_start=1903
+  _globals['_SOLVESTATUS']._serialized_end=2054
+  _globals['_CONFLICTKIND']._serialized_start=2057
+  _globals['_CONFLICTKIND']._serialized_end=2253
+  _globals['_VIOLATIONKIND']._serialized_start=2256
+  _globals['_VIOLATIONKIND']._serialized_end=2590
+  _globals['_REWARDMODE']._serialized_start=2593
+  _globals['_REWARDMODE']._serialized_end=2729
+  _globals['_SPLIT']._serialized_start=2731
+  _globals['_SPLIT']._serialized_end=2794
+  _globals['_TASK']._serialized_start=96
+  _globals['_TASK']._serialized_end=219
+  _globals['_TASKREFERENCE']._serialized_start=221
+  _globals['_TASKREFERENCE']._serialized_end=326
+  _globals['_PROPOSAL']._serialized_start=329
+  _globals['_PROPOSAL']._serialized_end=464
+  _globals['_SOLUTION']._serialized_start=467
+  _globals['_SOLUTION']._serialized_end=831
+  _globals['_CONFLICTMEMBER']._serialized_start=834
+  _globals['_CONFLICTMEMBER']._serialized_end=1144
+  _globals['_VERDICT']._serialized_start=1147
+  _globals['_VERDICT']._serialized_end=1404
+  _globals['_VIOLATION']._serialized_start=1407
+  _globals['_VIOLATION']._serialized_end=1670
+  _globals['_GENERATORSETTINGS']._serialized_start=1673
+  _globals['_GENERATORSETTINGS']._serialized_end=1900
 # @@protoc_insertion_point(module_scope)

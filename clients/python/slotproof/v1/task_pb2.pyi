@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from slotproof.v1 import agenda_pb2 as _agenda_pb2
 from slotproof.v1 import meeting_pb2 as _meeting_pb2
 import builtins as _builtins
 import sys
@@ -143,7 +144,7 @@ class _RewardMode:
 class _RewardModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RewardMode.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     REWARD_MODE_UNSPECIFIED: _RewardMode.ValueType  # 0
-    """The family's default: REWARD_MODE_UTILITY for a meeting."""
+    """The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for an agenda."""
     REWARD_MODE_UTILITY: _RewardMode.ValueType  # 1
     """The score."""
     REWARD_MODE_RATIO: _RewardMode.ValueType  # 2
@@ -157,7 +158,7 @@ class RewardMode(_RewardMode, metaclass=_RewardModeEnumTypeWrapper):
     """How a final answer becomes a reward. An invalid or missing answer earns 0 in every mode."""
 
 REWARD_MODE_UNSPECIFIED: RewardMode.ValueType  # 0
-"""The family's default: REWARD_MODE_UTILITY for a meeting."""
+"""The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for an agenda."""
 REWARD_MODE_UTILITY: RewardMode.ValueType  # 1
 """The score."""
 REWARD_MODE_RATIO: RewardMode.ValueType  # 2
@@ -199,20 +200,26 @@ class Task(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MEETING_FIELD_NUMBER: _builtins.int
+    AGENDA_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def meeting(self) -> _meeting_pb2.MeetingTask:
         """Choose one window for one meeting."""
+
+    @_builtins.property
+    def agenda(self) -> _agenda_pb2.AgendaTask:
+        """Place many meetings on real calendars."""
 
     def __init__(
         self,
         *,
         meeting: _meeting_pb2.MeetingTask | None = ...,
+        agenda: _agenda_pb2.AgendaTask | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -257,20 +264,26 @@ class Proposal(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MEETING_FIELD_NUMBER: _builtins.int
+    AGENDA_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def meeting(self) -> _meeting_pb2.MeetingProposal:
         """A window."""
+
+    @_builtins.property
+    def agenda(self) -> _agenda_pb2.AgendaProposal:
+        """A schedule, or the claim that there is none."""
 
     def __init__(
         self,
         *,
         meeting: _meeting_pb2.MeetingProposal | None = ...,
+        agenda: _agenda_pb2.AgendaProposal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -289,6 +302,7 @@ class Solution(_message.Message):
     BEST_BOUND_FIELD_NUMBER: _builtins.int
     CONFLICT_FIELD_NUMBER: _builtins.int
     MEETING_FIELD_NUMBER: _builtins.int
+    AGENDA_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     """The task's own label."""
     task_digest: _builtins.str
@@ -307,6 +321,10 @@ class Solution(_message.Message):
     def meeting(self) -> _meeting_pb2.MeetingSolution:
         """Set for a meeting task."""
 
+    @_builtins.property
+    def agenda(self) -> _agenda_pb2.AgendaSolution:
+        """Set for an agenda task."""
+
     def __init__(
         self,
         *,
@@ -317,12 +335,13 @@ class Solution(_message.Message):
         best_bound: _builtins.float = ...,
         conflict: _abc.Iterable[Global___ConflictMember] | None = ...,
         meeting: _meeting_pb2.MeetingSolution | None = ...,
+        agenda: _agenda_pb2.AgendaSolution | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best_bound", b"best_bound", "best_score", b"best_score", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "best_bound", b"best_bound", "best_score", b"best_score", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -339,6 +358,8 @@ class ConflictMember(_message.Message):
     ATTENDEE_ID_FIELD_NUMBER: _builtins.int
     ROOM_ID_FIELD_NUMBER: _builtins.int
     BLOCK_FIELD_NUMBER: _builtins.int
+    PERSON_ID_FIELD_NUMBER: _builtins.int
+    MEETING_IDS_FIELD_NUMBER: _builtins.int
     kind: Global___ConflictKind.ValueType
     """The sort of constraint."""
     message: _builtins.str
@@ -347,9 +368,15 @@ class ConflictMember(_message.Message):
     """The attendee concerned, if any."""
     room_id: _builtins.str
     """The room concerned, if any."""
+    person_id: _builtins.str
+    """In an agenda, the person concerned, if any."""
     @_builtins.property
     def block(self) -> _meeting_pb2.Block:
         """The block concerned, if any, as the task gives it."""
+
+    @_builtins.property
+    def meeting_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In an agenda, the meetings concerned."""
 
     def __init__(
         self,
@@ -359,17 +386,23 @@ class ConflictMember(_message.Message):
         attendee_id: _builtins.str | None = ...,
         room_id: _builtins.str | None = ...,
         block: _meeting_pb2.Block | None = ...,
+        person_id: _builtins.str | None = ...,
+        meeting_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "block", b"block", "room_id", b"room_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_person_id", b"_person_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "block", b"block", "person_id", b"person_id", "room_id", b"room_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "block", b"block", "kind", b"kind", "message", b"message", "room_id", b"room_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_person_id", b"_person_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "block", b"block", "kind", b"kind", "meeting_ids", b"meeting_ids", "message", b"message", "person_id", b"person_id", "room_id", b"room_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__attendee_id: _TypeAlias = _typing.Literal["attendee_id"]  # noqa: Y015
     _WhichOneofArgType__attendee_id: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id"]  # noqa: Y015
+    _WhichOneofReturnType__person_id: _TypeAlias = _typing.Literal["person_id"]  # noqa: Y015
+    _WhichOneofArgType__person_id: _TypeAlias = _typing.Literal["_person_id", b"_person_id"]  # noqa: Y015
     _WhichOneofReturnType__room_id: _TypeAlias = _typing.Literal["room_id"]  # noqa: Y015
     _WhichOneofArgType__room_id: _TypeAlias = _typing.Literal["_room_id", b"_room_id"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__attendee_id) -> _WhichOneofReturnType__attendee_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__person_id) -> _WhichOneofReturnType__person_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__room_id) -> _WhichOneofReturnType__room_id | None: ...
 
@@ -386,6 +419,7 @@ class Verdict(_message.Message):
     VIOLATIONS_FIELD_NUMBER: _builtins.int
     PROVED_FIELD_NUMBER: _builtins.int
     MEETING_FIELD_NUMBER: _builtins.int
+    AGENDA_FIELD_NUMBER: _builtins.int
     valid: _builtins.bool
     """Whether the proposal breaks no rule."""
     score: _builtins.float
@@ -400,6 +434,10 @@ class Verdict(_message.Message):
     def meeting(self) -> _meeting_pb2.MeetingVerdict:
         """Set for a meeting task."""
 
+    @_builtins.property
+    def agenda(self) -> _agenda_pb2.AgendaVerdict:
+        """Set for an agenda task."""
+
     def __init__(
         self,
         *,
@@ -408,12 +446,13 @@ class Verdict(_message.Message):
         violations: _abc.Iterable[Global___Violation] | None = ...,
         proved: _builtins.bool = ...,
         meeting: _meeting_pb2.MeetingVerdict | None = ...,
+        agenda: _agenda_pb2.AgendaVerdict | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -429,6 +468,8 @@ class Violation(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     ATTENDEE_ID_FIELD_NUMBER: _builtins.int
     ROOM_ID_FIELD_NUMBER: _builtins.int
+    PERSON_ID_FIELD_NUMBER: _builtins.int
+    MEETING_IDS_FIELD_NUMBER: _builtins.int
     kind: Global___ViolationKind.ValueType
     """The rule."""
     message: _builtins.str
@@ -437,6 +478,12 @@ class Violation(_message.Message):
     """The attendee concerned, if any."""
     room_id: _builtins.str
     """The room concerned, if any."""
+    person_id: _builtins.str
+    """In an agenda, the person concerned, if any."""
+    @_builtins.property
+    def meeting_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In an agenda, the meetings concerned."""
+
     def __init__(
         self,
         *,
@@ -444,17 +491,23 @@ class Violation(_message.Message):
         message: _builtins.str = ...,
         attendee_id: _builtins.str | None = ...,
         room_id: _builtins.str | None = ...,
+        person_id: _builtins.str | None = ...,
+        meeting_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "room_id", b"room_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_person_id", b"_person_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "person_id", b"person_id", "room_id", b"room_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "kind", b"kind", "message", b"message", "room_id", b"room_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_person_id", b"_person_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "kind", b"kind", "meeting_ids", b"meeting_ids", "message", b"message", "person_id", b"person_id", "room_id", b"room_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__attendee_id: _TypeAlias = _typing.Literal["attendee_id"]  # noqa: Y015
     _WhichOneofArgType__attendee_id: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id"]  # noqa: Y015
+    _WhichOneofReturnType__person_id: _TypeAlias = _typing.Literal["person_id"]  # noqa: Y015
+    _WhichOneofArgType__person_id: _TypeAlias = _typing.Literal["_person_id", b"_person_id"]  # noqa: Y015
     _WhichOneofReturnType__room_id: _TypeAlias = _typing.Literal["room_id"]  # noqa: Y015
     _WhichOneofArgType__room_id: _TypeAlias = _typing.Literal["_room_id", b"_room_id"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__attendee_id) -> _WhichOneofReturnType__attendee_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__person_id) -> _WhichOneofReturnType__person_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__room_id) -> _WhichOneofReturnType__room_id | None: ...
 

@@ -1,0 +1,199 @@
+"""The agenda family's task."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from slotproof._models.base import (
+    MAX_CHECKS,
+    FirstVersion,
+    Flag,
+    Id,
+    Label,
+    Model,
+    Penalty,
+    Seed,
+    Whole,
+    refusal,
+    refuse_repeats,
+)
+from slotproof._models.times import Date, Instant, WallClock, ZoneName
+from slotproof._text import nearest, quoted
+
+MAX_PEOPLE = 2_000
+MAX_ROOMS = 200
+MAX_MEETINGS = 1_000
+MAX_GAPS = 20_000
+MAX_DAYS = 366
+MAX_BUSY_RANGES = 200_000
+# Possible starts times invitations, which bounds the tables that a model is built from.
+MAX_CELLS = 20_000_000
+_MINUTES_IN_DAY = 24 * 60
+
+
+class LocalHours(Model):
+    """Wall-clock hours. An end at or before the start lies on the next day."""
+
+    start: WallClock
+    end: WallClock
+
+
+class WorkingHours(LocalHours):
+    """Hours that start on these ISO weekdays, or on every day if there are none."""
+
+    weekdays: Annotated[tuple[Annotated[int, Whole(1, 7)], ...], Field(max_length=7)] = ()
+
+
+class TimeRange(Model):
+    """A range of time that excludes its end."""
+
+    start_time: Instant
+    end_time: Instant
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        _require_order(self.start_time, self.end_time)
+        return self
+
+
+class BusyRange(TimeRange):
+    """With a `bump_penalty`, even of 0, a meeting may overlap it at that cost."""
+
+    bump_penalty: Penalty | None = None
+
+
+class Person(Model):
+    """Someone's calendar and preferences."""
+
+    person_id: Id
+    display_name: Label | None = None
+    time_zone: ZoneName = "UTC"
+    working_hours: Annotated[tuple[WorkingHours, ...], Field(max_length=50)] = ()
+    preferred_hours: LocalHours | None = None
+    early_penalty_per_hour: Penalty = 0.0
+    late_penalty_per_hour: Penalty = 0.0
+    back_to_back_penalty: Penalty = 0.0
+    busy: Annotated[tuple[BusyRange, ...], Field(max_length=MAX_BUSY_RANGES)] = ()
+
+
+class AgendaRoom(Model):
+    """A room, which holds one meeting at a time."""
+
+    room_id: Id
+    display_name: Label | None = None
+    capacity: Annotated[int, Whole(0, 1_000_000)] | None = None
+    busy: Annotated[tuple[TimeRange, ...], Field(max_length=MAX_BUSY_RANGES)] = ()
+
+
+class Invitee(Model):
+    """One person's invitation to one meeting."""
+
+    person_id: Id
+    weight: Annotated[float, Field(strict=True, ge=0, le=1e9)] = 1.0
+    optional: Flag = False
+
+
+class AgendaMeeting(Model):
+    """A meeting to place."""
+
+    meeting_id: Id
+    display_name: Label | None = None
+    duration_minutes: Annotated[int, Whole(1, MAX_DAYS * _MINUTES_IN_DAY)]
+    attendees: Annotated[tuple[Invitee, ...], Field(max_length=MAX_PEOPLE)]
+    room_ids: Annotated[tuple[Id, ...], Field(max_length=MAX_ROOMS)] = ()
+    earliest_start_time: Instant | None = None
+    latest_end_time: Instant | None = None
+    preferred_date: Date | None = None
+    day_penalty_per_day: Penalty = 0.0
+
+    @model_validator(mode="after")
+    def _invites_each_once(self) -> Self:
+        refuse_repeats((each.person_id for each in self.attendees), "attendees", "person_id")
+        return self
+
+
+class Gap(Model):
+    """A pause between two meetings."""
+
+    first_meeting_id: Id
+    second_meeting_id: Id
+    minutes: Annotated[int, Whole(0, MAX_DAYS * _MINUTES_IN_DAY)] = 0
+    ordered: Flag = False
+
+
+class AgendaTask(Model):
+    """Place one or many meetings on real calendars. docs/agenda.md has the rules."""
+
+    family: Literal["agenda"] = "agenda"
+    version: FirstVersion = 1
+    task_id: Annotated[Label, Field(min_length=1)]
+    seed: Seed | None = None
+    difficulty: Label | None = None
+    start_time: Instant
+    end_time: Instant
+    step_minutes: Annotated[int, Whole(1, MAX_DAYS * _MINUTES_IN_DAY)]
+    score_check_budget: Annotated[int, Whole(0, MAX_CHECKS)] = 4
+    people: Annotated[tuple[Person, ...], Field(min_length=1, max_length=MAX_PEOPLE)]
+    rooms: Annotated[tuple[AgendaRoom, ...], Field(max_length=MAX_ROOMS)] = ()
+    meetings: Annotated[tuple[AgendaMeeting, ...], Field(min_length=1, max_length=MAX_MEETINGS)]
+    gaps: Annotated[tuple[Gap, ...], Field(max_length=MAX_GAPS)] = ()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        _require_order(self.start_time, self.end_time)
+        refuse_repeats((person.person_id for person in self.people), "people", "person_id")
+        refuse_repeats((room.room_id for room in self.rooms), "rooms", "room_id")
+        refuse_repeats((meeting.meeting_id for meeting in self.meetings), "meetings", "meeting_id")
+        self._check_references()
+        self._check_size()
+        if not any(each.weight for meeting in self.meetings for each in meeting.attendees):
+            raise refusal("the attendees' weights add up to 0; give one a weight", "meetings")
+        return self
+
+    def _check_references(self) -> None:
+        people = {person.person_id for person in self.people}
+        rooms = {room.room_id for room in self.rooms}
+        meetings = {meeting.meeting_id for meeting in self.meetings}
+        for m, meeting in enumerate(self.meetings):
+            for n, invitee in enumerate(meeting.attendees):
+                at = ("meetings", m, "attendees", n, "person_id")
+                _require_known(invitee.person_id, people, "people", *at)
+            for n, room_id in enumerate(meeting.room_ids):
+                _require_known(room_id, rooms, "rooms", "meetings", m, "room_ids", n)
+        for n, gap in enumerate(self.gaps):
+            for field in ("first_meeting_id", "second_meeting_id"):
+                _require_known(getattr(gap, field), meetings, "meetings", "gaps", n, field)
+            if gap.first_meeting_id == gap.second_meeting_id:
+                raise refusal("joins a meeting to itself; name two meetings", "gaps", n)
+
+    def _check_size(self) -> None:
+        horizon = self.end_time - self.start_time
+        if horizon > timedelta(days=MAX_DAYS):
+            raise refusal(f"is more than {MAX_DAYS} days after start_time; move it", "end_time")
+        ranges = sum(len(person.busy) for person in self.people)
+        ranges += sum(len(room.busy) for room in self.rooms)
+        if ranges > MAX_BUSY_RANGES:
+            raise refusal(f"the task has {ranges:,} busy ranges; the limit is {MAX_BUSY_RANGES:,}")
+        starts = horizon // timedelta(minutes=self.step_minutes)
+        places = sum(1 + len(m.attendees) + len(m.room_ids) for m in self.meetings)
+        if starts * places > MAX_CELLS:
+            raise refusal(
+                f"gives a model too large to build: {starts:,} starts times {places:,} meetings, "
+                f"invitations and room choices is above {MAX_CELLS:,}; use a longer step, fewer "
+                "days or fewer meetings",
+                "step_minutes",
+            )
+
+
+def _require_order(start: datetime, end: datetime) -> None:
+    if end < start:
+        raise refusal("is before start_time; swap the two", "end_time")
+
+
+def _require_known(wanted: str, known: Collection[str], where: str, *path: str | int) -> None:
+    if wanted not in known:
+        guess = nearest(wanted, sorted(known))
+        advice = f"did you mean {quoted(guess)}?" if guess else "add it there"
+        raise refusal(f"{quoted(wanted)} is not among the {where}; {advice}", *path)
