@@ -15,6 +15,7 @@ from slotproof._models.base import (
     Model,
     Penalty,
     Seed,
+    SparseModel,
     Whole,
     refusal,
     refuse_repeats,
@@ -46,7 +47,7 @@ class WorkingHours(LocalHours):
     weekdays: Annotated[tuple[Annotated[int, Whole(1, 7)], ...], Field(max_length=7)] = ()
 
 
-class TimeRange(Model):
+class TimeRange(SparseModel):
     """A range of time that excludes its end."""
 
     start_time: Instant
@@ -64,7 +65,7 @@ class BusyRange(TimeRange):
     bump_penalty: Penalty | None = None
 
 
-class Person(Model):
+class Person(SparseModel):
     """Someone's calendar and preferences."""
 
     person_id: Id
@@ -78,7 +79,7 @@ class Person(Model):
     busy: Annotated[tuple[BusyRange, ...], Field(max_length=MAX_BUSY_RANGES)] = ()
 
 
-class AgendaRoom(Model):
+class AgendaRoom(SparseModel):
     """A room, which holds one meeting at a time."""
 
     room_id: Id
@@ -95,7 +96,7 @@ class Invitee(Model):
     optional: Flag = False
 
 
-class AgendaMeeting(Model):
+class AgendaMeeting(SparseModel):
     """A meeting to place."""
 
     meeting_id: Id
@@ -123,7 +124,7 @@ class Gap(Model):
     ordered: Flag = False
 
 
-class AgendaTask(Model):
+class AgendaTask(SparseModel):
     """Place one or many meetings on real calendars. docs/agenda.md has the rules."""
 
     family: Literal["agenda"] = "agenda"

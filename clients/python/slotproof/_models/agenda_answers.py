@@ -5,14 +5,14 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from slotproof._models.agenda import MAX_MEETINGS, MAX_PEOPLE
-from slotproof._models.base import Flag, Label, Model, refusal
+from slotproof._models.base import Flag, Label, Model, SparseModel, refusal
 from slotproof._models.results import BaseSolution, BaseVerdict
 from slotproof._models.times import Instant
 
 _Trimmed = Annotated[Label, AfterValidator(str.strip)]
 
 
-class Placement(Model):
+class Placement(SparseModel):
     """Where and when one meeting takes place, and which optional attendees do not come."""
 
     meeting_id: _Trimmed

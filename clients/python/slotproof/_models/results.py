@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from slotproof._models.base import Model
+from slotproof._models.base import Model, SparseModel
 
 SolveStatus = Literal["OPTIMAL", "FEASIBLE", "INFEASIBLE", "UNKNOWN"]
 RewardMode = Literal["utility", "ratio", "gain", "optimal"]
 
 
-class ConflictMember(Model):
+class ConflictMember(SparseModel):
     """One constraint of a minimal conflict."""
 
     kind: str
@@ -20,7 +20,7 @@ class ConflictMember(Model):
     block: tuple[int, int] | None = None
 
 
-class Violation(Model):
+class Violation(SparseModel):
     """One rule that a proposal breaks."""
 
     kind: str

@@ -1,6 +1,7 @@
 """Instants, dates, wall-clock times and zones as fields. Nothing unclear is read as UTC."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Annotated
 
@@ -45,12 +46,10 @@ def _instant(value: object) -> datetime:
 
 def _date(value: object) -> date:
     text = value.isoformat() if isinstance(value, date) else value
-    try:
-        if isinstance(text, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+    if isinstance(text, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+        with suppress(ValueError):
             if (day := date.fromisoformat(text)).year in _YEARS:
                 return day
-    except ValueError:
-        pass
     years = f"from {_YEARS[0]} to {_YEARS[-1]}"
     raise refusal(f'{quoted(text)} is not a date {years}; write it like "2027-03-15"')
 
