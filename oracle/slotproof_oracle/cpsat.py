@@ -5,8 +5,8 @@ this writes the documented CpModelProto as text and hands it to the binding unde
 the only file that touches that binding.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import TypeAlias, cast
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias, cast
 
 from ortools.sat.python import cp_model_helper as binding
 from ortools.util.python.sorted_interval_list import Domain
@@ -23,6 +23,23 @@ def negated(literal: Variable) -> Variable:
     return -literal - 1
 
 
+class Outcome(NamedTuple):
+    status: SolveStatus
+    # Of each variable, if there is a solution.
+    values: list[int]
+    # On the objective. It means nothing unless there is a solution.
+    bound: float
+
+
+class _OnSolution(binding.SolutionCallback):
+    def __init__(self, listener: Callable[[list[int]], None]) -> None:
+        super().__init__()
+        self._listener = listener
+
+    def OnSolutionCallback(self) -> None:  # noqa: N802
+        self._listener(list(self.Response().solution))  # type: ignore[no-untyped-call]
+
+
 class Model:
     def __init__(self) -> None:
         self._parts: list[str] = []
@@ -37,6 +54,11 @@ class Model:
     def boolean(self) -> Variable:
         return self._variable([0, 1])
 
+    def booleans(self, count: int) -> range:
+        self._parts.append("variables{domain:[0,1]}" * count)
+        self._variables += count
+        return range(self._variables - count, self._variables)
+
     def require(self, terms: Terms, domain: Domain, only_if: Variable | None = None) -> None:
         """The sum of the terms lies in the domain."""
         self._linear(terms, domain.flattened_intervals(), only_if)
@@ -46,6 +68,18 @@ class Model:
 
     def require_exactly_one(self, literals: Iterable[Variable]) -> None:
         self._parts.append(f"constraints{{exactly_one{{literals:{list(literals)}}}}}")
+
+    def require_at_most_one(self, literals: Iterable[Variable]) -> None:
+        self._parts.append(f"constraints{{at_most_one{{literals:{list(literals)}}}}}")
+
+    def require_any(self, literals: Iterable[Variable]) -> None:
+        self._parts.append(f"constraints{{bool_or{{literals:{list(literals)}}}}}")
+
+    def require_between(self, terms: Terms, least: int, most: int) -> None:
+        self._linear(terms, [least, most], None)
+
+    def hint(self, values: Terms) -> None:
+        self._parts.append(f"solution_hint{{vars:{list(values)} values:{list(values.values())}}}")
 
     def maximum(self, options: Iterable[Affine], most: int) -> Variable:
         """A new variable, from 0 to `most`, that equals the greatest of the options."""
@@ -70,6 +104,15 @@ class Model:
 
     def solve(self, parameters: str, time_limit: float) -> tuple[SolveStatus, list[int]]:
         """The status, and the value of each variable if there is a solution."""
+        return self.search(parameters, time_limit)[:2]
+
+    def search(
+        self,
+        parameters: str,
+        time_limit: float,
+        on_solution: Callable[[list[int]], None] | None = None,
+        on_bound: Callable[[float], None] | None = None,
+    ) -> Outcome:
         proto, settings = binding.CpModelProto(), binding.SatParameters()
         if not proto.parse_text_format("".join(self._parts)):
             raise ValueError("CP-SAT could not read the model")
@@ -77,11 +120,19 @@ class Model:
             raise ValueError("CP-SAT could not read its parameters")
         solver = binding.SolveWrapper()
         solver.set_parameters(settings)
+        if on_solution is not None:
+            # The binding does not keep the callback alive, so a name must.
+            callback = _OnSolution(on_solution)
+            solver.add_solution_callback(callback)
+        if on_bound is not None:
+            solver.add_best_bound_callback(on_bound)
         response = solver.solve(proto)  # type: ignore[no-untyped-call]
         status = response.status.name
         if status == "MODEL_INVALID":
             raise ValueError(f"CP-SAT refused the model: {response.solution_info}")
-        return cast(SolveStatus, status), list(response.solution)
+        return Outcome(
+            cast(SolveStatus, status), list(response.solution), response.best_objective_bound
+        )
 
     def _variable(self, intervals: Sequence[int]) -> Variable:
         self._parts.append(f"variables{{domain:{intervals}}}")

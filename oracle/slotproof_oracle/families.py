@@ -1,11 +1,13 @@
 """What the oracle needs from a task family, and the families that it has."""
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
 
 from slotproof._errors import invalid_field
 from slotproof._models.generation import GeneratorSettings
 from slotproof._text import quoted, suggest
 from slotproof.v1 import task_pb2
+from slotproof_oracle.agenda.family import AgendaFamily
 from slotproof_oracle.meeting.family import MeetingFamily
 
 
@@ -32,7 +34,21 @@ class Family(Protocol):
         """Runs in a worker. The caller proves the tasks."""
 
 
-FAMILIES: dict[str, Family] = {"meeting": MeetingFamily()}
+@runtime_checkable
+class SearchingFamily(Protocol):
+    """A family whose proofs can take long enough to watch."""
+
+    def search(
+        self,
+        task: Any,
+        time_limit: float,
+        max_alternatives: int,
+        report: Callable[[float | None, float], None] | None,
+    ) -> task_pb2.Solution:
+        """As `solve`. `report` hears the best score, if any, and the bound as they improve."""
+
+
+FAMILIES: dict[str, Family] = {"meeting": MeetingFamily(), "agenda": AgendaFamily()}
 
 
 def family_named(name: str) -> Family:

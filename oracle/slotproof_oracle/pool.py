@@ -11,15 +11,16 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import ParamSpec, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 from grpc import StatusCode
 
 from slotproof._errors import SlotproofError
-from slotproof_oracle.worker import LENGTH
+from slotproof_oracle.worker import LENGTH, REPORT
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+_Listener = Callable[[Any], None]
 
 # Most jobs end sooner than a new worker would start, so a cancelled one gets this long to finish.
 _GRACE_SECONDS = 0.2
@@ -59,11 +60,15 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    async def exchange(self, job: bytes) -> bytes | None:
+    async def exchange(self, job: bytes, listener: _Listener | None) -> bytes | None:
         """The job's pickled outcome, or None if the worker died."""
         try:
             self._writer.write(LENGTH.pack(len(job)) + job)
-            header = await self._reader.readexactly(LENGTH.size)
+            while (header := await self._reader.readexactly(LENGTH.size)) == REPORT:
+                header = await self._reader.readexactly(LENGTH.size)
+                news = await self._reader.readexactly(*LENGTH.unpack(header))
+                if listener is not None:
+                    listener(pickle.loads(news))
             return await self._reader.readexactly(*LENGTH.unpack(header))
         except (asyncio.IncompleteReadError, ConnectionError):
             return None
@@ -96,9 +101,15 @@ class Pool:
         *arguments: Arguments.args,
         **_: Arguments.kwargs,
     ) -> Result:
-        job = pickle.dumps((function, arguments))
+        return await self.run_reporting(None, function, *arguments)
+
+    async def run_reporting(
+        self, listener: _Listener | None, function: Callable[..., Result], *arguments: object
+    ) -> Result:
+        """With a listener, the function gets a last argument to call with what it should hear."""
+        job = pickle.dumps((function, arguments, listener is not None))
         await self._room.acquire()
-        running = asyncio.create_task(self._run_on_a_worker(job))
+        running = asyncio.create_task(self._run_on_a_worker(job, listener))
         running.add_done_callback(lambda _: self._room.release())
         try:
             payload = await asyncio.shield(running)
@@ -113,13 +124,13 @@ class Pool:
             raise outcome
         return outcome
 
-    async def _run_on_a_worker(self, job: bytes) -> bytes | None:
+    async def _run_on_a_worker(self, job: bytes, listener: _Listener | None) -> bytes | None:
         while self._idle and not self._idle[-1].alive:
             self._idle.pop().kill()
         worker = self._idle.pop() if self._idle else await _Worker.start()
         payload = None
         try:
-            payload = await worker.exchange(job)
+            payload = await worker.exchange(job, listener)
             return payload
         finally:
             if payload is None:

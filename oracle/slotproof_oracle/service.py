@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing
 from typing import Any
 
 from slotproof._defaults import default_reward_mode
 from slotproof._errors import invalid_field
 from slotproof._models.families import FAMILY_MODELS, Proposal
-from slotproof._service.calls import item_result
+from slotproof._service.calls import handling, item_result
 from slotproof._service.streams import in_order
 from slotproof._wire.tasks import decode_generator, decode_proposal
 from slotproof.v1 import oracle_service_pb2 as pb
@@ -16,8 +17,8 @@ from slotproof_oracle import jobs
 from slotproof_oracle.known_tasks import KnownTask, KnownTasks
 from slotproof_oracle.pool import Pool
 from slotproof_oracle.rewards import reward_and_metrics
+from slotproof_oracle.solving import solve_request, watch
 
-_MAX_TIME_LIMIT = 3_600
 _MAX_BATCH = 10_000
 _TASKS_IN_JOB = 32
 
@@ -31,6 +32,17 @@ class OracleService:
         response = await self._solve(request)
         (await self._known.add(request.task)).learn(response.solution)
         return response
+
+    async def watch_solve(
+        self, watched: pb.WatchSolveRequest
+    ) -> AsyncIterator[pb.WatchSolveResponse]:
+        request = watched.request
+        with handling("WatchSolve", request):
+            async with aclosing(watch(self._pool, request)) as responses:
+                async for response in responses:
+                    if response.HasField("solution"):
+                        (await self._known.add(request.task)).learn(response.solution)
+                    yield response
 
     async def solve_tasks(
         self, requests: AsyncIterator[pb.SolveTasksRequest]
@@ -102,12 +114,7 @@ class OracleService:
             yield response
 
     async def _solve(self, request: pb.SolveTaskRequest) -> pb.SolveTaskResponse:
-        given = request.HasField("time_limit_seconds")
-        limit = request.time_limit_seconds if given else jobs.DEFAULT_TIME_LIMIT
-        if not 0 < limit <= _MAX_TIME_LIMIT:
-            problem = f"must be more than 0 and at most {_MAX_TIME_LIMIT:,}, not {limit:g}"
-            raise invalid_field("time_limit_seconds", problem)
-        return pb.SolveTaskResponse(solution=await self._pool.run(jobs.solve, request.task, limit))
+        return pb.SolveTaskResponse(solution=await self._pool.run(solve_request, request))
 
     async def _shares(self, indices: range) -> AsyncIterator[range]:
         size = max(1, min(_TASKS_IN_JOB, -(-len(indices) // self._pool.size)))

@@ -14,14 +14,21 @@ from slotproof._service.parent import exit_with_parent
 
 # Each message is a pickle after its length. Both ends are ours, on a socket that has no name.
 LENGTH = struct.Struct("!Q")
+# In place of a length, says that the next message is a report from a job that is still running.
+REPORT = LENGTH.pack(0)
 
 
 def _work(pipe: BinaryIO) -> None:
+    def report(news: object) -> None:
+        payload = pickle.dumps(news)
+        pipe.write(REPORT + LENGTH.pack(len(payload)) + payload)
+        pipe.flush()
+
     warm = False
     while header := pipe.read(LENGTH.size):
-        function, arguments = pickle.loads(pipe.read(*LENGTH.unpack(header)))
+        function, arguments, reporting = pickle.loads(pipe.read(*LENGTH.unpack(header)))
         try:
-            outcome = function(*arguments)
+            outcome = function(*arguments, report) if reporting else function(*arguments)
         except SlotproofError as error:
             outcome = error
         except Exception:

@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from slotproof._models.meeting import MeetingVerdict as MeetingVerdict
     from slotproof._models.results import ConflictMember as ConflictMember
     from slotproof._models.results import Score as Score
+    from slotproof._models.results import SolveProgress as SolveProgress
     from slotproof._models.results import Violation as Violation
 
 __version__ = "0.1.0"
@@ -95,7 +96,7 @@ _EXPORTS = {
         "MeetingTask",
         "MeetingVerdict",
     ),
-    "_models.results": ("ConflictMember", "Score", "Violation"),
+    "_models.results": ("ConflictMember", "Score", "SolveProgress", "Violation"),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -13,7 +13,7 @@ from slotproof._client.turn_stream import StreamBrokenError, TurnStream
 from slotproof._models.episodes import Episode, EpisodeSettings, OpenedEpisode, ToolCall
 from slotproof._models.families import Proposal, Solution, Task, Verdict
 from slotproof._models.generation import GeneratedTask, GeneratorSettings
-from slotproof._models.results import RewardMode, Score
+from slotproof._models.results import RewardMode, Score, SolveProgress
 from slotproof._wire import episodes, tasks
 from slotproof.v1 import episode_service_pb2 as env_pb
 from slotproof.v1 import oracle_service_pb2 as oracle_pb
@@ -125,10 +125,31 @@ class AsyncClient:
         await self._oracle_link.channel.close(None)
         await self._env_link.channel.close(None)
 
-    async def solve(self, task: Task, *, time_limit: float | None = None) -> Solution:
-        """Prove a task's optimum or its infeasibility."""
-        response = await self._ask_oracle(self._oracle.SolveTask, requests.solve(task, time_limit))
-        return tasks.decode_solution(response.solution)
+    async def solve(
+        self,
+        task: Task,
+        *,
+        time_limit: float | None = None,
+        max_alternatives: int = 0,
+        on_progress: Callable[[SolveProgress], object] | None = None,
+    ) -> Solution:
+        """Prove a task's optimum or its infeasibility.
+
+        `on_progress` hears the best score and the bound as they improve. For an agenda of one
+        meeting, `max_alternatives` also lists up to that many of its best times.
+        """
+        request = requests.solve(task, time_limit, max_alternatives)
+        if on_progress is None:
+            response = await self._ask_oracle(self._oracle.SolveTask, request)
+            return tasks.decode_solution(response.solution)
+        watched = oracle_pb.WatchSolveRequest(request=request)
+        call = self._oracle.WatchSolve(watched, metadata=self._operator)
+        try:
+            async for update in self._oracle_link.stream(call):
+                solution = requests.hear(update, on_progress)
+        finally:
+            call.cancel()
+        return tasks.decode_solution(solution)
 
     async def solve_all(
         self, all_tasks: Iterable[Task], /, *, time_limit: float | None = None

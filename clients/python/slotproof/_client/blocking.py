@@ -13,7 +13,7 @@ from slotproof._client import requests
 from slotproof._models.episodes import Episode, EpisodeSettings, OpenedEpisode, ToolCall
 from slotproof._models.families import Proposal, Solution, Task, Verdict
 from slotproof._models.generation import GeneratedTask, GeneratorSettings
-from slotproof._models.results import RewardMode, Score
+from slotproof._models.results import RewardMode, Score, SolveProgress
 from slotproof._wire import episodes, tasks
 from slotproof.v1 import episode_service_pb2 as env_pb
 from slotproof.v1 import oracle_service_pb2 as oracle_pb
@@ -89,10 +89,23 @@ class Client:
         self._oracle_link.channel.close()
         self._env_link.channel.close()
 
-    def solve(self, task: Task, *, time_limit: float | None = None) -> Solution:
-        """Prove a task's optimum or its infeasibility."""
-        response = self._ask_oracle(self._oracle.SolveTask, requests.solve(task, time_limit))
-        return tasks.decode_solution(response.solution)
+    def solve(
+        self,
+        task: Task,
+        *,
+        time_limit: float | None = None,
+        max_alternatives: int = 0,
+        on_progress: Callable[[SolveProgress], object] | None = None,
+    ) -> Solution:
+        """Prove a task's optimum or its infeasibility.
+
+        `on_progress` hears the best score and the bound as they improve. For an agenda of one
+        meeting, `max_alternatives` also lists up to that many of its best times.
+        """
+        request = requests.solve(task, time_limit, max_alternatives)
+        if on_progress is None:
+            return tasks.decode_solution(self._ask_oracle(self._oracle.SolveTask, request).solution)
+        return self._watched(self._watch(request), on_progress)
 
     def solve_all(
         self, all_tasks: Iterable[Task], /, *, time_limit: float | None = None
@@ -166,6 +179,19 @@ class Client:
     def _ask_env(self, method: Callable[..., Any], request: object) -> Any:
         with self._env_link.errors():
             return method(request, metadata=self._operator)
+
+    def _watch(self, request: oracle_pb.SolveTaskRequest) -> Any:
+        """Starts a solve at once. `_watched` waits for it."""
+        watched = oracle_pb.WatchSolveRequest(request=request)
+        return self._oracle.WatchSolve(watched, metadata=self._operator)
+
+    def _watched(self, call: Any, on_progress: Callable[[SolveProgress], object]) -> Solution:
+        try:
+            for update in self._oracle_link.stream(call):
+                solution = requests.hear(update, on_progress)
+        finally:
+            call.cancel()
+        return tasks.decode_solution(solution)
 
     def _solve_stream(
         self, to_solve: Iterable[oracle_pb.SolveTaskRequest]

@@ -2,16 +2,18 @@
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, Self, TypeVar
 
 from slotproof._errors import SlotproofError, invalid_field
+from slotproof._models.agenda_answers import MAX_ALTERNATIVES
 from slotproof._models.episodes import EpisodeSettings, OpenedEpisode, Tool, ToolCall
 from slotproof._models.families import Proposal, Solution, Task
 from slotproof._models.generation import GeneratorSettings
-from slotproof._models.results import RewardMode
+from slotproof._models.results import RewardMode, SolveProgress
 from slotproof._models.validation import validate
 from slotproof._wire import episodes, tasks
+from slotproof._wire.fields import to_data
 from slotproof.v1 import episode_service_pb2 as env_pb
 from slotproof.v1 import oracle_service_pb2 as oracle_pb
 from slotproof.v1 import task_pb2
@@ -25,8 +27,25 @@ def address_of(given: str | None, variable: str, default: str) -> str:
     return given or os.environ.get(variable) or default
 
 
-def solve(task: Task, time_limit: float | None) -> oracle_pb.SolveTaskRequest:
-    return oracle_pb.SolveTaskRequest(task=tasks.encode_task(task), time_limit_seconds=time_limit)
+def solve(
+    task: Task, time_limit: float | None, max_alternatives: int = 0
+) -> oracle_pb.SolveTaskRequest:
+    if not 0 <= max_alternatives <= MAX_ALTERNATIVES:
+        raise invalid_field("max_alternatives", f"must be from 0 to {MAX_ALTERNATIVES:,}")
+    return oracle_pb.SolveTaskRequest(
+        task=tasks.encode_task(task),
+        time_limit_seconds=time_limit,
+        max_alternatives=max_alternatives,
+    )
+
+
+def hear(
+    update: oracle_pb.WatchSolveResponse, on_progress: Callable[[SolveProgress], object]
+) -> task_pb2.Solution:
+    """Passes on any progress. The result is empty but for a stream's last update."""
+    if update.HasField("progress"):
+        on_progress(SolveProgress.model_validate(to_data(update.progress)))
+    return update.solution
 
 
 def solution_of(item: oracle_pb.SolveTasksResponse) -> Solution:

@@ -9,6 +9,8 @@ from slotproof._models.base import Flag, Label, Model, SparseModel, refusal
 from slotproof._models.results import BaseSolution, BaseVerdict
 from slotproof._models.times import Instant
 
+MAX_ALTERNATIVES = 1_000
+
 _Trimmed = Annotated[Label, AfterValidator(str.strip)]
 
 

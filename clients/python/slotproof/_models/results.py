@@ -40,6 +40,14 @@ class BaseSolution(Model):
     conflict: tuple[ConflictMember, ...]
 
 
+class SolveProgress(Model):
+    """Where a search stands. `best_score` is None until a valid answer is known."""
+
+    best_score: float | None = None
+    best_bound: float
+    elapsed_seconds: float
+
+
 class BaseVerdict(Model):
     valid: bool
     score: float

@@ -567,7 +567,9 @@ class AgendaSolution(_message.Message):
     ALTERNATIVES_FIELD_NUMBER: _builtins.int
     TZDATA_VERSION_FIELD_NUMBER: _builtins.int
     first_fit_score: _builtins.float
-    """The score of first fit, which ignores preferences. It earns a gain of 0."""
+    """The score of first fit, which ignores preferences. It earns a gain of 0. Where first fit gets
+    stuck it backtracks, and if even that finds no schedule, this is best_score.
+    """
     conflict_is_minimal: _builtins.bool
     """For an infeasible task, false if time ran out before the conflict was shown to be minimal."""
     tzdata_version: _builtins.str

@@ -26,7 +26,7 @@ from slotproof.v1 import error_pb2 as slotproof_dot_v1_dot_error__pb2
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!slotproof/v1/oracle_service.proto\x12\x0cslotproof.v1\x1a\x18slotproof/v1/error.proto\x1a\x17slotproof/v1/task.proto\"\xce\x01\n\x10SolveTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12&\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x31\n\x12time_limit_seconds\x18\x03 \x01(\x01H\x00R\x10timeLimitSeconds\x88\x01\x01\x12)\n\x10max_alternatives\x18\x04 \x01(\x05R\x0fmaxAlternativesB\x15\n\x13_time_limit_seconds\"G\n\x11SolveTaskResponse\x12\x32\n\x08solution\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"M\n\x11SolveTasksRequest\x12\x38\n\x07request\x18\x01 \x01(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x07request\"\x8e\x01\n\x12SolveTasksResponse\x12=\n\x08response\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.SolveTaskResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xb0\x01\n\x14\x43heckProposalRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x14\n\x05prove\x18\x04 \x01(\x08R\x05prove\"i\n\x15\x43heckProposalResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12/\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\"\\\n\x1a\x42\x61tchCheckProposalsRequest\x12>\n\x08requests\x18\x01 \x03(\x0b\x32\".slotproof.v1.CheckProposalRequestR\x08requests\"Z\n\x1b\x42\x61tchCheckProposalsResponse\x12;\n\x07results\x18\x01 \x03(\x0b\x32!.slotproof.v1.CheckProposalResultR\x07results\"\x93\x01\n\x13\x43heckProposalResult\x12\x41\n\x08response\x18\x01 \x01(\x0b\x32#.slotproof.v1.CheckProposalResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xed\x01\n\x16ScoreSubmissionRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x39\n\x0breward_mode\x18\x04 \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\x12\x14\n\x05\x62rief\x18\x05 \x01(\x08R\x05\x62rief\"\x8d\x02\n\x17ScoreSubmissionResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12\x16\n\x06reward\x18\x02 \x01(\x01R\x06reward\x12L\n\x07metrics\x18\x03 \x03(\x0b\x32\x32.slotproof.v1.ScoreSubmissionResponse.MetricsEntryR\x07metrics\x12/\n\x07verdict\x18\x04 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\x1a:\n\x0cMetricsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value:\x02\x38\x01\"`\n\x1c\x42\x61tchScoreSubmissionsRequest\x12@\n\x08requests\x18\x01 \x03(\x0b\x32$.slotproof.v1.ScoreSubmissionRequestR\x08requests\"^\n\x1d\x42\x61tchScoreSubmissionsResponse\x12=\n\x07results\x18\x01 \x03(\x0b\x32#.slotproof.v1.ScoreSubmissionResultR\x07results\"\x97\x01\n\x15ScoreSubmissionResult\x12\x43\n\x08response\x18\x01 \x01(\x0b\x32%.slotproof.v1.ScoreSubmissionResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\x89\x01\n\x13GenerateTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05index\x18\x03 \x01(\x03R\x05index\"r\n\x14GenerateTaskResponse\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x32\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"\xa0\x01\n\x14GenerateTasksRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x03 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x04 \x01(\x03R\x05\x63ount\"Q\n\x15GenerateTasksResponse\x12\x38\n\x05tasks\x18\x01 \x03(\x0b\x32\".slotproof.v1.GenerateTaskResponseR\x05tasks2\xfd\x05\n\rOracleService\x12L\n\tSolveTask\x12\x1e.slotproof.v1.SolveTaskRequest\x1a\x1f.slotproof.v1.SolveTaskResponse\x12S\n\nSolveTasks\x12\x1f.slotproof.v1.SolveTasksRequest\x1a .slotproof.v1.SolveTasksResponse(\x01\x30\x01\x12X\n\rCheckProposal\x12\".slotproof.v1.CheckProposalRequest\x1a#.slotproof.v1.CheckProposalResponse\x12j\n\x13\x42\x61tchCheckProposals\x12(.slotproof.v1.BatchCheckProposalsRequest\x1a).slotproof.v1.BatchCheckProposalsResponse\x12^\n\x0fScoreSubmission\x12$.slotproof.v1.ScoreSubmissionRequest\x1a%.slotproof.v1.ScoreSubmissionResponse\x12p\n\x15\x42\x61tchScoreSubmissions\x12*.slotproof.v1.BatchScoreSubmissionsRequest\x1a+.slotproof.v1.BatchScoreSubmissionsResponse\x12U\n\x0cGenerateTask\x12!.slotproof.v1.GenerateTaskRequest\x1a\".slotproof.v1.GenerateTaskResponse\x12Z\n\rGenerateTasks\x12\".slotproof.v1.GenerateTasksRequest\x1a#.slotproof.v1.GenerateTasksResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!slotproof/v1/oracle_service.proto\x12\x0cslotproof.v1\x1a\x18slotproof/v1/error.proto\x1a\x17slotproof/v1/task.proto\"\xce\x01\n\x10SolveTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12&\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x31\n\x12time_limit_seconds\x18\x03 \x01(\x01H\x00R\x10timeLimitSeconds\x88\x01\x01\x12)\n\x10max_alternatives\x18\x04 \x01(\x05R\x0fmaxAlternativesB\x15\n\x13_time_limit_seconds\"G\n\x11SolveTaskResponse\x12\x32\n\x08solution\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"M\n\x11WatchSolveRequest\x12\x38\n\x07request\x18\x01 \x01(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x07request\"\x8f\x01\n\x12WatchSolveResponse\x12\x39\n\x08progress\x18\x01 \x01(\x0b\x32\x1b.slotproof.v1.SolveProgressH\x00R\x08progress\x12\x34\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionH\x00R\x08solutionB\x08\n\x06update\"\x8a\x01\n\rSolveProgress\x12\"\n\nbest_score\x18\x01 \x01(\x01H\x00R\tbestScore\x88\x01\x01\x12\x1d\n\nbest_bound\x18\x02 \x01(\x01R\tbestBound\x12\'\n\x0f\x65lapsed_seconds\x18\x03 \x01(\x01R\x0e\x65lapsedSecondsB\r\n\x0b_best_score\"M\n\x11SolveTasksRequest\x12\x38\n\x07request\x18\x01 \x01(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x07request\"\x8e\x01\n\x12SolveTasksResponse\x12=\n\x08response\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.SolveTaskResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xb0\x01\n\x14\x43heckProposalRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x14\n\x05prove\x18\x04 \x01(\x08R\x05prove\"i\n\x15\x43heckProposalResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12/\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\"\\\n\x1a\x42\x61tchCheckProposalsRequest\x12>\n\x08requests\x18\x01 \x03(\x0b\x32\".slotproof.v1.CheckProposalRequestR\x08requests\"Z\n\x1b\x42\x61tchCheckProposalsResponse\x12;\n\x07results\x18\x01 \x03(\x0b\x32!.slotproof.v1.CheckProposalResultR\x07results\"\x93\x01\n\x13\x43heckProposalResult\x12\x41\n\x08response\x18\x01 \x01(\x0b\x32#.slotproof.v1.CheckProposalResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xed\x01\n\x16ScoreSubmissionRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x39\n\x0breward_mode\x18\x04 \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\x12\x14\n\x05\x62rief\x18\x05 \x01(\x08R\x05\x62rief\"\x8d\x02\n\x17ScoreSubmissionResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12\x16\n\x06reward\x18\x02 \x01(\x01R\x06reward\x12L\n\x07metrics\x18\x03 \x03(\x0b\x32\x32.slotproof.v1.ScoreSubmissionResponse.MetricsEntryR\x07metrics\x12/\n\x07verdict\x18\x04 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\x1a:\n\x0cMetricsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value:\x02\x38\x01\"`\n\x1c\x42\x61tchScoreSubmissionsRequest\x12@\n\x08requests\x18\x01 \x03(\x0b\x32$.slotproof.v1.ScoreSubmissionRequestR\x08requests\"^\n\x1d\x42\x61tchScoreSubmissionsResponse\x12=\n\x07results\x18\x01 \x03(\x0b\x32#.slotproof.v1.ScoreSubmissionResultR\x07results\"\x97\x01\n\x15ScoreSubmissionResult\x12\x43\n\x08response\x18\x01 \x01(\x0b\x32%.slotproof.v1.ScoreSubmissionResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\x89\x01\n\x13GenerateTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05index\x18\x03 \x01(\x03R\x05index\"r\n\x14GenerateTaskResponse\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x32\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"\xa0\x01\n\x14GenerateTasksRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x03 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x04 \x01(\x03R\x05\x63ount\"Q\n\x15GenerateTasksResponse\x12\x38\n\x05tasks\x18\x01 \x03(\x0b\x32\".slotproof.v1.GenerateTaskResponseR\x05tasks2\xd0\x06\n\rOracleService\x12L\n\tSolveTask\x12\x1e.slotproof.v1.SolveTaskRequest\x1a\x1f.slotproof.v1.SolveTaskResponse\x12Q\n\nWatchSolve\x12\x1f.slotproof.v1.WatchSolveRequest\x1a .slotproof.v1.WatchSolveResponse0\x01\x12S\n\nSolveTasks\x12\x1f.slotproof.v1.SolveTasksRequest\x1a .slotproof.v1.SolveTasksResponse(\x01\x30\x01\x12X\n\rCheckProposal\x12\".slotproof.v1.CheckProposalRequest\x1a#.slotproof.v1.CheckProposalResponse\x12j\n\x13\x42\x61tchCheckProposals\x12(.slotproof.v1.BatchCheckProposalsRequest\x1a).slotproof.v1.BatchCheckProposalsResponse\x12^\n\x0fScoreSubmission\x12$.slotproof.v1.ScoreSubmissionRequest\x1a%.slotproof.v1.ScoreSubmissionResponse\x12p\n\x15\x42\x61tchScoreSubmissions\x12*.slotproof.v1.BatchScoreSubmissionsRequest\x1a+.slotproof.v1.BatchScoreSubmissionsResponse\x12U\n\x0cGenerateTask\x12!.slotproof.v1.GenerateTaskRequest\x1a\".slotproof.v1.GenerateTaskResponse\x12Z\n\rGenerateTasks\x12\".slotproof.v1.GenerateTasksRequest\x1a#.slotproof.v1.GenerateTasksResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,40 +39,46 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SOLVETASKREQUEST']._serialized_end=309
   _globals['_SOLVETASKRESPONSE']._serialized_start=311
   _globals['_SOLVETASKRESPONSE']._serialized_end=382
-  _globals['_SOLVETASKSREQUEST']._serialized_start=384
-  _globals['_SOLVETASKSREQUEST']._serialized_end=461
-  _globals['_SOLVETASKSRESPONSE']._serialized_start=464
-  _globals['_SOLVETASKSRESPONSE']._serialized_end=606
-  _globals['_CHECKPROPOSALREQUEST']._serialized_start=609
-  _globals['_CHECKPROPOSALREQUEST']._serialized_end=785
-  _globals['_CHECKPROPOSALRESPONSE']._serialized_start=787
-  _globals['_CHECKPROPOSALRESPONSE']._serialized_end=892
-  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_start=894
-  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_end=986
-  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_start=988
-  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_end=1078
-  _globals['_CHECKPROPOSALRESULT']._serialized_start=1081
-  _globals['_CHECKPROPOSALRESULT']._serialized_end=1228
-  _globals['_SCORESUBMISSIONREQUEST']._serialized_start=1231
-  _globals['_SCORESUBMISSIONREQUEST']._serialized_end=1468
-  _globals['_SCORESUBMISSIONRESPONSE']._serialized_start=1471
-  _globals['_SCORESUBMISSIONRESPONSE']._serialized_end=1740
-  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_start=1682
-  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_end=1740
-  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_start=1742
-  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_end=1838
-  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_start=1840
-  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_end=1934
-  _globals['_SCORESUBMISSIONRESULT']._serialized_start=1937
-  _globals['_SCORESUBMISSIONRESULT']._serialized_end=2088
-  _globals['_GENERATETASKREQUEST']._serialized_start=2091
-  _globals['_GENERATETASKREQUEST']._serialized_end=2228
-  _globals['_GENERATETASKRESPONSE']._serialized_start=2230
-  _globals['_GENERATETASKRESPONSE']._serialized_end=2344
-  _globals['_GENERATETASKSREQUEST']._serialized_start=2347
-  _globals['_GENERATETASKSREQUEST']._serialized_end=2507
-  _globals['_GENERATETASKSRESPONSE']._serialized_start=2509
-  _globals['_GENERATETASKSRESPONSE']._serialized_end=2590
-  _globals['_ORACLESERVICE']._serialized_start=2593
-  _globals['_ORACLESERVICE']._serialized_end=3358
+  _globals['_WATCHSOLVEREQUEST']._serialized_start=384
+  _globals['_WATCHSOLVEREQUEST']._serialized_end=461
+  _globals['_WATCHSOLVERESPONSE']._serialized_start=464
+  _globals['_WATCHSOLVERESPONSE']._serialized_end=607
+  _globals['_SOLVEPROGRESS']._serialized_start=610
+  _globals['_SOLVEPROGRESS']._serialized_end=748
+  _globals['_SOLVETASKSREQUEST']._serialized_start=750
+  _globals['_SOLVETASKSREQUEST']._serialized_end=827
+  _globals['_SOLVETASKSRESPONSE']._serialized_start=830
+  _globals['_SOLVETASKSRESPONSE']._serialized_end=972
+  _globals['_CHECKPROPOSALREQUEST']._serialized_start=975
+  _globals['_CHECKPROPOSALREQUEST']._serialized_end=1151
+  _globals['_CHECKPROPOSALRESPONSE']._serialized_start=1153
+  _globals['_CHECKPROPOSALRESPONSE']._serialized_end=1258
+  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_start=1260
+  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_end=1352
+  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_start=1354
+  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_end=1444
+  _globals['_CHECKPROPOSALRESULT']._serialized_start=1447
+  _globals['_CHECKPROPOSALRESULT']._serialized_end=1594
+  _globals['_SCORESUBMISSIONREQUEST']._serialized_start=1597
+  _globals['_SCORESUBMISSIONREQUEST']._serialized_end=1834
+  _globals['_SCORESUBMISSIONRESPONSE']._serialized_start=1837
+  _globals['_SCORESUBMISSIONRESPONSE']._serialized_end=2106
+  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_start=2048
+  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_end=2106
+  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_start=2108
+  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_end=2204
+  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_start=2206
+  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_end=2300
+  _globals['_SCORESUBMISSIONRESULT']._serialized_start=2303
+  _globals['_SCORESUBMISSIONRESULT']._serialized_end=2454
+  _globals['_GENERATETASKREQUEST']._serialized_start=2457
+  _globals['_GENERATETASKREQUEST']._serialized_end=2594
+  _globals['_GENERATETASKRESPONSE']._serialized_start=2596
+  _globals['_GENERATETASKRESPONSE']._serialized_end=2710
+  _globals['_GENERATETASKSREQUEST']._serialized_start=2713
+  _globals['_GENERATETASKSREQUEST']._serialized_end=2873
+  _globals['_GENERATETASKSRESPONSE']._serialized_start=2875
+  _globals['_GENERATETASKSRESPONSE']._serialized_end=2956
+  _globals['_ORACLESERVICE']._serialized_start=2959
+  _globals['_ORACLESERVICE']._serialized_end=3807
 # @@protoc_insertion_point(module_scope)

@@ -83,6 +83,94 @@ class SolveTaskResponse(_message.Message):
 Global___SolveTaskResponse: _TypeAlias = SolveTaskResponse  # noqa: Y015
 
 @_typing.final
+class WatchSolveRequest(_message.Message):
+    """A task to solve while the caller watches."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def request(self) -> Global___SolveTaskRequest:
+        """The task and its time limit."""
+
+    def __init__(
+        self,
+        *,
+        request: Global___SolveTaskRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchSolveRequest: _TypeAlias = WatchSolveRequest  # noqa: Y015
+
+@_typing.final
+class WatchSolveResponse(_message.Message):
+    """News of a solve."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    SOLUTION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> Global___SolveProgress:
+        """Where the search stands. A slow reader gets only the latest."""
+
+    @_builtins.property
+    def solution(self) -> _task_pb2.Solution:
+        """What SolveTask would return."""
+
+    def __init__(
+        self,
+        *,
+        progress: Global___SolveProgress | None = ...,
+        solution: _task_pb2.Solution | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "solution", b"solution", "update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "solution", b"solution", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "solution"]  # noqa: Y015
+    _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
+
+Global___WatchSolveResponse: _TypeAlias = WatchSolveResponse  # noqa: Y015
+
+@_typing.final
+class SolveProgress(_message.Message):
+    """Where a search stands. Within one call the score never falls and the bound never rises."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEST_SCORE_FIELD_NUMBER: _builtins.int
+    BEST_BOUND_FIELD_NUMBER: _builtins.int
+    ELAPSED_SECONDS_FIELD_NUMBER: _builtins.int
+    best_score: _builtins.float
+    """The best score found. Unset until a valid answer is known."""
+    best_bound: _builtins.float
+    """No answer scores more than this."""
+    elapsed_seconds: _builtins.float
+    """The time since the search began."""
+    def __init__(
+        self,
+        *,
+        best_score: _builtins.float | None = ...,
+        best_bound: _builtins.float = ...,
+        elapsed_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_best_score", b"_best_score", "best_score", b"best_score"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_best_score", b"_best_score", "best_bound", b"best_bound", "best_score", b"best_score", "elapsed_seconds", b"elapsed_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__best_score: _TypeAlias = _typing.Literal["best_score"]  # noqa: Y015
+    _WhichOneofArgType__best_score: _TypeAlias = _typing.Literal["_best_score", b"_best_score"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__best_score) -> _WhichOneofReturnType__best_score | None: ...
+
+Global___SolveProgress: _TypeAlias = SolveProgress  # noqa: Y015
+
+@_typing.final
 class SolveTasksRequest(_message.Message):
     """One task of a stream."""
 

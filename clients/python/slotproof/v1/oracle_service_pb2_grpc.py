@@ -46,6 +46,11 @@ class OracleServiceStub:
                 request_serializer=slotproof_dot_v1_dot_oracle__service__pb2.SolveTaskRequest.SerializeToString,
                 response_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.SolveTaskResponse.FromString,
                 _registered_method=True)
+        self.WatchSolve = channel.unary_stream(
+                '/slotproof.v1.OracleService/WatchSolve',
+                request_serializer=slotproof_dot_v1_dot_oracle__service__pb2.WatchSolveRequest.SerializeToString,
+                response_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.WatchSolveResponse.FromString,
+                _registered_method=True)
         self.SolveTasks = channel.stream_stream(
                 '/slotproof.v1.OracleService/SolveTasks',
                 request_serializer=slotproof_dot_v1_dot_oracle__service__pb2.SolveTasksRequest.SerializeToString,
@@ -95,6 +100,14 @@ class OracleServiceServicer:
 
     def SolveTask(self, request, context):
         """Proves a task's optimum or its infeasibility. Solving stops when the call is cancelled.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchSolve(self, request, context):
+        """Solves a task as SolveTask does, and reports the best score and the bound as they improve. The
+        last response is the solution. A quick solve may send nothing else.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -159,6 +172,11 @@ def add_OracleServiceServicer_to_server(servicer, server):
                     servicer.SolveTask,
                     request_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.SolveTaskRequest.FromString,
                     response_serializer=slotproof_dot_v1_dot_oracle__service__pb2.SolveTaskResponse.SerializeToString,
+            ),
+            'WatchSolve': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchSolve,
+                    request_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.WatchSolveRequest.FromString,
+                    response_serializer=slotproof_dot_v1_dot_oracle__service__pb2.WatchSolveResponse.SerializeToString,
             ),
             'SolveTasks': grpc.stream_stream_rpc_method_handler(
                     servicer.SolveTasks,
@@ -230,6 +248,33 @@ class OracleService:
             '/slotproof.v1.OracleService/SolveTask',
             slotproof_dot_v1_dot_oracle__service__pb2.SolveTaskRequest.SerializeToString,
             slotproof_dot_v1_dot_oracle__service__pb2.SolveTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchSolve(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/slotproof.v1.OracleService/WatchSolve',
+            slotproof_dot_v1_dot_oracle__service__pb2.WatchSolveRequest.SerializeToString,
+            slotproof_dot_v1_dot_oracle__service__pb2.WatchSolveResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,6 +42,10 @@ class OracleServiceStub:
     def __new__(cls, channel: _aio.Channel) -> OracleServiceAsyncStub: ...
     SolveTask: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.SolveTaskRequest, _oracle_service_pb2.SolveTaskResponse]
     """Proves a task's optimum or its infeasibility. Solving stops when the call is cancelled."""
+    WatchSolve: _grpc.UnaryStreamMultiCallable[_oracle_service_pb2.WatchSolveRequest, _oracle_service_pb2.WatchSolveResponse]
+    """Solves a task as SolveTask does, and reports the best score and the bound as they improve. The
+    last response is the solution. A quick solve may send nothing else.
+    """
     SolveTasks: _grpc.StreamStreamMultiCallable[_oracle_service_pb2.SolveTasksRequest, _oracle_service_pb2.SolveTasksResponse]
     """Solves a stream of tasks on all cores. There is one response for each request, in order."""
     CheckProposal: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.CheckProposalRequest, _oracle_service_pb2.CheckProposalResponse]
@@ -77,6 +81,10 @@ class OracleServiceAsyncStub(OracleServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     SolveTask: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.SolveTaskRequest, _oracle_service_pb2.SolveTaskResponse]  # type: ignore[assignment]
     """Proves a task's optimum or its infeasibility. Solving stops when the call is cancelled."""
+    WatchSolve: _aio.UnaryStreamMultiCallable[_oracle_service_pb2.WatchSolveRequest, _oracle_service_pb2.WatchSolveResponse]  # type: ignore[assignment]
+    """Solves a task as SolveTask does, and reports the best score and the bound as they improve. The
+    last response is the solution. A quick solve may send nothing else.
+    """
     SolveTasks: _aio.StreamStreamMultiCallable[_oracle_service_pb2.SolveTasksRequest, _oracle_service_pb2.SolveTasksResponse]  # type: ignore[assignment]
     """Solves a stream of tasks on all cores. There is one response for each request, in order."""
     CheckProposal: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.CheckProposalRequest, _oracle_service_pb2.CheckProposalResponse]  # type: ignore[assignment]
@@ -115,6 +123,16 @@ class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_oracle_service_pb2.SolveTaskResponse, _abc.Awaitable[_oracle_service_pb2.SolveTaskResponse]]:
         """Proves a task's optimum or its infeasibility. Solving stops when the call is cancelled."""
+
+    @_abc_1.abstractmethod
+    def WatchSolve(
+        self,
+        request: _oracle_service_pb2.WatchSolveRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_oracle_service_pb2.WatchSolveResponse], _abc.AsyncIterator[_oracle_service_pb2.WatchSolveResponse]]:
+        """Solves a task as SolveTask does, and reports the best score and the bound as they improve. The
+        last response is the solution. A quick solve may send nothing else.
+        """
 
     @_abc_1.abstractmethod
     def SolveTasks(

@@ -71,6 +71,30 @@ class _ConflictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Conflict
     """A required attendee's meeting must end before local midnight, on one of the task's days."""
     CONFLICT_KIND_ROOM_BLOCK: _ConflictKind.ValueType  # 5
     """A room is taken."""
+    CONFLICT_KIND_TASK_BOUNDS: _ConflictKind.ValueType  # 6
+    """In an agenda, the meetings must lie within the task's bounds. Every conflict takes this for
+    granted, and it is listed only where nothing else limits the times.
+    """
+    CONFLICT_KIND_EARLIEST_START: _ConflictKind.ValueType  # 7
+    """In an agenda, a meeting has an earliest start."""
+    CONFLICT_KIND_LATEST_END: _ConflictKind.ValueType  # 8
+    """In an agenda, a meeting has a latest end."""
+    CONFLICT_KIND_GAP: _ConflictKind.ValueType  # 9
+    """In an agenda, a gap separates or orders two meetings."""
+    CONFLICT_KIND_WORKING_HOURS: _ConflictKind.ValueType  # 10
+    """In an agenda, a meeting must lie within a required attendee's working hours."""
+    CONFLICT_KIND_PERSON_AVAILABILITY: _ConflictKind.ValueType  # 11
+    """In an agenda, a meeting must lie within a required attendee's working hours and also clear of
+    their busy ranges.
+    """
+    CONFLICT_KIND_SHARED_PERSON: _ConflictKind.ValueType  # 12
+    """In an agenda, a person is required at several meetings, which therefore cannot overlap."""
+    CONFLICT_KIND_ROOM_CAPACITY: _ConflictKind.ValueType  # 13
+    """In an agenda, a room is too small for a meeting's required attendees."""
+    CONFLICT_KIND_ROOM_AVAILABILITY: _ConflictKind.ValueType  # 14
+    """In an agenda, a meeting can use a room only clear of the room's busy ranges."""
+    CONFLICT_KIND_SHARED_ROOM: _ConflictKind.ValueType  # 15
+    """In an agenda, a room that several meetings could use holds one at a time."""
 
 class ConflictKind(_ConflictKind, metaclass=_ConflictKindEnumTypeWrapper):
     """The sorts of constraint that a conflict can hold."""
@@ -87,6 +111,30 @@ CONFLICT_KIND_LOCAL_DAY: ConflictKind.ValueType  # 4
 """A required attendee's meeting must end before local midnight, on one of the task's days."""
 CONFLICT_KIND_ROOM_BLOCK: ConflictKind.ValueType  # 5
 """A room is taken."""
+CONFLICT_KIND_TASK_BOUNDS: ConflictKind.ValueType  # 6
+"""In an agenda, the meetings must lie within the task's bounds. Every conflict takes this for
+granted, and it is listed only where nothing else limits the times.
+"""
+CONFLICT_KIND_EARLIEST_START: ConflictKind.ValueType  # 7
+"""In an agenda, a meeting has an earliest start."""
+CONFLICT_KIND_LATEST_END: ConflictKind.ValueType  # 8
+"""In an agenda, a meeting has a latest end."""
+CONFLICT_KIND_GAP: ConflictKind.ValueType  # 9
+"""In an agenda, a gap separates or orders two meetings."""
+CONFLICT_KIND_WORKING_HOURS: ConflictKind.ValueType  # 10
+"""In an agenda, a meeting must lie within a required attendee's working hours."""
+CONFLICT_KIND_PERSON_AVAILABILITY: ConflictKind.ValueType  # 11
+"""In an agenda, a meeting must lie within a required attendee's working hours and also clear of
+their busy ranges.
+"""
+CONFLICT_KIND_SHARED_PERSON: ConflictKind.ValueType  # 12
+"""In an agenda, a person is required at several meetings, which therefore cannot overlap."""
+CONFLICT_KIND_ROOM_CAPACITY: ConflictKind.ValueType  # 13
+"""In an agenda, a room is too small for a meeting's required attendees."""
+CONFLICT_KIND_ROOM_AVAILABILITY: ConflictKind.ValueType  # 14
+"""In an agenda, a meeting can use a room only clear of the room's busy ranges."""
+CONFLICT_KIND_SHARED_ROOM: ConflictKind.ValueType  # 15
+"""In an agenda, a room that several meetings could use holds one at a time."""
 Global___ConflictKind: _TypeAlias = ConflictKind  # noqa: Y015
 
 class _ViolationKind:
@@ -102,9 +150,9 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     VIOLATION_KIND_WRONG_DURATION: _ViolationKind.ValueType  # 2
     """The length is not the task's."""
     VIOLATION_KIND_STARTS_TOO_EARLY: _ViolationKind.ValueType  # 3
-    """The meeting starts before the search hours."""
+    """The meeting starts before the search hours or, in an agenda, before the task's bounds or its own."""
     VIOLATION_KIND_ENDS_TOO_LATE: _ViolationKind.ValueType  # 4
-    """The meeting ends after the search hours."""
+    """The meeting ends after the search hours or, in an agenda, after the task's bounds or its own."""
     VIOLATION_KIND_PAST_HORIZON: _ViolationKind.ValueType  # 5
     """The meeting ends after the last day."""
     VIOLATION_KIND_UNKNOWN_ROOM: _ViolationKind.ValueType  # 6
@@ -113,9 +161,37 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     """The room is taken."""
     VIOLATION_KIND_ATTENDEE_UNAVAILABLE: _ViolationKind.ValueType  # 8
     """A required attendee cannot attend."""
+    VIOLATION_KIND_UNKNOWN_MEETING: _ViolationKind.ValueType  # 9
+    """The agenda has no such meeting."""
+    VIOLATION_KIND_REPEATED_MEETING: _ViolationKind.ValueType  # 10
+    """The schedule places a meeting more than once. Only its first placement is judged."""
+    VIOLATION_KIND_MISSING_MEETING: _ViolationKind.ValueType  # 11
+    """The schedule leaves a meeting out."""
+    VIOLATION_KIND_OFF_GRID: _ViolationKind.ValueType  # 12
+    """The start is not a whole number of steps after the agenda's."""
+    VIOLATION_KIND_ABSENCE_NOT_ALLOWED: _ViolationKind.ValueType  # 13
+    """Someone is listed as absent who is required or not invited."""
+    VIOLATION_KIND_MISSING_ROOM: _ViolationKind.ValueType  # 14
+    """The meeting takes a room and has none."""
+    VIOLATION_KIND_ROOM_NOT_ALLOWED: _ViolationKind.ValueType  # 15
+    """The room is not one that the meeting may take."""
+    VIOLATION_KIND_ROOM_TOO_SMALL: _ViolationKind.ValueType  # 16
+    """More people are present than the room holds."""
+    VIOLATION_KIND_OUTSIDE_WORKING_HOURS: _ViolationKind.ValueType  # 17
+    """The meeting lies outside the working hours of someone present."""
+    VIOLATION_KIND_PERSON_BUSY: _ViolationKind.ValueType  # 18
+    """The meeting overlaps a busy range, with no bump penalty, of someone present."""
+    VIOLATION_KIND_PERSON_DOUBLE_BOOKED: _ViolationKind.ValueType  # 19
+    """Someone is present at two meetings at once."""
+    VIOLATION_KIND_ROOM_DOUBLE_BOOKED: _ViolationKind.ValueType  # 20
+    """A room holds two meetings at once."""
+    VIOLATION_KIND_GAP_NOT_KEPT: _ViolationKind.ValueType  # 21
+    """Two meetings are too close together, or in the wrong order."""
 
 class ViolationKind(_ViolationKind, metaclass=_ViolationKindEnumTypeWrapper):
-    """The rules that a proposal can break, in the order in which they are reported."""
+    """The rules that a proposal can break. A meeting task's are reported in this order. An agenda's are
+    reported meeting by meeting, and then those between meetings.
+    """
 
 VIOLATION_KIND_UNSPECIFIED: ViolationKind.ValueType  # 0
 """Never sent."""
@@ -124,9 +200,9 @@ VIOLATION_KIND_DAY_OUT_OF_RANGE: ViolationKind.ValueType  # 1
 VIOLATION_KIND_WRONG_DURATION: ViolationKind.ValueType  # 2
 """The length is not the task's."""
 VIOLATION_KIND_STARTS_TOO_EARLY: ViolationKind.ValueType  # 3
-"""The meeting starts before the search hours."""
+"""The meeting starts before the search hours or, in an agenda, before the task's bounds or its own."""
 VIOLATION_KIND_ENDS_TOO_LATE: ViolationKind.ValueType  # 4
-"""The meeting ends after the search hours."""
+"""The meeting ends after the search hours or, in an agenda, after the task's bounds or its own."""
 VIOLATION_KIND_PAST_HORIZON: ViolationKind.ValueType  # 5
 """The meeting ends after the last day."""
 VIOLATION_KIND_UNKNOWN_ROOM: ViolationKind.ValueType  # 6
@@ -135,6 +211,32 @@ VIOLATION_KIND_ROOM_UNAVAILABLE: ViolationKind.ValueType  # 7
 """The room is taken."""
 VIOLATION_KIND_ATTENDEE_UNAVAILABLE: ViolationKind.ValueType  # 8
 """A required attendee cannot attend."""
+VIOLATION_KIND_UNKNOWN_MEETING: ViolationKind.ValueType  # 9
+"""The agenda has no such meeting."""
+VIOLATION_KIND_REPEATED_MEETING: ViolationKind.ValueType  # 10
+"""The schedule places a meeting more than once. Only its first placement is judged."""
+VIOLATION_KIND_MISSING_MEETING: ViolationKind.ValueType  # 11
+"""The schedule leaves a meeting out."""
+VIOLATION_KIND_OFF_GRID: ViolationKind.ValueType  # 12
+"""The start is not a whole number of steps after the agenda's."""
+VIOLATION_KIND_ABSENCE_NOT_ALLOWED: ViolationKind.ValueType  # 13
+"""Someone is listed as absent who is required or not invited."""
+VIOLATION_KIND_MISSING_ROOM: ViolationKind.ValueType  # 14
+"""The meeting takes a room and has none."""
+VIOLATION_KIND_ROOM_NOT_ALLOWED: ViolationKind.ValueType  # 15
+"""The room is not one that the meeting may take."""
+VIOLATION_KIND_ROOM_TOO_SMALL: ViolationKind.ValueType  # 16
+"""More people are present than the room holds."""
+VIOLATION_KIND_OUTSIDE_WORKING_HOURS: ViolationKind.ValueType  # 17
+"""The meeting lies outside the working hours of someone present."""
+VIOLATION_KIND_PERSON_BUSY: ViolationKind.ValueType  # 18
+"""The meeting overlaps a busy range, with no bump penalty, of someone present."""
+VIOLATION_KIND_PERSON_DOUBLE_BOOKED: ViolationKind.ValueType  # 19
+"""Someone is present at two meetings at once."""
+VIOLATION_KIND_ROOM_DOUBLE_BOOKED: ViolationKind.ValueType  # 20
+"""A room holds two meetings at once."""
+VIOLATION_KIND_GAP_NOT_KEPT: ViolationKind.ValueType  # 21
+"""Two meetings are too close together, or in the wrong order."""
 Global___ViolationKind: _TypeAlias = ViolationKind  # noqa: Y015
 
 class _RewardMode:

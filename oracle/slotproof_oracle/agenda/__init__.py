@@ -1,0 +1,1 @@
+"""The agenda family: many meetings on real calendars."""

@@ -1,0 +1,46 @@
+"""The agenda family as the oracle sees it.
+
+Modules that need NumPy or OR-Tools are imported on use, so only the workers pay for loading them.
+"""
+
+from collections.abc import Callable
+
+from slotproof._models.agenda import AgendaTask
+from slotproof._models.agenda_answers import AgendaProposal
+from slotproof._models.generation import GeneratorSettings
+from slotproof.v1 import task_pb2
+from slotproof_oracle.agenda.scorer import Scorer
+
+
+class AgendaFamily:
+    def judge(self, task: AgendaTask) -> Scorer:
+        return Scorer(task)
+
+    def gain_baseline(self, solution: task_pb2.Solution) -> float:
+        return solution.agenda.first_fit_score
+
+    def solve(self, task: AgendaTask, time_limit: float) -> task_pb2.Solution:
+        return self.search(task, time_limit, 0, None)
+
+    def search(
+        self,
+        task: AgendaTask,
+        time_limit: float,
+        max_alternatives: int,
+        report: Callable[[float | None, float], None] | None,
+    ) -> task_pb2.Solution:
+        from slotproof_oracle.agenda.proofs import solve
+
+        return solve(task, time_limit, max_alternatives=max_alternatives, report=report)
+
+    def prove_verdict(
+        self, task: AgendaTask, proposal: AgendaProposal, time_limit: float
+    ) -> task_pb2.Verdict:
+        from slotproof_oracle.agenda.proofs import prove_verdict
+
+        return prove_verdict(task, proposal, time_limit)
+
+    def generate(self, settings: GeneratorSettings, indices: range) -> list[AgendaTask]:
+        from slotproof_oracle.agenda.generator import generate
+
+        return generate(settings, indices)

@@ -1,0 +1,100 @@
+"""Questions for the model that have no objective."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from slotproof._models.agenda_answers import Placement
+from slotproof._models.results import SolveStatus
+from slotproof_oracle.agenda.model.encoding import REPEATABLE, encode
+from slotproof_oracle.agenda.model.packing import NO_GUEST, pack
+from slotproof_oracle.agenda.model.problem import NO_ROOM, Problem, Schedule
+from slotproof_oracle.agenda.model.tables import Tables
+
+_LEAN = f"{REPEATABLE} cp_model_presolve:false cp_model_probing_level:0 symmetry_level:0"
+# In CP-SAT's deterministic seconds, which count work and are the same on every run.
+_BACKTRACKING_EFFORT = 2.0
+_CLAUSE_LEARNING_EFFORT = 0.2
+
+
+def seconds_until(deadline: float) -> float:
+    return max(0.0, deadline - time.monotonic())
+
+
+def earliest_schedule(problem: Problem, deadline: float) -> tuple[SolveStatus, Schedule | None]:
+    """First fit with backtracking: each meeting at the earliest start that lets the rest fit."""
+    if not problem.has_starts:
+        return "INFEASIBLE", None
+    packing = pack(problem)
+    packing = packing.only(packing.columns.guest == NO_GUEST)
+    model = encode(packing)
+    order = np.lexsort((packing.columns.start, packing.columns.meeting))
+    model.branch_on(order.tolist(), "SELECT_MAX_VALUE")
+    status, values = model.solve(
+        f"{_LEAN} linearization_level:0 search_branching:FIXED_SEARCH "
+        f"max_deterministic_time:{_BACKTRACKING_EFFORT}",
+        seconds_until(deadline),
+    )
+    return status, packing.schedule(np.array(values) == 1) if values else None
+
+
+def any_schedule(problem: Problem, deadline: float) -> tuple[SolveStatus, Schedule | None]:
+    if not problem.has_starts:
+        return "INFEASIBLE", None
+    packing = pack(problem)
+    packing = packing.only(packing.columns.guest == NO_GUEST)
+    model = encode(packing)
+    # Clause learning settles most cases at once, but only the LP can count meetings against hours.
+    for tactic in (
+        f"linearization_level:0 max_deterministic_time:{_CLAUSE_LEARNING_EFFORT}",
+        "linearization_level:2 add_lp_constraints_lazily:false root_lp_iterations:100000",
+    ):
+        status, values = model.solve(f"{_LEAN} {tactic}", seconds_until(deadline))
+        if status != "UNKNOWN":
+            break
+    return status, packing.schedule(np.array(values) == 1) if values else None
+
+
+def prove_fixed(
+    tables: Tables, schedule: Sequence[Placement], time_limit: float
+) -> tuple[SolveStatus, int]:
+    """Whether the model has a solution with just this schedule's columns, and the units it earns."""
+    wanted = [key for placement in schedule for key in _columns_of(tables, placement)]
+    starts: list[list[int]] = [[] for _ in tables.problem.meetings]
+    for key in filter(None, wanted):
+        starts[key[0]].append(key[1])
+    meetings = [
+        options.only(np.isin(options.starts, used))
+        for options, used in zip(tables.problem.meetings, starts, strict=True)
+    ]
+    packing = pack(Problem(meetings, tables.problem.lags, tables.problem.horizon))
+    meeting, start, room, _, guest, units = (array.tolist() for array in packing.columns)
+    numbers = {key: n for n, key in enumerate(zip(meeting, start, room, guest, strict=True))}
+
+    model = encode(packing)
+    times_wanted = [0] * len(packing)
+    for key in wanted:
+        if key is not None and key in numbers:
+            times_wanted[numbers[key]] += 1
+        else:
+            model.require_any([])
+    for column, times in enumerate(times_wanted):
+        model.require_equal({column: 1}, times)
+    status, values = model.solve(f"{_LEAN} linearization_level:0", time_limit)
+    return status, sum(units[column] for column, value in enumerate(values) if value)
+
+
+def _columns_of(tables: Tables, placement: Placement) -> list[tuple[int, int, int, int] | None]:
+    """Each as meeting, start, room and guest, or None for something that no column can stand for."""
+    number = tables.meeting_numbers.get(placement.meeting_id)
+    room = NO_ROOM if placement.room_id is None else tables.room_numbers.get(placement.room_id)
+    elapsed = int(placement.start_time.timestamp()) - tables.grid.origin
+    start, off_grid = divmod(elapsed, tables.grid.step)
+    if number is None or room is None or off_grid:
+        return [None]
+    guests = {who.person_id for who in tables.task.meetings[number].attendees if who.optional}
+    if not guests.issuperset(placement.absent_person_ids):
+        return [None]
+    coming = sorted(tables.person_numbers[g] for g in guests - set(placement.absent_person_ids))
+    return [(number, start, room, NO_GUEST), *((number, start, NO_ROOM, g) for g in coming)]

@@ -1,0 +1,127 @@
+"""An agenda with the calendars worked out: each meeting's possible starts, and what each is worth.
+
+Starts are steps on the grid. Two meetings that both start on it overlap exactly when the steps that
+they reach into do, so rounding a length up to whole steps loses nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from slotproof_oracle.agenda.model.grid import Ints, Mask
+
+NO_ROOM = -1
+
+
+class Guest(NamedTuple):
+    """An optional attendee. The arrays have an entry for each of the meeting's starts."""
+
+    person: int
+    free: Mask
+    units: Ints
+
+
+class Venue(NamedTuple):
+    """A room that holds the required attendees, or NO_ROOM, and its seats for guests."""
+
+    room: int
+    seats: int
+    free: Mask
+
+
+class Options(NamedTuple):
+    """One meeting. `units` is what the required people earn at each start."""
+
+    steps: int
+    people: tuple[int, ...]
+    starts: Ints
+    units: Ints
+    guests: tuple[Guest, ...]
+    venues: tuple[Venue, ...]
+
+    def only(self, keep: Mask) -> Self:
+        return self._replace(
+            starts=self.starts[keep],
+            units=self.units[keep],
+            guests=tuple(Guest(g.person, g.free[keep], g.units[keep]) for g in self.guests),
+            venues=tuple(Venue(v.room, v.seats, v.free[keep]) for v in self.venues),
+        )
+
+    def ceiling(self) -> Ints:
+        """What each start would earn if every guest who is free had a seat."""
+        return sum((guest.units for guest in self.guests), self.units)
+
+
+class Lag(NamedTuple):
+    """`second` starts at least `forward` steps after `first`, or else `back` steps before it."""
+
+    first: int
+    second: int
+    forward: int
+    back: int | None
+
+
+class Choice(NamedTuple):
+    """How one meeting is held. `guests` are the optional people who come."""
+
+    start: int
+    room: int
+    guests: tuple[int, ...] = ()
+
+
+Schedule = list[Choice]
+
+
+@dataclass(frozen=True)
+class Problem:
+    meetings: Sequence[Options]
+    lags: Sequence[Lag]
+    # Every start is below this.
+    horizon: int
+
+    @property
+    def has_starts(self) -> bool:
+        return all(len(options.starts) for options in self.meetings)
+
+    def units(self, schedule: Schedule) -> int:
+        total = 0
+        for options, choice in zip(self.meetings, schedule, strict=True):
+            at = options.starts.searchsorted(choice.start)
+            total += int(options.units[at])
+            total += sum(int(g.units[at]) for g in options.guests if g.person in choice.guests)
+        return total
+
+    def ceiling(self) -> int:
+        """What the meetings would earn if they never got in each other's way."""
+        return sum(int(options.ceiling().max(initial=0)) for options in self.meetings)
+
+    def trimmed(self) -> "Problem":
+        """Without the starts that leave no time for a meeting that must come before or after."""
+        meetings = list(self.meetings)
+        ordered = [lag for lag in self.lags if lag.back is None]
+        # Only a cycle could go on trimming for longer, and CP-SAT refutes that by itself.
+        for _ in meetings:
+            changed = False
+            for first, second, forward, _back in ordered:
+                before, after = meetings[first].starts, meetings[second].starts
+                if not (len(before) and len(after)):
+                    return Problem(meetings, self.lags, self.horizon)
+                if after[0] < before[0] + forward or after[-1] < before[-1] + forward:
+                    meetings[first] = meetings[first].only(before <= after[-1] - forward)
+                    meetings[second] = meetings[second].only(after >= before[0] + forward)
+                    changed = True
+            if not changed:
+                break
+        return Problem(meetings, self.lags, self.horizon)
+
+
+def with_venues(steps: int, people: tuple[int, ...], allowed: Mask, rooms: list[Venue]) -> Options:
+    """A meeting that earns nothing. `allowed` and the rooms' masks cover the whole grid."""
+    housed = np.zeros_like(allowed)
+    for venue in rooms:
+        housed |= venue.free
+    starts = np.flatnonzero(allowed & housed)
+    venues = tuple(Venue(venue.room, venue.seats, venue.free[starts]) for venue in rooms)
+    return Options(steps, people, starts, np.zeros(len(starts), np.int64), (), venues)

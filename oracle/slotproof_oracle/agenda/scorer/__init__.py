@@ -1,0 +1,5 @@
+"""The agenda rules in plain Python, for one schedule at a time. It shares no code with the model."""
+
+from slotproof_oracle.agenda.scorer.verdicts import Scorer
+
+__all__ = ["Scorer"]

@@ -1,0 +1,108 @@
+"""What one span of time means for one person or room. Instants are seconds since 1970."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time, timedelta
+from itertools import accumulate
+from typing import Generic, NamedTuple, TypeVar
+
+from slotproof._models.agenda import AgendaMeeting, LocalHours, Person, TimeRange
+from slotproof._zones import zone_named
+
+Range = TypeVar("Range", bound=TimeRange)
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+def seconds(instant: datetime) -> int:
+    return int(instant.timestamp())
+
+
+def span_of(taken: TimeRange) -> Span:
+    return Span(seconds(taken.start_time), seconds(taken.end_time))
+
+
+class Bookings(Generic[Range]):
+    """Busy ranges, indexed. One of no length overlaps a span that it lies strictly inside."""
+
+    def __init__(self, ranges: Iterable[Range]) -> None:
+        self._ranges = sorted(ranges, key=lambda each: each.start_time)
+        self._starts = [seconds(each.start_time) for each in self._ranges]
+        self._ends = [seconds(each.end_time) for each in self._ranges]
+        self._reach = list(accumulate(self._ends, max))
+        self._edges = frozenset(self._starts), frozenset(self._ends)
+
+    def overlapping(self, span: Span) -> list[Range]:
+        found = []
+        place = bisect_left(self._starts, span.end) - 1
+        while place >= 0 and self._reach[place] > span.start:
+            if self._ends[place] > span.start:
+                found.append(self._ranges[place])
+            place -= 1
+        return found[::-1]
+
+    def touch(self, span: Span) -> bool:
+        starts, ends = self._edges
+        return span.end in starts or span.start in ends
+
+
+class Calendar:
+    def __init__(self, person: Person) -> None:
+        self.person = person
+        self._zone = zone_named(person.time_zone)
+        self._busy = Bookings(person.busy)
+
+    def works(self, span: Span) -> bool:
+        if not self.person.working_hours:
+            return True
+        first, last = self._date(span.start), self._date(span.end)
+        # A shift of the day before can run overnight, and a clock can go back across midnight.
+        days = (first + timedelta(days=n) for n in range(-1, (last - first).days + 2))
+        covered = span.start
+        for shift in sorted(shift for day in days for shift in self._shifts(day)):
+            if shift.start <= covered < shift.end:
+                covered = shift.end
+        return covered >= span.end
+
+    def clashes(self, span: Span) -> list[Span]:
+        """The busy ranges in the way that cannot be bumped."""
+        return [span_of(b) for b in self._busy.overlapping(span) if b.bump_penalty is None]
+
+    def losses(self, meeting: AgendaMeeting, span: Span) -> Iterator[tuple[str, float]]:
+        """Each deduction from the utility of attending, after its reason."""
+        person, day = self.person, self._date(span.start)
+        bumped = [busy.bump_penalty or 0.0 for busy in self._busy.overlapping(span)]
+        yield "bumps a busy range" if len(bumped) == 1 else "bumps busy ranges", sum(bumped)
+        if self._busy.touch(span):
+            yield "is back to back with a busy range", person.back_to_back_penalty
+        if person.preferred_hours is not None:
+            preferred = self._on(day, person.preferred_hours)
+            early = max(0, preferred.start - span.start) / 3600
+            late = max(0, span.end - preferred.end) / 3600
+            yield "starts before their preferred hours", early * person.early_penalty_per_hour
+            yield "ends after their preferred hours", late * person.late_penalty_per_hour
+        if meeting.preferred_date is not None:
+            distance = abs((day - meeting.preferred_date).days)
+            yield "is not on the preferred date", distance * meeting.day_penalty_per_day
+
+    def _date(self, instant: int) -> date:
+        return datetime.fromtimestamp(instant, self._zone).date()
+
+    def _shifts(self, day: date) -> Iterator[Span]:
+        for hours in self.person.working_hours:
+            if not hours.weekdays or day.isoweekday() in hours.weekdays:
+                yield self._on(day, hours)
+
+    def _on(self, day: date, hours: LocalHours) -> Span:
+        # HH:MM sorts as text.
+        last_day = day if hours.start < hours.end else day + timedelta(days=1)
+        return Span(self._at(day, hours.start), self._at(last_day, hours.end))
+
+    def _at(self, day: date, clock: str) -> int:
+        if clock == "24:00":
+            day, clock = day + timedelta(days=1), "00:00"
+        # With fold=0, a skipped or repeated time takes the offset from before the change.
+        return seconds(datetime.combine(day, time.fromisoformat(clock), self._zone))

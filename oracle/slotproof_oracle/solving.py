@@ -1,0 +1,73 @@
+"""One request to solve a task, and the stream that lets its caller watch."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable
+
+from slotproof._errors import invalid_field
+from slotproof._models.agenda import AgendaTask
+from slotproof._models.agenda_answers import MAX_ALTERNATIVES
+from slotproof._wire.tasks import decode_task, digest_of, encode_task
+from slotproof.v1 import oracle_service_pb2 as pb
+from slotproof.v1 import task_pb2
+from slotproof_oracle.families import FAMILIES, SearchingFamily
+from slotproof_oracle.jobs import DEFAULT_TIME_LIMIT
+from slotproof_oracle.pool import Pool
+
+_MAX_TIME_LIMIT = 3_600
+
+
+def solve_request(
+    request: pb.SolveTaskRequest, report: Callable[[pb.SolveProgress], None] | None = None
+) -> task_pb2.Solution:
+    """Runs in a worker."""
+    given = request.HasField("time_limit_seconds")
+    limit = request.time_limit_seconds if given else DEFAULT_TIME_LIMIT
+    if not 0 < limit <= _MAX_TIME_LIMIT:
+        problem = f"must be more than 0 and at most {_MAX_TIME_LIMIT:,}, not {limit:g}"
+        raise invalid_field("time_limit_seconds", problem)
+    task, alternatives = decode_task(request.task), request.max_alternatives
+    if not 0 <= alternatives <= MAX_ALTERNATIVES:
+        problem = f"must be from 0 to {MAX_ALTERNATIVES:,}, not {alternatives:,}"
+        raise invalid_field("max_alternatives", problem)
+    if alternatives and not (isinstance(task, AgendaTask) and len(task.meetings) == 1):
+        raise invalid_field("max_alternatives", "is for an agenda of one meeting; leave it out")
+
+    family, began = FAMILIES[task.family], time.monotonic()
+
+    def relay(score: float | None, bound: float) -> None:
+        if report is not None:
+            elapsed = time.monotonic() - began
+            report(pb.SolveProgress(best_score=score, best_bound=bound, elapsed_seconds=elapsed))
+
+    if isinstance(family, SearchingFamily):
+        solution = family.search(task, limit, alternatives, relay if report else None)
+    else:
+        solution = family.solve(task, limit)
+    solution.task_id, solution.task_digest = task.task_id, digest_of(encode_task(task))
+    return solution
+
+
+async def watch(
+    pool: Pool, request: pb.SolveTaskRequest
+) -> AsyncGenerator[pb.WatchSolveResponse, None]:
+    """Closing the iterator stops the solve."""
+    latest: list[pb.SolveProgress] = []
+    news = asyncio.Event()
+
+    def hear(progress: pb.SolveProgress) -> None:
+        latest[:] = [progress]
+        news.set()
+
+    solving = asyncio.create_task(pool.run_reporting(hear, solve_request, request))
+    solving.add_done_callback(lambda _: news.set())
+    try:
+        while latest or not solving.done():
+            if latest:
+                yield pb.WatchSolveResponse(progress=latest.pop())
+            else:
+                await news.wait()
+                news.clear()
+        yield pb.WatchSolveResponse(solution=solving.result())
+    finally:
+        solving.cancel()
