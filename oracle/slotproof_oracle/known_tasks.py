@@ -38,7 +38,7 @@ class KnownTask:
     def learn(self, solution: task_pb2.Solution) -> None:
         if solution.status in jobs.PROVED:
             baseline = FAMILIES[self.task.family].gain_baseline(solution)
-            self.optimum = Optimum(solution.best_score, baseline)
+            self.optimum = Optimum.of(solution, baseline)
 
 
 class KnownTasks:

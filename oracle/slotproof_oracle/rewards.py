@@ -1,11 +1,16 @@
 """From a verdict and a proved optimum to a reward, the same way in every family."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from slotproof.v1 import task_pb2
+from slotproof._models.agenda_answers import AgendaProposal
+from slotproof._models.families import Proposal
+from slotproof.v1 import agenda_pb2, task_pb2
+from slotproof_oracle.failures import disagreement
 
 # Scores this close are equal.
 TIE = 1e-9
+# An agenda's proof promises only that no score is higher by more than this.
+AGENDA_TIE = 1e-6
 
 
 class Optimum(NamedTuple):
@@ -13,23 +18,57 @@ class Optimum(NamedTuple):
 
     best_score: float
     baseline: float
+    feasible: bool = True
+    tie: float = TIE
+    task_id: str = ""
+
+    @classmethod
+    def of(cls, proved: task_pb2.Solution, baseline: float) -> Self:
+        feasible = proved.status != task_pb2.SOLVE_STATUS_INFEASIBLE
+        tie = AGENDA_TIE if proved.HasField("agenda") else TIE
+        return cls(proved.best_score, baseline, feasible, tie, proved.task_id)
+
+
+def declares_infeasible(proposal: Proposal) -> bool:
+    return isinstance(proposal, AgendaProposal) and proposal.infeasible
+
+
+def declaration_verdict(optimum: Optimum) -> task_pb2.Verdict:
+    """The judgement of the claim that no answer is valid. Only a proof can settle it."""
+    verdict = task_pb2.Verdict(valid=not optimum.feasible, agenda=agenda_pb2.AgendaVerdict())
+    if optimum.feasible:
+        verdict.violations.add(
+            kind=task_pb2.VIOLATION_KIND_TASK_IS_FEASIBLE,
+            message="The task was declared infeasible, but it has a valid schedule.",
+        )
+    return verdict
 
 
 def reward_and_metrics(
-    verdict: task_pb2.Verdict | None, optimum: Optimum, mode: task_pb2.RewardMode.ValueType
+    verdict: task_pb2.Verdict | None,
+    optimum: Optimum,
+    mode: task_pb2.RewardMode.ValueType,
+    *,
+    declared: bool = False,
 ) -> tuple[float, dict[str, float]]:
-    best, baseline = optimum
+    """`declared` says that the verdict is on a claim of infeasibility."""
+    best, baseline = optimum.best_score, optimum.baseline
     valid = verdict is not None and verdict.valid
     score = verdict.score if verdict is not None and valid else 0.0
-    optimal = valid and score >= best - TIE
-    if optimal:
-        ratio, gain, gap = float(best > 0), 1.0, 0.0
+    if valid and not declared and (not optimum.feasible or score > best + optimum.tie):
+        proof = f"an optimum of {best}" if optimum.feasible else "that none is valid"
+        raise disagreement(optimum.task_id, f"an answer scores {score}, but it proved {proof}")
+    optimal = valid and score >= best - optimum.tie
+    if valid and declared:
+        utility, ratio, gain, gap = 1.0, 1.0, 1.0, 0.0
+    elif optimal:
+        utility, ratio, gain, gap = min(score, best), float(best > 0), 1.0, 0.0
     else:
-        ratio = score / best if best > 0 else 0.0
+        utility, ratio = score, score / best if best > 0 else 0.0
         gain = (score - baseline) / (best - baseline) if score > baseline + TIE else 0.0
         gap = best - score
     rewards = {
-        task_pb2.REWARD_MODE_UTILITY: score,
+        task_pb2.REWARD_MODE_UTILITY: utility,
         task_pb2.REWARD_MODE_RATIO: ratio,
         task_pb2.REWARD_MODE_GAIN: gain,
         task_pb2.REWARD_MODE_OPTIMAL: float(optimal),

@@ -16,7 +16,7 @@ from slotproof.v1 import task_pb2
 from slotproof_oracle import jobs
 from slotproof_oracle.known_tasks import KnownTask, KnownTasks
 from slotproof_oracle.pool import Pool
-from slotproof_oracle.rewards import reward_and_metrics
+from slotproof_oracle.rewards import declaration_verdict, declares_infeasible, reward_and_metrics
 from slotproof_oracle.solving import solve_request, watch
 
 _MAX_BATCH = 10_000
@@ -57,6 +57,8 @@ class OracleService:
     async def check_proposal(self, request: pb.CheckProposalRequest) -> pb.CheckProposalResponse:
         known = await self._known.find(request.task)
         proposal = _proposal_for(known, request.proposal)
+        if declares_infeasible(proposal):
+            raise invalid_field("proposal.infeasible", "cannot be checked; score it instead")
         if request.prove:
             verdict = await self._pool.run(jobs.prove_verdict, known.message(), request.proposal)
         else:
@@ -78,11 +80,13 @@ class OracleService:
         )
         if mode not in task_pb2.RewardMode.values():
             raise invalid_field("reward_mode", f"{mode} is not a value of RewardMode")
-        verdict = None
-        if request.HasField("proposal"):
-            proposal = _proposal_for(known, request.proposal)
+        proposal = _proposal_for(known, request.proposal) if request.HasField("proposal") else None
+        optimum, verdict = await self._known.optimum(known), None
+        if declared := proposal is not None and declares_infeasible(proposal):
+            verdict = declaration_verdict(optimum)
+        elif proposal is not None:
             verdict = known.judge.verdict(proposal, explain=not request.brief)
-        reward, metrics = reward_and_metrics(verdict, await self._known.optimum(known), mode)
+        reward, metrics = reward_and_metrics(verdict, optimum, mode, declared=declared)
         return pb.ScoreSubmissionResponse(
             task_digest=known.digest, reward=reward, metrics=metrics, verdict=verdict
         )

@@ -187,6 +187,8 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     """A room holds two meetings at once."""
     VIOLATION_KIND_GAP_NOT_KEPT: _ViolationKind.ValueType  # 21
     """Two meetings are too close together, or in the wrong order."""
+    VIOLATION_KIND_TASK_IS_FEASIBLE: _ViolationKind.ValueType  # 22
+    """The answer claims that no schedule is valid, but one is."""
 
 class ViolationKind(_ViolationKind, metaclass=_ViolationKindEnumTypeWrapper):
     """The rules that a proposal can break. A meeting task's are reported in this order. An agenda's are
@@ -237,6 +239,8 @@ VIOLATION_KIND_ROOM_DOUBLE_BOOKED: ViolationKind.ValueType  # 20
 """A room holds two meetings at once."""
 VIOLATION_KIND_GAP_NOT_KEPT: ViolationKind.ValueType  # 21
 """Two meetings are too close together, or in the wrong order."""
+VIOLATION_KIND_TASK_IS_FEASIBLE: ViolationKind.ValueType  # 22
+"""The answer claims that no schedule is valid, but one is."""
 Global___ViolationKind: _TypeAlias = ViolationKind  # noqa: Y015
 
 class _RewardMode:
