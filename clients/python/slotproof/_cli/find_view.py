@@ -1,0 +1,83 @@
+"""The answer of `slotproof find`, for people."""
+
+from collections.abc import Sequence
+
+from slotproof._calendars.local_times import local_time
+from slotproof._calendars.task import Attendee
+from slotproof._cli.terminal import say, table
+from slotproof._models.agenda import AgendaTask
+from slotproof._models.agenda_answers import AgendaSolution, Alternative, Placement
+from slotproof._text import counted
+from slotproof._zones import zone_named
+
+_DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_SATURDAY = 6
+
+
+def searched_range(task: AgendaTask, zone: str) -> str:
+    start, end = local_time(task.start_time, zone), local_time(task.end_time, zone)
+    return f"Searched from {start} up to {end} ({zone}), every {task.step_minutes} minutes."
+
+
+def show(
+    task: AgendaTask, range_zone: str, attendees: Sequence[Attendee], solution: AgendaSolution
+) -> None:
+    say(searched_range(task, range_zone))
+    say()
+    table([("person", "zone", "hours", "days", "busy"), *map(_person_row, attendees)], "<<<<<")
+    say()
+    length = counted(task.meetings[0].duration_minutes, "minute")
+    if solution.status == "INFEASIBLE":
+        say(f"No time works for {length}, because:")
+        for member in solution.conflict:
+            say(f"    {member.message}")
+    elif not solution.schedule:
+        say("The search ran out of time; search fewer days, or use a longer --step-minutes.")
+    else:
+        proof = "proved" if solution.status == "OPTIMAL" else "not proved"
+        say(f"Best start for {length} ({proof}):")
+        best = solution.schedule[0]
+        table([("   ", each.name, _start_for(each, best)) for each in attendees], "<<<")
+        if any(_is_weekend_by_default(attendee, best) for attendee in attendees):
+            say("That is on a weekend; --days mon-fri leaves weekends out.")
+        if len(solution.alternatives) > 1:
+            say()
+            _show_ranking(solution.alternatives, attendees)
+
+
+def _person_row(attendee: Attendee) -> tuple[str, ...]:
+    return (
+        attendee.name + (" (optional)" if attendee.optional else ""),
+        attendee.zone or "unknown, shown in UTC",
+        ",".join(map(str, attendee.hours)) or "any",
+        ",".join(_DAYS[day - 1] for day in attendee.weekdays) or "any",
+        counted(len(attendee.busy), "range"),
+    )
+
+
+def _start_for(attendee: Attendee, placement: Placement) -> str:
+    absence = " (absent)" if attendee.name in placement.absent_person_ids else ""
+    return local_time(placement.start_time, attendee.zone) + absence
+
+
+def _is_weekend_by_default(attendee: Attendee, placement: Placement) -> bool:
+    local = placement.start_time.astimezone(zone_named(attendee.zone or "UTC"))
+    return not attendee.weekdays and local.isoweekday() >= _SATURDAY
+
+
+def _show_ranking(alternatives: Sequence[Alternative], attendees: Sequence[Attendee]) -> None:
+    """People who share a zone share a column, so that a large team still fits on a screen."""
+    names_by_zone: dict[str | None, list[str]] = {}
+    for attendee in attendees:
+        names_by_zone.setdefault(attendee.zone, []).append(attendee.name)
+    headings = [
+        ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} others"
+        for names in names_by_zone.values()
+    ]
+    anyone_absent = any(each.placement.absent_person_ids for each in alternatives)
+    rows = [("rank", "score", *headings, "absent" if anyone_absent else "")]
+    for rank, each in enumerate(alternatives, 1):
+        starts = (local_time(each.placement.start_time, zone) for zone in names_by_zone)
+        absent = ", ".join(each.placement.absent_person_ids)
+        rows.append((str(rank), f"{each.score:.6f}", *starts, absent))
+    table(rows, ">" + "<" * (len(rows[0]) - 1))

@@ -1,0 +1,59 @@
+"""Calendars that real products wrote, against the two libraries used alone."""
+
+from datetime import UTC, datetime, time
+
+import icalendar
+import recurring_ical_events
+
+from slotproof._calendars.reader import CalendarFile
+from slotproof._calendars.values import Span
+from slotproof._zones import zone_named
+from tests.calendars.writing import span
+from tests.support.outside_data import shared_path
+
+# Exchange ends an all-day series at the last day's local midnight, written in UTC. The library
+# reads that as the day before, and loses these days.
+LAST_DAYS = {
+    "exchange_whole_day_moved_recurrence.ics": [span("2026-08-17T22:00", "2026-08-18T22:00")],
+    "exchange_issue_28_rrule_with_UTC_endinginZ.ics": [
+        span("2020-09-16T23:00", "2020-09-17T23:00"),
+        span("2020-09-23T23:00", "2020-09-24T23:00"),
+    ],
+}
+
+
+def second_opinion(calendar, searched, zone):
+    def instant(value):
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+        return int(moment.replace(tzinfo=moment.tzinfo or zone_named(zone)).timestamp())
+
+    ends = (datetime.fromtimestamp(end, UTC) for end in searched.widened(86_400))
+    busy = set()
+    for found in recurring_ical_events.of(calendar).between(*ends):
+        start, end = instant(found["DTSTART"].dt), instant(found["DTEND"].dt)
+        is_free = found.get("TRANSP") == "TRANSPARENT" or found.get("STATUS") == "CANCELLED"
+        if not is_free and searched.overlaps(Span(start, end)):
+            busy.add(Span(max(start, searched.start), min(end, searched.end)))
+    return sorted(busy)
+
+
+def test_every_real_file_loads_and_agrees(tmp_path):
+    originals = sorted(shared_path("data/ics").glob("*/*.ics"))
+    assert len(originals) == 25
+    for original in originals:
+        # Some hold only free events, so each is also read with all of its events busy.
+        all_busy = tmp_path / original.name
+        all_busy.write_bytes(original.read_bytes().replace(b"TRANSPARENT", b"OPAQUE"))
+        ranges = 0
+        for path in (original, all_busy):
+            calendar = icalendar.Calendar.from_ical(path.read_bytes())
+            first_year = min(each["DTSTART"].dt.year for each in calendar.walk("VEVENT"))
+            for year in (first_year, first_year + 1):
+                searched = span(f"{year}-01-01", f"{year + 1}-01-01")
+                reading = CalendarFile(str(path), default_zone="Asia/Tokyo").read(searched)
+                expected = second_opinion(calendar, searched, reading.zone)
+                if (path, year) == (all_busy, first_year):
+                    expected += LAST_DAYS.get(path.name, [])
+                assert reading.busy == expected, path.name
+                ranges += len(reading.busy)
+        assert ranges, original.name

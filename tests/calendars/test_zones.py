@@ -1,0 +1,149 @@
+import zoneinfo
+
+import pytest
+
+from slotproof import SlotproofError
+from slotproof._calendars.zones import named_zone
+from slotproof._zones import zone_named
+from tests.calendars.writing import calendar, event, shown, timezone
+
+CENTRAL_EUROPE = ["01-12 09:00/10:00", "07-13 08:00/09:00"]
+
+
+def winter_and_summer(tzid):
+    return [event(f"DTSTART;TZID={tzid}:2027{d}T100000", "DURATION:PT1H") for d in ("0112", "0713")]
+
+
+@pytest.mark.parametrize(
+    "tzid",
+    [
+        "Europe/Berlin",
+        "europe/berlin",
+        "W. Europe Standard Time",
+        '"W. Europe Standard Time"',
+        "/mozilla.org/20050126_1/Europe/Berlin",
+        "/Europe/Berlin",
+    ],
+)
+def test_names_of_a_zone(read, tzid):
+    reading = read(calendar(*winter_and_summer(tzid)), default_zone="UTC")
+    assert list(map(shown, reading.busy)) == CENTRAL_EUROPE
+    assert reading.zone == "Europe/Berlin"
+
+
+def test_an_all_day_event_is_local_and_can_last_25_hours(read):
+    day = event("DTSTART;VALUE=DATE:20261101", "DTEND;VALUE=DATE:20261102")
+    busy = read.busy("X-WR-TIMEZONE:America/Denver", day, start="2026-10-01", default_zone="UTC")
+    assert busy == ["11-01 06:00/11-02 07:00"]
+
+
+def test_a_free_all_day_event_blocks_nothing(read):
+    days = (
+        event("DTSTART;VALUE=DATE:20270203", "TRANSP:OPAQUE"),
+        event("DTSTART;VALUE=DATE:20270204", "TRANSP:TRANSPARENT"),
+    )
+    assert read.busy(*days, default_zone="Asia/Tokyo") == ["02-02 15:00/02-03 15:00"]
+
+
+def test_which_zone_places_a_floating_time(read):
+    floating = event("DTSTART:20270112T100000", "DURATION:PT1H")
+    berlin = event("DTSTART;TZID=Europe/Berlin:20200101T100000")
+    stated = "X-WR-TIMEZONE:America/New_York"
+    default = {"default_zone": "Asia/Tokyo"}
+    assert read.busy(floating, **default) == ["01-12 01:00/02:00"]
+    assert read.busy(floating, berlin, **default) == ["01-12 09:00/10:00"]
+    assert read.busy(stated, floating, berlin, **default) == ["01-12 15:00/16:00"]
+    assert read.busy(stated, floating, berlin, zone="Asia/Kolkata") == ["01-12 04:30/05:30"]
+
+
+def test_of_several_zones_the_most_used_is_the_persons_and_that_is_said(read):
+    trip = event("DTSTART;TZID=Asia/Tokyo:20270301T100000")
+    reading = read(calendar(trip, *winter_and_summer("Europe/Berlin")))
+    assert reading.zone == "Europe/Berlin"
+    assert "several time zones" in reading.notes[0]
+
+
+def test_a_zone_is_needed_only_where_busy_time_depends_on_it(read):
+    harmless = (
+        event("DTSTART:20270112T100000Z", "DURATION:PT1H"),
+        event("DTSTART;VALUE=DATE:20270113", "TRANSP:TRANSPARENT"),
+        event("DTSTART;VALUE=DATE:20200113"),
+    )
+    assert read(calendar(*harmless)).zone is None
+    # West of Greenwich, the last day of 2026 reaches into the range.
+    with pytest.raises(SlotproofError, match=r"ana\.ics, line 3: .* give --zone"):
+        read(calendar(event("DTSTART;VALUE=DATE:20261231")))
+
+
+def test_a_series_in_utc_stays_in_utc(read):
+    series = event("DTSTART:20270112T100000Z", "DURATION:PT1H", "RRULE:FREQ=MONTHLY;INTERVAL=6")
+    busy = read.busy("X-WR-TIMEZONE:Europe/Berlin", series)
+    assert busy == ["01-12 10:00/11:00", "07-12 10:00/11:00"]
+
+
+def test_a_files_own_zone_is_followed_and_matched_to_an_iana_zone(read):
+    reading = read(calendar(*winter_and_summer("Office"), timezone("Office", "+0100", "+0200")))
+    assert list(map(shown, reading.busy)) == CENTRAL_EUROPE
+    assert zone_named(reading.zone).key.startswith("Europe/")
+
+
+def test_a_name_that_lists_cities_picks_one_of_them(read):
+    definition = timezone(r"(UTC+09:00) Osaka\, Sapporo\, Tokyo", "+0900")
+    reading = read(calendar(definition, *winter_and_summer('"(UTC+09:00) Osaka, Sapporo, Tokyo"')))
+    assert reading.zone == "Asia/Tokyo"
+
+
+def test_a_defined_zone_treats_skipped_and_repeated_times_as_the_database_does(read):
+    times = [f"2027{day}T0{hour}3000" for day in ("0328", "1031") for hour in (1, 2, 3)]
+
+    def busy(tzid, *more):
+        return read.busy(
+            *more, *(event(f"DTSTART;TZID={tzid}:{t}", "DURATION:PT9M") for t in times)
+        )
+
+    assert busy("Office", timezone("Office", "+0100", "+0200")) == busy("Europe/Berlin")
+
+
+def test_one_name_means_different_zones_in_different_calendars(read):
+    east, west = (
+        calendar(timezone("Office", offset), winter_and_summer("Office")[0])
+        for offset in ("+0900", "-0500")
+    )
+    assert list(map(shown, read(east).busy)) == ["01-12 01:00/02:00"]
+    assert list(map(shown, read(west).busy)) == ["01-12 15:00/16:00"]
+    assert list(map(shown, read(east + west).busy)) == ["01-12 01:00/02:00", "01-12 15:00/16:00"]
+    with pytest.raises(SlotproofError, match="Office"):
+        read(calendar(*winter_and_summer("Office")))
+
+
+def test_a_zone_like_no_other_still_places_events(read):
+    reading = read(calendar(timezone("Ship", "+0117"), winter_and_summer("Ship")[0]))
+    assert list(map(shown, reading.busy)) == ["01-12 08:43/09:43"]
+    assert reading.zone is None
+    assert "no IANA zone" in reading.notes[0]
+
+
+def test_the_database_beats_a_stale_copy_of_its_zone_and_that_is_said(read):
+    reading = read(
+        calendar(timezone("Europe/Berlin", "+0100"), *winter_and_summer("Europe/Berlin"))
+    )
+    assert list(map(shown, reading.busy)) == CENTRAL_EUROPE
+    assert "line 3 differs" in reading.notes[0]
+
+
+def test_a_files_definition_beats_a_short_name(read):
+    definition = timezone("EST", "-0500", "-0400", ("BYMONTH=3;BYDAY=2SU", "BYMONTH=11;BYDAY=1SU"))
+    busy = read.busy(definition, *winter_and_summer("EST"))
+    assert busy == ["01-12 15:00/16:00", "07-13 14:00/15:00"]
+
+
+def test_the_systems_zones_are_not_used(read, tmp_path):
+    (tmp_path / "Europe").mkdir()
+    (tmp_path / "Europe" / "Berlin").write_text("not a zone")
+    for forget in (zone_named.cache_clear, named_zone.cache_clear, zoneinfo.ZoneInfo.clear_cache):
+        forget()
+    zoneinfo.reset_tzpath([str(tmp_path)])
+    try:
+        assert read.busy(*winter_and_summer("Europe/Berlin")) == CENTRAL_EUROPE
+    finally:
+        zoneinfo.reset_tzpath()
