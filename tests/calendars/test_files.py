@@ -136,6 +136,13 @@ def test_a_bad_file_is_named(read, content, line, words):
 def test_a_file_past_the_limit_is_refused(read):
     with pytest.raises(SlotproofError, match="1,000,000 lines"):
         read(calendar("\n" * limits.MAX_LINES))
+    with pytest.raises(SlotproofError, match="100,000 events"):
+        read(calendar(*[event(START)] * (limits.MAX_EVENTS + 1)))
+
+
+def test_a_date_beyond_all_arithmetic_is_named(read):
+    with pytest.raises(SlotproofError, match="line 3: these dates"):
+        read(calendar(event("DTSTART;TZID=Asia/Tokyo:20270104T100000", "EXDATE:99991231T235959Z")))
 
 
 @pytest.mark.parametrize(

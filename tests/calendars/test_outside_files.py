@@ -11,14 +11,15 @@ from slotproof._zones import zone_named
 from tests.calendars.writing import span
 from tests.support.outside_data import shared_path
 
-# Exchange ends an all-day series at the last day's local midnight, written in UTC. The library
-# reads that as the day before, and loses these days.
+# The library loses these last occurrences. Exchange writes UNTIL as the last day's local midnight
+# in UTC, and the third file gives only a date for a series at noon.
 LAST_DAYS = {
     "exchange_whole_day_moved_recurrence.ics": [span("2026-08-17T22:00", "2026-08-18T22:00")],
     "exchange_issue_28_rrule_with_UTC_endinginZ.ics": [
         span("2020-09-16T23:00", "2020-09-17T23:00"),
         span("2020-09-23T23:00", "2020-09-24T23:00"),
     ],
+    "reservas_issue_75_range_parameter.ics": [span("2025-09-21T14:22", "2025-09-21T16:13")],
 }
 
 
@@ -52,8 +53,8 @@ def test_every_real_file_loads_and_agrees(tmp_path):
                 searched = span(f"{year}-01-01", f"{year + 1}-01-01")
                 reading = CalendarFile(str(path), default_zone="Asia/Tokyo").read(searched)
                 expected = second_opinion(calendar, searched, reading.zone)
-                if (path, year) == (all_busy, first_year):
-                    expected += LAST_DAYS.get(path.name, [])
+                if path == all_busy or b"TRANSPARENT" not in path.read_bytes():
+                    expected += filter(searched.overlaps, LAST_DAYS.get(path.name, []))
                 assert reading.busy == expected, path.name
                 ranges += len(reading.busy)
         assert ranges, original.name

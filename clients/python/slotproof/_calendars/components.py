@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from icalendar.parser import Contentline
 
-from slotproof._calendars.limits import MAX_CHARACTERS, MAX_LINES, CalendarError
+from slotproof._calendars.limits import MAX_CHARACTERS, MAX_EVENTS, MAX_LINES, CalendarError
 from slotproof._files.text import open_text
 from slotproof._text import quoted
 
@@ -86,11 +86,13 @@ def read_calendars(path: str) -> list[Component]:
     """The file's VCALENDARs, of which there is at least one."""
     with open_text(path) as file:
         text = file.read(MAX_CHARACTERS + 1)
-    if len(text) > MAX_CHARACTERS or text.count("\n") > MAX_LINES:
-        raise CalendarError(
-            f"has more than {MAX_CHARACTERS:,} characters or {MAX_LINES:,} lines; "
-            "export a shorter period"
-        )
+    for noun, count, most in (
+        ("characters", len(text), MAX_CHARACTERS),
+        ("lines", text.count("\n"), MAX_LINES),
+        ("events", text.upper().count("BEGIN:VEVENT"), MAX_EVENTS),
+    ):
+        if count > most:
+            raise CalendarError(f"has more than {most:,} {noun}; export a shorter period")
     root = Component("", 0)
     stack = [root]
     number = 0
@@ -149,7 +151,7 @@ def _property(line: str, number: int) -> Property | None:
 @lru_cache(maxsize=1_024)
 def _parameters(head: str) -> Mapping[str, str] | None:
     try:
-        _, parameters, _ = Contentline(head).parts()
+        _, parameters, _ = Contentline(head).parts()  # type: ignore[no-untyped-call]
     except ValueError:
         return None
     # A zone's name with commas and no quotes comes back as a list.

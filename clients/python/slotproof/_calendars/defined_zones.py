@@ -9,7 +9,7 @@ from icalendar.timezone.windows_to_olson import WINDOWS_TO_OLSON
 
 from slotproof._calendars.components import Component, Property
 from slotproof._calendars.expansion import repetitions
-from slotproof._calendars.limits import Budget, CalendarError
+from slotproof._calendars.limits import Budget, CalendarError, within_the_years
 from slotproof._calendars.rules import parse_rule
 from slotproof._calendars.values import (
     DAY_SECONDS,
@@ -33,11 +33,9 @@ class DefinedClock:
 
     def __init__(self, definition: Component, searched: Span, budget: Budget) -> None:
         horizon = wall_time(searched.end + 2 * _YEAR_SECONDS)
-        changes = sorted(
-            change
-            for observance in definition.named("STANDARD") + definition.named("DAYLIGHT")
-            for change in _changes(observance, horizon, budget)
-        )
+        parts = definition.named("STANDARD") + definition.named("DAYLIGHT")
+        with within_the_years(definition.line):
+            changes = sorted(change for part in parts for change in _changes(part, horizon, budget))
         if not changes:
             problem = "this VTIMEZONE has no STANDARD or DAYLIGHT part; add one"
             raise CalendarError(problem, definition.line)

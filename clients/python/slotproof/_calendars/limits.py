@@ -1,7 +1,11 @@
 """What a calendar file may cost to read, and the error that says where it is at fault."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 MAX_CHARACTERS = 50_000_000
 MAX_LINES = 1_000_000
+MAX_EVENTS = 100_000
 MAX_OCCURRENCES = 20_000
 MAX_STEPS = 1_000_000
 # What one period of a rule, or one listed date, costs at least.
@@ -15,6 +19,16 @@ class CalendarError(Exception):
         super().__init__(problem, line)
         self.problem = problem
         self.line = line
+
+
+@contextmanager
+def within_the_years(line: int) -> Iterator[None]:
+    """Arithmetic on dates fails near the years 1 and 9999."""
+    try:
+        yield
+    except (OverflowError, ValueError) as error:
+        problem = f"these dates cannot be worked out ({error}); correct or remove them"
+        raise CalendarError(problem, line) from None
 
 
 class Budget:

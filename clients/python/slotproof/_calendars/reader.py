@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from slotproof._calendars.components import Component, read_calendars
 from slotproof._calendars.events import Event, EventReader
-from slotproof._calendars.limits import Budget, CalendarError
+from slotproof._calendars.limits import Budget, CalendarError, within_the_years
 from slotproof._calendars.series import occurrences
 from slotproof._calendars.values import UTC_CLOCK, Clock, NamedClock, Span, wall_time
 from slotproof._calendars.zones import FileZones, Zone, iana_name_of, named_zone
@@ -124,14 +124,14 @@ class CalendarFile:
                 for source in (each for name in _LISTS for each in component.all(name)):
                     budget.take_items(source.value, source.line)
             for component in calendar.named("VEVENT"):
-                with _within_the_years(component.line):
+                with within_the_years(component.line):
                     event = reader.event(component)
                 series[event.uid or event.line].append(event)
             for component in calendar.named("VFREEBUSY"):
                 yield from _published_busy(component, reader, local)
         self._check_coverage(zones, searched)
         for events in series.values():
-            with _within_the_years(events[0].line):
+            with within_the_years(events[0].line):
                 found = list(occurrences(events, searched, budget))
             yield from ((span, event.clock, event.line) for event, span in found if event.busy)
 
@@ -194,12 +194,3 @@ def _published_busy(
             if source.parameters.get("FBTYPE", "").upper() != "FREE":
                 clock = start.clock or local
                 yield length.span(start.wall, clock), clock, source.line
-
-
-@contextmanager
-def _within_the_years(line: int) -> Iterator[None]:
-    try:
-        yield
-    except (OverflowError, ValueError) as error:
-        problem = f"this event's dates cannot be worked out ({error}); correct or remove it"
-        raise CalendarError(problem, line) from None

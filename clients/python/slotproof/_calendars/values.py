@@ -105,7 +105,7 @@ def parse_length(text: str, source: Property) -> Length:
     text = text.strip().upper()
     with suppress(ValueError):
         # A timedelta cannot tell P1D from PT24H, and they differ when the clocks change.
-        whole, days = vDuration.from_ical(text), vDuration.from_ical(text.partition("T")[0])
+        whole, days = vDuration(text).td, vDuration(text.partition("T")[0]).td
         if whole >= timedelta() and text[-1] not in "PT":
             return Length(days.days, (whole - days) // SECOND)
     raise source.error(f"has {quoted(text)}, which is no length; write it like PT1H30M or P2D")
