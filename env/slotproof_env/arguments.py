@@ -5,12 +5,15 @@ from typing import Any
 import pydantic_core
 from pydantic import BaseModel, ValidationError
 
-from slotproof._models.validation import describe, dotted
-from slotproof._text import nearest, quoted
+from slotproof._models.validation import Path, describe, dotted
+from slotproof._text import counted, nearest, quoted
 from slotproof_env.tools import Tool, ToolError
 
 MAX_ARGUMENT_CHARACTERS = 65_536
 _MOST_UNKNOWN_SHOWN = 20
+_MOST_SENTENCES = 20
+# Enough for every field of a hundred entries.
+_MOST_FIELDS_LISTED = 400
 _JSON_TYPES = {
     dict: "object",
     list: "array",
@@ -28,13 +31,14 @@ def parse_arguments(tool: Tool, text: str) -> BaseModel:
         return tool.arguments.model_validate(data)
     except ValidationError as error:
         faults = error.errors(include_url=False)
-    if all(fault["type"] == "refused" and fault["loc"][0] in tool.formats for fault in faults):
+    if all(_is_badly_written(tool, fault) for fault in faults):
         raise _format_error(tool, faults)
     raise _validation_error(tool, faults)
 
 
 def _json_object(tool: Tool, text: str) -> dict[str, Any]:
-    advice = [f"Send one JSON object with the fields {', '.join(tool.schema['properties'])}."]
+    names = ", ".join(tool.schema["properties"])
+    advice = [f"Send one JSON object with {f'the fields {names}' if names else 'no fields'}."]
     if len(text) > MAX_ARGUMENT_CHARACTERS:
         message = f"The arguments are longer than {MAX_ARGUMENT_CHARACTERS:,} characters."
         raise ToolError("validation_error", message, advice)
@@ -49,44 +53,82 @@ def _json_object(tool: Tool, text: str) -> dict[str, Any]:
     return data
 
 
+def _is_badly_written(tool: Tool, fault: pydantic_core.ErrorDetails) -> bool:
+    """Whether a field is of the right type but does not parse."""
+    if fault["type"] != "refused" or fault["loc"][-1] not in tool.formats:
+        return False
+    received = _JSON_TYPES[type(fault["input"])]
+    is_text = _type_of(_schema_at(tool, fault["loc"])) == "string"
+    return received == "string" or not is_text
+
+
 def _format_error(tool: Tool, faults: list[pydantic_core.ErrorDetails]) -> ToolError:
-    name, received = str(faults[0]["loc"][0]), faults[0]["input"]
+    path, received = faults[0]["loc"], faults[0]["input"]
+    names = dict.fromkeys(str(fault["loc"][-1]) for fault in faults)
     return ToolError(
         "format_error",
-        " ".join(f"{fault['loc'][0]} {fault['msg']}." for fault in faults),
-        [f"Write {fault['loc'][0]} as {tool.formats[str(fault['loc'][0])]}." for fault in faults],
-        field=name,
+        _paragraph([f"{dotted(fault['loc'])} {fault['msg']}." for fault in faults]),
+        [f"Write {name} as {tool.formats[name]}." for name in names],
+        field=dotted(path),
         received=received[:200] if isinstance(received, str) else received,
-        expected_format=tool.formats[name],
+        expected_format=tool.formats[str(path[-1])],
     )
 
 
 def _validation_error(tool: Tool, faults: list[pydantic_core.ErrorDetails]) -> ToolError:
-    known = tool.schema["properties"]
     missing: list[str] = []
     wrong: list[dict[str, Any]] = []
     unknown: list[dict[str, Any]] = []
     sentences = []
-    for fault in faults:
-        name = dotted(fault["loc"])
+    for fault in faults[:_MOST_FIELDS_LISTED]:
+        path = fault["loc"]
+        name = dotted(path)
         if fault["type"] == "missing":
             missing.append(name)
             sentences.append(f"{name} is missing.")
         elif fault["type"] != "extra_forbidden":
-            expected = known.get(name, {}).get("type")
+            expected = _type_of(_schema_at(tool, path))
             received = _JSON_TYPES[type(fault["input"])]
             wrong.append({"field": name, "expected_type": expected, "received_type": received})
             sentences.append(f"{name} {describe(tool.arguments, fault)}.")
         elif len(unknown) < _MOST_UNKNOWN_SHOWN:
-            unknown.append({"field": name, "did_you_mean": nearest(name, known)})
+            known = _schema_at(tool, path[:-1])["properties"]
+            unknown.append({"field": name, "did_you_mean": nearest(str(path[-1]), known)})
             sentences.append(f"{quoted(name)} is not a field of {tool.name}.")
     renames = [f"Rename {u['field']} to {u['did_you_mean']}." for u in unknown if u["did_you_mean"]]
-    signature = ", ".join(f"{name} ({spec.get('type')})" for name, spec in known.items())
     return ToolError(
         "validation_error",
-        " ".join(sentences),
-        [*renames, f"Call {tool.name} with: {signature}."],
+        _paragraph(sentences, len(faults)),
+        [*renames, f"Call {tool.name} with: {_signature(tool.schema) or 'no arguments'}."],
         missing_required_fields=missing,
         invalid_fields=wrong,
         unknown_fields=unknown,
     )
+
+
+def _paragraph(sentences: list[str], faults: int = 0) -> str:
+    shown = sentences[:_MOST_SENTENCES]
+    if others := max(faults, len(sentences)) - len(shown):
+        shown.append(f"That leaves out {counted(others, 'more fault')}.")
+    return " ".join(shown)
+
+
+def _schema_at(tool: Tool, path: Path) -> dict[str, Any]:
+    schema = tool.schema
+    for part in path:
+        schema = schema["items"] if isinstance(part, int) else schema["properties"][part]
+    return schema
+
+
+def _type_of(schema: dict[str, Any]) -> str:
+    """Of a field that may be null, the other type."""
+    return str(schema.get("anyOf", [schema])[0]["type"])
+
+
+def _signature(schema: dict[str, Any]) -> str:
+    def kind(field: dict[str, Any]) -> str:
+        if "properties" in field.get("items", {}):
+            return f"array of objects with {_signature(field['items'])}"
+        return _type_of(field)
+
+    return ", ".join(f"{name} ({kind(field)})" for name, field in schema["properties"].items())

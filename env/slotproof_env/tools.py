@@ -1,18 +1,22 @@
 """What a tool is, in any family, and how it refuses a call."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel
 
 from slotproof._models.families import Proposal
+from slotproof._text import nearest, quoted
 from slotproof.v1 import episode_pb2, task_pb2
 
 Reply = dict[str, Any]
+_Entry = TypeVar("_Entry")
 
+# JSON lets these stand in a string.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 _HTTP_STATUS = {
     "validation_error": 400,
     "format_error": 400,
@@ -64,21 +68,57 @@ class Tool:
     description: str
     arguments: type[BaseModel]
     run: Callable[[Play, Any], Awaitable[Reply]]
-    # How to write each argument that is parsed as well as typed, with an example.
+    # How to write each field, at any depth, that is parsed as well as typed, with an example.
     formats: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def schema(self) -> dict[str, Any]:
         schema = self.arguments.model_json_schema()
-        # These repeat the names, or describe the class to a programmer.
-        schema.pop("title")
+        definitions = schema.pop("$defs", {})
+        # This describes the class to a programmer.
         schema.pop("description", None)
-        for argument in schema["properties"].values():
-            argument.pop("title", None)
-        return schema
+        return _plain(schema, definitions)
 
     @cached_property
     def listing(self) -> episode_pb2.Tool:
         return episode_pb2.Tool(
             name=self.name, description=self.description, input_schema_json=json.dumps(self.schema)
         )
+
+
+def find(field: str, wanted: str, entries: Iterable[_Entry]) -> _Entry:
+    """The entry whose id, in `field`, an agent asked for."""
+    by_id = {getattr(entry, field): entry for entry in entries}
+    if wanted in by_id:
+        return by_id[wanted]
+    advice = f"This task has no {field}."
+    if by_id:
+        advice = f"Take the {field} from the prompt, such as {quoted(next(iter(by_id)))}."
+    raise ToolError(
+        "not_found",
+        f"Nothing has the {field} {quoted(wanted)}.",
+        [advice],
+        field=field,
+        received=wanted,
+        did_you_mean=nearest(wanted, by_id),
+    )
+
+
+def json_line(value: object) -> str:
+    """Names go into a prompt as JSON, so that none can pass for one of its lines."""
+    return json.dumps(value, ensure_ascii=False).translate(_LINE_BREAKS)
+
+
+def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """With no titles, which repeat the names, and no references, which many model APIs refuse."""
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    plain = {key: value for key, value in schema.items() if key not in ("title", "$ref")}
+    if "items" in plain:
+        plain["items"] = _plain(plain["items"], definitions)
+    if "anyOf" in plain:
+        plain["anyOf"] = [_plain(option, definitions) for option in plain["anyOf"]]
+    if "properties" in plain:
+        fields = plain["properties"].items()
+        plain["properties"] = {name: _plain(inner, definitions) for name, inner in fields}
+    return plain

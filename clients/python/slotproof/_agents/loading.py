@@ -11,13 +11,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from slotproof._agents import meeting
+from slotproof._agents import agenda, meeting
 from slotproof._agents.base import Agent, AgentError, Rollout
 from slotproof._client.blocking import AgentHandle
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._text import printable, quoted, suggest
 
-_BUILT_IN = {"meeting": meeting.AGENTS}
+_BUILT_IN = {"meeting": meeting.AGENTS, "agenda": agenda.AGENTS}
 _LIBRARY_FOLDERS = (
     os.path.dirname(os.path.dirname(__file__)),
     os.path.dirname(os.__file__),
@@ -26,7 +26,7 @@ _LIBRARY_FOLDERS = (
 
 
 def built_in_agent(name: str) -> Agent:
-    names = [name for agents in _BUILT_IN.values() for name in agents]
+    names = dict.fromkeys(name for agents in _BUILT_IN.values() for name in agents)
     if name not in names:
         advice = f"{suggest(name, names)} Your own is named like module:function"
         raise invalid_field("--agent", f"there is no agent {quoted(name)}; {advice}")

@@ -1,0 +1,1 @@
+"""The agenda family: its prompt and its six tools."""
