@@ -1,0 +1,1 @@
+"""How the generator draws one attempt, and what it demands of it."""

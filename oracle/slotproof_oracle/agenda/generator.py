@@ -1,0 +1,92 @@
+"""Finds, for each index, the first attempt that meets the criteria."""
+
+from collections import Counter
+
+from slotproof._models.agenda import AgendaTask
+from slotproof._models.generation import GeneratorSettings
+from slotproof_oracle.agenda.drawing.attempt import NoRoomError, draw_attempt
+from slotproof_oracle.agenda.drawing.criteria import Rejection, rejection_of
+from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.agenda.presets import Recipe, recipe_for
+from slotproof_oracle.draws import fingerprint
+from slotproof_oracle.failures import criteria_not_met
+
+# Part of every draw. Raise it with any change that gives other tasks for the same settings.
+_GENERATOR_VERSION = 1
+
+# By default a search ends when its attempts have drawn this many meetings, or its far-off attempts
+# that many. So hopeless settings fail quickly, and those that come close get more chances.
+_MEETINGS_IN_SEARCH = 4_000
+_MEETINGS_FAR_OFF = 500
+
+
+def generate(settings: GeneratorSettings, indices: range) -> list[AgendaTask]:
+    return [task for task, _ in generate_with_rejections(settings, indices)]
+
+
+def generate_with_rejections(
+    settings: GeneratorSettings, indices: range
+) -> list[tuple[AgendaTask, Counter[str]]]:
+    """Each task, and how many attempts each criterion rejected before it."""
+    recipe = recipe_for(settings.difficulty, settings.overrides)
+    return [_search(settings, recipe, index) for index in indices]
+
+
+def _search(
+    settings: GeneratorSettings, recipe: Recipe, index: int
+) -> tuple[AgendaTask, Counter[str]]:
+    place = _GENERATOR_VERSION, settings.family, settings.difficulty, settings.split, settings.seed
+    task_id = fingerprint("id", place, _changes(recipe, settings.difficulty), index).hex()[:20]
+    dice = Dice(*place, index)
+    # Drawn once, so that the criteria favour no size and leave the infeasible share as it is.
+    count = dice.whole("meetings", recipe.meeting_count_range)
+    infeasible = dice.chance("infeasible", recipe.infeasible_probability)
+
+    rejections: Counter[str] = Counter()
+    size, far_off = min(max(count, 5), 60), 0
+    for number in range(recipe.max_generation_attempts or _MEETINGS_IN_SEARCH // size):
+        result = _try(settings, recipe, task_id, count, dice.about("attempt", number))
+        if not isinstance(result, Rejection):
+            feasible_task, infeasible_task = result
+            return infeasible_task if infeasible else feasible_task, rejections
+        rejections[result.criterion] += 1
+        far_off += result.far_off
+        if recipe.max_generation_attempts is None and far_off * size >= _MEETINGS_FAR_OFF:
+            break
+    raise criteria_not_met(index, rejections)
+
+
+def _try(
+    settings: GeneratorSettings, recipe: Recipe, task_id: str, count: int, dice: Dice
+) -> tuple[AgendaTask, AgendaTask] | Rejection:
+    """A task that meets the criteria, and the same task with its crunch, if any, due too soon."""
+    try:
+        attempt = draw_attempt(recipe, count, dice)
+    except NoRoomError as error:
+        return Rejection(str(error), far_off=True)
+    task = AgendaTask(
+        task_id=task_id,
+        seed=settings.seed,
+        difficulty=settings.difficulty,
+        start_time=attempt.calendars.week.start,
+        end_time=attempt.calendars.week.end,
+        step_minutes=recipe.step_minutes,
+        score_check_budget=recipe.score_check_budget,
+        people=attempt.team.people,
+        rooms=attempt.team.rooms,
+        meetings=tuple(need.meeting for need in attempt.needs),
+        gaps=tuple(attempt.gaps),
+    )
+    if rejection := rejection_of(recipe, attempt, task):
+        return rejection
+    too_soon = {meeting.meeting_id: meeting for meeting in attempt.impossible}
+    meetings = tuple(too_soon.get(each.meeting_id, each) for each in task.meetings)
+    return task, task.model_copy(update={"meetings": meetings})
+
+
+def _changes(recipe: Recipe, difficulty: str) -> dict[str, object]:
+    """The overrides that matter, so that an id does not depend on how settings were spelt."""
+    preset = dict(recipe_for(difficulty, {}))
+    changes = {key: value for key, value in recipe if value != preset[key]}
+    changes.pop("max_generation_attempts", None)
+    return changes
