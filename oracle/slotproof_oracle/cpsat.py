@@ -5,8 +5,9 @@ this writes the documented CpModelProto as text and hands it to the binding unde
 the only file that touches that binding.
 """
 
+import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from ortools.sat.python import cp_model_helper as binding
 from ortools.util.python.sorted_interval_list import Domain
@@ -17,6 +18,7 @@ Variable: TypeAlias = int
 Terms: TypeAlias = dict[Variable, int]
 # A constant, and the coefficient of each variable.
 Affine: TypeAlias = tuple[int, Terms]
+_News = TypeVar("_News")
 
 
 def negated(literal: Variable) -> Variable:
@@ -120,13 +122,30 @@ class Model:
             raise ValueError("CP-SAT could not read its parameters")
         solver = binding.SolveWrapper()
         solver.set_parameters(settings)
+        failures: list[Exception] = []
+        # The solver holds the listeners, and the collector cannot see through it to break a cycle.
+        running = weakref.proxy(solver)
+
+        def guarded(listener: Callable[[_News], None]) -> Callable[[_News], None]:
+            # An exception must not unwind through the solver's own frames.
+            def listen(news: _News) -> None:
+                try:
+                    listener(news)
+                except Exception as failure:
+                    failures.append(failure)
+                    running.stop_search()
+
+            return listen
+
         if on_solution is not None:
             # The binding does not keep the callback alive, so a name must.
-            callback = _OnSolution(on_solution)
+            callback = _OnSolution(guarded(on_solution))
             solver.add_solution_callback(callback)
         if on_bound is not None:
-            solver.add_best_bound_callback(on_bound)
+            solver.add_best_bound_callback(guarded(on_bound))
         response = solver.solve(proto)  # type: ignore[no-untyped-call]
+        if failures:
+            raise failures[0]
         status = response.status.name
         if status == "MODEL_INVALID":
             raise ValueError(f"CP-SAT refused the model: {response.solution_info}")

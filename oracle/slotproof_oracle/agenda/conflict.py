@@ -13,7 +13,7 @@ import numpy as np
 
 from slotproof.v1 import task_pb2 as pb
 from slotproof_oracle.agenda.model.diary import first_fit
-from slotproof_oracle.agenda.model.feasibility import any_schedule
+from slotproof_oracle.agenda.model.feasibility import is_feasible
 from slotproof_oracle.agenda.model.grid import Mask
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Options, Problem, Venue, with_venues
 from slotproof_oracle.agenda.model.tables import Tables
@@ -152,12 +152,12 @@ class _Search:
                     binding[meeting].append(rule)
         relaxed = [self._options(meeting, binding[meeting]) for meeting in meetings]
         problem = Problem(relaxed, lags, self._tables.problem.horizon).trimmed()
-        if first_fit(problem) is not None:
+        if first_fit(problem, fresh_starts=2) is not None:
             return False
-        status, _ = any_schedule(problem, self._deadline)
-        if status == "UNKNOWN":
+        feasible = is_feasible(problem, self._deadline)
+        if feasible is None:
             self._minimal = False
-        return status == "INFEASIBLE"
+        return feasible is False
 
     def _options(self, number: int, rules: list[Rule]) -> Options:
         tables, meeting = self._tables, self._task.meetings[number]

@@ -2,81 +2,80 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
+from slotproof._errors import invalid_field
 from slotproof._models.agenda import AgendaTask
 from slotproof._models.agenda_answers import AgendaProposal, Placement
+from slotproof._models.results import SolveStatus
 from slotproof._wire.fields import from_data
 from slotproof._zones import TZDATA_VERSION
 from slotproof.v1 import agenda_pb2, task_pb2
 from slotproof_oracle.agenda.conflict import find_conflict
 from slotproof_oracle.agenda.explanations import explain
-from slotproof_oracle.agenda.model import diary, feasibility, search
+from slotproof_oracle.agenda.model import diary, feasibility, search, size
 from slotproof_oracle.agenda.model.problem import Schedule
 from slotproof_oracle.agenda.model.tables import ROUNDING, Tables
 from slotproof_oracle.agenda.scorer import Scorer
 from slotproof_oracle.failures import disagreement, unproved
 
+Report = Callable[[float | None, float], None]
+
 
 def solve(
-    task: AgendaTask,
-    time_limit: float,
-    *,
-    max_alternatives: int = 0,
-    report: Callable[[float | None, float], None] | None = None,
+    task: AgendaTask, time_limit: float, *, max_alternatives: int = 0, report: Report | None = None
 ) -> task_pb2.Solution:
     """`report` hears the best score, if there is one, and the bound, whenever either improves."""
     deadline = time.monotonic() + time_limit
-    tables, scorer = Tables(task), Scorer(task)
-    problem = tables.problem
+    tables = Tables(task)
+    problem, referee = tables.problem, _Referee(tables, report)
+    if problem.has_starts and (excess := size.excess(size.undominated(problem))):
+        advice = "use a longer step, fewer days or fewer meetings"
+        raise invalid_field(
+            "task.step_minutes", f"gives a model too large to build: {excess}; {advice}"
+        )
 
-    def confirmed(schedule: Schedule) -> tuple[float, list[Placement]]:
-        return _confirmed(tables, scorer, diary.with_guests(problem, schedule))
-
-    def bound_of(units: int) -> float:
-        return min(1.0, tables.score(units) + ROUNDING)
-
-    def relay(schedule: Schedule | None, bound: int) -> None:
-        if report is not None:
-            report(confirmed(schedule)[0] if schedule else None, bound_of(bound))
-
-    first_fit, result = diary.first_fit(problem), None
+    first_fit = diary.first_fit(problem)
     if first_fit is None:
         status, first_fit = feasibility.earliest_schedule(problem, deadline)
         if status == "INFEASIBLE":
-            result = search.Result(status, None, 0)
-    known = [each for each in (first_fit, diary.best_slot_greedy(problem)) if each]
-    best_known = max(known, key=problem.units, default=None)
-    result = result or search.maximize(problem, best_known, deadline, relay if report else None)
-
-    solution = task_pb2.Solution(agenda=agenda_pb2.AgendaSolution(tzdata_version=TZDATA_VERSION))
-    solution.status = task_pb2.SolveStatus.Value(f"SOLVE_STATUS_{result.status}")
-    if result.status == "INFEASIBLE":
-        if known:
+            return _infeasible(tables, deadline)
+        first_fit = first_fit and diary.with_guests(problem, first_fit)
+    status, schedule, bound = search.maximize(
+        problem, first_fit, deadline, referee.hear if report else None
+    )
+    found = [] if schedule is None else [diary.with_guests(problem, schedule)]
+    if status != "OPTIMAL" and (greedy := diary.best_slot_greedy(problem)):
+        found.append(greedy)
+    if status == "INFEASIBLE":
+        if found:
             raise disagreement(task.task_id, "the model finds no schedule, but a baseline does")
-        rules, solution.agenda.conflict_is_minimal = find_conflict(tables, deadline)
-        solution.conflict.extend(explain(tables, rule) for rule in rules)
-        return solution
-    solution.best_bound = bound_of(result.bound)
-    if result.schedule is None:
-        return solution
+        return _infeasible(tables, deadline)
+    if not found:
+        return _solution("UNKNOWN", best_bound=referee.bound(bound))
 
-    score, placements = confirmed(result.schedule)
     if len(task.meetings) == 1:
         choices = diary.ranked_choices(problem, max(1, max_alternatives))
-        ranked = [_confirmed(tables, scorer, [choice]) for choice in choices]
-        ranked.sort(key=lambda entry: (-entry[0], entry[1][0].start_time))
-        score, placements = ranked[0]
-        for each_score, (placement,) in ranked[:max_alternatives]:
-            solution.agenda.alternatives.add(placement=_message(placement), score=each_score)
-    if score > solution.best_bound:
-        raise disagreement(
-            task.task_id, f"a score of {score} beats the bound, {solution.best_bound}"
-        )
-    solution.best_score = score
-    if result.status == "OPTIMAL":
-        solution.best_bound = score
-    solution.agenda.schedule.extend(map(_message, placements))
-    solution.agenda.first_fit_score = min(score, confirmed(first_fit)[0]) if first_fit else score
+        ranked = [referee.confirm([choice]) for choice in choices]
+        ranked.sort(key=lambda each: (-each.score, each.placements[0].start_time))
+        # The model's own schedule may be a later one that ties, and must pass all the same.
+        referee.confirm(found[0])
+        best = ranked[0]
+    else:
+        ranked = []
+        best = max(map(referee.confirm, found), key=lambda each: each.score)
+    if best.score > referee.bound(bound):
+        raise disagreement(task.task_id, f"{best.score} beats the bound, {referee.bound(bound)}")
+
+    if status == "OPTIMAL":
+        solution = _solution("OPTIMAL", best_score=best.score, best_bound=best.score)
+    else:
+        solution = _solution("FEASIBLE", best_score=best.score, best_bound=referee.bound(bound))
+    agenda = solution.agenda
+    agenda.schedule.extend(map(_message, best.placements))
+    agenda.first_fit_score = min(best.score, referee.confirm(first_fit).score if first_fit else 1)
+    for score, (placement,) in ranked[:max_alternatives]:
+        agenda.alternatives.add(placement=_message(placement), score=score)
     return solution
 
 
@@ -92,12 +91,53 @@ def prove_verdict(
     return verdict
 
 
-def _confirmed(tables: Tables, scorer: Scorer, schedule: Schedule) -> tuple[float, list[Placement]]:
-    """The scorer's score for a schedule from the model, and its placements."""
-    placements = tables.placements(schedule)
-    verdict = scorer.verdict(AgendaProposal(schedule=tuple(placements)), explain=False)
-    _compare(tables.task, verdict, True, tables.score(tables.problem.units(schedule)))
-    return verdict.score, placements
+class _Confirmed(NamedTuple):
+    score: float
+    placements: list[Placement]
+
+
+class _Referee:
+    """Turns the model's schedules and units into what the scorer has confirmed."""
+
+    def __init__(self, tables: Tables, report: Report | None) -> None:
+        self._tables, self._scorer, self._report = tables, Scorer(tables.task), report
+        self._last_heard: Schedule | None = None
+        self._best_heard: float | None = None
+
+    def confirm(self, schedule: Schedule) -> _Confirmed:
+        tables = self._tables
+        placements = tables.placements(schedule)
+        verdict = self._scorer.verdict(AgendaProposal(schedule=tuple(placements)), explain=False)
+        _compare(tables.task, verdict, True, tables.score(tables.problem.units(schedule)))
+        return _Confirmed(verdict.score, placements)
+
+    def bound(self, units: int) -> float:
+        return min(1.0, self._tables.score(units) + ROUNDING)
+
+    def hear(self, schedule: Schedule | None, bound: int) -> None:
+        if schedule is not None and schedule != self._last_heard:
+            self._last_heard = schedule
+            self._best_heard = max(self._best_heard or 0.0, self.confirm(schedule).score)
+        if self._report is not None:
+            self._report(self._best_heard, self.bound(bound))
+
+
+def _infeasible(tables: Tables, deadline: float) -> task_pb2.Solution:
+    solution = _solution("INFEASIBLE")
+    rules, solution.agenda.conflict_is_minimal = find_conflict(tables, deadline)
+    solution.conflict.extend(explain(tables, rule) for rule in rules)
+    return solution
+
+
+def _solution(
+    status: SolveStatus, best_score: float = 0.0, best_bound: float = 0.0
+) -> task_pb2.Solution:
+    return task_pb2.Solution(
+        status=task_pb2.SolveStatus.Value(f"SOLVE_STATUS_{status}"),
+        best_score=best_score,
+        best_bound=best_bound,
+        agenda=agenda_pb2.AgendaSolution(tzdata_version=TZDATA_VERSION),
+    )
 
 
 def _compare(task: AgendaTask, verdict: task_pb2.Verdict, valid: bool, score: float) -> None:

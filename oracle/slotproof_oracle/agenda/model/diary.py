@@ -1,6 +1,5 @@
 """Placing meetings one at a time: the baselines, and the search's first schedule."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -58,10 +57,9 @@ class Diary:
                 best, rank = choice, (units, -at)
         return best
 
-    def every_start(self, meeting: int, places: list[int]) -> Iterator[tuple[int, Choice]]:
-        """The units and the best choice at each of these places in `starts` that is free."""
-        for at, venues in self._free(meeting, places):
-            yield self._fullest(meeting, at, venues)
+    def choices_at(self, meeting: int, places: list[int]) -> list[Choice]:
+        """The best choice at each of these places in `starts` that is free."""
+        return [self._fullest(meeting, *free)[1] for free in self._free(meeting, places)]
 
     def admit_guests(self) -> None:
         """Let in every guest who is free and has a seat, even one who adds nothing."""
@@ -117,10 +115,10 @@ class Diary:
         return int(options.units[at]) + sum(units for units, _ in seated), choice
 
 
-def first_fit(problem: Problem) -> Schedule | None:
+def first_fit(problem: Problem, fresh_starts: int = _FRESH_STARTS) -> Schedule | None:
     """Each meeting at its earliest free start. One that finds none goes first in a fresh start."""
     order = list(range(len(problem.meetings)))
-    for _ in range(1 + _FRESH_STARTS if problem.has_starts else 0):
+    for _ in range(1 + fresh_starts if problem.has_starts else 0):
         diary = Diary(problem)
         for meeting in _after_forerunners(problem, order):
             if (choice := diary.earliest(meeting)) is None:
@@ -153,19 +151,8 @@ def with_guests(problem: Problem, schedule: Schedule) -> Schedule:
 
 def ranked_choices(problem: Problem, most: int) -> list[Choice]:
     """For a problem with one meeting, its best starts, best first and then earliest first."""
-    ceiling = problem.meetings[0].ceiling()
-    by_promise = np.argsort(-ceiling, kind="stable").tolist()
-    kept: list[tuple[int, int, Choice]] = []
-    for at, (units, choice) in zip(
-        by_promise, Diary(problem).every_start(0, by_promise), strict=True
-    ):
-        if len(kept) < most:
-            heapq.heappush(kept, (units, -at, choice))
-        elif (ceiling[at], -at) < kept[0][:2]:
-            break
-        else:
-            heapq.heappushpop(kept, (units, -at, choice))
-    return [choice for *_, choice in sorted(kept, reverse=True)]
+    best_first = np.argsort(-problem.meetings[0].ceiling(), kind="stable")
+    return Diary(problem).choices_at(0, best_first[:most].tolist())
 
 
 def _after_forerunners(problem: Problem, order: list[int]) -> list[int]:

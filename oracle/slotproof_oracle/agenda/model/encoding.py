@@ -1,47 +1,60 @@
-"""A packing as a CP-SAT model, with a boolean for each column."""
+"""A packing's rules as rows, and as a CP-SAT model with a boolean for each column."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from slotproof_oracle.agenda.model.packing import NO_GUEST, Packing
-from slotproof_oracle.cpsat import Model, negated
+from slotproof_oracle.cpsat import Model, Terms, negated
 
-# One worker and no limit but the caller's, so that a search that ends takes the same path each time.
+# One worker and no limit but the caller's, so a search that ends takes the same path each time.
 REPEATABLE = "num_workers:1 catch_sigint_signal:false"
+# The model is tight as it stands, so these cost more than they find.
+LEAN = f"{REPEATABLE} cp_model_presolve:false cp_model_probing_level:0 symmetry_level:0"
+WITH_LP = "linearization_level:2 add_lp_constraints_lazily:false root_lp_iterations:100000"
 
 
-def encode(packing: Packing) -> Model:
+class Rows:
+    def __init__(self, packing: Packing) -> None:
+        self.columns = len(packing)
+        # Exactly one of each meeting's.
+        self.ways: list[list[int]] = [[] for _ in range(packing.meetings)]
+        # At most one of each.
+        self.cliques = list(packing.cliques())
+        # By meeting and start: the seats for guests in each venue that has any, and the guests.
+        self._seats: defaultdict[tuple[int, int], Terms] = defaultdict(dict)
+        self._guests: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        table = zip(*(array.tolist() for array in packing.columns), strict=True)
+        for column, (meeting, start, _, seats, guest, _) in enumerate(table):
+            if guest != NO_GUEST:
+                self._guests[meeting, start].append(column)
+                continue
+            self.ways[meeting].append(column)
+            if seats:
+                self._seats[meeting, start][column] = seats
+
+    def invitations(self) -> Iterator[tuple[int, list[int]]]:
+        """Each guest's column, and those of which it needs one."""
+        for when, guests in self._guests.items():
+            for guest in guests:
+                yield guest, list(self._seats[when])
+
+    def capacities(self) -> Iterator[Terms]:
+        """Guests less seats, which cannot be above 0, wherever it could be."""
+        for when, guests in self._guests.items():
+            if any(seats < len(guests) for seats in self._seats[when].values()):
+                venues = {c: -min(seats, len(guests)) for c, seats in self._seats[when].items()}
+                yield venues | dict.fromkeys(guests, 1)
+
+
+def encode(rows: Rows) -> Model:
     model = Model()
-    model.booleans(len(packing))
-    _hold_each_meeting_once(model, packing)
-    _seat_guests(model, packing)
-    for clique in packing.cliques():
+    model.booleans(rows.columns)
+    for ways in rows.ways:
+        model.require_exactly_one(ways)
+    for guest, venues in rows.invitations():
+        model.require_any([negated(guest), *venues])
+    for excess in rows.capacities():
+        model.require_between(excess, -len(excess), 0)
+    for clique in rows.cliques:
         model.require_at_most_one(clique)
     return model
-
-
-def _hold_each_meeting_once(model: Model, packing: Packing) -> None:
-    ways: list[list[int]] = [[] for _ in range(packing.meetings)]
-    meetings, guests = packing.columns.meeting.tolist(), packing.columns.guest.tolist()
-    for column, (meeting, guest) in enumerate(zip(meetings, guests, strict=True)):
-        if guest == NO_GUEST:
-            ways[meeting].append(column)
-    for columns in ways:
-        model.require_exactly_one(columns)
-
-
-def _seat_guests(model: Model, packing: Packing) -> None:
-    """A guest comes only at the meeting's start, and only as many come as its venue seats."""
-    venues: defaultdict[tuple[int, int], dict[int, int]] = defaultdict(dict)
-    callers: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-    table = zip(*(array.tolist() for array in packing.columns), strict=True)
-    for column, (meeting, start, _, seats, guest, _) in enumerate(table):
-        if guest != NO_GUEST:
-            callers[meeting, start].append(column)
-        elif seats:
-            venues[meeting, start][column] = seats
-    for when, guests in callers.items():
-        for guest in guests:
-            model.require_any([negated(guest), *venues[when]])
-        if any(seats < len(guests) for seats in venues[when].values()):
-            spare = {column: min(seats, len(guests)) for column, seats in venues[when].items()}
-            model.require_between(spare | dict.fromkeys(guests, -1), 0, len(guests))

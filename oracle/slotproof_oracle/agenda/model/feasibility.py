@@ -7,63 +7,60 @@ import numpy as np
 
 from slotproof._models.agenda_answers import Placement
 from slotproof._models.results import SolveStatus
-from slotproof_oracle.agenda.model.encoding import REPEATABLE, encode
-from slotproof_oracle.agenda.model.packing import NO_GUEST, pack
+from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP, Rows, encode
+from slotproof_oracle.agenda.model.packing import NO_GUEST, Packing, pack
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Problem, Schedule
+from slotproof_oracle.agenda.model.size import excess, undominated
 from slotproof_oracle.agenda.model.tables import Tables
 
-_LEAN = f"{REPEATABLE} cp_model_presolve:false cp_model_probing_level:0 symmetry_level:0"
 # In CP-SAT's deterministic seconds, which count work and are the same on every run.
 _BACKTRACKING_EFFORT = 2.0
 _CLAUSE_LEARNING_EFFORT = 0.2
-
-
-def seconds_until(deadline: float) -> float:
-    return max(0.0, deadline - time.monotonic())
 
 
 def earliest_schedule(problem: Problem, deadline: float) -> tuple[SolveStatus, Schedule | None]:
     """First fit with backtracking: each meeting at the earliest start that lets the rest fit."""
     if not problem.has_starts:
         return "INFEASIBLE", None
-    packing = pack(problem)
-    packing = packing.only(packing.columns.guest == NO_GUEST)
-    model = encode(packing)
+    if (packing := _bare(problem)) is None:
+        return "UNKNOWN", None
+    model = encode(Rows(packing))
     order = np.lexsort((packing.columns.start, packing.columns.meeting))
     model.branch_on(order.tolist(), "SELECT_MAX_VALUE")
     status, values = model.solve(
-        f"{_LEAN} linearization_level:0 search_branching:FIXED_SEARCH "
+        f"{LEAN} linearization_level:0 search_branching:FIXED_SEARCH "
         f"max_deterministic_time:{_BACKTRACKING_EFFORT}",
-        seconds_until(deadline),
+        _seconds_until(deadline),
     )
     return status, packing.schedule(np.array(values) == 1) if values else None
 
 
-def any_schedule(problem: Problem, deadline: float) -> tuple[SolveStatus, Schedule | None]:
+def is_feasible(problem: Problem, deadline: float) -> bool | None:
+    """None if time ran out, or the model would be too large."""
     if not problem.has_starts:
-        return "INFEASIBLE", None
-    packing = pack(problem)
-    packing = packing.only(packing.columns.guest == NO_GUEST)
-    model = encode(packing)
+        return False
+    if (packing := _bare(problem)) is None:
+        return None
+    model = encode(Rows(packing))
     # Clause learning settles most cases at once, but only the LP can count meetings against hours.
     for tactic in (
         f"linearization_level:0 max_deterministic_time:{_CLAUSE_LEARNING_EFFORT}",
-        "linearization_level:2 add_lp_constraints_lazily:false root_lp_iterations:100000",
+        WITH_LP,
     ):
-        status, values = model.solve(f"{_LEAN} {tactic}", seconds_until(deadline))
+        status, _ = model.solve(f"{LEAN} {tactic}", _seconds_until(deadline))
         if status != "UNKNOWN":
-            break
-    return status, packing.schedule(np.array(values) == 1) if values else None
+            return status != "INFEASIBLE"
+    return None
 
 
 def prove_fixed(
     tables: Tables, schedule: Sequence[Placement], time_limit: float
 ) -> tuple[SolveStatus, int]:
-    """Whether the model has a solution with just this schedule's columns, and the units it earns."""
+    """Whether the model has a solution of just this schedule's columns, and what it earns."""
     wanted = [key for placement in schedule for key in _columns_of(tables, placement)]
     starts: list[list[int]] = [[] for _ in tables.problem.meetings]
-    for key in filter(None, wanted):
-        starts[key[0]].append(key[1])
+    for number, at, _, _ in filter(None, wanted):
+        starts[number].append(at)
     meetings = [
         options.only(np.isin(options.starts, used))
         for options, used in zip(tables.problem.meetings, starts, strict=True)
@@ -72,7 +69,7 @@ def prove_fixed(
     meeting, start, room, _, guest, units = (array.tolist() for array in packing.columns)
     numbers = {key: n for n, key in enumerate(zip(meeting, start, room, guest, strict=True))}
 
-    model = encode(packing)
+    model = encode(Rows(packing))
     times_wanted = [0] * len(packing)
     for key in wanted:
         if key is not None and key in numbers:
@@ -81,12 +78,12 @@ def prove_fixed(
             model.require_any([])
     for column, times in enumerate(times_wanted):
         model.require_equal({column: 1}, times)
-    status, values = model.solve(f"{_LEAN} linearization_level:0", time_limit)
+    status, values = model.solve(f"{LEAN} linearization_level:0", time_limit)
     return status, sum(units[column] for column, value in enumerate(values) if value)
 
 
 def _columns_of(tables: Tables, placement: Placement) -> list[tuple[int, int, int, int] | None]:
-    """Each as meeting, start, room and guest, or None for something that no column can stand for."""
+    """Each as meeting, start, room and guest, or None for what no column can stand for."""
     number = tables.meeting_numbers.get(placement.meeting_id)
     room = NO_ROOM if placement.room_id is None else tables.room_numbers.get(placement.room_id)
     elapsed = int(placement.start_time.timestamp()) - tables.grid.origin
@@ -98,3 +95,14 @@ def _columns_of(tables: Tables, placement: Placement) -> list[tuple[int, int, in
         return [None]
     coming = sorted(tables.person_numbers[g] for g in guests - set(placement.absent_person_ids))
     return [(number, start, room, NO_GUEST), *((number, start, NO_ROOM, g) for g in coming)]
+
+
+def _bare(problem: Problem) -> Packing | None:
+    """Without guests or preferences, so that dominance keeps each meeting's earliest starts."""
+    meetings = [each._replace(units=0 * each.units, guests=()) for each in problem.meetings]
+    bare = undominated(Problem(meetings, problem.lags, problem.horizon))
+    return None if excess(bare) else pack(bare)
+
+
+def _seconds_until(deadline: float) -> float:
+    return max(0.0, deadline - time.monotonic())

@@ -100,7 +100,7 @@ class Ranges:
             self._over = np.append(0, np.array(amounts)[by_end].cumsum())
 
     def overlapped(self, instants: Ints, length: int) -> Ints:
-        """For each start, the total amount of the ranges that a meeting overlaps, or their count."""
+        """For each start, the total amount, or else the count, of the ranges overlapped."""
         begun = self._begun[self.starts.searchsorted(instants + length)]
         return begun - self._over[self.ends.searchsorted(instants, "right")]
 
@@ -171,4 +171,5 @@ class Availability:
                 ends.append(end)
             ends[-1] = max(ends[-1], end)
         current = np.array(starts).searchsorted(grid.instants, "right") - 1
-        return np.array(ends)[current] - grid.instants
+        left: Ints = np.array(ends)[current] - grid.instants
+        return left

@@ -50,8 +50,14 @@ class Options(NamedTuple):
         )
 
     def ceiling(self) -> Ints:
-        """What each start would earn if every guest who is free had a seat."""
-        return sum((guest.units for guest in self.guests), self.units)
+        """What each start earns if no other meeting is in the way."""
+        if all(venue.seats >= len(self.guests) for venue in self.venues):
+            return sum((guest.units for guest in self.guests), self.units)
+        seats = np.max([venue.seats * venue.free for venue in self.venues], 0)
+        best_first = np.sort([guest.units for guest in self.guests], 0)[::-1]
+        seated = np.arange(len(self.guests))[:, None] < seats
+        ceiling: Ints = self.units + (best_first * seated).sum(0)
+        return ceiling
 
 
 class Lag(NamedTuple):
@@ -92,10 +98,6 @@ class Problem:
             total += int(options.units[at])
             total += sum(int(g.units[at]) for g in options.guests if g.person in choice.guests)
         return total
-
-    def ceiling(self) -> int:
-        """What the meetings would earn if they never got in each other's way."""
-        return sum(int(options.ceiling().max(initial=0)) for options in self.meetings)
 
     def trimmed(self) -> "Problem":
         """Without the starts that leave no time for a meeting that must come before or after."""

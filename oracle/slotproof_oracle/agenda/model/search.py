@@ -1,47 +1,142 @@
-"""The search for the best schedule, and for the proof that it is the best."""
+"""The search for the best schedule, and for the proof that it is the best.
+
+The LP gives prices and a good schedule. The prices show that most columns cannot be in a better
+one, and CP-SAT searches the rest. The clock decides nothing but when to give up.
+"""
 
 import math
 import time
 from collections.abc import Callable
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from slotproof._models.results import SolveStatus
-from slotproof_oracle.agenda.model.encoding import REPEATABLE, encode
+from slotproof_oracle.agenda.model.clashes import Clashes
+from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP, Rows, encode
+from slotproof_oracle.agenda.model.grid import Mask
 from slotproof_oracle.agenda.model.packing import pack
+from slotproof_oracle.agenda.model.prices import Market
 from slotproof_oracle.agenda.model.problem import Problem, Schedule
+from slotproof_oracle.agenda.model.relaxation import OutOfTimeError, Relaxation
+from slotproof_oracle.agenda.model.size import undominated
 
-_PARAMETERS = (
-    f"{REPEATABLE} linearization_level:2 cp_model_presolve:false cp_model_probing_level:0 "
-    "symmetry_level:0 add_lp_constraints_lazily:false root_lp_iterations:100000"
-)
+Report = Callable[[Schedule | None, int], None]
+
+_ROUNDS_OF_CLIQUES = 8
+# The cliques found here are the cuts that matter, and CP-SAT's own only slow its LP.
+_PARAMETERS = f"{LEAN} {WITH_LP} cut_level:0 use_sat_inprocessing:false"
 
 
 class Result(NamedTuple):
     status: SolveStatus
     schedule: Schedule | None
+    # No schedule earns more units than this.
     bound: int
 
 
 def maximize(
-    problem: Problem,
-    known: Schedule | None,
-    deadline: float,
-    report: Callable[[Schedule | None, int], None] | None = None,
+    problem: Problem, known: Schedule | None, deadline: float, report: Report | None = None
 ) -> Result:
+    """`report` hears the best schedule and the bound, at the start and when either improves."""
     if not problem.has_starts:
         return Result("INFEASIBLE", None, 0)
-    packing = pack(problem)
-    model = encode(packing)
-    factor = int(np.gcd.reduce(packing.columns.units)) or 1
-    model.maximize(dict(enumerate((packing.columns.units // factor).tolist())))
-    status, values, bound = model.search(_PARAMETERS, max(0.0, deadline - time.monotonic()))
-    if values:
-        found = packing.schedule(np.array(values) == 1)
-        if known is None or problem.units(found) >= problem.units(known):
-            known = found
-        return Result(status, known, factor * math.ceil(bound))
-    if status == "UNKNOWN" and known:
-        status = "FEASIBLE"
-    return Result(status, known, problem.ceiling())
+    return _Search(undominated(problem, known), known, deadline, report).run()
+
+
+class _Search:
+    def __init__(
+        self, problem: Problem, known: Schedule | None, deadline: float, report: Report | None
+    ) -> None:
+        self._problem, self._deadline, self._report = problem, deadline, report
+        self._packing = pack(problem)
+        # Every schedule earns a multiple of this.
+        self._factor = int(np.gcd.reduce(self._packing.columns.units)) or 1
+        self._prices = Market(self._packing.columns).at(np.empty(0))
+        self._cliques: list[list[int]] = []
+        self._best = None if known is None else self._packing.chosen(known)
+        self._bound = self._prices.bound
+        self._tell()
+
+    def run(self) -> Result:
+        try:
+            if self._earned() < self._bound:
+                self._relax()
+            status = self._prove()
+        except OutOfTimeError:
+            status = "UNKNOWN"
+        if status == "UNKNOWN" and self._best is not None:
+            status = "FEASIBLE"
+        return Result(status, self._schedule(), self._bound)
+
+    def _relax(self) -> None:
+        relaxation = Relaxation(self._packing, self._deadline)
+        clashes = Clashes(self._problem, self._packing.columns)
+        for rounds_done in count():
+            if not relaxation.solve():
+                return
+            self._prices = relaxation.prices()
+            self._limit(self._prices.bound)
+            if rounds_done == _ROUNDS_OF_CLIQUES or relaxation.is_whole:
+                break
+            if not (broken := list(clashes.broken_cliques(relaxation.shares, self._prices.losses))):
+                break
+            self._cliques += broken
+            relaxation.add(broken)
+        if (chosen := relaxation.dive()) is not None:
+            self._offer(chosen)
+
+    def _prove(self) -> SolveStatus:
+        """Searches the columns of the best schedule, and all that could be in a better one."""
+        kept = self._prices.could_earn(self._earned() + self._factor)
+        if self._best is not None:
+            kept |= self._best
+        kernel, numbers = self._packing.only(kept), np.where(kept, kept.cumsum() - 1, -1)
+        rows = Rows(kernel)
+        rows.cliques += ([n for n in numbers[each].tolist() if n >= 0] for each in self._cliques)
+        model = encode(rows)
+        model.maximize(dict(enumerate((kernel.columns.units // self._factor).tolist())))
+        if self._best is not None:
+            model.hint(dict(enumerate(self._best[kept].astype(int).tolist())))
+
+        def on_solution(values: list[int]) -> None:
+            chosen = np.zeros_like(kept)
+            chosen[kept] = values
+            self._offer(chosen)
+
+        def on_bound(bound: float) -> None:
+            if math.isfinite(bound):
+                self._limit(self._factor * math.ceil(bound))
+
+        if (seconds := self._deadline - time.monotonic()) <= 0:
+            raise OutOfTimeError
+        status, values, bound = model.search(_PARAMETERS, seconds, on_solution, on_bound)
+        if status in ("OPTIMAL", "FEASIBLE"):
+            on_solution(values)
+            on_bound(bound)
+        return status
+
+    def _earned(self) -> int:
+        return -self._factor if self._best is None else self._units(self._best)
+
+    def _units(self, chosen: Mask) -> int:
+        return int(self._packing.columns.units[chosen].sum())
+
+    def _schedule(self) -> Schedule | None:
+        return None if self._best is None else self._packing.schedule(self._best)
+
+    def _offer(self, chosen: Mask) -> None:
+        if self._units(chosen) > self._earned():
+            self._best = chosen
+            self._tell()
+
+    def _limit(self, bound: int) -> None:
+        bound = max(bound - bound % self._factor, self._earned(), 0)
+        if bound < self._bound:
+            self._bound = bound
+            self._tell()
+
+    def _tell(self) -> None:
+        if self._report is not None:
+            self._report(self._schedule(), self._bound)

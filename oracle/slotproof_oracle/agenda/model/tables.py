@@ -126,7 +126,7 @@ class Tables:
 
 
 def _scale(total_weight: Fraction, attendances: int) -> Fraction:
-    """Units in a weight of 1, so that each attendance can be off by half a unit, with room to spare.
+    """Units in a weight of 1, fine enough for each attendance to be off by half a unit.
 
     It is 6 times a power of ten. Decimal weights and hourly rates then come out as whole numbers
     with a large common factor, which lets a proof stop as soon as less than that is left to gain.

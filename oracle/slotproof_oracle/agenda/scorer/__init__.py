@@ -1,4 +1,4 @@
-"""The agenda rules in plain Python, for one schedule at a time. It shares no code with the model."""
+"""The agenda rules in plain Python, a schedule at a time. It shares no code with the model."""
 
 from slotproof_oracle.agenda.scorer.verdicts import Scorer
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 from itertools import accumulate
 from typing import Generic, NamedTuple, TypeVar
 
@@ -99,10 +100,13 @@ class Calendar:
     def _on(self, day: date, hours: LocalHours) -> Span:
         # HH:MM sorts as text.
         last_day = day if hours.start < hours.end else day + timedelta(days=1)
-        return Span(self._at(day, hours.start), self._at(last_day, hours.end))
+        zone = self.person.time_zone
+        return Span(_instant(zone, day, hours.start), _instant(zone, last_day, hours.end))
 
-    def _at(self, day: date, clock: str) -> int:
-        if clock == "24:00":
-            day, clock = day + timedelta(days=1), "00:00"
-        # With fold=0, a skipped or repeated time takes the offset from before the change.
-        return seconds(datetime.combine(day, time.fromisoformat(clock), self._zone))
+
+@lru_cache(maxsize=4_096)
+def _instant(zone: str, day: date, clock: str) -> int:
+    if clock == "24:00":
+        day, clock = day + timedelta(days=1), "00:00"
+    # With fold=0, a skipped or repeated time takes the offset from before the change.
+    return seconds(datetime.combine(day, time.fromisoformat(clock), zone_named(zone)))

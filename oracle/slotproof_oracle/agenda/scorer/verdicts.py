@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from slotproof._models.agenda import AgendaMeeting, AgendaTask, Invitee
 from slotproof._models.agenda_answers import AgendaProposal, Placement
@@ -13,7 +13,7 @@ from slotproof.v1 import task_pb2 as pb
 from slotproof_oracle.agenda.scorer.calendars import Bookings, Calendar, Span, seconds, span_of
 from slotproof_oracle.agenda.wording import listed, moment, periods, working_hours
 
-_Kind = pb.ViolationKind.ValueType
+_Kind: TypeAlias = pb.ViolationKind.ValueType
 # Enough to keep every real difference, and to make scores that tie on paper equal.
 _DIGITS = 12
 

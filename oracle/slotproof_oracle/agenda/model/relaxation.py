@@ -1,0 +1,109 @@
+"""The LP relaxation, solved by Glop. It only suggests: prices, tighter cliques and a schedule."""
+
+import math
+import time
+
+import numpy as np
+from ortools.linear_solver import linear_solver_pb2 as lp  # type: ignore[import-untyped]
+from ortools.linear_solver.pywraplp import Solver  # type: ignore[import-untyped]
+
+from slotproof_oracle.agenda.model.encoding import Rows
+from slotproof_oracle.agenda.model.grid import Floats, Mask
+from slotproof_oracle.agenda.model.packing import NO_GUEST, Packing
+from slotproof_oracle.agenda.model.prices import Market, Prices
+
+# Without preprocessing, each solve starts from the basis of the one before.
+_PARAMETERS = "use_dual_simplex:true use_preprocessing:false use_scaling:false"
+_WHOLE = 1 - 1e-6
+_NEARLY_WHOLE = 0.8
+_MOST_RETREATS = 20
+
+
+class OutOfTimeError(Exception):
+    pass
+
+
+class Relaxation:
+    def __init__(self, packing: Packing, deadline: float) -> None:
+        if time.monotonic() >= deadline:
+            raise OutOfTimeError
+        self._packing, self._deadline = packing, deadline
+        self._unit = max(1, int(packing.columns.units.max()))
+        self._market = Market(packing.columns)
+        # How much of each column the last solution takes.
+        self.shares: Floats = np.zeros(len(packing))
+        self._response = lp.MPSolutionResponse()
+
+        rows, model = Rows(packing), lp.MPModelProto(maximize=True)
+        for worth in (packing.columns.units / self._unit).tolist():
+            model.variable.add(lower_bound=0, objective_coefficient=worth)
+        add = model.constraint.add
+        for ways in rows.ways:
+            add(var_index=ways, coefficient=[1] * len(ways), lower_bound=1, upper_bound=1)
+        for guest, venues in rows.invitations():
+            add(var_index=[guest, *venues], coefficient=[1] + [-1] * len(venues), upper_bound=0)
+        self._unpriced = len(model.constraint)
+        capacities = list(rows.capacities())
+        for excess in capacities:
+            add(var_index=excess, coefficient=excess.values(), upper_bound=0)
+        for clique in rows.cliques:
+            add(var_index=clique, coefficient=[1] * len(clique), upper_bound=1)
+        self._market.add(capacities, 0)
+        self._market.add(rows.cliques, 1)
+        self._solver = Solver.CreateSolver("GLOP")
+        if refusal := self._solver.LoadModelFromProto(model):
+            raise ValueError(f"Glop refused the model: {refusal}")
+        self._solver.SetSolverSpecificParametersAsString(_PARAMETERS)
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._fractional().any()
+
+    def solve(self) -> bool:
+        """Whether Glop found an optimum."""
+        if (seconds := self._deadline - time.monotonic()) <= 0:
+            raise OutOfTimeError
+        self._solver.SetTimeLimit(math.ceil(1000 * min(seconds, 1e6)))
+        status = self._solver.Solve()
+        # Glop may stop a little early. To go on from there would let the clock pick the schedule.
+        if status in (Solver.FEASIBLE, Solver.NOT_SOLVED):
+            raise OutOfTimeError
+        if status != Solver.OPTIMAL:
+            return False
+        self._solver.FillSolutionResponseProto(self._response)
+        self.shares = np.array(self._response.variable_value)
+        return True
+
+    def prices(self) -> Prices:
+        return self._market.at(np.array(self._response.dual_value[self._unpriced :]) * self._unit)
+
+    def add(self, cliques: list[list[int]]) -> None:
+        self._market.add(cliques, 1)
+        for clique in cliques:
+            row = self._solver.Constraint(-math.inf, 1)
+            for column in clique:
+                row.SetCoefficient(self._solver.variable(column), 1)
+
+    def dive(self) -> Mask | None:
+        """Fixes the LP's favourite columns and solves again, until its solution is whole."""
+        is_venue = self._packing.columns.guest == NO_GUEST
+        retreats = 0
+        while (open_ := self._fractional()).any():
+            if (open_ & is_venue).any():
+                open_ &= is_venue
+            favourite = int(np.argmax(self.shares * open_))
+            likely = np.flatnonzero(open_ & (self.shares > _NEARLY_WHOLE)).tolist()
+            fixed = [self._solver.variable(column) for column in likely or [favourite]]
+            for variable in fixed:
+                variable.SetLb(1)
+            if not self.solve():
+                for variable in fixed:
+                    variable.SetLb(0)
+                self._solver.variable(favourite).SetUb(0)
+                retreats += 1
+                if retreats > _MOST_RETREATS or not self.solve():
+                    return None
+        return self.shares > 0.5
+
+    def _fractional(self) -> Mask:
+        return (self.shares > 1 - _WHOLE) & (self.shares < _WHOLE)

@@ -1,0 +1,80 @@
+"""Keeping a model small: dominated starts are dropped, and one still too large is refused."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from slotproof_oracle.agenda.model.problem import NO_ROOM, Options, Problem, Schedule
+
+# A model near either limit takes about 1 GB.
+MAX_COLUMNS = 250_000
+MAX_ENTRIES = 5_000_000
+
+
+def undominated(problem: Problem, spared: Schedule | None = None) -> Problem:
+    """Drops starts that some best schedule does without, except those of `spared`.
+
+    If the other meetings together can block at most n of a meeting's starts, then one of its best
+    n + 1 is always wholly free. An ordered gap can block any number.
+    """
+    meetings = list(problem.meetings)
+    for number, most in enumerate(_most_blocked(problem)):
+        options = meetings[number]
+        if most + 1 < len(options.starts):
+            keep = np.zeros(len(options.starts), np.bool_)
+            keep[np.argsort(-options.ceiling(), kind="stable")[: most + 1]] = True
+            if spared is not None:
+                keep |= options.starts == spared[number].start
+            meetings[number] = options.only(keep)
+    return Problem(meetings, problem.lags, problem.horizon)
+
+
+def excess(problem: Problem) -> str | None:
+    """What makes the problem's model too large to build, if anything does."""
+    meetings = problem.meetings
+    users = Counter(resource for options in meetings for resource in _resources(options))
+    ways = [sum(int(venue.free.sum()) for venue in options.venues) for options in meetings]
+    columns = entries = 0
+    for options, count in zip(meetings, ways, strict=True):
+        guests = sum(int(guest.free.sum()) for guest in options.guests)
+        claims = sum(users["person", person] > 1 for person in options.people)
+        claims += any(users["room", venue.room] > 1 for venue in options.venues)
+        columns += count + guests
+        entries += (count * claims + guests) * options.steps + guests * len(options.venues)
+    for first, second, forward, back in problem.lags:
+        rows = len(meetings[first].starts) + len(meetings[second].starts)
+        if back is None:
+            entries += (ways[first] + ways[second]) * len(meetings[second].starts)
+        else:
+            entries += ways[first] * min(forward, rows) + ways[second] * min(back, rows)
+    if columns > MAX_COLUMNS:
+        return f"{columns:,} variables is above {MAX_COLUMNS:,}"
+    if entries > MAX_ENTRIES:
+        return f"{entries:,} entries in its constraints is above {MAX_ENTRIES:,}"
+    return None
+
+
+def _most_blocked(problem: Problem) -> list[int]:
+    """For each meeting, how many of its starts the others could get in the way of at once."""
+    users = defaultdict(list)
+    for number, options in enumerate(problem.meetings):
+        for resource in _resources(options):
+            users[resource].append(number)
+    steps = np.array([options.steps for options in problem.meetings])
+    blocked = []
+    for number, options in enumerate(problem.meetings):
+        rivals = np.zeros(len(steps), np.bool_)
+        for resource in _resources(options):
+            rivals[users[resource]] = True
+        rivals[number] = False
+        blocked.append(int((steps[rivals] + options.steps - 1).sum()))
+    for first, second, forward, back in problem.lags:
+        for number in (first, second):
+            blocked[number] += problem.horizon if back is None else forward + back - 1
+    return blocked
+
+
+def _resources(options: Options) -> list[tuple[str, int]]:
+    people = (*options.people, *(guest.person for guest in options.guests))
+    rooms = [("room", venue.room) for venue in options.venues if venue.room != NO_ROOM]
+    return [*(("person", person) for person in people), *rooms]
