@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing
 from typing import Any
 
 from slotproof._defaults import default_reward_mode
 from slotproof._errors import invalid_field
 from slotproof._models.families import FAMILY_MODELS, Proposal
-from slotproof._service.calls import item_result
+from slotproof._service.calls import handling, item_result
 from slotproof._service.streams import in_order
 from slotproof._wire.tasks import decode_generator, decode_proposal
 from slotproof.v1 import oracle_service_pb2 as pb
@@ -16,9 +17,9 @@ from slotproof_oracle import jobs
 from slotproof_oracle.audit.stream import audit
 from slotproof_oracle.known_tasks import KnownTask, KnownTasks
 from slotproof_oracle.pool import Pool
-from slotproof_oracle.rewards import reward_and_metrics
+from slotproof_oracle.rewards import declaration_verdict, declares_infeasible, reward_and_metrics
+from slotproof_oracle.solving import solve_request, watch
 
-_MAX_TIME_LIMIT = 3_600
 _MAX_BATCH = 10_000
 _REWARD_MODES = frozenset(task_pb2.RewardMode.values())
 
@@ -33,6 +34,17 @@ class OracleService:
         (await self._known.add(request.task)).learn(response.solution)
         return response
 
+    async def watch_solve(
+        self, watched: pb.WatchSolveRequest
+    ) -> AsyncIterator[pb.WatchSolveResponse]:
+        request = watched.request
+        with handling("WatchSolve", request):
+            async with aclosing(watch(self._pool, request)) as responses:
+                async for response in responses:
+                    if response.HasField("solution"):
+                        (await self._known.add(request.task)).learn(response.solution)
+                    yield response
+
     async def solve_tasks(
         self, requests: AsyncIterator[pb.SolveTasksRequest]
     ) -> AsyncIterator[pb.SolveTasksResponse]:
@@ -46,6 +58,8 @@ class OracleService:
     async def check_proposal(self, request: pb.CheckProposalRequest) -> pb.CheckProposalResponse:
         known = await self._known.find(request.task)
         proposal = _proposal_for(known, request.proposal)
+        if declares_infeasible(proposal):
+            raise invalid_field("proposal.infeasible", "cannot be checked; score it instead")
         if request.prove:
             verdict = await self._pool.run(jobs.prove_verdict, known.message(), request.proposal)
         else:
@@ -69,11 +83,13 @@ class OracleService:
         )
         if mode not in _REWARD_MODES:
             raise invalid_field("reward_mode", f"{mode} is not a value of RewardMode")
-        verdict = None
-        if request.HasField("proposal"):
-            proposal = _proposal_for(known, request.proposal)
+        proposal = _proposal_for(known, request.proposal) if request.HasField("proposal") else None
+        optimum, verdict = await self._known.optimum(known), None
+        if declared := proposal is not None and declares_infeasible(proposal):
+            verdict = declaration_verdict(optimum)
+        elif proposal is not None:
             verdict = known.judge.verdict(proposal, explain=not request.brief)
-        reward, metrics = reward_and_metrics(verdict, await self._known.optimum(known), mode)
+        reward, metrics = reward_and_metrics(verdict, optimum, mode, declared=declared)
         response = pb.ScoreSubmissionResponse(
             task_digest=known.digest, reward=reward, verdict=verdict
         )
@@ -119,12 +135,7 @@ class OracleService:
         return audit(self._pool, requests)
 
     async def _solve(self, request: pb.SolveTaskRequest) -> pb.SolveTaskResponse:
-        given = request.HasField("time_limit_seconds")
-        limit = request.time_limit_seconds if given else jobs.DEFAULT_TIME_LIMIT
-        if not 0 < limit <= _MAX_TIME_LIMIT:
-            problem = f"must be more than 0 and at most {_MAX_TIME_LIMIT:,}, not {limit:g}"
-            raise invalid_field("time_limit_seconds", problem)
-        return pb.SolveTaskResponse(solution=await self._pool.run(jobs.solve, request.task, limit))
+        return pb.SolveTaskResponse(solution=await self._pool.run(solve_request, request))
 
     async def _shares(self, indices: range) -> AsyncIterator[range]:
         for share in jobs.shares(indices, self._pool.size):

@@ -22,6 +22,7 @@ _COMMANDS = {
     "exam": "open live episodes on secret tasks, and collect their results",
     "audit": "measure how well a set of tasks tells skill from cheap tricks",
     "show": "look at tasks in the terminal",
+    "find": "prove the best time to meet, from people's calendar files",
     "serve": "run the services",
 }
 _USERS_TO_MEND = (

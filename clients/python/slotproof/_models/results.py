@@ -2,29 +2,33 @@
 
 from typing import Literal
 
-from slotproof._models.base import Model
+from slotproof._models.base import Model, SparseModel
 
 SolveStatus = Literal["OPTIMAL", "FEASIBLE", "INFEASIBLE", "UNKNOWN"]
 RewardMode = Literal["utility", "ratio", "gain", "optimal"]
 
 
-class ConflictMember(Model):
+class ConflictMember(SparseModel):
     """One constraint of a minimal conflict."""
 
     kind: str
     message: str
     attendee_id: str | None = None
     room_id: str | None = None
+    person_id: str | None = None
+    meeting_ids: tuple[str, ...] = ()
     block: tuple[int, int] | None = None
 
 
-class Violation(Model):
+class Violation(SparseModel):
     """One rule that a proposal breaks."""
 
     kind: str
     message: str
     attendee_id: str | None = None
     room_id: str | None = None
+    person_id: str | None = None
+    meeting_ids: tuple[str, ...] = ()
 
 
 class BaseSolution(Model):
@@ -34,6 +38,14 @@ class BaseSolution(Model):
     best_score: float
     best_bound: float
     conflict: tuple[ConflictMember, ...]
+
+
+class SolveProgress(Model):
+    """Where a search stands. `best_score` is None until a valid answer is known."""
+
+    best_score: float | None = None
+    best_bound: float
+    elapsed_seconds: float
 
 
 class BaseVerdict(Model):

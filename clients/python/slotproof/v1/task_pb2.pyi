@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from slotproof.v1 import agenda_pb2 as _agenda_pb2
 from slotproof.v1 import meeting_pb2 as _meeting_pb2
 import builtins as _builtins
 import sys
@@ -70,6 +71,30 @@ class _ConflictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Conflict
     """A required attendee's meeting must end before local midnight, on one of the task's days."""
     CONFLICT_KIND_ROOM_BLOCK: _ConflictKind.ValueType  # 5
     """A room is taken."""
+    CONFLICT_KIND_TASK_BOUNDS: _ConflictKind.ValueType  # 6
+    """In an agenda, the meetings must lie within the task's bounds. Every conflict takes this for
+    granted, and it is listed only where nothing else limits the times.
+    """
+    CONFLICT_KIND_EARLIEST_START: _ConflictKind.ValueType  # 7
+    """In an agenda, a meeting has an earliest start."""
+    CONFLICT_KIND_LATEST_END: _ConflictKind.ValueType  # 8
+    """In an agenda, a meeting has a latest end."""
+    CONFLICT_KIND_GAP: _ConflictKind.ValueType  # 9
+    """In an agenda, a gap separates or orders two meetings."""
+    CONFLICT_KIND_WORKING_HOURS: _ConflictKind.ValueType  # 10
+    """In an agenda, a meeting must lie within a required attendee's working hours."""
+    CONFLICT_KIND_PERSON_AVAILABILITY: _ConflictKind.ValueType  # 11
+    """In an agenda, a meeting must lie within a required attendee's working hours and also clear of
+    their busy ranges.
+    """
+    CONFLICT_KIND_SHARED_PERSON: _ConflictKind.ValueType  # 12
+    """In an agenda, a person is required at several meetings, which therefore cannot overlap."""
+    CONFLICT_KIND_ROOM_CAPACITY: _ConflictKind.ValueType  # 13
+    """In an agenda, a room is too small for a meeting's required attendees."""
+    CONFLICT_KIND_ROOM_AVAILABILITY: _ConflictKind.ValueType  # 14
+    """In an agenda, a meeting can use a room only clear of the room's busy ranges."""
+    CONFLICT_KIND_SHARED_ROOM: _ConflictKind.ValueType  # 15
+    """In an agenda, a room that several meetings could use holds one at a time."""
 
 class ConflictKind(_ConflictKind, metaclass=_ConflictKindEnumTypeWrapper):
     """The sorts of constraint that a conflict can hold."""
@@ -86,6 +111,30 @@ CONFLICT_KIND_LOCAL_DAY: ConflictKind.ValueType  # 4
 """A required attendee's meeting must end before local midnight, on one of the task's days."""
 CONFLICT_KIND_ROOM_BLOCK: ConflictKind.ValueType  # 5
 """A room is taken."""
+CONFLICT_KIND_TASK_BOUNDS: ConflictKind.ValueType  # 6
+"""In an agenda, the meetings must lie within the task's bounds. Every conflict takes this for
+granted, and it is listed only where nothing else limits the times.
+"""
+CONFLICT_KIND_EARLIEST_START: ConflictKind.ValueType  # 7
+"""In an agenda, a meeting has an earliest start."""
+CONFLICT_KIND_LATEST_END: ConflictKind.ValueType  # 8
+"""In an agenda, a meeting has a latest end."""
+CONFLICT_KIND_GAP: ConflictKind.ValueType  # 9
+"""In an agenda, a gap separates or orders two meetings."""
+CONFLICT_KIND_WORKING_HOURS: ConflictKind.ValueType  # 10
+"""In an agenda, a meeting must lie within a required attendee's working hours."""
+CONFLICT_KIND_PERSON_AVAILABILITY: ConflictKind.ValueType  # 11
+"""In an agenda, a meeting must lie within a required attendee's working hours and also clear of
+their busy ranges.
+"""
+CONFLICT_KIND_SHARED_PERSON: ConflictKind.ValueType  # 12
+"""In an agenda, a person is required at several meetings, which therefore cannot overlap."""
+CONFLICT_KIND_ROOM_CAPACITY: ConflictKind.ValueType  # 13
+"""In an agenda, a room is too small for a meeting's required attendees."""
+CONFLICT_KIND_ROOM_AVAILABILITY: ConflictKind.ValueType  # 14
+"""In an agenda, a meeting can use a room only clear of the room's busy ranges."""
+CONFLICT_KIND_SHARED_ROOM: ConflictKind.ValueType  # 15
+"""In an agenda, a room that several meetings could use holds one at a time."""
 Global___ConflictKind: _TypeAlias = ConflictKind  # noqa: Y015
 
 class _ViolationKind:
@@ -101,9 +150,9 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     VIOLATION_KIND_WRONG_DURATION: _ViolationKind.ValueType  # 2
     """The length is not the task's."""
     VIOLATION_KIND_STARTS_TOO_EARLY: _ViolationKind.ValueType  # 3
-    """The meeting starts before the search hours."""
+    """The meeting starts before the search hours or, in an agenda, before the task's bounds or its own."""
     VIOLATION_KIND_ENDS_TOO_LATE: _ViolationKind.ValueType  # 4
-    """The meeting ends after the search hours."""
+    """The meeting ends after the search hours or, in an agenda, after the task's bounds or its own."""
     VIOLATION_KIND_PAST_HORIZON: _ViolationKind.ValueType  # 5
     """The meeting ends after the last day."""
     VIOLATION_KIND_UNKNOWN_ROOM: _ViolationKind.ValueType  # 6
@@ -112,9 +161,39 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     """The room is taken."""
     VIOLATION_KIND_ATTENDEE_UNAVAILABLE: _ViolationKind.ValueType  # 8
     """A required attendee cannot attend."""
+    VIOLATION_KIND_UNKNOWN_MEETING: _ViolationKind.ValueType  # 9
+    """The agenda has no such meeting."""
+    VIOLATION_KIND_REPEATED_MEETING: _ViolationKind.ValueType  # 10
+    """The schedule places a meeting more than once. Only its first placement is judged."""
+    VIOLATION_KIND_MISSING_MEETING: _ViolationKind.ValueType  # 11
+    """The schedule leaves a meeting out."""
+    VIOLATION_KIND_OFF_GRID: _ViolationKind.ValueType  # 12
+    """The start is not a whole number of steps after the agenda's."""
+    VIOLATION_KIND_ABSENCE_NOT_ALLOWED: _ViolationKind.ValueType  # 13
+    """Someone is listed as absent who is required or not invited."""
+    VIOLATION_KIND_MISSING_ROOM: _ViolationKind.ValueType  # 14
+    """The meeting takes a room and has none."""
+    VIOLATION_KIND_ROOM_NOT_ALLOWED: _ViolationKind.ValueType  # 15
+    """The room is not one that the meeting may take."""
+    VIOLATION_KIND_ROOM_TOO_SMALL: _ViolationKind.ValueType  # 16
+    """More people are present than the room holds."""
+    VIOLATION_KIND_OUTSIDE_WORKING_HOURS: _ViolationKind.ValueType  # 17
+    """The meeting lies outside the working hours of someone present."""
+    VIOLATION_KIND_PERSON_BUSY: _ViolationKind.ValueType  # 18
+    """The meeting overlaps a busy range, with no bump penalty, of someone present."""
+    VIOLATION_KIND_PERSON_DOUBLE_BOOKED: _ViolationKind.ValueType  # 19
+    """Someone is present at two meetings at once."""
+    VIOLATION_KIND_ROOM_DOUBLE_BOOKED: _ViolationKind.ValueType  # 20
+    """A room holds two meetings at once."""
+    VIOLATION_KIND_GAP_NOT_KEPT: _ViolationKind.ValueType  # 21
+    """Two meetings are too close together, or in the wrong order."""
+    VIOLATION_KIND_TASK_IS_FEASIBLE: _ViolationKind.ValueType  # 22
+    """The answer claims that no schedule is valid, but one is."""
 
 class ViolationKind(_ViolationKind, metaclass=_ViolationKindEnumTypeWrapper):
-    """The rules that a proposal can break, in the order in which they are reported."""
+    """The rules that a proposal can break. A meeting task's are reported in this order. An agenda's are
+    reported meeting by meeting, and then those between meetings.
+    """
 
 VIOLATION_KIND_UNSPECIFIED: ViolationKind.ValueType  # 0
 """Never sent."""
@@ -123,9 +202,9 @@ VIOLATION_KIND_DAY_OUT_OF_RANGE: ViolationKind.ValueType  # 1
 VIOLATION_KIND_WRONG_DURATION: ViolationKind.ValueType  # 2
 """The length is not the task's."""
 VIOLATION_KIND_STARTS_TOO_EARLY: ViolationKind.ValueType  # 3
-"""The meeting starts before the search hours."""
+"""The meeting starts before the search hours or, in an agenda, before the task's bounds or its own."""
 VIOLATION_KIND_ENDS_TOO_LATE: ViolationKind.ValueType  # 4
-"""The meeting ends after the search hours."""
+"""The meeting ends after the search hours or, in an agenda, after the task's bounds or its own."""
 VIOLATION_KIND_PAST_HORIZON: ViolationKind.ValueType  # 5
 """The meeting ends after the last day."""
 VIOLATION_KIND_UNKNOWN_ROOM: ViolationKind.ValueType  # 6
@@ -134,6 +213,34 @@ VIOLATION_KIND_ROOM_UNAVAILABLE: ViolationKind.ValueType  # 7
 """The room is taken."""
 VIOLATION_KIND_ATTENDEE_UNAVAILABLE: ViolationKind.ValueType  # 8
 """A required attendee cannot attend."""
+VIOLATION_KIND_UNKNOWN_MEETING: ViolationKind.ValueType  # 9
+"""The agenda has no such meeting."""
+VIOLATION_KIND_REPEATED_MEETING: ViolationKind.ValueType  # 10
+"""The schedule places a meeting more than once. Only its first placement is judged."""
+VIOLATION_KIND_MISSING_MEETING: ViolationKind.ValueType  # 11
+"""The schedule leaves a meeting out."""
+VIOLATION_KIND_OFF_GRID: ViolationKind.ValueType  # 12
+"""The start is not a whole number of steps after the agenda's."""
+VIOLATION_KIND_ABSENCE_NOT_ALLOWED: ViolationKind.ValueType  # 13
+"""Someone is listed as absent who is required or not invited."""
+VIOLATION_KIND_MISSING_ROOM: ViolationKind.ValueType  # 14
+"""The meeting takes a room and has none."""
+VIOLATION_KIND_ROOM_NOT_ALLOWED: ViolationKind.ValueType  # 15
+"""The room is not one that the meeting may take."""
+VIOLATION_KIND_ROOM_TOO_SMALL: ViolationKind.ValueType  # 16
+"""More people are present than the room holds."""
+VIOLATION_KIND_OUTSIDE_WORKING_HOURS: ViolationKind.ValueType  # 17
+"""The meeting lies outside the working hours of someone present."""
+VIOLATION_KIND_PERSON_BUSY: ViolationKind.ValueType  # 18
+"""The meeting overlaps a busy range, with no bump penalty, of someone present."""
+VIOLATION_KIND_PERSON_DOUBLE_BOOKED: ViolationKind.ValueType  # 19
+"""Someone is present at two meetings at once."""
+VIOLATION_KIND_ROOM_DOUBLE_BOOKED: ViolationKind.ValueType  # 20
+"""A room holds two meetings at once."""
+VIOLATION_KIND_GAP_NOT_KEPT: ViolationKind.ValueType  # 21
+"""Two meetings are too close together, or in the wrong order."""
+VIOLATION_KIND_TASK_IS_FEASIBLE: ViolationKind.ValueType  # 22
+"""The answer claims that no schedule is valid, but one is."""
 Global___ViolationKind: _TypeAlias = ViolationKind  # noqa: Y015
 
 class _RewardMode:
@@ -143,7 +250,7 @@ class _RewardMode:
 class _RewardModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RewardMode.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     REWARD_MODE_UNSPECIFIED: _RewardMode.ValueType  # 0
-    """The family's default: REWARD_MODE_UTILITY for a meeting."""
+    """The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for an agenda."""
     REWARD_MODE_UTILITY: _RewardMode.ValueType  # 1
     """The score."""
     REWARD_MODE_RATIO: _RewardMode.ValueType  # 2
@@ -157,7 +264,7 @@ class RewardMode(_RewardMode, metaclass=_RewardModeEnumTypeWrapper):
     """How a final answer becomes a reward. An invalid or missing answer earns 0 in every mode."""
 
 REWARD_MODE_UNSPECIFIED: RewardMode.ValueType  # 0
-"""The family's default: REWARD_MODE_UTILITY for a meeting."""
+"""The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for an agenda."""
 REWARD_MODE_UTILITY: RewardMode.ValueType  # 1
 """The score."""
 REWARD_MODE_RATIO: RewardMode.ValueType  # 2
@@ -199,20 +306,26 @@ class Task(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MEETING_FIELD_NUMBER: _builtins.int
+    AGENDA_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def meeting(self) -> _meeting_pb2.MeetingTask:
         """Choose one window for one meeting."""
+
+    @_builtins.property
+    def agenda(self) -> _agenda_pb2.AgendaTask:
+        """Place many meetings on real calendars."""
 
     def __init__(
         self,
         *,
         meeting: _meeting_pb2.MeetingTask | None = ...,
+        agenda: _agenda_pb2.AgendaTask | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -257,20 +370,26 @@ class Proposal(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MEETING_FIELD_NUMBER: _builtins.int
+    AGENDA_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def meeting(self) -> _meeting_pb2.MeetingProposal:
         """A window."""
+
+    @_builtins.property
+    def agenda(self) -> _agenda_pb2.AgendaProposal:
+        """A schedule, or the claim that there is none."""
 
     def __init__(
         self,
         *,
         meeting: _meeting_pb2.MeetingProposal | None = ...,
+        agenda: _agenda_pb2.AgendaProposal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -289,6 +408,7 @@ class Solution(_message.Message):
     BEST_BOUND_FIELD_NUMBER: _builtins.int
     CONFLICT_FIELD_NUMBER: _builtins.int
     MEETING_FIELD_NUMBER: _builtins.int
+    AGENDA_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     """The task's own label."""
     task_digest: _builtins.str
@@ -307,6 +427,10 @@ class Solution(_message.Message):
     def meeting(self) -> _meeting_pb2.MeetingSolution:
         """Set for a meeting task."""
 
+    @_builtins.property
+    def agenda(self) -> _agenda_pb2.AgendaSolution:
+        """Set for an agenda task."""
+
     def __init__(
         self,
         *,
@@ -317,12 +441,13 @@ class Solution(_message.Message):
         best_bound: _builtins.float = ...,
         conflict: _abc.Iterable[Global___ConflictMember] | None = ...,
         meeting: _meeting_pb2.MeetingSolution | None = ...,
+        agenda: _agenda_pb2.AgendaSolution | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best_bound", b"best_bound", "best_score", b"best_score", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "best_bound", b"best_bound", "best_score", b"best_score", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -339,6 +464,8 @@ class ConflictMember(_message.Message):
     ATTENDEE_ID_FIELD_NUMBER: _builtins.int
     ROOM_ID_FIELD_NUMBER: _builtins.int
     BLOCK_FIELD_NUMBER: _builtins.int
+    PERSON_ID_FIELD_NUMBER: _builtins.int
+    MEETING_IDS_FIELD_NUMBER: _builtins.int
     kind: Global___ConflictKind.ValueType
     """The sort of constraint."""
     message: _builtins.str
@@ -347,9 +474,15 @@ class ConflictMember(_message.Message):
     """The attendee concerned, if any."""
     room_id: _builtins.str
     """The room concerned, if any."""
+    person_id: _builtins.str
+    """In an agenda, the person concerned, if any."""
     @_builtins.property
     def block(self) -> _meeting_pb2.Block:
         """The block concerned, if any, as the task gives it."""
+
+    @_builtins.property
+    def meeting_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In an agenda, the meetings concerned."""
 
     def __init__(
         self,
@@ -359,17 +492,23 @@ class ConflictMember(_message.Message):
         attendee_id: _builtins.str | None = ...,
         room_id: _builtins.str | None = ...,
         block: _meeting_pb2.Block | None = ...,
+        person_id: _builtins.str | None = ...,
+        meeting_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "block", b"block", "room_id", b"room_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_person_id", b"_person_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "block", b"block", "person_id", b"person_id", "room_id", b"room_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "block", b"block", "kind", b"kind", "message", b"message", "room_id", b"room_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_person_id", b"_person_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "block", b"block", "kind", b"kind", "meeting_ids", b"meeting_ids", "message", b"message", "person_id", b"person_id", "room_id", b"room_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__attendee_id: _TypeAlias = _typing.Literal["attendee_id"]  # noqa: Y015
     _WhichOneofArgType__attendee_id: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id"]  # noqa: Y015
+    _WhichOneofReturnType__person_id: _TypeAlias = _typing.Literal["person_id"]  # noqa: Y015
+    _WhichOneofArgType__person_id: _TypeAlias = _typing.Literal["_person_id", b"_person_id"]  # noqa: Y015
     _WhichOneofReturnType__room_id: _TypeAlias = _typing.Literal["room_id"]  # noqa: Y015
     _WhichOneofArgType__room_id: _TypeAlias = _typing.Literal["_room_id", b"_room_id"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__attendee_id) -> _WhichOneofReturnType__attendee_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__person_id) -> _WhichOneofReturnType__person_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__room_id) -> _WhichOneofReturnType__room_id | None: ...
 
@@ -386,6 +525,7 @@ class Verdict(_message.Message):
     VIOLATIONS_FIELD_NUMBER: _builtins.int
     PROVED_FIELD_NUMBER: _builtins.int
     MEETING_FIELD_NUMBER: _builtins.int
+    AGENDA_FIELD_NUMBER: _builtins.int
     valid: _builtins.bool
     """Whether the proposal breaks no rule."""
     score: _builtins.float
@@ -400,6 +540,10 @@ class Verdict(_message.Message):
     def meeting(self) -> _meeting_pb2.MeetingVerdict:
         """Set for a meeting task."""
 
+    @_builtins.property
+    def agenda(self) -> _agenda_pb2.AgendaVerdict:
+        """Set for an agenda task."""
+
     def __init__(
         self,
         *,
@@ -408,12 +552,13 @@ class Verdict(_message.Message):
         violations: _abc.Iterable[Global___Violation] | None = ...,
         proved: _builtins.bool = ...,
         meeting: _meeting_pb2.MeetingVerdict | None = ...,
+        agenda: _agenda_pb2.AgendaVerdict | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["family", b"family", "meeting", b"meeting", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -429,6 +574,8 @@ class Violation(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     ATTENDEE_ID_FIELD_NUMBER: _builtins.int
     ROOM_ID_FIELD_NUMBER: _builtins.int
+    PERSON_ID_FIELD_NUMBER: _builtins.int
+    MEETING_IDS_FIELD_NUMBER: _builtins.int
     kind: Global___ViolationKind.ValueType
     """The rule."""
     message: _builtins.str
@@ -437,6 +584,12 @@ class Violation(_message.Message):
     """The attendee concerned, if any."""
     room_id: _builtins.str
     """The room concerned, if any."""
+    person_id: _builtins.str
+    """In an agenda, the person concerned, if any."""
+    @_builtins.property
+    def meeting_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In an agenda, the meetings concerned."""
+
     def __init__(
         self,
         *,
@@ -444,17 +597,23 @@ class Violation(_message.Message):
         message: _builtins.str = ...,
         attendee_id: _builtins.str | None = ...,
         room_id: _builtins.str | None = ...,
+        person_id: _builtins.str | None = ...,
+        meeting_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "room_id", b"room_id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_person_id", b"_person_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "person_id", b"person_id", "room_id", b"room_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "kind", b"kind", "message", b"message", "room_id", b"room_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id", "_person_id", b"_person_id", "_room_id", b"_room_id", "attendee_id", b"attendee_id", "kind", b"kind", "meeting_ids", b"meeting_ids", "message", b"message", "person_id", b"person_id", "room_id", b"room_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__attendee_id: _TypeAlias = _typing.Literal["attendee_id"]  # noqa: Y015
     _WhichOneofArgType__attendee_id: _TypeAlias = _typing.Literal["_attendee_id", b"_attendee_id"]  # noqa: Y015
+    _WhichOneofReturnType__person_id: _TypeAlias = _typing.Literal["person_id"]  # noqa: Y015
+    _WhichOneofArgType__person_id: _TypeAlias = _typing.Literal["_person_id", b"_person_id"]  # noqa: Y015
     _WhichOneofReturnType__room_id: _TypeAlias = _typing.Literal["room_id"]  # noqa: Y015
     _WhichOneofArgType__room_id: _TypeAlias = _typing.Literal["_room_id", b"_room_id"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__attendee_id) -> _WhichOneofReturnType__attendee_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__person_id) -> _WhichOneofReturnType__person_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__room_id) -> _WhichOneofReturnType__room_id | None: ...
 
