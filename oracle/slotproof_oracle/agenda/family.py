@@ -10,6 +10,7 @@ from slotproof._models.agenda_answers import AgendaProposal
 from slotproof._models.generation import GeneratorSettings
 from slotproof.v1 import task_pb2
 from slotproof_oracle.agenda.scorer import Scorer
+from slotproof_oracle.audit.contract import Drawn
 
 
 class AgendaFamily:
@@ -40,7 +41,7 @@ class AgendaFamily:
 
         return prove_verdict(task, proposal, time_limit)
 
-    def generate(self, settings: GeneratorSettings, indices: range) -> list[AgendaTask]:
-        from slotproof_oracle.agenda.generator import generate
+    def generate(self, settings: GeneratorSettings, indices: range) -> list[Drawn]:
+        from slotproof_oracle.agenda.generator import generate_with_rejections
 
-        return generate(settings, indices)
+        return [Drawn(*each) for each in generate_with_rejections(settings, indices)]
