@@ -1,4 +1,4 @@
-"""Built-in agents, and users' own."""
+"""Users' own agents. Each family's tests cover its built-in ones."""
 
 import pytest
 
@@ -39,16 +39,6 @@ def play(cli):
         return cli("eval", name, "--agent", agent, "--json", status=status)
 
     return run
-
-
-def test_the_built_in_agents_rank_as_expected():
-    means = [
-        in_process("eval", "--agent", name, "-n", 20, "--json").json["mean"]
-        for name in ("random", "prober", "greedy", "planner")
-    ]
-    random, prober, greedy, planner = means
-    assert random["reward"] < prober["reward"] < greedy["reward"] < planner["reward"]
-    assert greedy["submission_valid"] == planner["submission_optimal"] == 1
 
 
 @pytest.mark.parametrize("agent", ["mine:blocking", "mine.py:awaited"])
