@@ -59,7 +59,7 @@ def _search(
 def _try(
     settings: GeneratorSettings, recipe: Recipe, task_id: str, count: int, dice: Dice
 ) -> tuple[AgendaTask, AgendaTask] | Rejection:
-    """A task that meets the criteria, and the same task with its crunch, if any, due too soon."""
+    """A task that meets the criteria, and its twin, in which any crunch has too little time."""
     try:
         attempt = draw_attempt(recipe, count, dice)
     except NoRoomError as error:
@@ -77,10 +77,10 @@ def _try(
         meetings=tuple(need.meeting for need in attempt.needs),
         gaps=tuple(attempt.gaps),
     )
-    if rejection := rejection_of(recipe, attempt, task):
+    if rejection := rejection_of(recipe, attempt, task, dice):
         return rejection
-    too_soon = {meeting.meeting_id: meeting for meeting in attempt.impossible}
-    meetings = tuple(too_soon.get(each.meeting_id, each) for each in task.meetings)
+    squeezed = {meeting.meeting_id: meeting for meeting in attempt.impossible}
+    meetings = tuple(squeezed.get(each.meeting_id, each) for each in task.meetings)
     return task, task.model_copy(update={"meetings": meetings})
 
 

@@ -25,6 +25,7 @@ class _Brief:
     start: datetime
     end: datetime
     step_minutes: int
+    calls: int
     checks: int
     ids: dict[str, list[str]]
 
@@ -38,6 +39,7 @@ class _Brief:
             start=datetime.fromisoformat(text(r"^Start: (\S+)")),
             end=datetime.fromisoformat(text(r"^End: (\S+)")),
             step_minutes=int(text(r"^Step: (\d+)")),
+            calls=int(text(r"^You have .*?, ([\d,]+) tool call").replace(",", "")),
             checks=int(text(r"^You have .*? and ([\d,]+) score check").replace(",", "")),
             ids={k: [each[f"{k}_id"] for each in listed if f"{k}_id" in each] for k in _KINDS},
         )
@@ -73,7 +75,8 @@ async def _guess(rollout: Rollout, probes: int) -> None:
     meetings = [AgendaMeeting(**_fields(AgendaMeeting, view)) for view in views["meeting"]]
     schedule = best = [brief.blind_placement(meeting, rollout.random) for meeting in meetings]
     best_score = -1.0
-    for _ in range(min(probes, brief.checks, handle.remaining_turns - 1)):
+    spare_calls = min(handle.remaining_turns, brief.calls - len(meetings)) - 1
+    for _ in range(min(probes, brief.checks, spare_calls)):
         reply = await handle.call("check_schedule", schedule=_as_json(schedule))
         if not reply["ok"]:
             break
@@ -87,8 +90,6 @@ async def _guess(rollout: Rollout, probes: int) -> None:
             brief.blind_placement(meeting, rollout.random) if meeting.meeting_id in blamed else old
             for meeting, old in zip(meetings, schedule, strict=True)
         ]
-        if reply["tool_calls_remaining"] <= 1:
-            break
     await _submit(rollout, best if best_score >= 0 else schedule)
 
 

@@ -50,6 +50,9 @@ class Board:
             for room_id, _ in self._free_rooms(need, slot):
                 yield Booking(need, slot, room_id, need.required, slot.value)
 
+    def count_starts(self, need: Need) -> int:
+        return sum(bool(self._free_rooms(need, slot)) for slot in self._open(need, need.by_time))
+
     def best_booking(self, need: Need) -> Booking | None:
         """The one that earns most, with those optional attendees who are free and have a seat."""
         best = None

@@ -7,6 +7,7 @@ from slotproof._models.agenda_answers import AgendaProposal
 from slotproof.v1 import task_pb2
 from slotproof_oracle.agenda.baselines import best_slot_greedy, first_fit
 from slotproof_oracle.agenda.drawing.attempt import Attempt
+from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.greedy import best_greedy_board
 from slotproof_oracle.agenda.drawing.slots import FULL
 from slotproof_oracle.agenda.presets import Recipe
@@ -26,7 +27,9 @@ class Rejection(NamedTuple):
     far_off: bool
 
 
-def rejection_of(recipe: Recipe, attempt: Attempt, task: AgendaTask) -> Rejection | None:
+def rejection_of(
+    recipe: Recipe, attempt: Attempt, task: AgendaTask, dice: Dice
+) -> Rejection | None:
     """A rejection is charged to the criterion that asks for the highest optimum."""
     perfect = FULL * sum(need.weight for need in attempt.needs)
     ceiling = sum(need.by_value[0].most for need in attempt.needs) / perfect
@@ -35,7 +38,7 @@ def rejection_of(recipe: Recipe, attempt: Attempt, task: AgendaTask) -> Rejectio
         scorer.verdict(AgendaProposal(schedule=tuple(baseline(task) or ())), explain=False).score
         for baseline in (first_fit, best_slot_greedy)
     )
-    board = best_greedy_board(attempt)
+    board = best_greedy_board(attempt, dice)
     demands = {
         "min_best_score": recipe.min_best_score,
         "max_first_fit_ratio": _to_beat(fit, recipe.max_first_fit_ratio),

@@ -1,7 +1,7 @@
-"""A few meetings with one host, whose shared deadline is either just enough or an hour too soon.
+"""A few meetings with one host, whose shared window is either just enough or an hour too short.
 
 Where infeasible tasks are mixed in, every task has such a crunch. A coin that no attempt sees then
-picks the deadline, so the two kinds of task differ in nothing else.
+picks the window, so the two kinds of task differ in nothing else.
 """
 
 from collections.abc import Sequence
@@ -12,57 +12,86 @@ from slotproof._models.agenda import AgendaMeeting
 from slotproof_oracle.agenda.drawing.board import Board
 from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.meetings import draw_meeting
-from slotproof_oracle.agenda.drawing.slots import Calendars, Need
+from slotproof_oracle.agenda.drawing.slots import Calendars, Slot
 from slotproof_oracle.agenda.drawing.team import Team
 from slotproof_oracle.agenda.drawing.week import CELL, instant_at
 from slotproof_oracle.agenda.presets import Recipe
 
+_Window = tuple[datetime, datetime]
+
 _HOUR = timedelta(hours=1)
-_TRIES = 10
+_TRIES = 20
 
 
 def book_crunch(
     recipe: Recipe, team: Team, calendars: Calendars, board: Board, most: int, dice: Dice
 ) -> list[AgendaMeeting]:
-    """Book the meetings on an empty board, and return them with the deadline that is too soon."""
+    """Book the meetings on an empty board, and return them in the window that is too short."""
     size = min(most, dice.whole("crunch size", recipe.crunch_size_range))
     week = calendars.week
     for draw in range(_TRIES):
         own = dice.about("crunch", draw)
         squad, day = own.pick("squad", team.squads), own.pick("day", week.days)
         host = own.pick("host", squad.members)
-        opens = instant_at(day, 60 * own.whole("opens", (8, 15)), host.time_zone)
         meetings: list[AgendaMeeting] = []
         for n in range(size):
             used = [meeting.meeting_id for meeting in meetings]
             meeting = draw_meeting(
                 recipe, week, team, squad, used, own.about(n), rush_day=day, host=host
             )
-            bounds = {"earliest_start_time": opens, "latest_end_time": None}
-            meetings.append(meeting.model_copy(update={**bounds, "preferred_date": day}))
-        if (found := _soonest(board, [calendars.need(meeting) for meeting in meetings])) is None:
+            meetings.append(
+                meeting.model_copy(update={"latest_end_time": None, "preferred_date": day})
+            )
+        opens = instant_at(day, 60 * own.whole("opens", (8, 15)), host.time_zone)
+        if (found := _windows(calendars, meetings, opens, own.chance("end", 0.5))) is None:
             continue
-        finish, order = found
-        deadline = opens - (opens - (week.start + finish * CELL)) // _HOUR * _HOUR
-        too_soon = [_due(meeting, deadline - _HOUR) for meeting in meetings]
-        # It must take the meetings together to see the conflict.
-        if size == 1 or all(any(board.bare_bookings(calendars.need(m))) for m in too_soon):
+        enough, too_short, order = found
+        impossible = [_within(meeting, too_short) for meeting in meetings]
+        if size == 1 or _looks_possible(calendars, impossible, too_short):
             for n in order:
-                board.add(next(board.bare_bookings(calendars.need(_due(meetings[n], deadline)))))
-            return too_soon
+                board.add(next(board.bare_bookings(calendars.need(_within(meetings[n], enough)))))
+            return impossible
     return []
 
 
-def _due(meeting: AgendaMeeting, deadline: datetime) -> AgendaMeeting:
-    return meeting.model_copy(update={"latest_end_time": deadline})
+def _windows(
+    calendars: Calendars, meetings: Sequence[AgendaMeeting], opens: datetime, cut_end: bool
+) -> tuple[_Window, _Window, tuple[int, ...]] | None:
+    """A window that is enough, one an hour shorter that is not, and an order that fits."""
+    week, empty = calendars.week, Board(calendars)
+    slots = [[each.slot for each in empty.bare_bookings(calendars.need(m))] for m in meetings]
+    if (found := _soonest(slots, week.cell(opens))) is None:
+        return None
+    finish, order = found
+    closes = opens - (opens - (week.start + finish * CELL)) // _HOUR * _HOUR
+    if cut_end:
+        return (opens, closes), (opens, closes - _HOUR), order
+    while (later := _soonest(slots, week.cell(opens + _HOUR))) and later[0] <= week.cell(closes):
+        opens, order = opens + _HOUR, later[1]
+    return (opens, closes), (opens + _HOUR, closes), order
 
 
-def _soonest(board: Board, needs: Sequence[Need]) -> tuple[int, tuple[int, ...]] | None:
+def _looks_possible(
+    calendars: Calendars, meetings: Sequence[AgendaMeeting], window: _Window
+) -> bool:
+    """Whether neither adding up the lengths nor trying each meeting alone shows the conflict."""
+    total = timedelta(minutes=sum(meeting.duration_minutes for meeting in meetings))
+    alone = (any(Board(calendars).bare_bookings(calendars.need(each))) for each in meetings)
+    return total + _HOUR <= window[1] - window[0] and all(alone)
+
+
+def _within(meeting: AgendaMeeting, window: _Window) -> AgendaMeeting:
+    bounds = {"earliest_start_time": window[0], "latest_end_time": window[1]}
+    return meeting.model_copy(update=bounds)
+
+
+def _soonest(
+    slots: Sequence[Sequence[Slot]], first_cell: int
+) -> tuple[int, tuple[int, ...]] | None:
     """The first cell by which all can be over, and an order that achieves it.
 
     They share their host, so they follow each other, and none gains by starting later than it can.
     """
-    slots = [[booking.slot for booking in board.bare_bookings(need)] for need in needs]
 
     @cache
     def after(cell: int, left: frozenset[int]) -> tuple[int, tuple[int, ...]] | None:
@@ -75,4 +104,4 @@ def _soonest(board: Board, needs: Sequence[Need]) -> tuple[int, tuple[int, ...]]
                 ways.append((rest[0], (n, *rest[1])))
         return min(ways, default=None)
 
-    return after(0, frozenset(range(len(needs))))
+    return after(first_cell, frozenset(range(len(slots))))

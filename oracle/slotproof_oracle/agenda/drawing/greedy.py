@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from slotproof_oracle.agenda.drawing.attempt import Attempt
 from slotproof_oracle.agenda.drawing.board import Board
+from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.slots import Need
 
 # The orders that someone who does not plan might try. Ties keep the task's order.
@@ -15,23 +16,38 @@ _ORDERS: dict[str, Callable[[Need], float]] = {
     "heaviest first": lambda need: -need.weight,
     "costliest to move first": lambda need: -need.weight * need.meeting.day_penalty_per_day,
 }
+# These stand for all other orders.
+_SHUFFLES = 8
 
 
-def best_greedy_board(attempt: Attempt) -> Board:
+def best_greedy_board(attempt: Attempt, dice: Dice) -> Board:
     """The most that any order earns.
 
     A meeting that finds no slot is only left out. Were the whole run void, the tasks that are kept
     would be those that a small repair of a stuck run solves.
     """
     ranked = [sorted(attempt.needs, key=key) for key in _ORDERS.values()]
-    orders = [*ranked, *(_leaders_first(attempt, order) for order in ranked)]
-    return max((_run(attempt, order) for order in orders), key=lambda board: board.value)
+    ranked.append(sorted(attempt.needs, key=Board(attempt.calendars).count_starts))
+    shuffled = [dice.shuffled(f"order {n}", attempt.needs) for n in range(_SHUFFLES)]
+    orders = [*ranked, *(_leaders_first(attempt, order) for order in (*ranked, *shuffled))]
+    boards = [_run(attempt, order) for order in orders]
+    return max([*boards, _run_tightest_next(attempt)], key=lambda board: board.value)
 
 
 def _run(attempt: Attempt, order: Sequence[Need]) -> Board:
     board = Board(attempt.calendars, attempt.gaps)
     for need in order:
         if booking := board.best_booking(need):
+            board.add(booking)
+    return board
+
+
+def _run_tightest_next(attempt: Attempt) -> Board:
+    """The order is not fixed: next comes the meeting that now has the fewest starts left."""
+    board, waiting = Board(attempt.calendars, attempt.gaps), list(attempt.needs)
+    while waiting:
+        counts = [board.count_starts(need) for need in waiting]
+        if booking := board.best_booking(waiting.pop(counts.index(min(counts)))):
             board.add(booking)
     return board
 
