@@ -69,13 +69,18 @@ class _Search:
         )
         # Working hours alone are the plainer reason, where they are enough.
         for place, rule in enumerate(rules):
-            if rule.kind == pb.CONFLICT_KIND_PERSON_AVAILABILITY:
+            if rule.kind == pb.CONFLICT_KIND_PERSON_AVAILABILITY and self._in_time():
                 hours = rule._replace(kind=pb.CONFLICT_KIND_WORKING_HOURS)
                 if self._impossible(meetings, [*rules[:place], hours, *rules[place + 1 :]]):
                     rules[place] = hours
         if self._would_fit_in_more_time(rules):
             rules.insert(0, Rule(pb.CONFLICT_KIND_TASK_BOUNDS, tuple(meetings)))
         return Conflict(rules, self._minimal)
+
+    def _in_time(self) -> bool:
+        in_time = time.monotonic() < self._deadline
+        self._minimal &= in_time
+        return in_time
 
     def _needed_meetings(self) -> list[int]:
         def impossible(meetings: list[int]) -> bool:
@@ -91,10 +96,7 @@ class _Search:
         """Drops items from the end, in runs that grow while that works and halve when it fails."""
         needed: list[Item] = []
         run = max(1, len(items) // 2)
-        while items:
-            if time.monotonic() >= self._deadline:
-                self._minimal = False
-                break
+        while items and self._in_time():
             run = min(run, len(items))
             if impossible(items[:-run] + needed):
                 items, run = items[:-run], 2 * run

@@ -6,6 +6,7 @@ they reach into do, so rounding a length up to whole steps loses nothing.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -103,19 +104,23 @@ class Problem:
         """Without the starts that leave no time for a meeting that must come before or after."""
         meetings = list(self.meetings)
         ordered = [lag for lag in self.lags if lag.back is None]
-        # Only a cycle could go on trimming for longer, and CP-SAT refutes that by itself.
-        for _ in meetings:
-            changed = False
-            for first, second, forward, _back in ordered:
-                before, after = meetings[first].starts, meetings[second].starts
-                if not (len(before) and len(after)):
-                    return Problem(meetings, self.lags, self.horizon)
-                if after[0] < before[0] + forward or after[-1] < before[-1] + forward:
-                    meetings[first] = meetings[first].only(before <= after[-1] - forward)
-                    meetings[second] = meetings[second].only(after >= before[0] + forward)
-                    changed = True
-            if not changed:
-                break
+        graph: TopologicalSorter[int] = TopologicalSorter()
+        for lag in ordered:
+            graph.add(lag.second, lag.first)
+        try:
+            depth = {meeting: place for place, meeting in enumerate(graph.static_order())}
+        except CycleError as circle:
+            # No meeting can follow itself.
+            caught = circle.args[1][0]
+            meetings[caught] = meetings[caught].only(meetings[caught].starts < 0)
+            return Problem(meetings, self.lags, self.horizon)
+        ordered.sort(key=lambda lag: depth[lag.first])
+        for first, second, forward, _ in ordered:
+            earliest = meetings[first].starts.min(initial=self.horizon) + forward
+            meetings[second] = meetings[second].only(meetings[second].starts >= earliest)
+        for first, second, forward, _ in reversed(ordered):
+            latest = meetings[second].starts.max(initial=-1) - forward
+            meetings[first] = meetings[first].only(meetings[first].starts <= latest)
         return Problem(meetings, self.lags, self.horizon)
 
 

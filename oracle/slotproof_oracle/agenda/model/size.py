@@ -6,7 +6,7 @@ import numpy as np
 
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Options, Problem, Schedule
 
-# A model near either limit takes about 1 GB.
+# These keep a worker's memory in bounds. The count of entries is an estimate that errs high.
 MAX_COLUMNS = 250_000
 MAX_ENTRIES = 5_000_000
 

@@ -1,0 +1,167 @@
+"""Conflicts: true, minimal and readable."""
+
+from itertools import product
+
+import pytest
+
+from slotproof._wire.tasks import decode_solution, decode_verdict
+from slotproof_oracle.agenda import proofs
+from slotproof_oracle.agenda.scorer import Scorer
+from tests.support.agendas import (
+    agenda,
+    at,
+    busy,
+    every_placement,
+    gap,
+    meeting,
+    person,
+    proposal,
+    random_agenda,
+)
+
+# The violations by which a schedule breaks each sort of member.
+BROKEN_BY = {
+    "earliest_start": {"starts_too_early"},
+    "latest_end": {"ends_too_late"},
+    "gap": {"gap_not_kept"},
+    "working_hours": {"outside_working_hours"},
+    "person_availability": {"outside_working_hours", "person_busy"},
+    "shared_person": {"person_double_booked"},
+    "room_capacity": {"room_too_small"},
+    "room_availability": {"room_unavailable"},
+    "shared_room": {"room_double_booked"},
+}
+
+
+def solve(task, time_limit=300):
+    return decode_solution(proofs.solve(task, time_limit))
+
+
+def messages(task):
+    solution = solve(task)
+    assert (solution.status, solution.conflict_is_minimal) == ("INFEASIBLE", True)
+    return [member.message for member in solution.conflict]
+
+
+def breaks(violation, member):
+    return (
+        violation.kind in BROKEN_BY[member.kind]
+        and (violation.person_id, violation.room_id) == (member.person_id, member.room_id)
+        and set(violation.meeting_ids) <= set(member.meeting_ids)
+    )
+
+
+def members_broken(task, members):
+    """For each way to place the members' meetings, which of the members the scorer finds broken."""
+    named = {meeting_id for member in members for meeting_id in member.meeting_ids}
+    choices = [
+        [
+            placement
+            for placement in every_placement(task, held)
+            if len(placement.absent_person_ids) == sum(who.optional for who in held.attendees)
+        ]
+        for held in task.meetings
+        if held.meeting_id in named
+    ]
+    scorer = Scorer(task)
+    for schedule in product(*choices):
+        violations = decode_verdict(scorer.verdict(proposal(*schedule), explain=False)).violations
+        yield frozenset(m for m in members if any(breaks(v, m) for v in violations))
+
+
+def test_no_schedule_keeps_a_conflict_and_one_does_without_any_member():
+    kinds = set()
+    for task in (random_agenda(seed, steps=4) for seed in range(400)):
+        solution = solve(task)
+        if members := [member for member in solution.conflict if member.kind != "task_bounds"]:
+            assert solution.conflict_is_minimal
+            broken = set(members_broken(task, members))
+            assert frozenset() not in broken, task.task_id
+            assert all(frozenset([member]) in broken for member in members), task.task_id
+            kinds |= {member.kind for member in members}
+    assert kinds == set(BROKEN_BY)
+
+
+def test_a_deadline_an_order_and_a_calendar():
+    ana = person(
+        "ana",
+        display_name="Ana",
+        time_zone="America/Chicago",
+        working_hours=[{"weekdays": [1, 2, 3], "start": "09:00", "end": "17:00"}],
+        busy=[{"start_time": at("00:00"), "end_time": at("15:00", 17)}],
+    )
+    task = agenda(
+        meeting("lunch", "ana", "bo"),
+        meeting("plan", "ana", "bo"),
+        meeting("r", "bo", display_name="Review", latest_end_time=at("12:00", 16)),
+        people=[ana],
+        gaps=[gap("plan", "r", ordered=True)],
+        end_time=at("00:00", 19),
+    )
+    assert messages(task) == [
+        "Review must end by Tue 16 Mar 12:00 UTC.",
+        "Review must follow plan.",
+        "Ana is free for plan only on Wed 17 Mar 10:00-17:00 (America/Chicago).",
+    ]
+    assert [(m.kind, m.person_id, m.meeting_ids) for m in solve(task).conflict] == [
+        ("latest_end", None, ("r",)),
+        ("gap", None, ("plan", "r")),
+        ("person_availability", "ana", ("plan",)),
+    ]
+
+
+def test_for_one_meeting_it_names_only_those_who_block_it():
+    people = [
+        person("ana", busy=[busy("09:00", "10:30")]),
+        person("bo", busy=[busy("09:00", "09:30")]),
+        person("cy", time_zone="Asia/Tokyo", working_hours=[{"start": "09:00", "end": "20:00"}]),
+        person("di", busy=[busy("09:00", "12:00")]),
+    ]
+    assert messages(agenda(meeting("sync", "ana", "bo", "cy", "di?"), people=people)) == [
+        "ana is free for sync only on Mon 15 Mar 10:30-12:00 (UTC).",
+        "cy must attend sync and works only daily 09:00-20:00 (Asia/Tokyo).",
+    ]
+
+
+def test_rooms():
+    rooms = [
+        {"room_id": "s", "display_name": "Snug", "capacity": 1},
+        {"room_id": "pine", "busy": [busy("09:00", "12:00")]},
+    ]
+    task = agenda(meeting("sync", "ana", "bo", room_ids=["s", "pine"]), rooms=rooms)
+    assert messages(task) == [
+        "Room Snug holds 1, and sync has 2 required attendees.",
+        "Room pine is never free for the whole of sync (60 minutes).",
+    ]
+    assert [member.room_id for member in solve(task).conflict] == ["s", "pine"]
+
+
+@pytest.mark.parametrize(
+    ("count", "minutes", "end", "longer"), [(1, 200, "12:00", "12:30"), (13, 60, "21:00", "22:00")]
+)
+def test_the_bounds_are_named_where_nothing_else_limits_the_times(count, minutes, end, longer):
+    meetings = [meeting(f"m{n}", "ana", minutes=minutes) for n in range(count)]
+    bounds, *others = solve(agenda(*meetings, end_time=at(end))).conflict
+    assert bounds.kind == "task_bounds"
+    assert f"must fit between Mon 15 Mar 09:00 UTC and Mon 15 Mar {end} UTC" in bounds.message
+    assert [(m.kind, len(m.meeting_ids)) for m in others] == [("shared_person", 13)] * (count > 1)
+    assert solve(agenda(*meetings, end_time=at(longer))).status == "OPTIMAL"
+
+
+def test_a_circle_of_orders_needs_no_other_reason():
+    circle = [gap("a", "b", ordered=True), gap("b", "a", 15, ordered=True)]
+    task = agenda(meeting("a", "ana"), meeting("b", "ana"), gaps=circle, end_time=at("09:00", 30))
+    assert messages(task) == ["b must follow a.", "a must follow b by at least 15 minutes."]
+
+
+def test_out_of_time_it_says_that_the_conflict_may_not_be_minimal(cli):
+    people = [
+        person("ana", busy=[busy("09:00", "12:00")]),
+        person("bo", busy=[busy("09:00", "10:00")]),
+    ]
+    task = agenda(meeting("sync", "ana", "bo"), people=people)
+    rushed = solve(task, 1e-9)
+    assert (rushed.status, rushed.conflict_is_minimal) == ("INFEASIBLE", False)
+    assert [member.person_id for member in rushed.conflict] == ["ana", "bo"]
+    shown = cli("solve", "-", "--time-limit", "1e-9", stdin=task.model_dump_json()).out
+    assert "this conflict may not be minimal" in shown

@@ -1,0 +1,251 @@
+"""The model against exhaustive search, and the promises of a solve."""
+
+from random import Random
+
+import numpy as np
+import pytest
+
+from benchmarks.agenda_company import company
+from slotproof import SlotproofError
+from slotproof._wire.tasks import decode_solution
+from slotproof_oracle.agenda import baselines, proofs
+from slotproof_oracle.agenda.model import diary
+from slotproof_oracle.agenda.model.clashes import Clashes
+from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP, Rows, encode
+from slotproof_oracle.agenda.model.grid import Availability
+from slotproof_oracle.agenda.model.packing import NO_GUEST, pack
+from slotproof_oracle.agenda.model.prices import Market
+from slotproof_oracle.agenda.model.tables import Tables
+from slotproof_oracle.agenda.scorer import Scorer
+from tests.support.agendas import (
+    agenda,
+    at,
+    busy,
+    every_placement,
+    gap,
+    meeting,
+    person,
+    place,
+    proposal,
+    random_agenda,
+    valid_schedules,
+)
+
+
+def solve(task, time_limit=300, **options):
+    return decode_solution(proofs.solve(task, time_limit, **options))
+
+
+def score_of(task, schedule):
+    verdict = Scorer(task).verdict(proposal(*schedule))
+    assert verdict.valid
+    return verdict.score
+
+
+def test_the_optimum_is_that_of_exhaustive_search():
+    feasible = 0
+    for task in map(random_agenda, range(250)):
+        solution, scores = solve(task), [score for score, _ in valid_schedules(task)]
+        assert solution.status == ("OPTIMAL" if scores else "INFEASIBLE"), task.task_id
+        assert solution.best_score == pytest.approx(max(scores, default=0), abs=1e-6), task.task_id
+        feasible += bool(scores)
+    assert 75 < feasible < 200
+
+
+def test_pruning_and_cuts_keep_the_optimum_of_the_whole_model():
+    tasks = [random_agenda(seed, meetings=9, steps=14, people=4) for seed in range(120)]
+    feasible = 0
+    for task in [*tasks, *(company(16, seed) for seed in range(6))]:
+        tables = Tables(task)
+        packing = pack(tables.problem)
+        model = encode(Rows(packing))
+        model.maximize(dict(enumerate(packing.columns.units.tolist())))
+        status, values = model.solve(f"{LEAN} {WITH_LP}", 300)
+        best = tables.score(packing.columns.units @ values) if values else 0
+        solution = solve(task)
+        assert (solution.status, solution.best_score) == (status, pytest.approx(best, abs=1e-6))
+        feasible += bool(values)
+    assert feasible > 25
+
+
+def test_no_valid_schedule_has_a_clash_or_beats_the_bound_of_any_prices():
+    draw, checked = np.random.default_rng(0), 0
+    for task in map(random_agenda, range(1_000, 1_080)):
+        tables = Tables(task)
+        if not tables.problem.has_starts:
+            continue
+        packing = pack(tables.problem)
+        rows, market = Rows(packing), Market(packing.columns)
+        capacities = list(rows.capacities())
+        market.add(capacities, 0)
+        market.add(rows.cliques, 1)
+        scale = packing.columns.units.max() / 10
+        prices = market.at(scale * draw.normal(size=len(capacities) + len(rows.cliques)))
+        clashes = Clashes(tables.problem, packing.columns)
+        for _, schedule in valid_schedules(task):
+            chosen = columns_of(tables, packing, schedule)
+            assert not clashes.between(chosen, chosen).any()
+            assert prices.could_earn(int(packing.columns.units[chosen].sum()))[chosen].all()
+            checked += 1
+    assert checked > 500
+
+
+def columns_of(tables, packing, schedule):
+    task, chosen = tables.task, []
+    table = zip(*(array.tolist() for array in packing.columns), strict=True)
+    for column, (number, start, room, _, guest, _) in enumerate(table):
+        placement = schedule[number]
+        if guest == NO_GUEST:
+            used = room == tables.room_numbers.get(placement.room_id, -1)
+        else:
+            used = task.people[guest].person_id not in placement.absent_person_ids
+        if used and tables.grid.time_of(start) == placement.start_time:
+            chosen.append(column)
+    return np.array(chosen)
+
+
+def test_the_model_confirms_the_verdict_on_random_schedules():
+    draw, valid = Random(0), []
+    for task in map(random_agenda, range(120)):
+        choices = [every_placement(task, held) for held in task.meetings]
+        for _ in range(5):
+            verdict = proofs.prove_verdict(task, proposal(*map(draw.choice, choices)), 300)
+            assert verdict.proved
+            valid.append(verdict.valid)
+    assert 50 < sum(valid) < 550
+
+
+@pytest.mark.parametrize(
+    ("at_nine", "at_ten"),
+    [([0.4, 0.4], [0.6]), ([0.29], [0.28]), ([0.1000021], [0.1]), ([1 / 3], [0.33333])],
+)
+def test_rounding_to_integers_does_not_change_the_optimum(at_nine, at_ten):
+    bumps = [busy("09:00", "10:00", bump_penalty=cost) for cost in at_nine]
+    bumps += [busy("10:00", "11:00", bump_penalty=cost) for cost in at_ten]
+    task = agenda(
+        meeting("m", "ana"),
+        meeting("other", person("ana", weight=0)),
+        people=[person("ana", busy=bumps)],
+        end_time=at("11:00"),
+    )
+    solution = solve(task)
+    assert solution.schedule == (place("m", "10:00"), place("other", "09:00"))
+    assert solution.best_score == solution.best_bound == pytest.approx(1 - sum(at_ten), abs=1e-12)
+
+
+def test_the_guests_who_count_least_stay_away_to_fit_a_room_or_another_meeting():
+    guests = [person(who, weight=w, optional=True) for who, w in (("bo", 1), ("cy", 2), ("di", 3))]
+    task = agenda(
+        meeting("a", "ana", *guests, room_ids=["r"]),
+        meeting("b", "di"),
+        rooms=[{"room_id": "r", "capacity": 2}],
+        end_time=at("10:00"),
+    )
+    assert solve(task).schedule == (place("a", "09:00", "r", ["bo", "di"]), place("b", "09:00"))
+
+
+def test_a_guest_who_adds_nothing_still_comes_if_they_can():
+    task = agenda(meeting("a", "ana", person("bo", weight=0, optional=True)), meeting("b", "ana"))
+    assert [placement.absent_person_ids for placement in solve(task).schedule] == [(), ()]
+
+
+def test_alternatives_are_the_best_of_each_start_by_score_and_then_time():
+    listed = 0
+    for task in (random_agenda(seed, meetings=1, steps=10) for seed in range(100)):
+        best = {}
+        for score, (placement,) in valid_schedules(task):
+            best[placement.start_time] = max(score, best.get(placement.start_time, 0))
+        solution = solve(task, max_alternatives=4)
+        found = [(each.placement.start_time, each.score) for each in solution.alternatives]
+        assert found == sorted(best.items(), key=lambda entry: (-entry[1], entry[0]))[:4]
+        assert solution.schedule == tuple(each.placement for each in solution.alternatives[:1])
+        assert solution.schedule == solve(task).schedule
+        listed += len(found)
+    assert listed > 200
+
+
+def test_out_of_time_gives_a_baseline_and_a_true_bound():
+    task = company(30, seed=1)
+    rushed, proved = solve(task, 1e-9), solve(task)
+    assert (rushed.status, proved.status) == ("FEASIBLE", "OPTIMAL")
+    assert rushed.best_score == score_of(task, rushed.schedule) >= rushed.first_fit_score
+    assert rushed.best_score < proved.best_score <= rushed.best_bound <= 1
+
+
+def test_watching_a_solve_does_not_change_it_and_shows_only_true_figures():
+    task, heard = company(30, seed=2), []
+    solution = solve(task, report=lambda *figures: heard.append(figures))
+    assert solution == solve(task)
+    scores, bounds = map(list, zip(*heard, strict=True))
+    assert scores == sorted(scores)
+    assert bounds == sorted(bounds, reverse=True)
+    assert scores[0] < scores[-1] <= solution.best_score <= bounds[-1] < bounds[0]
+
+
+def test_first_fit_ignores_preferences_and_the_greedy_does_not_plan():
+    ana = person("ana", preferred_hours={"start": "11:00", "end": "12:00"})
+    task = agenda(
+        meeting("chat", "ana"),
+        meeting("board", person("ana", weight=9)),
+        people=[ana | {"early_penalty_per_hour": 0.25}],
+    )
+    assert baselines.first_fit(task) == [place("chat", "09:00"), place("board", "10:00")]
+    assert baselines.best_slot_greedy(task) == [place("chat", "11:00"), place("board", "10:00")]
+    solution = solve(task)
+    assert solution.schedule == (place("chat", "10:00"), place("board", "11:00"))
+    assert (solution.first_fit_score, solution.best_score) == (0.725, 0.975)
+
+
+def test_first_fit_starts_afresh_where_the_greedy_is_stuck():
+    task = agenda(meeting("a", "ana"), meeting("b", "ana", latest_end_time=at("10:00")))
+    assert baselines.best_slot_greedy(task) is None
+    assert baselines.first_fit(task) == [place("a", "10:00"), place("b", "09:00")]
+
+
+def test_baselines_place_a_meeting_after_those_that_must_precede_it():
+    task = agenda(meeting("a", "ana"), meeting("b", "bo"), gaps=[gap("b", "a", 30, ordered=True)])
+    expected = [place("a", "10:30"), place("b", "09:00")]
+    assert baselines.first_fit(task) == baselines.best_slot_greedy(task) == expected
+
+
+def test_where_first_fit_is_stuck_its_score_is_that_of_the_earliest_schedule(monkeypatch):
+    monkeypatch.setattr(diary, "first_fit", lambda _: None)
+    compared = 0
+    for task in map(random_agenda, range(300, 450)):
+        plain = not any(m.room_ids or any(a.optional for a in m.attendees) for m in task.meetings)
+        if plain and (schedules := valid_schedules(task)):
+            score, _ = min(schedules, key=lambda entry: [each.start_time for each in entry[1]])
+            assert solve(task).first_fit_score == score
+            compared += 1
+    assert compared > 5
+
+
+@pytest.mark.parametrize(
+    ("rule", "broken"),
+    [
+        ("free", lambda self, length: self.in_hours(length)),
+        ("utility", lambda self, held, starts: np.full(len(starts), 0.99999)),
+    ],
+)
+@pytest.mark.parametrize("report", [None, print])
+def test_a_fault_in_the_model_fails_the_call(monkeypatch, rule, broken, report):
+    monkeypatch.setattr(Availability, rule, broken)
+    task = agenda(meeting("m", "ana"), people=[person("ana", busy=[busy("09:00", "10:00")])])
+    with pytest.raises(SlotproofError, match="the CP-SAT model and the scorer disagree"):
+        solve(task, report=report)
+    clock = "09:00" if rule == "free" else "10:00"
+    with pytest.raises(SlotproofError, match="the CP-SAT model and the scorer disagree"):
+        proofs.prove_verdict(task, proposal(place("m", clock)), 300)
+
+
+def test_a_listener_that_fails_stops_the_solver_with_its_own_error():
+    model = encode(Rows(pack(Tables(company(4, seed=1)).problem)))
+    with pytest.raises(ZeroDivisionError):
+        model.search(LEAN, 300, on_solution=lambda _: 1 / 0)
+
+
+def test_a_few_meetings_fit_on_a_year_of_five_minute_steps():
+    dated = {"preferred_date": "2027-12-01", "day_penalty_per_day": 0.001}
+    held = [meeting(name, "ana", "bo?", **dated) for name in "abc"]
+    solution = solve(agenda(*held, end_time="2028-03-01T00:00:00Z", step_minutes=5))
+    assert (solution.status, solution.best_score) == ("OPTIMAL", 1)
