@@ -23,6 +23,10 @@ _CHECK_SECONDS = 30
 # Scoring may have to prove the task again, which the oracle allows itself 300 seconds for.
 _PROOF_SECONDS = 360
 _LARGEST_BATCH = 500
+# A call costs as much as ten checks. So when a few came in during the last call, more are likely
+# on their way, and are worth a short wait. A lone caller never waits.
+_WORTH_A_CALL = 16
+_GATHER_SECONDS = 0.004
 
 _Code = grpc.StatusCode
 _Mode: TypeAlias = task_pb2.RewardMode.ValueType
@@ -35,7 +39,7 @@ class OracleLink:
         self._channel = grpc.aio.insecure_channel(address, channel_options(address))
         self._stub = OracleServiceStub(self._channel)
         self._metadata = bearer(operator_token())
-        self._checks = _Batcher(self._send_checks, calls_at_once=2)
+        self._checks = _Batcher(self._send_checks, calls_at_once=1)
         self._scores = _Batcher(self._send_scores, calls_at_once=16)
 
     async def __aenter__(self) -> Self:
@@ -177,6 +181,8 @@ class _Batcher:
             while self._waiting:
                 size = min(len(self._waiting), _LARGEST_BATCH)
                 await self._send_batch([self._waiting.popleft() for _ in range(size)])
+                if 0 < len(self._waiting) < _WORTH_A_CALL:
+                    await asyncio.sleep(_GATHER_SECONDS)
         finally:
             self._senders.discard(asyncio.current_task())
 
