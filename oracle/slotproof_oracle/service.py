@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 from slotproof._defaults import default_reward_mode
@@ -18,7 +18,7 @@ from slotproof_oracle.audit.stream import audit
 from slotproof_oracle.known_tasks import KnownTask, KnownTasks
 from slotproof_oracle.pool import Pool
 from slotproof_oracle.rewards import declaration_verdict, declares_infeasible, reward_and_metrics
-from slotproof_oracle.solving import solve_request, watch
+from slotproof_oracle.solving import in_groups, solve_group, solve_request, watch
 
 _MAX_BATCH = 10_000
 _REWARD_MODES = frozenset(task_pb2.RewardMode.values())
@@ -46,13 +46,17 @@ class OracleService:
                     yield response
 
     async def solve_tasks(
-        self, requests: AsyncIterator[pb.SolveTasksRequest]
+        self, messages: AsyncIterator[pb.SolveTasksRequest]
     ) -> AsyncIterator[pb.SolveTasksResponse]:
-        async def solve(item: pb.SolveTasksRequest) -> pb.SolveTasksResponse:
-            result = await item_result("SolveTasks", self._solve, item.request)
-            return pb.SolveTasksResponse(**result)
+        async def solve(group: list[pb.SolveTaskRequest]) -> pb.SolveTasksResponse:
+            if len(group) > 1:
+                # If any of them fails, each is solved again alone and gets its own result.
+                with suppress(Exception):
+                    return await self._pool.run(solve_group, group)
+            results = [await item_result("SolveTasks", self._solve, each) for each in group]
+            return pb.SolveTasksResponse(results=results)
 
-        async for response in in_order(requests, solve, 4 * self._pool.size):
+        async for response in in_order(in_groups(messages), solve, 4 * self._pool.size):
             yield response
 
     async def check_proposal(self, request: pb.CheckProposalRequest) -> pb.CheckProposalResponse:

@@ -1,9 +1,11 @@
-"""One request to solve a task, and the stream that lets its caller watch."""
+"""Requests to solve a task: alone, in groups, and watched."""
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from itertools import groupby
 
+from slotproof._batches import batches
 from slotproof._errors import invalid_field
 from slotproof._models.agenda import AgendaTask
 from slotproof._models.agenda_answers import MAX_ALTERNATIVES
@@ -15,6 +17,8 @@ from slotproof_oracle.jobs import DEFAULT_TIME_LIMIT
 from slotproof_oracle.pool import Pool
 
 _MAX_TIME_LIMIT = 3_600
+_QUICK_TASKS_IN_JOB = 16
+_QUICK_TASK_BYTES = 4_000
 
 
 def solve_request(
@@ -46,6 +50,30 @@ def solve_request(
         solution = family.solve(task, limit)
     solution.task_id, solution.task_digest = task.task_id, digest_of(encode_task(task))
     return solution
+
+
+def solve_group(requests: list[pb.SolveTaskRequest]) -> pb.SolveTasksResponse:
+    """Runs in a worker."""
+    response = pb.SolveTasksResponse()
+    for request in requests:
+        response.results.add().response.solution.CopyFrom(solve_request(request))
+    return response
+
+
+async def in_groups(
+    messages: AsyncIterator[pb.SolveTasksRequest],
+) -> AsyncIterator[list[pb.SolveTaskRequest]]:
+    """A small meeting costs as much to hand to a worker as to prove, so those share a job."""
+    async for message in messages:
+        for quick, run in groupby(message.requests, _can_share_a_job):
+            for group in batches(run, _QUICK_TASKS_IN_JOB if quick else 1, lambda _: 0):
+                yield group
+
+
+def _can_share_a_job(request: pb.SolveTaskRequest) -> bool:
+    # A request with an id gets a log line, and so a duration, of its own.
+    small = request.ByteSize() <= _QUICK_TASK_BYTES
+    return small and request.task.HasField("meeting") and not request.request_id
 
 
 async def watch(

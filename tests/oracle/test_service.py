@@ -95,8 +95,9 @@ def test_a_task_with_a_thousand_faults_still_gets_its_status(stub):
 def test_a_stream_answers_in_order_and_goes_on_after_a_bad_task(stub):
     tasks = [encode_task(sloped(task_id=f"t{number}")) for number in range(30)]
     tasks[3] = task_pb2.Task()
-    requests = (pb.SolveTasksRequest(request={"task": each}) for each in tasks)
-    results = list(stub.SolveTasks(requests, metadata=OPERATOR))
+    message = pb.SolveTasksRequest(requests=[{"task": each} for each in tasks])
+    responses = stub.SolveTasks(iter([message]), metadata=OPERATOR)
+    results = [result for response in responses for result in response.results]
     assert [r.response.solution.task_id for r in results] == [t.meeting.task_id for t in tasks]
     assert results[3].error.code == INVALID_ARGUMENT
 

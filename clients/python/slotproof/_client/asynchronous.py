@@ -155,14 +155,13 @@ class AsyncClient:
         self, all_tasks: Iterable[Task], /, *, time_limit: float | None = None
     ) -> AsyncIterator[Solution]:
         """Solve tasks on all of the oracle's cores, and yield the solutions in order."""
-        source = requests.Feed(
-            oracle_pb.SolveTasksRequest(request=requests.solve(task, time_limit))
-            for task in all_tasks
-        )
+        to_solve = requests.Feed(requests.solve(task, time_limit) for task in all_tasks)
+        source = requests.solve_messages(to_solve)
         call = self._oracle.SolveTasks(cast(Any, source), metadata=self._operator)
-        async for item in self._oracle_link.stream(call):
-            yield requests.solution_of(item)
-        source.raise_failure()
+        async for response in self._oracle_link.stream(call):
+            for result in response.results:
+                yield requests.solution_of(result)
+        to_solve.raise_failure()
 
     async def check(self, task: Task, proposal: Proposal, *, prove: bool = False) -> Verdict:
         """Judge a proposal. With `prove`, CP-SAT confirms the verdict."""

@@ -211,9 +211,9 @@ class Client:
 
     def _solve_stream(
         self, to_solve: Iterable[oracle_pb.SolveTaskRequest]
-    ) -> Iterator[oracle_pb.SolveTasksResponse]:
-        source = requests.Feed(oracle_pb.SolveTasksRequest(request=each) for each in to_solve)
-        yield from self._oracle_link.stream(
-            self._oracle.SolveTasks(source, metadata=self._operator)
-        )
+    ) -> Iterator[oracle_pb.SolveTaskResult]:
+        source = requests.Feed(to_solve)
+        call = self._oracle.SolveTasks(requests.solve_messages(source), metadata=self._operator)
+        for response in self._oracle_link.stream(call):
+            yield from response.results
         source.raise_failure()

@@ -2,9 +2,10 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Self, TypeVar
 
+from slotproof._batches import batches
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._models.agenda_answers import MAX_ALTERNATIVES
 from slotproof._models.episodes import EpisodeSettings, OpenedEpisode, Tool, ToolCall
@@ -19,6 +20,7 @@ from slotproof.v1 import oracle_service_pb2 as oracle_pb
 from slotproof.v1 import task_pb2
 
 _MAX_INDEX = 2**62
+_TASKS_IN_MESSAGE = 32
 
 Item = TypeVar("Item")
 
@@ -48,7 +50,14 @@ def hear(
     return update.solution
 
 
-def solution_of(item: oracle_pb.SolveTasksResponse) -> Solution:
+def solve_messages(
+    to_solve: Iterable[oracle_pb.SolveTaskRequest],
+) -> Iterator[oracle_pb.SolveTasksRequest]:
+    for batch in batches(to_solve, _TASKS_IN_MESSAGE, lambda request: request.ByteSize()):
+        yield oracle_pb.SolveTasksRequest(requests=batch)
+
+
+def solution_of(item: oracle_pb.SolveTaskResult) -> Solution:
     if item.HasField("error"):
         raise SlotproofError._from_item(item.error)
     return tasks.decode_solution(item.response.solution)

@@ -27,7 +27,7 @@ from slotproof.v1 import error_pb2 as slotproof_dot_v1_dot_error__pb2
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!slotproof/v1/oracle_service.proto\x12\x0cslotproof.v1\x1a\x18slotproof/v1/audit.proto\x1a\x18slotproof/v1/error.proto\x1a\x17slotproof/v1/task.proto\"\xce\x01\n\x10SolveTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12&\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x31\n\x12time_limit_seconds\x18\x03 \x01(\x01H\x00R\x10timeLimitSeconds\x88\x01\x01\x12)\n\x10max_alternatives\x18\x04 \x01(\x05R\x0fmaxAlternativesB\x15\n\x13_time_limit_seconds\"G\n\x11SolveTaskResponse\x12\x32\n\x08solution\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"M\n\x11WatchSolveRequest\x12\x38\n\x07request\x18\x01 \x01(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x07request\"\x8f\x01\n\x12WatchSolveResponse\x12\x39\n\x08progress\x18\x01 \x01(\x0b\x32\x1b.slotproof.v1.SolveProgressH\x00R\x08progress\x12\x34\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionH\x00R\x08solutionB\x08\n\x06update\"\x8a\x01\n\rSolveProgress\x12\"\n\nbest_score\x18\x01 \x01(\x01H\x00R\tbestScore\x88\x01\x01\x12\x1d\n\nbest_bound\x18\x02 \x01(\x01R\tbestBound\x12\'\n\x0f\x65lapsed_seconds\x18\x03 \x01(\x01R\x0e\x65lapsedSecondsB\r\n\x0b_best_score\"M\n\x11SolveTasksRequest\x12\x38\n\x07request\x18\x01 \x01(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x07request\"\x8e\x01\n\x12SolveTasksResponse\x12=\n\x08response\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.SolveTaskResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xb0\x01\n\x14\x43heckProposalRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x14\n\x05prove\x18\x04 \x01(\x08R\x05prove\"i\n\x15\x43heckProposalResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12/\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\"\\\n\x1a\x42\x61tchCheckProposalsRequest\x12>\n\x08requests\x18\x01 \x03(\x0b\x32\".slotproof.v1.CheckProposalRequestR\x08requests\"Z\n\x1b\x42\x61tchCheckProposalsResponse\x12;\n\x07results\x18\x01 \x03(\x0b\x32!.slotproof.v1.CheckProposalResultR\x07results\"\x93\x01\n\x13\x43heckProposalResult\x12\x41\n\x08response\x18\x01 \x01(\x0b\x32#.slotproof.v1.CheckProposalResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xed\x01\n\x16ScoreSubmissionRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x39\n\x0breward_mode\x18\x04 \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\x12\x14\n\x05\x62rief\x18\x05 \x01(\x08R\x05\x62rief\"\x8d\x02\n\x17ScoreSubmissionResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12\x16\n\x06reward\x18\x02 \x01(\x01R\x06reward\x12L\n\x07metrics\x18\x03 \x03(\x0b\x32\x32.slotproof.v1.ScoreSubmissionResponse.MetricsEntryR\x07metrics\x12/\n\x07verdict\x18\x04 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\x1a:\n\x0cMetricsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value:\x02\x38\x01\"`\n\x1c\x42\x61tchScoreSubmissionsRequest\x12@\n\x08requests\x18\x01 \x03(\x0b\x32$.slotproof.v1.ScoreSubmissionRequestR\x08requests\"^\n\x1d\x42\x61tchScoreSubmissionsResponse\x12=\n\x07results\x18\x01 \x03(\x0b\x32#.slotproof.v1.ScoreSubmissionResultR\x07results\"\x97\x01\n\x15ScoreSubmissionResult\x12\x43\n\x08response\x18\x01 \x01(\x0b\x32%.slotproof.v1.ScoreSubmissionResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\x89\x01\n\x13GenerateTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05index\x18\x03 \x01(\x03R\x05index\"r\n\x14GenerateTaskResponse\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x32\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"\xa0\x01\n\x14GenerateTasksRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x03 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x04 \x01(\x03R\x05\x63ount\"Q\n\x15GenerateTasksResponse\x12\x38\n\x05tasks\x18\x01 \x03(\x0b\x32\".slotproof.v1.GenerateTaskResponseR\x05tasks\"{\n\x11\x41uditTasksRequest\x12*\n\x03run\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.AuditRunH\x00R\x03run\x12\x30\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x18.slotproof.v1.AuditBatchH\x00R\x05\x62\x61tchB\x08\n\x06source\"l\n\x12\x41uditTasksResponse\x12#\n\rtasks_audited\x18\x01 \x01(\x03R\x0ctasksAudited\x12\x31\n\x06report\x18\x02 \x01(\x0b\x32\x19.slotproof.v1.AuditReportR\x06report2\xa5\x07\n\rOracleService\x12L\n\tSolveTask\x12\x1e.slotproof.v1.SolveTaskRequest\x1a\x1f.slotproof.v1.SolveTaskResponse\x12Q\n\nWatchSolve\x12\x1f.slotproof.v1.WatchSolveRequest\x1a .slotproof.v1.WatchSolveResponse0\x01\x12S\n\nSolveTasks\x12\x1f.slotproof.v1.SolveTasksRequest\x1a .slotproof.v1.SolveTasksResponse(\x01\x30\x01\x12X\n\rCheckProposal\x12\".slotproof.v1.CheckProposalRequest\x1a#.slotproof.v1.CheckProposalResponse\x12j\n\x13\x42\x61tchCheckProposals\x12(.slotproof.v1.BatchCheckProposalsRequest\x1a).slotproof.v1.BatchCheckProposalsResponse\x12^\n\x0fScoreSubmission\x12$.slotproof.v1.ScoreSubmissionRequest\x1a%.slotproof.v1.ScoreSubmissionResponse\x12p\n\x15\x42\x61tchScoreSubmissions\x12*.slotproof.v1.BatchScoreSubmissionsRequest\x1a+.slotproof.v1.BatchScoreSubmissionsResponse\x12U\n\x0cGenerateTask\x12!.slotproof.v1.GenerateTaskRequest\x1a\".slotproof.v1.GenerateTaskResponse\x12Z\n\rGenerateTasks\x12\".slotproof.v1.GenerateTasksRequest\x1a#.slotproof.v1.GenerateTasksResponse0\x01\x12S\n\nAuditTasks\x12\x1f.slotproof.v1.AuditTasksRequest\x1a .slotproof.v1.AuditTasksResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!slotproof/v1/oracle_service.proto\x12\x0cslotproof.v1\x1a\x18slotproof/v1/audit.proto\x1a\x18slotproof/v1/error.proto\x1a\x17slotproof/v1/task.proto\"\xce\x01\n\x10SolveTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12&\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x31\n\x12time_limit_seconds\x18\x03 \x01(\x01H\x00R\x10timeLimitSeconds\x88\x01\x01\x12)\n\x10max_alternatives\x18\x04 \x01(\x05R\x0fmaxAlternativesB\x15\n\x13_time_limit_seconds\"G\n\x11SolveTaskResponse\x12\x32\n\x08solution\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"M\n\x11WatchSolveRequest\x12\x38\n\x07request\x18\x01 \x01(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x07request\"\x8f\x01\n\x12WatchSolveResponse\x12\x39\n\x08progress\x18\x01 \x01(\x0b\x32\x1b.slotproof.v1.SolveProgressH\x00R\x08progress\x12\x34\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionH\x00R\x08solutionB\x08\n\x06update\"\x8a\x01\n\rSolveProgress\x12\"\n\nbest_score\x18\x01 \x01(\x01H\x00R\tbestScore\x88\x01\x01\x12\x1d\n\nbest_bound\x18\x02 \x01(\x01R\tbestBound\x12\'\n\x0f\x65lapsed_seconds\x18\x03 \x01(\x01R\x0e\x65lapsedSecondsB\r\n\x0b_best_score\"O\n\x11SolveTasksRequest\x12:\n\x08requests\x18\x01 \x03(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x08requests\"M\n\x12SolveTasksResponse\x12\x37\n\x07results\x18\x01 \x03(\x0b\x32\x1d.slotproof.v1.SolveTaskResultR\x07results\"\x8b\x01\n\x0fSolveTaskResult\x12=\n\x08response\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.SolveTaskResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xb0\x01\n\x14\x43heckProposalRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x14\n\x05prove\x18\x04 \x01(\x08R\x05prove\"i\n\x15\x43heckProposalResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12/\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\"\\\n\x1a\x42\x61tchCheckProposalsRequest\x12>\n\x08requests\x18\x01 \x03(\x0b\x32\".slotproof.v1.CheckProposalRequestR\x08requests\"Z\n\x1b\x42\x61tchCheckProposalsResponse\x12;\n\x07results\x18\x01 \x03(\x0b\x32!.slotproof.v1.CheckProposalResultR\x07results\"\x93\x01\n\x13\x43heckProposalResult\x12\x41\n\x08response\x18\x01 \x01(\x0b\x32#.slotproof.v1.CheckProposalResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xed\x01\n\x16ScoreSubmissionRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x39\n\x0breward_mode\x18\x04 \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\x12\x14\n\x05\x62rief\x18\x05 \x01(\x08R\x05\x62rief\"\x8d\x02\n\x17ScoreSubmissionResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12\x16\n\x06reward\x18\x02 \x01(\x01R\x06reward\x12L\n\x07metrics\x18\x03 \x03(\x0b\x32\x32.slotproof.v1.ScoreSubmissionResponse.MetricsEntryR\x07metrics\x12/\n\x07verdict\x18\x04 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\x1a:\n\x0cMetricsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value:\x02\x38\x01\"`\n\x1c\x42\x61tchScoreSubmissionsRequest\x12@\n\x08requests\x18\x01 \x03(\x0b\x32$.slotproof.v1.ScoreSubmissionRequestR\x08requests\"^\n\x1d\x42\x61tchScoreSubmissionsResponse\x12=\n\x07results\x18\x01 \x03(\x0b\x32#.slotproof.v1.ScoreSubmissionResultR\x07results\"\x97\x01\n\x15ScoreSubmissionResult\x12\x43\n\x08response\x18\x01 \x01(\x0b\x32%.slotproof.v1.ScoreSubmissionResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\x89\x01\n\x13GenerateTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05index\x18\x03 \x01(\x03R\x05index\"r\n\x14GenerateTaskResponse\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x32\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"\xa0\x01\n\x14GenerateTasksRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x03 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x04 \x01(\x03R\x05\x63ount\"Q\n\x15GenerateTasksResponse\x12\x38\n\x05tasks\x18\x01 \x03(\x0b\x32\".slotproof.v1.GenerateTaskResponseR\x05tasks\"{\n\x11\x41uditTasksRequest\x12*\n\x03run\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.AuditRunH\x00R\x03run\x12\x30\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x18.slotproof.v1.AuditBatchH\x00R\x05\x62\x61tchB\x08\n\x06source\"l\n\x12\x41uditTasksResponse\x12#\n\rtasks_audited\x18\x01 \x01(\x03R\x0ctasksAudited\x12\x31\n\x06report\x18\x02 \x01(\x0b\x32\x19.slotproof.v1.AuditReportR\x06report2\xa5\x07\n\rOracleService\x12L\n\tSolveTask\x12\x1e.slotproof.v1.SolveTaskRequest\x1a\x1f.slotproof.v1.SolveTaskResponse\x12Q\n\nWatchSolve\x12\x1f.slotproof.v1.WatchSolveRequest\x1a .slotproof.v1.WatchSolveResponse0\x01\x12S\n\nSolveTasks\x12\x1f.slotproof.v1.SolveTasksRequest\x1a .slotproof.v1.SolveTasksResponse(\x01\x30\x01\x12X\n\rCheckProposal\x12\".slotproof.v1.CheckProposalRequest\x1a#.slotproof.v1.CheckProposalResponse\x12j\n\x13\x42\x61tchCheckProposals\x12(.slotproof.v1.BatchCheckProposalsRequest\x1a).slotproof.v1.BatchCheckProposalsResponse\x12^\n\x0fScoreSubmission\x12$.slotproof.v1.ScoreSubmissionRequest\x1a%.slotproof.v1.ScoreSubmissionResponse\x12p\n\x15\x42\x61tchScoreSubmissions\x12*.slotproof.v1.BatchScoreSubmissionsRequest\x1a+.slotproof.v1.BatchScoreSubmissionsResponse\x12U\n\x0cGenerateTask\x12!.slotproof.v1.GenerateTaskRequest\x1a\".slotproof.v1.GenerateTaskResponse\x12Z\n\rGenerateTasks\x12\".slotproof.v1.GenerateTasksRequest\x1a#.slotproof.v1.GenerateTasksResponse0\x01\x12S\n\nAuditTasks\x12\x1f.slotproof.v1.AuditTasksRequest\x1a .slotproof.v1.AuditTasksResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -47,43 +47,45 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SOLVEPROGRESS']._serialized_start=636
   _globals['_SOLVEPROGRESS']._serialized_end=774
   _globals['_SOLVETASKSREQUEST']._serialized_start=776
-  _globals['_SOLVETASKSREQUEST']._serialized_end=853
-  _globals['_SOLVETASKSRESPONSE']._serialized_start=856
-  _globals['_SOLVETASKSRESPONSE']._serialized_end=998
-  _globals['_CHECKPROPOSALREQUEST']._serialized_start=1001
-  _globals['_CHECKPROPOSALREQUEST']._serialized_end=1177
-  _globals['_CHECKPROPOSALRESPONSE']._serialized_start=1179
-  _globals['_CHECKPROPOSALRESPONSE']._serialized_end=1284
-  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_start=1286
-  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_end=1378
-  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_start=1380
-  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_end=1470
-  _globals['_CHECKPROPOSALRESULT']._serialized_start=1473
-  _globals['_CHECKPROPOSALRESULT']._serialized_end=1620
-  _globals['_SCORESUBMISSIONREQUEST']._serialized_start=1623
-  _globals['_SCORESUBMISSIONREQUEST']._serialized_end=1860
-  _globals['_SCORESUBMISSIONRESPONSE']._serialized_start=1863
-  _globals['_SCORESUBMISSIONRESPONSE']._serialized_end=2132
-  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_start=2074
-  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_end=2132
-  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_start=2134
-  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_end=2230
-  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_start=2232
-  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_end=2326
-  _globals['_SCORESUBMISSIONRESULT']._serialized_start=2329
-  _globals['_SCORESUBMISSIONRESULT']._serialized_end=2480
-  _globals['_GENERATETASKREQUEST']._serialized_start=2483
-  _globals['_GENERATETASKREQUEST']._serialized_end=2620
-  _globals['_GENERATETASKRESPONSE']._serialized_start=2622
-  _globals['_GENERATETASKRESPONSE']._serialized_end=2736
-  _globals['_GENERATETASKSREQUEST']._serialized_start=2739
-  _globals['_GENERATETASKSREQUEST']._serialized_end=2899
-  _globals['_GENERATETASKSRESPONSE']._serialized_start=2901
-  _globals['_GENERATETASKSRESPONSE']._serialized_end=2982
-  _globals['_AUDITTASKSREQUEST']._serialized_start=2984
-  _globals['_AUDITTASKSREQUEST']._serialized_end=3107
-  _globals['_AUDITTASKSRESPONSE']._serialized_start=3109
-  _globals['_AUDITTASKSRESPONSE']._serialized_end=3217
-  _globals['_ORACLESERVICE']._serialized_start=3220
-  _globals['_ORACLESERVICE']._serialized_end=4153
+  _globals['_SOLVETASKSREQUEST']._serialized_end=855
+  _globals['_SOLVETASKSRESPONSE']._serialized_start=857
+  _globals['_SOLVETASKSRESPONSE']._serialized_end=934
+  _globals['_SOLVETASKRESULT']._serialized_start=937
+  _globals['_SOLVETASKRESULT']._serialized_end=1076
+  _globals['_CHECKPROPOSALREQUEST']._serialized_start=1079
+  _globals['_CHECKPROPOSALREQUEST']._serialized_end=1255
+  _globals['_CHECKPROPOSALRESPONSE']._serialized_start=1257
+  _globals['_CHECKPROPOSALRESPONSE']._serialized_end=1362
+  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_start=1364
+  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_end=1456
+  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_start=1458
+  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_end=1548
+  _globals['_CHECKPROPOSALRESULT']._serialized_start=1551
+  _globals['_CHECKPROPOSALRESULT']._serialized_end=1698
+  _globals['_SCORESUBMISSIONREQUEST']._serialized_start=1701
+  _globals['_SCORESUBMISSIONREQUEST']._serialized_end=1938
+  _globals['_SCORESUBMISSIONRESPONSE']._serialized_start=1941
+  _globals['_SCORESUBMISSIONRESPONSE']._serialized_end=2210
+  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_start=2152
+  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_end=2210
+  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_start=2212
+  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_end=2308
+  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_start=2310
+  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_end=2404
+  _globals['_SCORESUBMISSIONRESULT']._serialized_start=2407
+  _globals['_SCORESUBMISSIONRESULT']._serialized_end=2558
+  _globals['_GENERATETASKREQUEST']._serialized_start=2561
+  _globals['_GENERATETASKREQUEST']._serialized_end=2698
+  _globals['_GENERATETASKRESPONSE']._serialized_start=2700
+  _globals['_GENERATETASKRESPONSE']._serialized_end=2814
+  _globals['_GENERATETASKSREQUEST']._serialized_start=2817
+  _globals['_GENERATETASKSREQUEST']._serialized_end=2977
+  _globals['_GENERATETASKSRESPONSE']._serialized_start=2979
+  _globals['_GENERATETASKSRESPONSE']._serialized_end=3060
+  _globals['_AUDITTASKSREQUEST']._serialized_start=3062
+  _globals['_AUDITTASKSREQUEST']._serialized_end=3185
+  _globals['_AUDITTASKSRESPONSE']._serialized_start=3187
+  _globals['_AUDITTASKSRESPONSE']._serialized_end=3295
+  _globals['_ORACLESERVICE']._serialized_start=3298
+  _globals['_ORACLESERVICE']._serialized_end=4231
 # @@protoc_insertion_point(module_scope)

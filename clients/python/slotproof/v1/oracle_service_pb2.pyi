@@ -173,23 +173,23 @@ Global___SolveProgress: _TypeAlias = SolveProgress  # noqa: Y015
 
 @_typing.final
 class SolveTasksRequest(_message.Message):
-    """One task of a stream."""
+    """The next tasks of a stream."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    REQUEST_FIELD_NUMBER: _builtins.int
+    REQUESTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def request(self) -> Global___SolveTaskRequest:
-        """The task and its time limit."""
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___SolveTaskRequest]:
+        """Any number of tasks, each with its time limit. Small tasks cost less in dozens than singly."""
 
     def __init__(
         self,
         *,
-        request: Global___SolveTaskRequest | None = ...,
+        requests: _abc.Iterable[Global___SolveTaskRequest] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -197,6 +197,30 @@ Global___SolveTasksRequest: _TypeAlias = SolveTasksRequest  # noqa: Y015
 
 @_typing.final
 class SolveTasksResponse(_message.Message):
+    """The next results of a stream."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___SolveTaskResult]:
+        """In the order of the requests, though not grouped as they were."""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___SolveTaskResult] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SolveTasksResponse: _TypeAlias = SolveTasksResponse  # noqa: Y015
+
+@_typing.final
+class SolveTaskResult(_message.Message):
     """The result for one task of a stream."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -225,7 +249,7 @@ class SolveTasksResponse(_message.Message):
     _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
 
-Global___SolveTasksResponse: _TypeAlias = SolveTasksResponse  # noqa: Y015
+Global___SolveTaskResult: _TypeAlias = SolveTaskResult  # noqa: Y015
 
 @_typing.final
 class CheckProposalRequest(_message.Message):

@@ -119,7 +119,7 @@ class OracleServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SolveTasks(self, request_iterator, context):
-        """Solves a stream of tasks on all cores. There is one response for each request, in order.
+        """Solves a stream of tasks on all cores. There is one result for each task, in order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

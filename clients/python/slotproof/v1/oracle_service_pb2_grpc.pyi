@@ -47,7 +47,7 @@ class OracleServiceStub:
     last response is the solution. A quick solve may send nothing else.
     """
     SolveTasks: _grpc.StreamStreamMultiCallable[_oracle_service_pb2.SolveTasksRequest, _oracle_service_pb2.SolveTasksResponse]
-    """Solves a stream of tasks on all cores. There is one response for each request, in order."""
+    """Solves a stream of tasks on all cores. There is one result for each task, in order."""
     CheckProposal: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.CheckProposalRequest, _oracle_service_pb2.CheckProposalResponse]
     """Judges one proposal. An unknown digest fails with NOT_FOUND."""
     BatchCheckProposals: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchCheckProposalsRequest, _oracle_service_pb2.BatchCheckProposalsResponse]
@@ -96,7 +96,7 @@ class OracleServiceAsyncStub(OracleServiceStub):
     last response is the solution. A quick solve may send nothing else.
     """
     SolveTasks: _aio.StreamStreamMultiCallable[_oracle_service_pb2.SolveTasksRequest, _oracle_service_pb2.SolveTasksResponse]  # type: ignore[assignment]
-    """Solves a stream of tasks on all cores. There is one response for each request, in order."""
+    """Solves a stream of tasks on all cores. There is one result for each task, in order."""
     CheckProposal: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.CheckProposalRequest, _oracle_service_pb2.CheckProposalResponse]  # type: ignore[assignment]
     """Judges one proposal. An unknown digest fails with NOT_FOUND."""
     BatchCheckProposals: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchCheckProposalsRequest, _oracle_service_pb2.BatchCheckProposalsResponse]  # type: ignore[assignment]
@@ -160,7 +160,7 @@ class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_oracle_service_pb2.SolveTasksRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_oracle_service_pb2.SolveTasksResponse], _abc.AsyncIterator[_oracle_service_pb2.SolveTasksResponse]]:
-        """Solves a stream of tasks on all cores. There is one response for each request, in order."""
+        """Solves a stream of tasks on all cores. There is one result for each task, in order."""
 
     @_abc_1.abstractmethod
     def CheckProposal(
