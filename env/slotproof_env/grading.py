@@ -11,6 +11,7 @@ from slotproof._errors import SlotproofError, invalid_field
 from slotproof._models.episodes import MAX_CALLS_IN_TURN
 from slotproof._service.calls import handling
 from slotproof._service.streams import all_of
+from slotproof._service.time_limits import time_limit
 from slotproof._text import quoted
 from slotproof._wire.episodes import decode_settings
 from slotproof.v1 import episode_pb2, grade_pb2
@@ -72,18 +73,19 @@ class Grader:
             return response
 
     async def _open(self, entry: grade_pb2.TaskToGrade, request_id: str) -> None:
+        seconds = time_limit(entry, "time_limit_seconds")
         async with self._proving:
             task, state = await open_on(
-                entry.task, decode_settings(entry.settings), self._oracle, request_id
+                entry.task, decode_settings(entry.settings), self._oracle, request_id, seconds
             )
         task_id = task.model.task_id
         if task_id in self._opened:
             raise invalid_field("tasks", f"{quoted(task_id)} is sent twice; give each its own id")
         episode = replace(state, end_reason="no_submission").describe(task, None, False)
+        unanswered = stamped(episode, grade_pb2.BASIS_ANSWER_ONLY)
+        unanswered.ranges.MergeFrom(state.score.ranges)
         # A copy lacks the parsed model, which is twenty times the size and seldom needed.
-        self._opened[task_id] = _Opened(
-            replace(task), state, stamped(episode, grade_pb2.BASIS_ANSWER_ONLY)
-        )
+        self._opened[task_id] = _Opened(replace(task), state, unanswered)
 
     async def _score(
         self, answers: Sequence[tuple[_Opened, grade_pb2.Submission, pb.GradeResult]]
@@ -103,6 +105,9 @@ class Grader:
             episode.reward = score.reward
             episode.metrics.MergeFrom(score.metrics)
             episode.violations.MergeFrom(score.verdict.violations)
+            result.grade.ClearField("ranges")
+            if score.ranges:
+                result.grade.ranges.MergeFrom(score.ranges)
 
     async def _replay(
         self,
@@ -127,6 +132,7 @@ class Grader:
         state.end_reason = state.end_reason or "abandoned"
         episode = state.describe(task, turns, request.include_turns)
         result.grade.CopyFrom(stamped(episode, grade_pb2.BASIS_REPLAYED))
+        result.grade.ranges.MergeFrom(state.score.ranges)
 
 
 def stamped(episode: episode_pb2.Episode, basis: grade_pb2.Basis.ValueType) -> grade_pb2.Grade:

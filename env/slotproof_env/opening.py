@@ -10,12 +10,16 @@ from slotproof_env.state import ProvedTask, State
 
 
 async def open_on(
-    message: task_pb2.Task, settings: EpisodeSettings, oracle: OracleLink, request_id: str
+    message: task_pb2.Task,
+    settings: EpisodeSettings,
+    oracle: OracleLink,
+    request_id: str,
+    unproved_after: float | None = None,
 ) -> tuple[ProvedTask, State]:
     model = decode_task(message)
     canonical = encode_task(model)
     definite = encode_settings(with_defaults(settings, model))
-    score = await oracle.score_nothing(canonical, definite.reward_mode, request_id)
-    task = ProvedTask(score.task_digest, canonical.SerializeToString())
+    score = await oracle.score_nothing(canonical, definite.reward_mode, request_id, unproved_after)
+    task = ProvedTask(score.task_digest, canonical.SerializeToString(), unproved_after)
     task.model = model
     return task, State(definite, score)

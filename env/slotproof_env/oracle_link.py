@@ -53,14 +53,18 @@ class OracleLink:
         return response.task
 
     async def score_nothing(
-        self, task: task_pb2.Task, mode: _Mode, request_id: str
+        self, task: task_pb2.Task, mode: _Mode, request_id: str, unproved_after: float | None
     ) -> pb.ScoreSubmissionResponse:
         """Have the task proved, and learn its digest and what giving no answer earns."""
         request = pb.ScoreSubmissionRequest(
-            request_id=request_id, task=task_pb2.TaskReference(task=task), reward_mode=mode
+            request_id=request_id,
+            task=task_pb2.TaskReference(task=task),
+            reward_mode=mode,
+            unproved_after_seconds=unproved_after,
         )
+        # No deadline of ours: the proof may queue behind others, and ends with the caller's call.
         response: pb.ScoreSubmissionResponse = await self._call(
-            self._stub.ScoreSubmission, request, _PROOF_SECONDS
+            self._stub.ScoreSubmission, request, None
         )
         return response
 
@@ -81,7 +85,10 @@ class OracleLink:
         request_id: str,
     ) -> pb.ScoreSubmissionResponse:
         request = pb.ScoreSubmissionRequest(
-            request_id=request_id, proposal=proposal, reward_mode=mode
+            request_id=request_id,
+            proposal=proposal,
+            reward_mode=mode,
+            unproved_after_seconds=task.unproved_after,
         )
         response: pb.ScoreSubmissionResponse = await self._ask(
             self._scores, self._stub.ScoreSubmission, _PROOF_SECONDS, task, request
@@ -96,13 +103,16 @@ class OracleLink:
         for task, proposal, mode in answers:
             request = batch.requests.add(proposal=proposal, reward_mode=mode, brief=True)
             request.task.task_digest = task.digest
+            if task.unproved_after is not None:
+                request.unproved_after_seconds = task.unproved_after
         response = await self._call(self._stub.BatchScoreSubmissions, batch, None)
         results: list[Any] = list(response.results)
         forgotten = [n for n, r in enumerate(results) if r.error.code == _Code.NOT_FOUND.value[0]]
         for group in batches(forgotten, _LARGEST_BATCH, lambda n: len(answers[n][0].encoded)):
             for number in group:
                 batch.requests[number].task.task.MergeFromString(answers[number][0].encoded)
-            again = await self._send_scores([batch.requests[number] for number in group])
+            whole = pb.BatchScoreSubmissionsRequest(requests=[batch.requests[n] for n in group])
+            again = await self._call(self._stub.BatchScoreSubmissions, whole, None)
             for number, result in zip(group, again.results, strict=True):
                 results[number] = result
         return [_score_or_fault(result) for result in results]

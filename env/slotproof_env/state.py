@@ -30,6 +30,8 @@ class ProvedTask:
 
     digest: str
     encoded: bytes
+    # Only `grade` sets this, and so accepts a task that this many seconds do not prove.
+    unproved_after: float | None = None
 
     def message(self) -> task_pb2.Task:
         return task_pb2.Task.FromString(self.encoded)

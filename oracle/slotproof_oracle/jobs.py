@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from slotproof._errors import invalid_field
 from slotproof._models.families import Task
 from slotproof._models.generation import GeneratorSettings
+from slotproof._service.time_limits import DEFAULT_TIME_LIMIT
 from slotproof._wire.tasks import decode_proposal, decode_task, digest_of, encode_task
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_oracle.failures import unproved
 from slotproof_oracle.families import FAMILIES, family_named
 
-DEFAULT_TIME_LIMIT = 300.0
 PROVED = (task_pb2.SOLVE_STATUS_OPTIMAL, task_pb2.SOLVE_STATUS_INFEASIBLE)
 
 _TASKS_IN_JOB = 32
@@ -33,9 +33,9 @@ def shares(indices: range, workers: int) -> Iterator[range]:
     return (indices[first : first + size] for first in range(0, len(indices), size))
 
 
-def solve(message: task_pb2.Task, time_limit: float) -> task_pb2.Solution:
+def solve(message: task_pb2.Task, seconds: float) -> task_pb2.Solution:
     task = decode_task(message)
-    return _solution(task, encode_task(task), time_limit)
+    return _solution(task, encode_task(task), seconds)
 
 
 def prove_verdict(message: task_pb2.Task, proposal: task_pb2.Proposal) -> task_pb2.Verdict:
@@ -54,8 +54,8 @@ def generate(settings: GeneratorSettings, indices: range) -> pb.GenerateTasksRes
     return response
 
 
-def _solution(task: Task, canonical: task_pb2.Task, time_limit: float) -> task_pb2.Solution:
-    solution = FAMILIES[task.family].solve(task, time_limit)
+def _solution(task: Task, canonical: task_pb2.Task, seconds: float) -> task_pb2.Solution:
+    solution = FAMILIES[task.family].solve(task, seconds)
     solution.task_id = task.task_id
     solution.task_digest = digest_of(canonical)
     return solution

@@ -12,15 +12,18 @@ from slotproof._text import quoted
 from slotproof._wire.tasks import decode_task, digest_of, encode_task
 from slotproof.v1 import task_pb2
 from slotproof_oracle import jobs
-from slotproof_oracle.failures import unproved
 from slotproof_oracle.families import FAMILIES, Judge
 from slotproof_oracle.pool import Pool
 from slotproof_oracle.rewards import Optimum
+from slotproof_oracle.unproved import Unproved
 
 # Counted as encoded. With its model and its judge, a task takes about 25 times as much memory.
 _CACHE_BYTES = 6 * 2**20
 # Above this, reading a task takes long enough to hold up other callers.
 _LARGE_TASK_BYTES = 50_000
+# A proof is far smaller than its task and far dearer to redo, so it is kept for longer.
+_PROOFS_KEPT = 20_000
+_FEASIBLE = task_pb2.SOLVE_STATUS_FEASIBLE
 
 
 @dataclass
@@ -29,16 +32,10 @@ class KnownTask:
     encoded: bytes
     task: Task
     judge: Judge
-    optimum: Optimum | None = None
     proving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def message(self) -> task_pb2.Task:
         return task_pb2.Task.FromString(self.encoded)
-
-    def learn(self, solution: task_pb2.Solution) -> None:
-        if solution.status in jobs.PROVED:
-            baseline = FAMILIES[self.task.family].gain_baseline(solution)
-            self.optimum = Optimum.of(solution, baseline)
 
 
 class KnownTasks:
@@ -47,6 +44,7 @@ class KnownTasks:
         self._cache: LRUCache[str, KnownTask] = LRUCache(
             _CACHE_BYTES, getsizeof=lambda known: min(len(known.encoded) + 200, _CACHE_BYTES)
         )
+        self._proofs: LRUCache[str, Optimum | Unproved] = LRUCache(_PROOFS_KEPT)
 
     async def find(self, reference: task_pb2.TaskReference) -> KnownTask:
         if reference.HasField("task"):
@@ -68,18 +66,32 @@ class KnownTasks:
         return self._cache.setdefault(known.digest, known)
 
     def is_proved(self, digest: str) -> bool:
-        return (known := self._cache.get(digest)) is not None and known.optimum is not None
+        return isinstance(self._proofs.get(digest), Optimum)
 
-    async def optimum(self, known: KnownTask) -> Optimum:
+    async def learn(self, message: task_pb2.Task, solution: task_pb2.Solution) -> None:
+        """Remember a task, and what this process has proved of it."""
+        known = await self.add(message)
+        if solution.status in jobs.PROVED:
+            self._proofs[known.digest] = _optimum(known, solution)
+
+    async def optimum(self, known: KnownTask, seconds: float) -> Optimum | Unproved:
         """The optimum as this process proved it. A caller's word for it is never taken."""
-        if known.optimum is None:
-            async with known.proving:
-                if known.optimum is None:
-                    limit = jobs.DEFAULT_TIME_LIMIT
-                    known.learn(await self._pool.run(jobs.solve, known.message(), limit))
-        if known.optimum is None:
-            raise unproved(known.task.task_id, jobs.DEFAULT_TIME_LIMIT)
-        return known.optimum
+        if isinstance(proof := self._proofs.get(known.digest), Optimum):
+            return proof
+        async with known.proving:
+            proof = self._proofs.get(known.digest)
+            if proof is None or (isinstance(proof, Unproved) and proof.searched_seconds < seconds):
+                solution = await self._pool.run(jobs.solve, known.message(), seconds)
+                proof = _optimum(known, solution)
+                if solution.status not in jobs.PROVED:
+                    found = proof._replace(feasible=solution.status == _FEASIBLE)
+                    proof = Unproved(found, solution.best_bound, seconds)
+                self._proofs[known.digest] = proof
+            return proof
+
+
+def _optimum(known: KnownTask, solution: task_pb2.Solution) -> Optimum:
+    return Optimum.of(solution, FAMILIES[known.task.family].gain_baseline(solution))
 
 
 def _read(message: task_pb2.Task) -> KnownTask:

@@ -10,15 +10,18 @@ from slotproof._errors import invalid_field
 from slotproof._models.families import FAMILY_MODELS, Proposal
 from slotproof._service.calls import handling, item_result
 from slotproof._service.streams import in_order
+from slotproof._service.time_limits import time_limit
 from slotproof._wire.tasks import decode_generator, decode_proposal
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_oracle import jobs
 from slotproof_oracle.audit.stream import audit
+from slotproof_oracle.failures import unproved
 from slotproof_oracle.known_tasks import KnownTask, KnownTasks
 from slotproof_oracle.pool import Pool
 from slotproof_oracle.rewards import declaration_verdict, declares_infeasible, reward_and_metrics
 from slotproof_oracle.solving import in_groups, solve_group, solve_request, watch
+from slotproof_oracle.unproved import Unproved
 
 _MAX_BATCH = 10_000
 _REWARD_MODES = frozenset(task_pb2.RewardMode.values())
@@ -31,7 +34,7 @@ class OracleService:
 
     async def solve_task(self, request: pb.SolveTaskRequest) -> pb.SolveTaskResponse:
         response = await self._solve(request)
-        (await self._known.add(request.task)).learn(response.solution)
+        await self._known.learn(request.task, response.solution)
         return response
 
     async def watch_solve(
@@ -42,7 +45,7 @@ class OracleService:
             async with aclosing(watch(self._pool, request)) as responses:
                 async for response in responses:
                     if response.HasField("solution"):
-                        (await self._known.add(request.task)).learn(response.solution)
+                        await self._known.learn(request.task, response.solution)
                     yield response
 
     async def solve_tasks(
@@ -53,7 +56,7 @@ class OracleService:
                 # If any of them fails, each is solved again alone and gets its own result.
                 with suppress(Exception):
                     return await self._pool.run(solve_group, group)
-            results = [await item_result("SolveTasks", self._solve, each) for each in group]
+            results: list[Any] = [await item_result("SolveTasks", self._solve, r) for r in group]
             return pb.SolveTasksResponse(results=results)
 
         async for response in in_order(in_groups(messages), solve, 4 * self._pool.size):
@@ -88,11 +91,19 @@ class OracleService:
         if mode not in _REWARD_MODES:
             raise invalid_field("reward_mode", f"{mode} is not a value of RewardMode")
         proposal = _proposal_for(known, request.proposal) if request.HasField("proposal") else None
-        optimum, verdict = await self._known.optimum(known), None
-        if declared := proposal is not None and declares_infeasible(proposal):
-            verdict = declaration_verdict(optimum)
-        elif proposal is not None:
+        seconds = time_limit(request, "unproved_after_seconds")
+        optimum, verdict = await self._known.optimum(known, seconds), None
+        declared = proposal is not None and declares_infeasible(proposal)
+        if proposal is not None and not declared:
             verdict = known.judge.verdict(proposal, explain=not request.brief)
+        if isinstance(optimum, Unproved):
+            if not request.HasField("unproved_after_seconds"):
+                raise unproved(known.task.task_id, seconds)
+            response = optimum.score(verdict, mode, declared)
+            response.task_digest = known.digest
+            return response
+        if declared:
+            verdict = declaration_verdict(optimum)
         reward, metrics = reward_and_metrics(verdict, optimum, mode, declared=declared)
         response = pb.ScoreSubmissionResponse(
             task_digest=known.digest, reward=reward, verdict=verdict
@@ -118,7 +129,7 @@ class OracleService:
         settings = decode_generator(request.generator)
         index = jobs.not_negative("index", request.index)
         (response,) = (await self._pool.run(jobs.generate, settings, range(index, index + 1))).tasks
-        (await self._known.add(response.task)).learn(response.solution)
+        await self._known.learn(response.task, response.solution)
         return response
 
     async def generate_tasks(

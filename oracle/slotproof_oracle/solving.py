@@ -9,14 +9,13 @@ from slotproof._batches import batches
 from slotproof._errors import invalid_field
 from slotproof._models.agenda import AgendaTask
 from slotproof._models.agenda_answers import MAX_ALTERNATIVES
+from slotproof._service.time_limits import time_limit
 from slotproof._wire.tasks import decode_task, digest_of, encode_task
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_oracle.families import FAMILIES, SearchingFamily
-from slotproof_oracle.jobs import DEFAULT_TIME_LIMIT
 from slotproof_oracle.pool import Pool
 
-_MAX_TIME_LIMIT = 3_600
 _QUICK_TASKS_IN_JOB = 16
 _QUICK_TASK_BYTES = 4_000
 
@@ -25,11 +24,7 @@ def solve_request(
     request: pb.SolveTaskRequest, report: Callable[[pb.SolveProgress], None] | None = None
 ) -> task_pb2.Solution:
     """Runs in a worker."""
-    given = request.HasField("time_limit_seconds")
-    limit = request.time_limit_seconds if given else DEFAULT_TIME_LIMIT
-    if not 0 < limit <= _MAX_TIME_LIMIT:
-        problem = f"must be more than 0 and at most {_MAX_TIME_LIMIT:,}, not {limit:g}"
-        raise invalid_field("time_limit_seconds", problem)
+    limit = time_limit(request, "time_limit_seconds")
     task, alternatives = decode_task(request.task), request.max_alternatives
     if not 0 <= alternatives <= MAX_ALTERNATIVES:
         problem = f"must be from 0 to {MAX_ALTERNATIVES:,}, not {alternatives:,}"

@@ -60,12 +60,13 @@ def token_usage(reported: object) -> Counter[str]:
     given = reported if isinstance(reported, dict) else {}
     tokens = {name: given.get(name) for name in ("prompt_tokens", "completion_tokens")}
     known = {name: n for name, n in tokens.items() if type(n) is int and n >= 0}
-    return Counter(
+    usage = dict(
         known,
         total_tokens=sum(known.values()),
         responses=1,
         responses_without_usage=int(len(known) < len(tokens)),
     )
+    return Counter(usage)
 
 
 def _function(call: Message) -> dict[str, str]:

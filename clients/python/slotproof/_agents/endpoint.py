@@ -90,7 +90,8 @@ class Endpoint:
         # A gateway that has already sent its 200 puts the real status in the body.
         if error := body.get("error") or choice.get("error"):
             code = error.get("code") if isinstance(error, dict) else None
-            raise self._refusal(code if code in range(400, 600) else 500, response)
+            status = code if isinstance(code, int) and 400 <= code < 600 else 500
+            raise self._refusal(status, response)
         if "message" in choice:
             message = choice["message"]
             return Completion(message if isinstance(message, dict) else {}, body.get("usage"))

@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from slotproof._cli.grade_output import GradeOutput, add_output_flags
-from slotproof._cli.options import add_service_flags, refuse_overwriting, services
+from slotproof._cli.options import (
+    add_service_flags,
+    add_time_limit_flag,
+    refuse_overwriting,
+    services,
+)
 from slotproof._cli.settings import add_all_settings_flag, add_episode_flags, read_settings
 from slotproof._cli.sources import add_tasks_argument
 from slotproof._cli.terminal import progress
@@ -28,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SUBMISSIONS",
         help="answers or transcripts as JSON, answers as CSV, or - for standard input",
     )
+    add_time_limit_flag(parser)
     add_output_flags(parser)
     add_all_settings_flag(parser)
     add_episode_flags(parser)
@@ -45,7 +51,9 @@ def run(options: argparse.Namespace) -> int:
         for task, stored, _ in without_repeats(read_entries(options.tasks), options.tasks):
             families[task.task_id] = task.family
             yield TaskToGrade(
-                task=encode_task(task), settings=encode_settings(settings.over(stored))
+                task=encode_task(task),
+                settings=encode_settings(settings.over(stored)),
+                time_limit_seconds=options.time_limit,
             )
 
     with ExitStack() as stack:

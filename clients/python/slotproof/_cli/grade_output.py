@@ -28,7 +28,7 @@ _CSV_METRICS = (
 )
 _CSV_COLUMNS = (
     *("task_id", "line", "reward", "error", "violations", *_CSV_METRICS, "outcome", "end_reason"),
-    *("basis", "task_digest", "settings", "slotproof_version", "version"),
+    *("ranges", "basis", "task_digest", "settings", "slotproof_version", "version"),
 )
 
 
@@ -61,6 +61,8 @@ class GradeOutput:
         self._tallies: defaultdict[str, TaskTally] = defaultdict(TaskTally)
         self._bases: Counter[str] = Counter()
         self._unanswered: dict[str, None] = {}
+        # For each unproved task, how much higher its rollouts' rewards could add up to.
+        self._unproved: defaultdict[str, float] = defaultdict(float)
         self.bad_rows = 0
 
     def add(self, record: Record, source: str = "") -> None:
@@ -81,6 +83,9 @@ class GradeOutput:
         else:
             kinds = [violation["kind"] for violation in record["violations"]]
             tally.add(record["reward"], record["metrics"], kinds)
+        if "ranges" in record:
+            least, most = record["ranges"]["reward"]
+            self._unproved[record["task_id"]] += most - least
 
     def finish(self, remarks: Iterable[str] = ()) -> dict[str, Any]:
         total = Summary()
@@ -90,6 +95,7 @@ class GradeOutput:
             "basis": dict(self._bases),
             "bad_rows": self.bad_rows,
             "unanswered_task_ids": list(self._unanswered),
+            "unproved_task_ids": list(self._unproved),
         }
         if self._summary_file:
             self._summary_file.write(json.dumps(summary, indent=2) + "\n")
@@ -110,13 +116,25 @@ class GradeOutput:
         if self.bad_rows > _MOST_LISTED:
             yield f"Only the first {_MOST_LISTED} are shown; --json and -o give them all."
         if missing := list(self._unanswered):
-            listed = ", ".join(missing[:_MOST_LISTED]) + (", ..." if missing[_MOST_LISTED:] else "")
-            yield f"{counted(len(missing), 'task')} with no submission, counted as 0: {listed}"
+            tasks = counted(len(missing), "task")
+            yield f"{tasks} with no submission, counted as 0: {_listed(missing)}"
+        if unproved := list(self._unproved):
+            room = sum(extra / self._tallies[i].rollouts for i, extra in self._unproved.items())
+            least = summary["mean"]["reward"]
+            yield f"{counted(len(unproved), 'task')} not proved in time: {_listed(unproved)}"
+            yield (
+                f"So the mean reward lies from {least:.3f} to {least + room / summary['tasks']:.3f}"
+                ", and the table gives the worse end. Raise --time-limit to narrow it."
+            )
         counts = {
             t.rollouts + t.failed for i, t in self._tallies.items() if i not in self._unanswered
         }
         if len(counts) > 1:
             yield f"Tasks have from {min(counts)} to {max(counts)} rollouts, and weigh the same."
+
+
+def _listed(task_ids: list[str]) -> str:
+    return ", ".join(task_ids[:_MOST_LISTED]) + (", ..." if task_ids[_MOST_LISTED:] else "")
 
 
 def _json_writer(file: IO[str]) -> Callable[[Record], object]:
@@ -134,6 +152,8 @@ def _csv_writer(file: IO[str], marked: bool) -> Callable[[Record], object]:
         if "settings" in record:
             cells["settings"] = json.dumps(record["settings"])
             cells["violations"] = " ".join(each["message"] for each in record["violations"])
+        if "ranges" in record:
+            cells["ranges"] = json.dumps(record["ranges"])
         writer.writerow([_as_text(cells.get(column)) for column in _CSV_COLUMNS])
 
     return write

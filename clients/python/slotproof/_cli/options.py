@@ -46,6 +46,15 @@ def add_json_flag(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("--json", action="store_true", help=f"print {what}")
 
 
+def add_time_limit_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--time-limit",
+        type=seconds(3_600),
+        metavar="SECONDS",
+        help="how long CP-SAT may search on each task (default: 300)",
+    )
+
+
 def add_service_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("running services (without these, private ones are started)")
     for flag, variable, name in (

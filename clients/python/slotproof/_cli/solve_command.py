@@ -10,7 +10,7 @@ from itertools import islice
 
 from grpc import StatusCode
 
-from slotproof._cli.options import add_json_flag, add_service_flags, seconds, services
+from slotproof._cli.options import add_json_flag, add_service_flags, add_time_limit_flag, services
 from slotproof._cli.solve_view import print_heading, print_solution, search_progress
 from slotproof._cli.sources import add_tasks_argument
 from slotproof._cli.terminal import note, progress
@@ -35,12 +35,7 @@ _FAULTS_OF_ONE_TASK = (StatusCode.INVALID_ARGUMENT, StatusCode.INTERNAL)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_tasks_argument(parser, optional=False)
-    parser.add_argument(
-        "--time-limit",
-        type=seconds(3_600),
-        metavar="SECONDS",
-        help="how long CP-SAT may search on each task (default: 300)",
-    )
+    add_time_limit_flag(parser)
     add_json_flag(parser, "a line of JSON for each task, in order")
     add_service_flags(parser)
 

@@ -12,7 +12,7 @@ from slotproof._errors import SlotproofError, invalid_field
 from slotproof._files.cells import PROPOSAL_COLUMNS, proposal_from_cells
 from slotproof._files.csv_records import read_table
 from slotproof._files.json_records import Record, read_records
-from slotproof._files.text import is_utf8
+from slotproof._files.text import file_error, is_utf8
 from slotproof._models.families import FAMILY_MODELS
 from slotproof._models.validation import validate
 from slotproof._text import quoted
@@ -43,6 +43,9 @@ def read_submissions(file: TextIO, path: str, families: Mapping[str, str]) -> It
     is_json = head.lstrip(" \t\n\ufeff")[:1] in ("{", "[", "") or '{"task_id"' in head
     if is_json:
         return (_row(record, families) for record in read_records(file, head))
+    if "meeting" not in families.values():
+        problem = "is not JSON, and a table can answer only meeting tasks; write JSON Lines"
+        raise file_error(path, problem)
     table = read_table(file, head, path, ("task_id", *PROPOSAL_COLUMNS))
     return (
         _row(
@@ -114,7 +117,7 @@ def _proposal(row: dict[str, Any], family: str) -> task_pb2.Proposal:
     fields = {name: given[name] for name in _FIELDS[family] if name in given}
     if not fields:
         names = ", ".join(_FIELDS[family])
-        raise invalid_field("", f"has no answer; give turns, messages, or a proposal with {names}")
+        raise invalid_field("", f"has no answer; give turns, messages, or this task's {names}")
     # Few different windows exist, so most rows repeat one. `repr` tells 1 from true and from "1".
     key = repr(fields)
     if (proposal := _SEEN.get(key)) is None:

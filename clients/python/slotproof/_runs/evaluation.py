@@ -101,7 +101,8 @@ class Evaluation:
         )
         if not stop and rollout.delayed and episode.end_reason == "idle_timeout":
             stop = OutageError("the endpoint was down for longer than the idle time-out")
-        record = episode_record(_with_true_ending(episode, stop), "live") | {"rollout": number}
+        record = episode_record(_with_true_ending(episode, stop), "live")
+        record["rollout"] = number
         record |= transcript_fields(episode) | rollout.notes
         if "messages" in record:
             record["messages"] = _played(record["messages"], len(episode.turns))

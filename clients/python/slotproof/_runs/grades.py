@@ -116,6 +116,8 @@ class GradeRecords:
             "slotproof_version": grade.slotproof_version,
             "basis": _BASES[grade.basis],
         }
+        if ranges := grade.ranges:
+            record["ranges"] = {n: [ranges[n].least, ranges[n].most] for n in sorted(ranges)}
         if self._with_replies:
             record["turns"] = [
                 [pydantic_core.from_json(reply.content_json) for reply in turn.replies]

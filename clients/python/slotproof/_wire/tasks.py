@@ -67,6 +67,7 @@ def decode_verdict(message: task_pb2.Verdict) -> Verdict:
 
 def decode_score(message: oracle_service_pb2.ScoreSubmissionResponse) -> Score:
     data = to_data(message)
+    del data["ranges"]
     data["violations"] = data.pop("verdict", {}).get("violations", ())
     return Score.model_validate(data)
 

@@ -57,6 +57,9 @@ class TaskToGrade(_message.Message):
 
     TASK_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
+    TIME_LIMIT_SECONDS_FIELD_NUMBER: _builtins.int
+    time_limit_seconds: _builtins.float
+    """How long the proof may take, up to 3,600. Unset means 300. Without a proof, grades have ranges."""
     @_builtins.property
     def task(self) -> _task_pb2.Task:
         """The task. Its task_id must not be used twice on a stream."""
@@ -70,12 +73,15 @@ class TaskToGrade(_message.Message):
         *,
         task: _task_pb2.Task | None = ...,
         settings: _episode_pb2.EpisodeSettings | None = ...,
+        time_limit_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "settings", b"settings", "task", b"task", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "settings", b"settings", "task", b"task", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__time_limit_seconds: _TypeAlias = _typing.Literal["time_limit_seconds"]  # noqa: Y015
+    _WhichOneofArgType__time_limit_seconds: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_limit_seconds) -> _WhichOneofReturnType__time_limit_seconds | None: ...
 
 Global___TaskToGrade: _TypeAlias = TaskToGrade  # noqa: Y015
 
@@ -151,10 +157,32 @@ class Grade(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RangesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _task_pb2.Range: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _task_pb2.Range | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     EPISODE_FIELD_NUMBER: _builtins.int
     BASIS_FIELD_NUMBER: _builtins.int
     SLOTPROOF_VERSION_FIELD_NUMBER: _builtins.int
     STILL_OPEN_FIELD_NUMBER: _builtins.int
+    RANGES_FIELD_NUMBER: _builtins.int
     basis: Global___Basis.ValueType
     """How much the result shows."""
     slotproof_version: _builtins.str
@@ -165,6 +193,12 @@ class Grade(_message.Message):
     def episode(self) -> _episode_pb2.Episode:
         """The result, with the task's digest and the settings. Only a live episode has an episode_id."""
 
+    @_builtins.property
+    def ranges(self) -> _containers.MessageMap[_builtins.str, _task_pb2.Range]:
+        """Empty if the task is proved. Otherwise, where the true "reward", "submitted_to_optimal_ratio"
+        and "oracle_optimal_score" lie. The episode then holds the end that is worst for the agent.
+        """
+
     def __init__(
         self,
         *,
@@ -172,10 +206,11 @@ class Grade(_message.Message):
         basis: Global___Basis.ValueType = ...,
         slotproof_version: _builtins.str = ...,
         still_open: _builtins.bool = ...,
+        ranges: _abc.Mapping[_builtins.str, _task_pb2.Range] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["episode", b"episode"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "episode", b"episode", "slotproof_version", b"slotproof_version", "still_open", b"still_open"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "episode", b"episode", "ranges", b"ranges", "slotproof_version", b"slotproof_version", "still_open", b"still_open"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

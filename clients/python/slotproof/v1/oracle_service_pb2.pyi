@@ -408,12 +408,17 @@ class ScoreSubmissionRequest(_message.Message):
     PROPOSAL_FIELD_NUMBER: _builtins.int
     REWARD_MODE_FIELD_NUMBER: _builtins.int
     BRIEF_FIELD_NUMBER: _builtins.int
+    UNPROVED_AFTER_SECONDS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Labels the scoring in the logs. The server makes one if it is empty."""
     reward_mode: _task_pb2.RewardMode.ValueType
     """How the answer becomes a reward."""
     brief: _builtins.bool
     """Leave out of the verdict how the score comes about, which is most of its cost."""
+    unproved_after_seconds: _builtins.float
+    """If set, search for at most this long, up to 3,600, and if that gives no proof, answer with
+    ranges. Unset means 300, and that a task with no proof has no reward.
+    """
     @_builtins.property
     def task(self) -> _task_pb2.TaskReference:
         """The task."""
@@ -430,12 +435,15 @@ class ScoreSubmissionRequest(_message.Message):
         proposal: _task_pb2.Proposal | None = ...,
         reward_mode: _task_pb2.RewardMode.ValueType = ...,
         brief: _builtins.bool = ...,
+        unproved_after_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["proposal", b"proposal", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_unproved_after_seconds", b"_unproved_after_seconds", "proposal", b"proposal", "task", b"task", "unproved_after_seconds", b"unproved_after_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "proposal", b"proposal", "request_id", b"request_id", "reward_mode", b"reward_mode", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unproved_after_seconds", b"_unproved_after_seconds", "brief", b"brief", "proposal", b"proposal", "request_id", b"request_id", "reward_mode", b"reward_mode", "task", b"task", "unproved_after_seconds", b"unproved_after_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__unproved_after_seconds: _TypeAlias = _typing.Literal["unproved_after_seconds"]  # noqa: Y015
+    _WhichOneofArgType__unproved_after_seconds: _TypeAlias = _typing.Literal["_unproved_after_seconds", b"_unproved_after_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unproved_after_seconds) -> _WhichOneofReturnType__unproved_after_seconds | None: ...
 
 Global___ScoreSubmissionRequest: _TypeAlias = ScoreSubmissionRequest  # noqa: Y015
 
@@ -465,10 +473,32 @@ class ScoreSubmissionResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class RangesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _task_pb2.Range: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _task_pb2.Range | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TASK_DIGEST_FIELD_NUMBER: _builtins.int
     REWARD_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
+    RANGES_FIELD_NUMBER: _builtins.int
     task_digest: _builtins.str
     """Stands for the task in later requests."""
     reward: _builtins.float
@@ -481,6 +511,12 @@ class ScoreSubmissionResponse(_message.Message):
     def verdict(self) -> _task_pb2.Verdict:
         """The judgement of the answer. Unset if none was given."""
 
+    @_builtins.property
+    def ranges(self) -> _containers.MessageMap[_builtins.str, _task_pb2.Range]:
+        """Empty if the task is proved. Otherwise, where the true "reward", "submitted_to_optimal_ratio"
+        and "oracle_optimal_score" lie. The fields above then hold the end that is worst for the agent.
+        """
+
     def __init__(
         self,
         *,
@@ -488,10 +524,11 @@ class ScoreSubmissionResponse(_message.Message):
         reward: _builtins.float = ...,
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         verdict: _task_pb2.Verdict | None = ...,
+        ranges: _abc.Mapping[_builtins.str, _task_pb2.Range] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["metrics", b"metrics", "reward", b"reward", "task_digest", b"task_digest", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["metrics", b"metrics", "ranges", b"ranges", "reward", b"reward", "task_digest", b"task_digest", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

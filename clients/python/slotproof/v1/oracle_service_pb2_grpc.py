@@ -141,7 +141,8 @@ class OracleServiceServicer:
 
     def ScoreSubmission(self, request, context):
         """Turns a final answer into a reward, against an optimum that this server proved. An unknown
-        digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION.
+        digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION,
+        unless the request accepts that.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -54,7 +54,8 @@ class OracleServiceStub:
     """Judges many proposals in one call, at a small fraction of the cost of a call for each."""
     ScoreSubmission: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.ScoreSubmissionRequest, _oracle_service_pb2.ScoreSubmissionResponse]
     """Turns a final answer into a reward, against an optimum that this server proved. An unknown
-    digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION.
+    digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION,
+    unless the request accepts that.
     """
     BatchScoreSubmissions: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchScoreSubmissionsRequest, _oracle_service_pb2.BatchScoreSubmissionsResponse]
     """Scores many final answers in one call."""
@@ -103,7 +104,8 @@ class OracleServiceAsyncStub(OracleServiceStub):
     """Judges many proposals in one call, at a small fraction of the cost of a call for each."""
     ScoreSubmission: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.ScoreSubmissionRequest, _oracle_service_pb2.ScoreSubmissionResponse]  # type: ignore[assignment]
     """Turns a final answer into a reward, against an optimum that this server proved. An unknown
-    digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION.
+    digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION,
+    unless the request accepts that.
     """
     BatchScoreSubmissions: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchScoreSubmissionsRequest, _oracle_service_pb2.BatchScoreSubmissionsResponse]  # type: ignore[assignment]
     """Scores many final answers in one call."""
@@ -185,7 +187,8 @@ class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_oracle_service_pb2.ScoreSubmissionResponse, _abc.Awaitable[_oracle_service_pb2.ScoreSubmissionResponse]]:
         """Turns a final answer into a reward, against an optimum that this server proved. An unknown
-        digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION.
+        digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION,
+        unless the request accepts that.
         """
 
     @_abc_1.abstractmethod

@@ -14,10 +14,10 @@ import builtins as _builtins
 import sys
 import typing as _typing
 
-if sys.version_info >= (3, 10):
-    from typing import TypeAlias as _TypeAlias
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
-    from typing_extensions import TypeAlias as _TypeAlias
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -73,7 +73,7 @@ class _ConflictKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Conflict
     """A room is taken."""
     CONFLICT_KIND_TASK_BOUNDS: _ConflictKind.ValueType  # 6
     """In an agenda, the meetings must lie within the task's bounds. Every conflict takes this for
-    granted, and it is listed only where nothing else limits the times.
+    granted, and it is listed only where the other members leave the times open at an end.
     """
     CONFLICT_KIND_EARLIEST_START: _ConflictKind.ValueType  # 7
     """In an agenda, a meeting has an earliest start."""
@@ -113,7 +113,7 @@ CONFLICT_KIND_ROOM_BLOCK: ConflictKind.ValueType  # 5
 """A room is taken."""
 CONFLICT_KIND_TASK_BOUNDS: ConflictKind.ValueType  # 6
 """In an agenda, the meetings must lie within the task's bounds. Every conflict takes this for
-granted, and it is listed only where nothing else limits the times.
+granted, and it is listed only where the other members leave the times open at an end.
 """
 CONFLICT_KIND_EARLIEST_START: ConflictKind.ValueType  # 7
 """In an agenda, a meeting has an earliest start."""
@@ -618,6 +618,32 @@ class Violation(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__room_id) -> _WhichOneofReturnType__room_id | None: ...
 
 Global___Violation: _TypeAlias = Violation  # noqa: Y015
+
+@_typing.final
+class Range(_message.Message):
+    """Bounds on a figure that is not known exactly. Both ends are included."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEAST_FIELD_NUMBER: _builtins.int
+    MOST_FIELD_NUMBER: _builtins.int
+    least: _builtins.float
+    """The figure is at least this."""
+    most: _builtins.float
+    """The figure is at most this."""
+    def __init__(
+        self,
+        *,
+        least: _builtins.float = ...,
+        most: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["least", b"least", "most", b"most"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Range: _TypeAlias = Range  # noqa: Y015
 
 @_typing.final
 class GeneratorSettings(_message.Message):
