@@ -184,3 +184,15 @@ def valid_schedules(task):
         longer = ((*schedule, each) for schedule, each in product(schedules, sound))
         schedules = list(filter(sound_so_far, longer))
     return [(judged(schedule).score, schedule) for schedule in schedules]
+
+
+def contested(**more):
+    """Ana likes 09:00-10:00. The light meeting is listed first, and the heavy one needs it more.
+
+    Light then heavy scores 0.7, and the optimum, heavy then light, 0.9.
+    """
+    ana = person("ana", preferred_hours=hours("09:00", "10:00"), late_penalty_per_hour=0.4)
+    light, heavy = meeting("light", "ana"), meeting("heavy", person("ana", weight=3))
+    return agenda(
+        light, heavy, **({"people": [ana], "end_time": at("11:00"), "step_minutes": 60} | more)
+    )

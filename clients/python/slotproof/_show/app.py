@@ -23,8 +23,8 @@ _ACTIONS = {
     "home": f"move(0, -{_FAR})",
     "v": "valid(1)",
     "V": "valid(-1)",
-    "r": "track(1)",
-    "R": "track(-1)",
+    "r,m": "track(1)",
+    "R,M": "track(-1)",
     "d": "move(1, 0)",
     "D": "move(-1, 0)",
     "w": "move(7, 0)",
@@ -40,6 +40,7 @@ _ACTIONS = {
     "pagedown,space": "scroll_page(1)",
     "pageup": "scroll_page(-1)",
     "enter": "turn('explanation')",
+    "s": "turn('overview')",
     "question_mark": "turn('help')",
     "escape": "turn('lanes')",
     "q,ctrl+c": "quit",
@@ -154,6 +155,8 @@ class Viewer(App[None]):
 
     def action_turn(self, page: Page) -> None:
         view = self._view
+        if page == "overview" and not view.exhibit.parts:
+            return
         view.page = "lanes" if view.page == page or view.page == "help" else page
         self._changed()
 
@@ -161,6 +164,8 @@ class Viewer(App[None]):
         scene = self._view.exhibit.scene
         day = max(0, min(cursor.day, scene.day_count - 1))
         step = max(0, min(cursor.step, scene.day(day).steps - 1))
+        if self._view.exhibit.parts and cursor.track != self._view.cursor.track:
+            self._view.top["lanes"] = 0
         self._view.cursor = Cursor(day, cursor.track, step)
         self._changed()
 
@@ -208,13 +213,14 @@ class Viewer(App[None]):
 
     async def _solve(self) -> None:
         view = self._view
+        untouched = view.exhibit.scene.first_window
         try:
             await view.exhibit.solve()
         except SlotproofError as error:
             self._solving = False
             self._fail(error)
             return
-        if view.cursor == view.exhibit.scene.first_window:
+        if view.cursor == untouched:
             view.cursor = _opening_window(view.exhibit)
         self._changed()
 

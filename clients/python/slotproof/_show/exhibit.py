@@ -11,13 +11,13 @@ from slotproof._client.asynchronous import AsyncClient
 from slotproof._errors import SlotproofError
 from slotproof._models.families import Task
 from slotproof._show.families import SCENES
-from slotproof._show.scene import Cursor
+from slotproof._show.scene import Cursor, Parts
 from slotproof._wire.tasks import encode_task
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 
 # A day's verdicts explain every attendee, so they can take megabytes.
-_STRIPS_KEPT = 24
+STRIPS_KEPT = 32
 # A busy oracle can forget a task again at once.
 _SENDS = 4
 
@@ -25,6 +25,7 @@ _SENDS = 4
 class Exhibit:
     def __init__(self, client: AsyncClient, task: Task, place: str, show_oracle: bool) -> None:
         self.scene = SCENES[task.family](task)
+        self.parts = self.scene if isinstance(self.scene, Parts) else None
         self.place = place
         self.show_oracle = show_oracle
         self.solution: task_pb2.Solution | None = None
@@ -32,7 +33,7 @@ class Exhibit:
         self._client = client
         self._task = encode_task(task)
         self._digest = ""
-        self._strips: LRUCache[tuple[int, int], Sequence[task_pb2.Verdict]] = LRUCache(_STRIPS_KEPT)
+        self._strips: LRUCache[tuple[int, int], Sequence[task_pb2.Verdict]] = LRUCache(STRIPS_KEPT)
 
     @classmethod
     async def open(cls, client: AsyncClient, task: Task, place: str, show_oracle: bool) -> Self:
@@ -57,6 +58,11 @@ class Exhibit:
             self.solution = solution
             if solution.status == task_pb2.SOLVE_STATUS_OPTIMAL:
                 self.remark = self.scene.reveal(solution)
+                if self.parts:
+                    # A call that is under way will fill the old cache.
+                    self._strips = LRUCache(STRIPS_KEPT)
+            elif self.parts and solution.conflict:
+                self.parts.blame(solution.conflict)
 
     async def solve(self) -> None:
         request = pb.SolveTaskRequest(task=self._task)
@@ -66,20 +72,22 @@ class Exhibit:
     async def judge(self, day: int, track: int) -> None:
         steps = range(self.scene.day(day).steps)
         proposals = [self.scene.proposal(Cursor(day, track, step)) for step in steps]
+        task, strips = self._task, self._strips
+        if self.parts:
+            task, self._digest = encode_task(self.parts.part(day, track)), ""
+        digest = self._digest
         for sends_left in reversed(range(_SENDS)):
-            if not self._digest:
-                (first,) = await self._check(task_pb2.TaskReference(task=self._task), proposals[:1])
-                self._digest = first.task_digest
+            if not digest:
+                (first,) = await self._check(task_pb2.TaskReference(task=task), proposals[:1])
+                self._digest = digest = first.task_digest
             try:
-                checks = await self._check(
-                    task_pb2.TaskReference(task_digest=self._digest), proposals
-                )
+                checks = await self._check(task_pb2.TaskReference(task_digest=digest), proposals)
             except SlotproofError as error:
                 if error.code is not StatusCode.NOT_FOUND or not sends_left:
                     raise
-                self._digest = ""
+                digest = ""
             else:
-                self._strips[day, track] = [check.verdict for check in checks]
+                strips[day, track] = [check.verdict for check in checks]
                 return
 
     async def _check(

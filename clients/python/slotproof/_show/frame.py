@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -12,7 +12,7 @@ from slotproof._show.chart import Chart
 from slotproof._show.exhibit import Exhibit
 from slotproof._show.scene import Cursor, Line
 
-Page = Literal["lanes", "explanation", "help"]
+Page = Literal["lanes", "explanation", "overview", "help"]
 
 # The heading, the day, the clock, the selection, the legend, the judgement and the keys.
 _FIXED_ROWS = 7
@@ -43,6 +43,14 @@ _HELP = (
     Line("an optimal start, and its window", lead=("★═══",)),
     Line("the selected window", lead=("▲──┐",)),
 )
+_HELP_ON_PARTS = (
+    Line("In an agenda", "good"),
+    Line("the next meeting, whose people and rooms come to the top", lead=("m M",)),
+    Line("back to the meeting's optimal start, then on to the next meeting", lead=("o O",)),
+    Line("the list of meetings, or the optimal schedule, and back", lead=("s",)),
+    Line("busy, but a meeting may bump it", lead=("□",)),
+    Line("meeting A, where the optimal schedule has it", lead=("A═══",)),
+)
 
 
 @dataclass
@@ -52,7 +60,7 @@ class View:
     exhibit: Exhibit
     cursor: Cursor
     page: Page = "lanes"
-    top: dict[Page, int] = field(default_factory=lambda: {"lanes": 0, "explanation": 0, "help": 0})
+    top: dict[Page, int] = field(default_factory=lambda: dict.fromkeys(get_args(Page), 0))
     notice: Line | None = None
 
 
@@ -72,6 +80,8 @@ class Frame:
             self._add_lines([Line("Enlarge the terminal to {}x{}.".format(*_SMALLEST))], height)
             return
 
+        if parts := view.exhibit.parts:
+            parts.focus(view.cursor.track)
         self.rows.append(Text(ink.fit(words.heading(view.exhibit), width), "bold"))
         notice = next(words.wrapped([view.notice], width))[:3] if view.notice else []
         ending = notice or [self._keys()]
@@ -80,7 +90,10 @@ class Frame:
             self._add_chart(height - _FIXED_ROWS, colour)
             del self.rows[bottom - 1 :]
         if view.page == "help":
-            self._add_lines(_HELP, bottom)
+            self._add_lines((*_HELP_ON_PARTS, *_HELP) if parts else _HELP, bottom)
+        elif view.page == "overview" and parts:
+            title, *entries = parts.overview()
+            self._add_pane(title, entries, bottom)
         else:
             lines = words.reasons(view.exhibit, view.cursor)
             judgement = words.judgement(view.exhibit, view.cursor)
@@ -96,9 +109,9 @@ class Frame:
         self.chart = chart = Chart(exhibit, cursor.day, self._width, cursor, selection_style=style)
 
         lanes = len(scene.lane_names)
-        # Lanes that have to scroll anyway leave more to the explanation.
+        # Lanes that have to scroll anyway, or whose last matter least, leave more to the words.
         reserved = _FEWEST_REASONS
-        if 1 + lanes + reserved > free_rows:
+        if exhibit.parts or 1 + lanes + reserved > free_rows:
             reserved = max(reserved, free_rows // 3)
         strips = min(len(scene.tracks), _MOST_STRIPS, max(1, free_rows - reserved - lanes))
         first = cursor.track - cursor.track % strips
@@ -121,9 +134,10 @@ class Frame:
         for lane in range(top, top + visible):
             self.rows += chart.lane(lane, with_clock=with_clock)
         where = f"↑↓ lanes {top + 1:,}-{top + visible:,} of {lanes:,}  " if visible < lanes else ""
-        legend = ink.legend(exhibit.show_oracle, self._width - len(where))
+        room, parts = self._width - len(where), bool(exhibit.parts)
+        legend = ink.legend(exhibit.show_oracle, room, parts=parts)
         if len(legend) > 1:
-            legend = ink.legend(exhibit.show_oracle, self._width - len(where), brief=True)
+            legend = ink.legend(exhibit.show_oracle, room, brief=True, parts=parts)
         self.rows.append(Text.assemble((where, ink.ACCENT), legend[0]))
 
     def _add_pane(self, title: Line, lines: Sequence[Line], bottom: int) -> None:
@@ -177,7 +191,11 @@ class Frame:
         keys = [("←→", "start"), ("r", view.exhibit.scene.track_noun), ("d", "day"), ("t", "task")]
         keys.append(("o", "optimum") if view.exhibit.show_oracle else ("v", "valid"))
         keys.append(("Enter", "explain" if view.page == "lanes" else "back"))
-        if view.page == "help":
+        if view.exhibit.parts:
+            keys[1] = ("m", view.exhibit.scene.track_noun)
+            keys.insert(4, ("s", "list"))
+            keys.append(keys.pop(3))
+        if view.page in ("help", "overview"):
             keys = [("↑↓", "scroll"), ("Esc", "back")]
         keys += [("?", "help"), ("q", "quit")]
         parts = [Text.assemble((key, ink.ACCENT), (f" {does}", ink.FAINT)) for key, does in keys]

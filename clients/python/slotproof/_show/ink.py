@@ -12,6 +12,7 @@ SELECTED_TINT, OPTIMAL_TINT = "on #24405f", "on #4a3f14"
 TONES: dict[Tone, str] = {"plain": "", "faint": FAINT, "good": "#7ee787", "bad": "#ff8f87"}
 GROUNDS: dict[Ground, tuple[str, str]] = {
     "busy": ("■", "#f0786e"),
+    "bumpable": ("□", "#f0a868"),
     "ideal": ("━", "#56d364"),
     "preferred": ("─", "#4aa868"),
     "free": ("·", "#6e7681"),
@@ -33,6 +34,15 @@ _LEGEND = (
     (INVALID, GROUNDS["free"][1], "invalid", "invalid"),
     (STAR, GOLD, "optimal", "optimal"),
 )
+_LEGEND_OF_PARTS = (
+    _LEGEND[0],
+    (*GROUNDS["bumpable"], "bumpable", "bumpable"),
+    *_LEGEND[1:3],
+    (*GROUNDS["barred"], "not at work", "off"),
+    ("A═", GOLD, "meeting", "meeting"),
+    *_LEGEND[4:],
+)
+_OF_THE_OPTIMUM = (STAR, "A═")
 
 
 def heat(score: float) -> tuple[str, str]:
@@ -41,10 +51,12 @@ def heat(score: float) -> tuple[str, str]:
     return _BARS[level], _HEAT[level]
 
 
-def legend(show_oracle: bool, width: int, *, brief: bool = False) -> list[Text]:
+def legend(
+    show_oracle: bool, width: int, *, brief: bool = False, parts: bool = False
+) -> list[Text]:
     rows = [Text()]
-    for glyph, style, *meanings in _LEGEND:
-        if meanings[brief] and (show_oracle or glyph != STAR):
+    for glyph, style, *meanings in _LEGEND_OF_PARTS if parts else _LEGEND:
+        if meanings[brief] and (show_oracle or glyph not in _OF_THE_OPTIMUM):
             entry = Text.assemble((glyph, style), (f" {meanings[brief]}", FAINT))
             if rows[-1].cell_len + 2 + entry.cell_len > width:
                 rows.append(Text())

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 
 from slotproof._show import ink, words
 from slotproof._show.chart import Chart
-from slotproof._show.exhibit import Exhibit
+from slotproof._show.exhibit import STRIPS_KEPT, Exhibit
 from slotproof._show.scene import Line
 from slotproof._text import counted
 
@@ -23,10 +23,16 @@ async def picture(exhibit: Exhibit, width: int) -> AsyncIterator[list[str]]:
     most_days = max(1, min(_MOST_DAYS, _MOST_LANES // len(scene.lane_names)))
     days = _first_few(scene.day_count, most_days, best.day if best else 0)
     tracks = _first_few(len(scene.tracks), _MOST_STRIPS, best.track if best else 0)
+    if parts := exhibit.parts:
+        tracks = list(range(len(scene.tracks)))
+        if any(len(parts.tracks_on(day)) > STRIPS_KEPT for day in days):
+            del tracks[STRIPS_KEPT:]
 
     opening = [Line(words.heading(exhibit)), Line(words.outcome(exhibit).plain)]
     opening += words.conflict(exhibit)
-    if best is not None:
+    if parts:
+        opening += [Line(""), *parts.overview()]
+    elif best is not None:
         await exhibit.judge(best.day, best.track)
         opening += [Line(""), words.judgement(exhibit, best), *words.reasons(exhibit, best)]
     if len(days) < scene.day_count or len(tracks) < len(scene.tracks):
@@ -34,9 +40,11 @@ async def picture(exhibit: Exhibit, width: int) -> AsyncIterator[list[str]]:
         share += counted(len(scene.tracks), "score strip")
         opening += [Line(""), Line(f"This is {share}. A terminal shows the rest.")]
     rows = [row.plain for line in words.wrapped(opening, width) for row in line]
-    rows += ["", *(row.plain for row in ink.legend(exhibit.show_oracle, width))]
+    rows += ["", *(row.plain for row in ink.legend(exhibit.show_oracle, width, parts=bool(parts)))]
 
     for day in days:
+        if parts:
+            tracks = list(parts.tracks_on(day)[:STRIPS_KEPT])
         for track in tracks:
             if exhibit.strip(day, track) is None:
                 await exhibit.judge(day, track)

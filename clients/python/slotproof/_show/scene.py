@@ -7,12 +7,13 @@ since the viewer escapes all of it.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
+from slotproof._models.families import Task
 from slotproof.v1 import task_pb2
 
 # "ideal" is the preferred hours of a preferred day, and "barred" is outside hard hours.
-Ground = Literal["free", "preferred", "ideal", "barred", "busy", "optimal"]
+Ground = Literal["free", "preferred", "ideal", "barred", "bumpable", "busy", "optimal"]
 Tone = Literal["plain", "faint", "good", "bad"]
 # From a time to the minutes after midnight that a wall clock then shows.
 Clock = Callable[[int], int]
@@ -109,3 +110,23 @@ class Scene(Protocol):
 
     def next_optimum(self, after: Cursor | None, direction: int) -> Cursor | None:
         """The next (1) or previous (-1) optimal window, going round. From None, the first."""
+
+
+@runtime_checkable
+class Parts(Protocol):
+    """What a scene also has if its tracks are parts of one answer, as an agenda's meetings are."""
+
+    def focus(self, track: int | None) -> None:
+        """Lanes and explanations are about this track from now on. Its own lanes come first."""
+
+    def part(self, day: int, track: int) -> Task:
+        """The task that this strip's proposals answer. It changes when the optimum is revealed."""
+
+    def overview(self) -> Sequence[Line]:
+        """The optimum if it is revealed, or else what is asked for."""
+
+    def tracks_on(self, day: int) -> Sequence[int]:
+        """Those whose strips belong in a picture of this day."""
+
+    def blame(self, conflict: Sequence[task_pb2.ConflictMember]) -> None:
+        """Take in a conflict, which may move `first_window`. Only `--show-oracle` calls this."""

@@ -1,0 +1,1 @@
+"""The agenda family in the viewer."""

@@ -1,0 +1,57 @@
+"""The interactive view under Textual's pilot, against a real oracle."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from slotproof import AsyncClient, GeneratorSettings
+from slotproof._show.app import Viewer
+from slotproof._show.shelves import FileShelf, GeneratedShelf
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot = pilot
+
+    @property
+    def strips(self):
+        canvas = self.pilot.app.query_one("_Canvas")
+        return [canvas.render_line(y) for y in range(canvas.size.height)]
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.strips)
+
+    async def press(self, *keys):
+        """The screen once the oracle has answered."""
+        await self.pilot.press(*keys)
+        await self.pilot.pause()
+        while running := [each for each in self.pilot.app.workers if not each.is_finished]:
+            await asyncio.gather(*(each.wait() for each in running), return_exceptions=True)
+        return self.screen
+
+
+@asynccontextmanager
+async def viewing(servers, source, *, show_oracle=True, size=(80, 24)):
+    async def stored():
+        for each in source:
+            yield each, None
+
+    async with AsyncClient(**servers.connection) as client:
+        if isinstance(source, GeneratorSettings):
+            shelf = GeneratedShelf(client, source, range(10**18), show_oracle)
+        else:
+            shelf = FileShelf(client, stored(), range(len(source)), show_oracle)
+        async with Viewer(shelf, await shelf.open(0)).run_test(size=size) as pilot:
+            user = User(pilot)
+            await user.press()
+            yield user
+
+
+def in_event_loop(test):
+    """Takes the place of an async test runner."""
+
+    def run(*arguments, **fixtures):
+        asyncio.run(asyncio.wait_for(test(*arguments, **fixtures), 120))
+
+    run.__wrapped__ = test
+    return run
