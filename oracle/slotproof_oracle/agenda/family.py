@@ -9,8 +9,9 @@ from slotproof._models.agenda import AgendaTask
 from slotproof._models.agenda_answers import AgendaProposal
 from slotproof._models.generation import GeneratorSettings
 from slotproof.v1 import task_pb2
+from slotproof_oracle.agenda.auditor import AgendaAuditor
 from slotproof_oracle.agenda.scorer import Scorer
-from slotproof_oracle.audit.contract import Drawn
+from slotproof_oracle.audit.contract import Auditor, Drawn
 
 
 class AgendaFamily:
@@ -45,3 +46,6 @@ class AgendaFamily:
         from slotproof_oracle.agenda.generator import generate_with_rejections
 
         return [Drawn(*each) for each in generate_with_rejections(settings, indices)]
+
+    def auditor(self) -> Auditor:
+        return AgendaAuditor()

@@ -35,6 +35,10 @@ class Outline:
     criteria: Sequence[str] = ()
     # What to do about tasks on which a policy earns too much.
     remedy: str = ""
+    # If set, the verdict judges `Findings.rewards`, which are in this mode.
+    reward_mode: task_pb2.RewardMode.ValueType = task_pb2.REWARD_MODE_UNSPECIFIED
+    # What the shares on an axis are shares of.
+    placed: str = "tasks"
 
 
 class Placement(NamedTuple):
@@ -61,6 +65,8 @@ class Findings:
     # A count is an int, and a figure from 0 to 1 is a float.
     distributions: Mapping[str, float] = field(default_factory=dict)
     axes: Mapping[str, Placement] = field(default_factory=dict)
+    # Each policy's expected reward, if the outline names a mode. It counts whatever the optimum.
+    rewards: Mapping[str, float] = field(default_factory=dict)
 
 
 class Auditor(Protocol):

@@ -29,6 +29,7 @@ def report_of(tally: Tally, auditor: Auditor) -> pb.AuditReport:
         rated_tasks=tally.rated_tasks,
         policies=[_policy(tally, auditor, *named) for named in outline.policies.items()],
         policy_ceiling=POLICY_CEILING,
+        reward_mode=outline.reward_mode,
         flags=[_flag(tally, *named) for named in {**_FLAGS, **outline.flags}.items()],
         distributions=[tally.spreads[name].message(name, d) for name, d in distributions.items()],
         rejections=[
@@ -37,7 +38,7 @@ def report_of(tally: Tally, auditor: Auditor) -> pb.AuditReport:
         ],
         optimum=[_axis(tally, *named) for named in outline.axes.items()],
     )
-    report.verdict.extend(verdict(report, outline.remedy))
+    report.verdict.extend(verdict(report, outline))
     return report
 
 
@@ -49,6 +50,8 @@ def _policy(tally: Tally, auditor: Auditor, name: str, description: str) -> pb.A
             setting, total = _best_setting(tally.tuning_steps[name])
             policy.tuned_to = auditor.describe_tuning(name, setting)
         policy.mean_share = total / (ONE * tally.rated_tasks)
+    if name in tally.rewards:
+        policy.mean_reward = tally.rewards[name] / (ONE * tally.tasks)
     return policy
 
 

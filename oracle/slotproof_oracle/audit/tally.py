@@ -29,6 +29,7 @@ class Tally:
     tasks: int = 0
     rated_tasks: int = 0
     policies: Counter[str] = field(default_factory=Counter)
+    rewards: Counter[str] = field(default_factory=Counter)
     # How much a tuned policy's total changes on reaching each setting of its knob.
     tuning_steps: _Totals = field(default_factory=_totals)
     flags: Counter[str] = field(default_factory=Counter)
@@ -67,6 +68,8 @@ class Part(Tally):
         self.spreads["best_score"].add(best_score)
         for name, value in findings.distributions.items():
             self.spreads[name].add(value)
+        for name, reward in findings.rewards.items():
+            self.rewards[name] += fixed_point(reward)
         if best_score > 0:
             self._rate(best_score, findings)
 
@@ -102,6 +105,7 @@ class Whole(Tally):
         self.tasks += part.tasks
         self.rated_tasks += part.rated_tasks
         self.policies.update(part.policies)
+        self.rewards.update(part.rewards)
         self.flags.update(part.flags)
         self.rejections.update(part.rejections)
         for name, ids in part.examples.items():

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from slotproof._text import counted
 from slotproof.v1 import audit_pb2 as pb
+from slotproof.v1.task_pb2 import RewardMode
+from slotproof_oracle.audit.contract import Outline
 
 POLICY_CEILING = 0.6
 _NEARLY_ALL = 0.85
@@ -16,17 +18,18 @@ _ENOUGH_TO_TRUST = 100
 _SHORTCUT_FACTOR, _SHORTCUT_SHARE, _SHORTCUT_ERRORS = 1.25, 0.05, 4
 
 
-def verdict(report: pb.AuditReport, remedy: str) -> list[str]:
+def verdict(report: pb.AuditReport, outline: Outline) -> list[str]:
     if not report.tasks:
         return ["There are no tasks to judge."]
-    if not report.rated_tasks:
+    if not report.rated_tasks and not report.reward_mode:
         return ["These tasks teach nothing: no answer to any scores above 0.", *_faults(report)]
-    findings = [*_policies(report, remedy), *_faults(report), *_shortcuts(report)]
+    findings = [*_policies(report, outline.remedy), *_without_baseline(report), *_faults(report)]
+    findings += _shortcuts(report, outline.placed)
     if unrated := report.tasks - report.rated_tasks:
         left_out = counted(unrated, "task")
         findings.append(f"The policies' shares leave out {left_out} whose optimum is 0.")
-    if report.rated_tasks < _ENOUGH_TO_TRUST:
-        caution = f"These figures rest on {counted(report.rated_tasks, 'task')}, so they are rough"
+    if (judged := report.tasks if report.reward_mode else report.rated_tasks) < _ENOUGH_TO_TRUST:
+        caution = f"These figures rest on {counted(judged, 'task')}, so they are rough"
         for policy in report.policies:
             if policy.HasField("tuned_to"):
                 caution += f", and they flatter {policy.name}, which was tuned on the same set"
@@ -35,22 +38,39 @@ def verdict(report: pb.AuditReport, remedy: str) -> list[str]:
 
 
 def _policies(report: pb.AuditReport, remedy: str) -> Iterator[str]:
+    def earned(policy: pb.AuditPolicy) -> float:
+        return policy.mean_reward if report.reward_mode else policy.mean_share
+
     tunable = report.rated_tasks >= _ENOUGH_TO_TUNE
     judged = [policy for policy in report.policies if tunable or not policy.HasField("tuned_to")]
-    best, *others = sorted(judged, key=lambda policy: -policy.mean_share)
-    earns = f"earns {best.mean_share:.1%} of the optimum"
-    if best.mean_share <= POLICY_CEILING:
+    best, *others = sorted(judged, key=lambda policy: -earned(policy))
+    whole = f"the full {_mode(report)} reward" if report.reward_mode else "the optimum"
+    earns = f"earns {earned(best):.1%} of {whole}"
+    if earned(best) <= POLICY_CEILING:
         yield f"These tasks reward skill: the strongest cheap policy, {best.name}, {earns}."
         return
-    if best.mean_share < _NEARLY_ALL:
+    if earned(best) < _NEARLY_ALL:
         conclusion = "leave only a little to learn"
     else:
         conclusion = "barely tell skill from a cheap trick"
     yield f"These tasks {conclusion}: {best.name}, which submits {best.description}, {earns}."
-    if also := [f"{p.name} ({p.mean_share:.1%})" for p in others if p.mean_share > POLICY_CEILING]:
+    if also := [f"{p.name} ({earned(p):.1%})" for p in others if earned(p) > POLICY_CEILING]:
         yield f"Also above {POLICY_CEILING:.0%}: {', '.join(also)}."
     if remedy:
         yield remedy
+
+
+def _without_baseline(report: pb.AuditReport) -> Iterator[str]:
+    best = max(report.policies, key=lambda policy: policy.mean_share)
+    if report.reward_mode and best.mean_share > POLICY_CEILING:
+        yield (
+            f"With the ratio reward in place of {_mode(report)}, {best.name} would earn "
+            f"{best.mean_share:.1%} on the tasks whose optimum is above 0."
+        )
+
+
+def _mode(report: pb.AuditReport) -> str:
+    return RewardMode.Name(report.reward_mode).removeprefix("REWARD_MODE_").lower()
 
 
 def _faults(report: pb.AuditReport) -> Iterator[str]:
@@ -60,7 +80,7 @@ def _faults(report: pb.AuditReport) -> Iterator[str]:
             yield f"In {how_many}, {flag.description}."
 
 
-def _shortcuts(report: pb.AuditReport) -> Iterator[str]:
+def _shortcuts(report: pb.AuditReport, placed: str) -> Iterator[str]:
     def stands_out(place: pb.AuditPosition) -> bool:
         excess = place.share - place.chance
         error = math.sqrt(place.chance * max(0.0, 1 - place.chance) / report.rated_tasks)
@@ -77,6 +97,6 @@ def _shortcuts(report: pb.AuditReport) -> Iterator[str]:
             share = math.fsum(place.share for place in places)
             chance = math.fsum(place.chance for place in places)
             yield (
-                f"The optimum's {axis.description} is {where} in {share:.0%} of tasks, against "
+                f"The optimum's {axis.description} is {where} in {share:.0%} of {placed}, against "
                 f"{chance:.0%} by chance. A model can learn that without reading the task."
             )

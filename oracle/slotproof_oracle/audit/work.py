@@ -11,12 +11,13 @@ from slotproof._models.families import Task
 from slotproof._models.generation import GeneratorSettings
 from slotproof._wire.episodes import decode_settings
 from slotproof._wire.fields import to_data
+from slotproof._service.time_limits import DEFAULT_TIME_LIMIT
 from slotproof._wire.tasks import decode_task
 from slotproof.v1 import audit_pb2, task_pb2
 from slotproof_oracle.audit.tally import Part
 from slotproof_oracle.failures import unproved
 from slotproof_oracle.families import FAMILIES, family_named
-from slotproof_oracle.jobs import DEFAULT_TIME_LIMIT, PROVED
+from slotproof_oracle.jobs import PROVED
 
 # Other tools round the scores that they store.
 _STORED_TOLERANCE = 1e-6
@@ -93,7 +94,7 @@ def _figures_agree(stored: Mapping[str, Any], proved: Mapping[str, Any]) -> bool
     return all(
         _same_number(stored[name], value)
         for name, value in proved.items()
-        if isinstance(value, int | float) and stored.get(name) is not None
+        if type(value) in (int, float) and stored.get(name) is not None
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from slotproof import __version__
 from slotproof._wire.fields import to_data
 from slotproof.v1.audit_pb2 import AuditReport
+from slotproof.v1.task_pb2 import RewardMode
 
 FORMAT_VERSION = 1
 STATISTICS = ("mean", "min", "p10", "p50", "p90", "max")
@@ -28,6 +29,10 @@ def figures_of(report: AuditReport) -> dict[str, Any]:
             policy.name: policy.mean_share if policy.HasField("mean_share") else None
             for policy in report.policies
         },
+        "rewards": {
+            policy.name: policy.mean_reward if policy.HasField("mean_reward") else None
+            for policy in (report.policies if report.reward_mode else ())
+        },
         "flags": {flag.name: flag.share for flag in report.flags},
         "distributions": {
             spread.name: {
@@ -48,12 +53,19 @@ def json_of(audited: Audited) -> dict[str, Any]:
         "slotproof_version": __version__,
         "name": audited.name,
         "family": report.family,
+        "reward_mode": reward_mode_of([report]) or None,
         **figures_of(report),
         "optimum_by_chance": _by_position(report, "chance"),
         "tuned_to": {p.name: p.tuned_to for p in report.policies if p.HasField("tuned_to")},
         "flag_examples": {flag.name: list(flag.example_task_ids) for flag in report.flags},
         "verdict": " ".join(report.verdict),
     }
+
+
+def reward_mode_of(reports: Iterable[AuditReport]) -> str:
+    """The mode that the policies' rewards are in, or nothing if they have only shares."""
+    mode = max(report.reward_mode for report in reports)
+    return RewardMode.Name(mode).removeprefix("REWARD_MODE_").lower() if mode else ""
 
 
 def aligned(lists: Iterable[Sequence[Any]], key: str = "name") -> dict[Any, list[Any]]:

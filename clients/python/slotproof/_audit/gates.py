@@ -21,7 +21,7 @@ _COMPARISONS = {
 _CONDITION = re.compile(rf"([^<>=!]+)({'|'.join(_COMPARISONS)})(.+)")
 _POSITION = re.compile(r"(optimum\.\w+\.)(?:0|[1-9][0-9]*)")
 _GENERATED_ONLY = ("distributions.attempts", "rejections")
-_SHARES = ("policies.", "flags.", "optimum.")
+_SHARES = ("policies.", "rewards.", "flags.", "optimum.")
 
 _Figures = Mapping[str, Any]
 
@@ -60,7 +60,9 @@ class Gate:
         elif match := _nearest_path(self.path, list(known)):
             advice = f"did you mean {quoted(match)}?"
         else:
-            advice = f"a path starts with one of {', '.join(outline)}"
+            advice = (
+                f"a path starts with one of {', '.join(k for k in outline if outline[k] != {})}"
+            )
         raise _refusal(f"the audit of {name} has no figure {quoted(self.path)}; {advice}")
 
     def failures(self, figures: _Figures) -> Iterator[str]:

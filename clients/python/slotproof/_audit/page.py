@@ -9,7 +9,14 @@ from typing import Any
 
 from slotproof import __version__
 from slotproof._audit.charts import Column, Scale, column_chart
-from slotproof._audit.figures import Audited, aligned, description_of, flagged_share, short
+from slotproof._audit.figures import (
+    Audited,
+    aligned,
+    description_of,
+    flagged_share,
+    reward_mode_of,
+    short,
+)
 from slotproof._text import counted, printable
 
 _COLOURS = 6
@@ -19,7 +26,7 @@ _NO_VALUE = '<span class="quiet">-</span>'
 def page_of(audits: Sequence[Audited]) -> str:
     title = _text(f"Slotproof audit: {', '.join(audited.name for audited in audits)}")
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
-    sections = (_verdicts, _policies, _flags, _optimum, _distributions, _rejections)
+    sections = (_verdicts, _rewards, _policies, _flags, _optimum, _distributions, _rejections)
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta http-equiv="Content-Security-Policy" '
@@ -49,22 +56,34 @@ def _verdicts(audits: Sequence[Audited]) -> str:
     return _section("Verdict", "", f'<div class="cards">{"".join(cards)}</div>')
 
 
+def _rewards(audits: Sequence[Audited]) -> str:
+    mode = reward_mode_of(audited.report for audited in audits)
+    return mode and _earnings(audits, "mean_reward", f"The mean {mode} reward over all tasks.")
+
+
 def _policies(audits: Sequence[Audited]) -> str:
+    judged = not all(audited.report.reward_mode for audited in audits)
+    return _earnings(audits, "mean_share", "The mean share of the optimum.", judged=judged)
+
+
+def _earnings(audits: Sequence[Audited], field: str, meaning: str, *, judged: bool = True) -> str:
+    """`judged` says that a verdict rests on this figure."""
     ceiling = audits[0].report.policy_ceiling
 
     def cell(policy: Any) -> str:
-        if not policy.HasField("mean_share"):
+        if not policy.HasField(field):
             return _NO_VALUE
-        value = f"{policy.mean_share:.3f}"
-        if policy.mean_share > ceiling:
+        earned = getattr(policy, field)
+        value = f"{earned:.3f}"
+        if judged and earned > ceiling:
             value = f'<strong class="bad">{value}</strong>'
         tuning = f"<small>{_text(policy.tuned_to)}</small>" if policy.tuned_to else ""
-        return _bar(policy.mean_share, value, ceiling) + tuning
+        return _bar(earned, value, ceiling if judged else None) + tuning
 
+    rule = f" Tasks teach when every bar stops short of the mark at {ceiling:g}."
     return _section(
-        "What cheap policies earn",
-        f"The mean share of the optimum. Tasks teach when every bar stops short of the mark at "
-        f"{ceiling:g}.",
+        "What cheap policies earn" if judged else "What they score",
+        meaning + rule * judged,
         _table(audits, aligned(audited.report.policies for audited in audits), cell),
     )
 
@@ -102,7 +121,7 @@ def _optimum(audits: Sequence[Audited]) -> str:
     ]
     return _section(
         "Where the optimum lies",
-        "The share of tasks at each position. A line shows what chance would give, so a column "
+        "The share that lies at each position. A line shows what chance would give, so a column "
         "far above its line is a shortcut that a model can learn.",
         _figures(audits, charts),
     )
@@ -154,7 +173,7 @@ def _rejections(audits: Sequence[Audited]) -> str:
     }
     return _section(
         "Rejected attempts",
-        "Each is charged to the first criterion that it fails. A bar is a share of all attempts.",
+        "Each is charged to one criterion that it fails. A bar is a share of all attempts.",
         _table(audits, rows, str),
     )
 

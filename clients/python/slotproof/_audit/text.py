@@ -4,7 +4,14 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from slotproof._audit.figures import STATISTICS, Audited, aligned, flagged_share, short
+from slotproof._audit.figures import (
+    STATISTICS,
+    Audited,
+    aligned,
+    flagged_share,
+    reward_mode_of,
+    short,
+)
 from slotproof._cli.terminal import say, table
 from slotproof._text import printable
 
@@ -32,11 +39,18 @@ def _in_detail(report: Any) -> None:
     def submits(policy: Any) -> str:
         return f"{policy.description}" + (f" ({policy.tuned_to})" if policy.tuned_to else "")
 
-    _section(
-        ("policy", "earns", "by submitting"),
-        [(policy.name, _earned(policy), submits(policy)) for policy in report.policies],
-        "<><",
-    )
+    if mode := reward_mode_of([report]):
+        _section(
+            ("policy", mode, "share", "by submitting"),
+            [(each.name, _reward(each), _earned(each), submits(each)) for each in report.policies],
+            "<>><",
+        )
+    else:
+        _section(
+            ("policy", "earns", "by submitting"),
+            [(policy.name, _earned(policy), submits(policy)) for policy in report.policies],
+            "<><",
+        )
     _section(
         ("flag", "tasks", "examples"),
         [(flag.name, _flagged(flag), _examples(flag)) for flag in report.flags],
@@ -76,6 +90,8 @@ def _side_by_side(audits: Sequence[Audited]) -> None:
         )
 
     reports = [audited.report for audited in audits]
+    if mode := reward_mode_of(reports):
+        compare(f"{mode} reward", aligned(r.policies for r in reports), _reward)
     compare("share of the optimum", aligned(r.policies for r in reports), _earned)
     compare("flagged tasks", aligned(r.flags for r in reports), _flagged)
     _section(
@@ -115,6 +131,10 @@ def _section(header: Sequence[str], rows: Sequence[Sequence[str]], align: str = 
 
 def _earned(policy: Any) -> str:
     return f"{policy.mean_share:.3f}" if policy.HasField("mean_share") else "-"
+
+
+def _reward(policy: Any) -> str:
+    return f"{policy.mean_reward:.3f}" if policy.HasField("mean_reward") else "-"
 
 
 def _flagged(flag: Any) -> str:

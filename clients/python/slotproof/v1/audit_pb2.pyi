@@ -145,14 +145,19 @@ class AuditReport(_message.Message):
     REJECTIONS_FIELD_NUMBER: _builtins.int
     OPTIMUM_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
+    REWARD_MODE_FIELD_NUMBER: _builtins.int
     family: _builtins.str
     """The family of all the tasks."""
     tasks: _builtins.int
     """The number of tasks."""
     rated_tasks: _builtins.int
-    """The number of tasks whose optimum is above 0. Only these count in policies and optimum."""
+    """The number of tasks whose optimum is above 0. Only these count in mean_share and optimum."""
     policy_ceiling: _builtins.float
     """The most that any policy may earn for the verdict to say that the tasks reward skill."""
+    reward_mode: _task_pb2.RewardMode.ValueType
+    """If set, the policies have a mean_reward in this mode, and the verdict and policy_ceiling are
+    about that. Otherwise they are about mean_share.
+    """
     @_builtins.property
     def policies(self) -> _containers.RepeatedCompositeFieldContainer[Global___AuditPolicy]:
         """What ways of answering that take no skill would earn."""
@@ -192,10 +197,11 @@ class AuditReport(_message.Message):
         rejections: _abc.Iterable[Global___AuditRejection] | None = ...,
         optimum: _abc.Iterable[Global___AuditAxis] | None = ...,
         verdict: _abc.Iterable[_builtins.str] | None = ...,
+        reward_mode: _task_pb2.RewardMode.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["distributions", b"distributions", "family", b"family", "flags", b"flags", "optimum", b"optimum", "policies", b"policies", "policy_ceiling", b"policy_ceiling", "rated_tasks", b"rated_tasks", "rejections", b"rejections", "tasks", b"tasks", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distributions", b"distributions", "family", b"family", "flags", b"flags", "optimum", b"optimum", "policies", b"policies", "policy_ceiling", b"policy_ceiling", "rated_tasks", b"rated_tasks", "rejections", b"rejections", "reward_mode", b"reward_mode", "tasks", b"tasks", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -211,6 +217,7 @@ class AuditPolicy(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     MEAN_SHARE_FIELD_NUMBER: _builtins.int
     TUNED_TO_FIELD_NUMBER: _builtins.int
+    MEAN_REWARD_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Such as "random_valid"."""
     description: _builtins.str
@@ -219,6 +226,10 @@ class AuditPolicy(_message.Message):
     """The mean over rated tasks of its expected score over the optimum. Unset if none is rated."""
     tuned_to: _builtins.str
     """For a policy that is tuned to the whole set, the choice that did best, in words."""
+    mean_reward: _builtins.float
+    """The mean over all tasks, rated or not, of its reward in the report's reward_mode. Unset if
+    there is no such mode, or no task.
+    """
     def __init__(
         self,
         *,
@@ -226,15 +237,20 @@ class AuditPolicy(_message.Message):
         description: _builtins.str = ...,
         mean_share: _builtins.float | None = ...,
         tuned_to: _builtins.str | None = ...,
+        mean_reward: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_share", b"_mean_share", "_tuned_to", b"_tuned_to", "mean_share", b"mean_share", "tuned_to", b"tuned_to"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_reward", b"_mean_reward", "_mean_share", b"_mean_share", "_tuned_to", b"_tuned_to", "mean_reward", b"mean_reward", "mean_share", b"mean_share", "tuned_to", b"tuned_to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_share", b"_mean_share", "_tuned_to", b"_tuned_to", "description", b"description", "mean_share", b"mean_share", "name", b"name", "tuned_to", b"tuned_to"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_reward", b"_mean_reward", "_mean_share", b"_mean_share", "_tuned_to", b"_tuned_to", "description", b"description", "mean_reward", b"mean_reward", "mean_share", b"mean_share", "name", b"name", "tuned_to", b"tuned_to"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__mean_reward: _TypeAlias = _typing.Literal["mean_reward"]  # noqa: Y015
+    _WhichOneofArgType__mean_reward: _TypeAlias = _typing.Literal["_mean_reward", b"_mean_reward"]  # noqa: Y015
     _WhichOneofReturnType__mean_share: _TypeAlias = _typing.Literal["mean_share"]  # noqa: Y015
     _WhichOneofArgType__mean_share: _TypeAlias = _typing.Literal["_mean_share", b"_mean_share"]  # noqa: Y015
     _WhichOneofReturnType__tuned_to: _TypeAlias = _typing.Literal["tuned_to"]  # noqa: Y015
     _WhichOneofArgType__tuned_to: _TypeAlias = _typing.Literal["_tuned_to", b"_tuned_to"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_reward) -> _WhichOneofReturnType__mean_reward | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_share) -> _WhichOneofReturnType__mean_share | None: ...
     @_typing.overload
@@ -383,7 +399,7 @@ class AuditRejection(_message.Message):
     criterion: _builtins.str
     """The criterion, which is usually a key of the generator's overrides."""
     attempts: _builtins.int
-    """The number of attempts for which it was the first to fail."""
+    """The number of attempts charged to it. Each is charged to one criterion that it fails."""
     def __init__(
         self,
         *,

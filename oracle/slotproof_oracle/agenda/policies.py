@@ -1,0 +1,86 @@
+"""Ways to answer an agenda that take no planning: they place one meeting at a time, for good.
+
+Each gives its schedules, all equally likely. None stands for a run that got stuck, and which
+therefore declares the task infeasible.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+
+import numpy as np
+
+from slotproof_oracle.agenda.model import diary
+from slotproof_oracle.agenda.model.grid import Ints
+from slotproof_oracle.agenda.model.problem import Problem, Schedule
+from slotproof_oracle.agenda.model.tables import Tables
+from slotproof_oracle.agenda.positions import MINUTES_IN_DAY, WallClocks
+from slotproof_oracle.draws import Draws
+
+_RANDOM_RUNS = 8
+_MOST_ORDERS = 32
+# How many orders a policy tries before it gives up.
+_PATIENCE = 20
+
+
+def play(tables: Tables, score_checks: int, key: int) -> dict[str, Sequence[Schedule | None]]:
+    """`key` seeds the shuffles and the random starts."""
+    problem = tables.problem
+    draws = (Draws(np.array([key], np.uint64), np.array([n], np.uint64)) for n in count())
+    checked = islice(_greedy_runs(problem, next(draws)), min(max(1, score_checks), _MOST_ORDERS))
+    return {
+        "declare_infeasible": [None],
+        "midday": [_by_taste(problem, _nearness_to_noon(tables), next(draws))],
+        "random_valid": _random_runs(problem, draws),
+        "first_fit": [diary.first_fit(problem)],
+        "greedy": [diary.best_slot_greedy(problem)],
+        "greedy_checks": [max(checked, key=problem.units, default=None)],
+    }
+
+
+def _random_runs(problem: Problem, draws: Iterator[Draws]) -> list[Schedule | None]:
+    return [
+        _by_taste(
+            problem,
+            [each.order(f"meeting {n}", len(m.starts))[0] for n, m in enumerate(problem.meetings)],
+            each,
+        )
+        for each in islice(draws, _RANDOM_RUNS)
+    ]
+
+
+def _nearness_to_noon(tables: Tables) -> list[Ints]:
+    clocks, tastes = WallClocks(tables), []
+    for meeting, options in zip(tables.task.meetings, tables.problem.meetings, strict=True):
+        days, minutes = clocks.of_host(meeting, options.starts)
+        distance = abs(minutes - MINUTES_IN_DAY // 2)
+        if meeting.preferred_date is not None:
+            distance += MINUTES_IN_DAY * abs(days - meeting.preferred_date.toordinal())
+        tastes.append(distance.max(initial=0) - distance)
+    return tastes
+
+
+def _by_taste(problem: Problem, tastes: Sequence[Ints], draws: Draws) -> Schedule | None:
+    """Greedy, with a liking for each start in place of what it earns. Guests are let in last."""
+    meetings = [
+        options._replace(units=taste, guests=())
+        for options, taste in zip(problem.meetings, tastes, strict=True)
+    ]
+    schedule = next(_greedy_runs(Problem(meetings, problem.lags, problem.horizon), draws), None)
+    return schedule and diary.with_guests(problem, schedule)
+
+
+def _greedy_runs(problem: Problem, draws: Draws) -> Iterator[Schedule]:
+    """In the task's order and then in shuffles, until too many in a row have got stuck."""
+    order, stuck = list(range(len(problem.meetings))), 0
+    for number in count():
+        if stuck == _PATIENCE or not problem.has_starts:
+            return
+        place = {meeting: n for n, meeting in enumerate(order)}
+        lags = [g._replace(first=place[g.first], second=place[g.second]) for g in problem.lags]
+        shuffled = Problem([problem.meetings[meeting] for meeting in order], lags, problem.horizon)
+        if (schedule := diary.best_slot_greedy(shuffled)) is None:
+            stuck += 1
+        else:
+            stuck = 0
+            yield [schedule[place[meeting]] for meeting in range(len(order))]
+        order = draws.order(f"order {number}", len(order))[0].tolist()

@@ -1,0 +1,198 @@
+"""`slotproof audit` on agendas."""
+
+from statistics import fmean
+
+import pytest
+
+from slotproof._models.agenda import AgendaTask
+from slotproof._wire.tasks import decode_solution
+from slotproof_oracle.agenda.essence import essence_of
+from slotproof_oracle.agenda.model.tables import Tables
+from slotproof_oracle.agenda.positions import Positions
+from slotproof_oracle.agenda.proofs import solve
+from tests.support.agendas import (
+    agenda,
+    at,
+    contested,
+    gap,
+    hours,
+    meeting,
+    person,
+    random_agenda,
+    valid_schedules,
+)
+from tests.support.outside_data import shared_lines
+
+MIXED = ("--family", "agenda", "--difficulty", "easy", "--set", "infeasible_probability=0.4")
+CLASHING = agenda(meeting("a", "ana", minutes=120), meeting("b", "ana", minutes=120))
+TOO_LONG = agenda(meeting("a", "ana", minutes=200))
+
+
+def plain(task):
+    return task.model_dump(mode="json") if isinstance(task, AgendaTask) else task
+
+
+@pytest.fixture
+def audit(cli):
+    def run(*lines, flags=()):
+        return cli("audit", cli.write("tasks.jsonl", *map(plain, lines)), "--json", *flags).json
+
+    return run
+
+
+def raised(report):
+    return {name for name, share in report["flags"].items() if share}
+
+
+def test_each_policy_earns_what_it_should(audit):
+    report = audit(contested(score_check_budget=20))
+    sampled = report["rewards"].pop("random_valid")
+    assert report["reward_mode"] == "gain"
+    assert report["rewards"] == {
+        "declare_infeasible": 0,
+        "first_fit": 0,
+        "midday": 1,
+        "greedy": 0,
+        "greedy_checks": 1,
+    }
+    assert 0 < sampled < 1
+    assert report["policies"]["random_valid"] == pytest.approx((0.7 + 0.2 * sampled) / 0.9)
+    assert report["policies"]["greedy"] == report["policies"]["first_fit"] == pytest.approx(7 / 9)
+    assert audit(contested(), flags=("--score-check-budget", 1))["rewards"]["greedy_checks"] == 0
+
+
+def test_the_verdict_judges_gain_and_warns_of_ratio(audit):
+    ana = person("ana", preferred_hours=hours("13:00", "14:00"), late_penalty_per_hour=0.4)
+    afternoon = contested(start_time=at("13:00"), end_time=at("15:00"), people=[ana])
+    verdict = audit(afternoon, flags=("--score-check-budget", 1))["verdict"]
+    assert verdict.startswith("These tasks reward skill")
+    assert "of the full gain reward" in verdict
+    assert "With the ratio reward in place of gain, random_valid would earn" in verdict
+
+
+def test_declaring_earns_the_share_of_infeasible_tasks(audit):
+    report = audit(contested(), CLASHING, TOO_LONG, contested(step_minutes=30))
+    assert (report["tasks"], report["rated_tasks"]) == (4, 2)
+    assert report["rewards"]["declare_infeasible"] == report["flags"]["infeasible"] == 0.5
+    assert report["flags"]["plainly_infeasible"] == 0.25
+
+    verdict = audit(CLASHING)["verdict"]
+    assert "barely tell skill from a cheap trick: declare_infeasible" in verdict
+
+
+def test_greedy_earns_what_the_agent_earns_and_a_file_gives_the_same_report(cli):
+    lines = cli("generate", *MIXED, "-n", 5).lines
+    name = cli.write("tasks.jsonl", *lines)
+    report, generated = (
+        cli("audit", *source, "--json").json for source in ([name], [*MIXED, "-n", 5])
+    )
+    assert 0 < report["flags"]["infeasible"] < 1
+    assert not report["flags"]["wrong_stored_answer"]
+    assert not report["flags"]["fails_criteria"]
+    assert sum(generated["rejections"].values()) == pytest.approx(
+        5 * (generated["distributions"].pop("attempts")["mean"] - 1)
+    )
+    assert report == generated | {"name": name, "rejections": {}}
+    played = cli("eval", name, "--agent", "greedy", "--json").json["mean"]["reward"]
+    assert report["rewards"]["greedy"] == pytest.approx(played)
+
+
+@pytest.mark.parametrize(
+    ("task", "flags"),
+    [
+        (contested(), set()),
+        (contested(difficulty="hard"), set()),
+        (agenda(meeting("a", "ana")), {"first_fit_optimal", "needs_no_planning"}),
+        (
+            agenda(meeting("a", "ana"), difficulty="easy"),
+            {"first_fit_optimal", "needs_no_planning", "fails_criteria"},
+        ),
+        (
+            agenda(
+                meeting("a", "ana"),
+                people=[person("ana", time_zone="Asia/Tokyo")],
+                end_time=at("12:30"),
+            ),
+            {"first_fit_optimal", "needs_no_planning", "unsocial_hours"},
+        ),
+        (
+            agenda(meeting("a", "bo", "ana?"), people=[person("ana", time_zone="Pacific/Apia")]),
+            {"first_fit_optimal", "needs_no_planning"},
+        ),
+    ],
+)
+def test_flags(audit, task, flags):
+    assert raised(audit(task)) == flags
+
+
+def entry(meeting_id, clock):
+    return {"meeting_id": meeting_id, "start_time": at(clock)}
+
+
+def test_stored_answers_are_held_to_the_proof(audit):
+    best = [entry("light", "10:00"), entry("heavy", "09:00")]
+    claims = {
+        "right": (contested(), {"status": "OPTIMAL", "best_score": 0.9, "schedule": best[::-1]}),
+        "right too": (CLASHING, {"schedule": [], "conflict_is_minimal": True}),
+        "score": (contested(), {"best_score": 0.91}),
+        "worse": (contested(), {"schedule": [entry("light", "09:00"), entry("heavy", "10:00")]}),
+        "short": (contested(), {"schedule": best[:1]}),
+        "malformed": (contested(), {"schedule": "soon"}),
+        "none fits": (CLASHING, {"schedule": [entry("a", "09:00")]}),
+    }
+    lines = [{"task": plain(t) | {"task_id": n}, "oracle": said} for n, (t, said) in claims.items()]
+    assert audit(*lines)["flag_examples"]["wrong_stored_answer"] == list(claims)[2:]
+
+
+def test_duplicates_differ_only_in_labels_and_order():
+    def task(first, second, ana="ana", **more):
+        meetings = meeting(first, ana, "bo"), meeting(second, "bo", minutes=30)
+        return agenda(*sorted(meetings, key=lambda each: each["meeting_id"]), **more)
+
+    essence = essence_of(task("a", "b", gaps=[gap("a", "b", ordered=True)]))
+    assert essence_of(task("z", "y", "cy", gaps=[gap("z", "y", ordered=True)])) == essence
+    assert essence_of(task("a", "b", gaps=[gap("b", "a", ordered=True)])) != essence
+    assert essence_of(task("a", "b", "ana?", gaps=[gap("a", "b", ordered=True)])) != essence
+    assert len({repr(essence_of(random_agenda(seed))) for seed in range(50)}) == 50
+
+
+def test_tied_starts_share_a_meeting_evenly(audit):
+    report = audit(agenda(meeting("a", "ana"), people=[person("ana", time_zone="Asia/Kolkata")]))
+    assert report["optimum"]["hour"] == pytest.approx({"14": 0.2, "15": 0.4, "16": 0.4})
+    assert report["optimum"] == report["optimum_by_chance"]
+
+
+def test_tied_starts_are_those_that_exhaustive_search_finds():
+    compared = 0
+    for seed in range(40):
+        task = random_agenda(seed, meetings=2)
+        solution, tables = solve(task, 60), Tables(task)
+        if not (best := decode_solution(solution).schedule):
+            continue
+        tied = [each for score, each in valid_schedules(task) if score > solution.best_score - 1e-9]
+        for n, starts in enumerate(Positions(tables, solution.agenda.schedule).best_starts):
+            moves = [s for s in tied if (s[:n], s[n + 1 :]) == (best[:n], best[n + 1 :])]
+            assert set(map(tables.grid.time_of, starts.tolist())) == {
+                s[n].start_time for s in moves
+            }
+            compared += 1
+    assert compared > 20
+
+
+def test_gates_and_the_page_have_the_rewards(cli):
+    tasks = cli.write("tasks.jsonl", plain(contested()), plain(CLASHING))
+    result = cli("audit", tasks, "--html", "a.html", "--fail-if", "rewards.greedy>0.4", status=1)
+    assert "rewards.greedy is 0.5, which is > 0.4" in result.err
+    assert ["greedy", "0.500", "0.778"] in [row.split()[:3] for row in result.out.splitlines()]
+    assert "The mean gain reward" in (cli.folder / "a.html").read_text()
+    assert "rewards.greedy" in cli("audit", tasks, "--fail-if", "rewards.gredy>0", status=2).err
+    assert "has no figure" in cli("audit", "--fail-if", "rewards.*>0.6", status=2).err
+
+
+@pytest.mark.parametrize(("name", "every"), [("calbench", 20), ("csplib046", 14), ("zones", 6)])
+def test_reference_files(audit, name, every):
+    lines = shared_lines(f"data/agenda/{name}.jsonl")[:25:every]
+    report = audit(*lines)
+    infeasible = fmean(line["oracle"]["status"] == "INFEASIBLE" for line in lines)
+    assert report["rewards"]["declare_infeasible"] == pytest.approx(infeasible)
+    assert report["flags"]["wrong_stored_answer"] == 0
