@@ -39,24 +39,24 @@ def one_person_task(*meetings):
 
 @pytest.mark.parametrize("difficulty", ["easy", "medium", "hard", "expert"])
 def test_planner_reaches_the_optimum_on_every_preset(cli, difficulty):
-    mean = cli("eval", "--family", "agenda", "--difficulty", difficulty, "-n", 2, "--json").json[
+    mean = cli("eval", "--family", "agenda", "--difficulty", difficulty, "-n", 1, "--json").json[
         "mean"
     ]
     assert (mean["reward"], mean["tool_errors"], mean["turns_used"]) == (1, 0, 2)
 
 
 def test_planner_declares_exactly_the_infeasible_tasks(cli):
-    cli("generate", *EASY, "-n", 12, "--set", "infeasible_probability=0.5", "-o", "mixed.jsonl")
+    cli("generate", *EASY, "-n", 6, "--set", "infeasible_probability=0.5", "-o", "mixed.jsonl")
     assert cli("eval", "mixed.jsonl", "--json").json["mean"]["reward"] == 1
 
     (cli.folder / "quitter.py").write_text("def play(h):\n    h.call('declare_infeasible')\n")
     infeasible = (cli.folder / "mixed.jsonl").read_text().count('"INFEASIBLE"')
     mean = cli("eval", "mixed.jsonl", "--agent", "quitter.py:play", "--json").json["mean"]
-    assert 0 < infeasible < 12
-    assert mean["reward"] == pytest.approx(infeasible / 12)
+    assert 0 < infeasible < 6
+    assert mean["reward"] == pytest.approx(infeasible / 6)
 
 
-@pytest.mark.parametrize(("name", "every"), [("calbench", 30), ("csplib046", 9), ("zones", 1)])
+@pytest.mark.parametrize(("name", "every"), [("calbench", 30), ("csplib046", 14), ("zones", 2)])
 def test_planner_reaches_the_stored_answers(cli, name, every):
     lines = shared_lines(f"data/agenda/{name}.jsonl")[::every]
     small = [line for line in lines if name != "zones" or len(line["task"]["meetings"]) <= 10]

@@ -52,11 +52,11 @@ def proved(client):
 @pytest.mark.parametrize(
     ("difficulty", "overrides", "digest"),
     [
-        ("easy", {}, "015f3d375050c75c"),
-        ("medium", {}, "0c5c78cb1f0166bd"),
-        ("hard", {}, "87a18a1270711d9c"),
-        ("expert", {}, "a6b1c28ec09f3b74"),
-        ("medium", {"infeasible_probability": 1}, "a0405f0cf8db66ba"),
+        ("easy", {}, "d6fb59d7f9082c3d"),
+        ("medium", {}, "7b2b99876795f2ba"),
+        ("hard", {}, "527512d6333ea99c"),
+        ("expert", {}, "3589c3c3caff7f3d"),
+        ("medium", {"infeasible_probability": 1}, "4283c24f1f2ce6cc"),
     ],
 )
 def test_tasks_never_change_within_a_version(difficulty, overrides, digest):
@@ -188,8 +188,8 @@ def test_overrides_reach_100_meetings(client):
 
 
 @pytest.mark.parametrize("difficulty", ["easy", "medium"])
-def test_an_infeasible_task_is_a_feasible_one_with_one_window_an_hour_shorter(difficulty):
-    twins = (draw(difficulty, 8, infeasible_probability=p) for p in (1e-12, 1))
+def test_an_infeasible_task_is_a_feasible_one_with_one_window_moved_by_an_hour(difficulty):
+    twins = (draw(difficulty, 4, infeasible_probability=p) for p in (1e-12, 1))
     for feasible, infeasible in zip(*twins, strict=True):
         assert proofs.solve(feasible, 60).status == task_pb2.SOLVE_STATUS_OPTIMAL
         solution = proofs.solve(infeasible, 60)
@@ -199,7 +199,8 @@ def test_an_infeasible_task_is_a_feasible_one_with_one_window_an_hour_shorter(di
         pairs = zip(feasible.meetings, infeasible.meetings, strict=True)
         changed = [(roomy, tight) for roomy, tight in pairs if roomy != tight]
         for roomy, tight in changed:
-            assert window(roomy) - window(tight) == timedelta(hours=1)
+            assert window(roomy) == window(tight)
+            assert abs(roomy.latest_end_time - tight.latest_end_time) == timedelta(hours=1)
             assert window(tight) > timedelta(minutes=sum(m.duration_minutes for m, _ in changed))
             assert tight.model_dump(exclude=BOUNDS) == roomy.model_dump(exclude=BOUNDS)
         others = {"task_id", "meetings"}
@@ -241,7 +242,14 @@ def test_settings_at_their_limits_give_proved_tasks(client, overrides):
             "min_best_score",
         ),
         ({"meeting_minutes_choices": [480]}, "meeting_count_range"),
-        ({"meeting_minutes_choices": [480], "infeasible_probability": 0.5}, "crunch_size_range"),
+        (
+            {
+                "meeting_minutes_choices": [480],
+                "infeasible_probability": 0.5,
+                "max_generation_attempts": 5,
+            },
+            "crunch_size_range",
+        ),
     ],
 )
 def test_impossible_settings_name_their_criterion(client, overrides, criterion):

@@ -8,7 +8,7 @@ from slotproof_oracle.agenda.drawing.attempt import NoRoomError, draw_attempt
 from slotproof_oracle.agenda.drawing.criteria import Rejection, rejection_of
 from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.presets import Recipe, recipe_for
-from slotproof_oracle.draws import fingerprint
+from slotproof_oracle.draws import opaque_id
 from slotproof_oracle.failures import criteria_not_met
 
 # Part of every draw. Raise it with any change that gives other tasks for the same settings.
@@ -36,7 +36,7 @@ def _search(
     settings: GeneratorSettings, recipe: Recipe, index: int
 ) -> tuple[AgendaTask, Counter[str]]:
     place = _GENERATOR_VERSION, settings.family, settings.difficulty, settings.split, settings.seed
-    task_id = fingerprint("id", place, _changes(recipe, settings.difficulty), index).hex()[:20]
+    task_id = opaque_id(place, _changes(recipe, settings.difficulty), index)
     dice = Dice(*place, index)
     # Drawn once, so that the criteria favour no size and leave the infeasible share as it is.
     count = dice.whole("meetings", recipe.meeting_count_range)
@@ -59,7 +59,7 @@ def _search(
 def _try(
     settings: GeneratorSettings, recipe: Recipe, task_id: str, count: int, dice: Dice
 ) -> tuple[AgendaTask, AgendaTask] | Rejection:
-    """A task that meets the criteria, and its twin, in which any crunch has too little time."""
+    """A task that meets the criteria, and its twin, in which any crunch has the wrong window."""
     try:
         attempt = draw_attempt(recipe, count, dice)
     except NoRoomError as error:

@@ -3,11 +3,11 @@
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from slotproof._agents.base import Agent, Rollout
 from slotproof._models.episodes import MAX_CALLS_IN_TURN, ToolCall
-from slotproof._models.meeting import MeetingProposal, MeetingTask
+from slotproof._models.meeting import MeetingProposal, MeetingSolution, MeetingTask
 from slotproof._slots import SLOT_MINUTES, SLOTS_PER_DAY, SLOTS_PER_HOUR, clock, merge_blocks
 
 _Json = dict[str, Any]
@@ -82,14 +82,18 @@ async def _prober(rollout: Rollout) -> None:
 async def _greedy(rollout: Rollout) -> None:
     if task := await _read_task(rollout, with_penalties=False):
         # With no penalties every valid window ties, so the oracle lists them all.
-        valid = (await rollout.solve(task)).best_proposals
+        valid = await _best_windows(rollout, task)
         earliest = min(valid, key=lambda w: (w.day_index, w.start_time_utc), default=None)
         await _submit(rollout, earliest)
 
 
 async def _planner(rollout: Rollout) -> None:
     if task := await _read_task(rollout, with_penalties=True):
-        await _submit(rollout, next(iter((await rollout.solve(task)).best_proposals), None))
+        await _submit(rollout, next(iter(await _best_windows(rollout, task)), None))
+
+
+async def _best_windows(rollout: Rollout, task: MeetingTask) -> tuple[MeetingProposal, ...]:
+    return cast(MeetingSolution, await rollout.solve(task)).best_proposals
 
 
 async def _submit(rollout: Rollout, window: MeetingProposal | None) -> None:

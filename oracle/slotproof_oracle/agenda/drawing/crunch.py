@@ -1,13 +1,15 @@
-"""A few meetings with one host, whose shared window is either just enough or an hour too short.
+"""A few meetings with one host, whose shared window just holds them or, moved by an hour, does not.
 
 Where infeasible tasks are mixed in, every task has such a crunch. A coin that no attempt sees then
-picks the window, so the two kinds of task differ in nothing else.
+picks the window, so the two kinds of task differ in nothing else. Both windows are equally long and
+lie in the host's working hours, or else the time to spare would give the answer away.
 """
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cache
 
+from slotproof._local_hours import at_work
 from slotproof._models.agenda import AgendaMeeting
 from slotproof_oracle.agenda.drawing.board import Board
 from slotproof_oracle.agenda.drawing.dice import Dice
@@ -20,13 +22,13 @@ from slotproof_oracle.agenda.presets import Recipe
 _Window = tuple[datetime, datetime]
 
 _HOUR = timedelta(hours=1)
-_TRIES = 20
+_TRIES = 40
 
 
 def book_crunch(
     recipe: Recipe, team: Team, calendars: Calendars, board: Board, most: int, dice: Dice
 ) -> list[AgendaMeeting]:
-    """Book the meetings on an empty board, and return them in the window that is too short."""
+    """Book the meetings on an empty board, and return them in the window that fails."""
     size = min(most, dice.whole("crunch size", recipe.crunch_size_range))
     week = calendars.week
     for draw in range(_TRIES):
@@ -43,11 +45,12 @@ def book_crunch(
                 meeting.model_copy(update={"latest_end_time": None, "preferred_date": day})
             )
         opens = instant_at(day, 60 * own.whole("opens", (8, 15)), host.time_zone)
-        if (found := _windows(calendars, meetings, opens, own.chance("end", 0.5))) is None:
+        if (found := _windows(calendars, meetings, opens, dice.chance("move", 0.5))) is None:
             continue
-        enough, too_short, order = found
-        impossible = [_within(meeting, too_short) for meeting in meetings]
-        if size == 1 or _looks_possible(calendars, impossible, too_short):
+        enough, moved, order = found
+        impossible = [_within(meeting, moved) for meeting in meetings]
+        alike = all(at_work(host, window) == [window] for window in (enough, moved))
+        if alike and (size == 1 or _looks_possible(calendars, impossible, moved)):
             for n in order:
                 board.add(next(board.bare_bookings(calendars.need(_within(meetings[n], enough)))))
             return impossible
@@ -55,20 +58,23 @@ def book_crunch(
 
 
 def _windows(
-    calendars: Calendars, meetings: Sequence[AgendaMeeting], opens: datetime, cut_end: bool
+    calendars: Calendars, meetings: Sequence[AgendaMeeting], opens: datetime, earlier: bool
 ) -> tuple[_Window, _Window, tuple[int, ...]] | None:
-    """A window that is enough, one an hour shorter that is not, and an order that fits."""
+    """A window that is enough, the same an hour earlier or later that is not, and an order."""
     week, empty = calendars.week, Board(calendars)
     slots = [[each.slot for each in empty.bare_bookings(calendars.need(m))] for m in meetings]
     if (found := _soonest(slots, week.cell(opens))) is None:
         return None
     finish, order = found
     closes = opens - (opens - (week.start + finish * CELL)) // _HOUR * _HOUR
-    if cut_end:
-        return (opens, closes), (opens, closes - _HOUR), order
     while (later := _soonest(slots, week.cell(opens + _HOUR))) and later[0] <= week.cell(closes):
         opens, order = opens + _HOUR, later[1]
-    return (opens, closes), (opens + _HOUR, closes), order
+    shift = -_HOUR if earlier else _HOUR
+    if (moved := _soonest(slots, week.cell(opens + shift))) and moved[0] <= week.cell(
+        closes + shift
+    ):
+        return None
+    return (opens, closes), (opens + shift, closes + shift), order
 
 
 def _looks_possible(
