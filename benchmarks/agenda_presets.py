@@ -1,39 +1,32 @@
-"""Whether the agenda presets keep their promises. Run it as: python -m benchmarks.agenda_presets
+"""The agenda presets' promises, on a sample. The tests check a smaller one.
 
-Greedy is the oracle's own baseline, given the meetings in several orders. The shuffled order is
-none of those that the generator tries. The planner plays every task through real services.
+Tasks come from `generate`, and go through `audit` and `eval`, as a user's would.
 """
 
-import argparse
 import json
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 from random import Random
+from statistics import fmean
 from typing import Any
 
-from slotproof._models.agenda import AgendaMeeting, AgendaTask
+from benchmarks.harness import SHARED, SLOTPROOF, Figure, cost_of
+from slotproof._models.agenda import AgendaMeeting, AgendaTask, Person
 from slotproof._models.agenda_answers import AgendaProposal
-from slotproof._models.generation import GeneratorSettings
 from slotproof._zones import zone_named
-from slotproof.v1 import task_pb2
 from slotproof_oracle.agenda.baselines import best_slot_greedy
-from slotproof_oracle.agenda.generator import generate_with_rejections
-from slotproof_oracle.agenda.presets import PRESETS
 from slotproof_oracle.agenda.proofs import solve
 from slotproof_oracle.agenda.scorer import Scorer
 
-_MIXED = {"infeasible_probability": 0.5}
+_SAMPLES = {"easy": 50, "medium": 50, "hard": 40, "expert": 20}
 _PLANNING_PRESETS = ("hard", "expert")
-_LEAST_LOSS = 0.05
-_LEAST_SHARE_BEATEN = 0.9
+_MIXED_TASKS = 300
+_HOUR = timedelta(hours=1)
 
 
 def orders(task: AgendaTask) -> dict[str, list[AgendaMeeting]]:
+    """The shuffle is none of those that the generator tries."""
     meetings = list(task.meetings)
 
     def room_to_move(meeting: AgendaMeeting) -> int:
@@ -54,136 +47,125 @@ def greedy_score(task: AgendaTask, order: Sequence[AgendaMeeting]) -> float:
     return Scorer(task).verdict(AgendaProposal(schedule=tuple(schedule or ()))).score
 
 
-def measure(count: int = 100) -> dict[str, dict[str, Any]]:
-    """Figures for `count` tasks of each preset, and for as many with infeasible ones mixed in."""
-    results = {}
-    for difficulty in PRESETS:
-        results[difficulty] = _preset(difficulty, count)
-        results[f"{difficulty}, half infeasible"] = _mixed(difficulty, count)
-    return results
+def measure(folder: Path) -> Iterator[Figure]:
+    for difficulty, count in _SAMPLES.items():
+        yield from _preset(folder / f"{difficulty}.jsonl", difficulty, count)
+    yield from _mixed(folder / "mixed.jsonl")
+    if (zones := SHARED / "data/agenda/zones.jsonl").exists():
+        share = _json(folder, "audit", zones)["policies"]["first_fit"]
+        work = "First fit's share of the optimum on 34 agendas across zones"
+        yield Figure(work, f"{share:.3f}", "the proved optimum", "about 0.78", 0.75 < share < 0.81)
 
 
-def broken_promises(results: dict[str, dict[str, Any]]) -> list[str]:
-    broken = [
-        f"{name}: {key} is {figures[key]}"
-        for name, figures in results.items()
-        for key in ("proved", "planner_reward")
-        if figures[key] != 1
-    ]
-    return broken + [
-        f"{name}: greedy {order} is beaten in only {share:.0%} of tasks"
-        for name in _PLANNING_PRESETS
-        for order, share in results[name]["greedy_beaten"].items()
-        if share < _LEAST_SHARE_BEATEN
-    ]
-
-
-def _draw(
-    difficulty: str, overrides: dict[str, Any], count: int
-) -> tuple[list[tuple[AgendaTask, task_pb2.Solution]], dict[str, Any]]:
-    settings = GeneratorSettings(
-        family="agenda", difficulty=difficulty, split="eval", overrides=overrides
+def _preset(path: Path, difficulty: str, count: int) -> Iterator[Figure]:
+    seconds, solved = _generate(path, "--difficulty", difficulty, "-n", count)
+    sample, sizes = f"{count} {difficulty} agendas", [len(task.meetings) for task, _ in solved]
+    proved = fmean(oracle["status"] == "OPTIMAL" for _, oracle in solved)
+    yield Figure(
+        f"Generate {sample}, of {min(sizes)} to {max(sizes)} meetings",
+        f"{proved:.0%} proved, {seconds / count:.2f} s each",
+        "-",
+        "100% proved",
+        proved == 1,
     )
-    began = time.process_time()
-    drawn = generate_with_rejections(settings, range(count))
-    drawing_seconds = time.process_time() - began
-    solved, proof_seconds = [], []
-    for task, _ in drawn:
-        began = time.process_time()
-        solved.append((task, solve(task, 300)))
-        proof_seconds.append(time.process_time() - began)
-    proved = (task_pb2.SOLVE_STATUS_OPTIMAL, task_pb2.SOLVE_STATUS_INFEASIBLE)
-    return solved, {
-        "attempts_per_task": 1 + sum(rejected.total() for _, rejected in drawn) / count,
-        "generation_cpu_seconds_mean": drawing_seconds / count,
-        "proof_cpu_seconds_median": statistics.median(proof_seconds),
-        "proof_cpu_seconds_max": max(proof_seconds),
-        "proved": statistics.fmean(solution.status in proved for _, solution in solved),
-        "planner_reward": _planner_reward([task for task, _ in drawn]),
+    report = _json(path.parent, "audit", path)
+    cheap = (f"`{name}` {gain:.2f}" for name, gain in report["rewards"].items() if gain)
+    yield _planner(path, sample, ", ".join(cheap))
+    if difficulty in _PLANNING_PRESETS:
+        beaten: dict[str, list[bool]] = {}
+        for task, oracle in solved:
+            for name, order in orders(task).items():
+                lost = greedy_score(task, order) <= 0.95 * oracle["best_score"] + 1e-6
+                beaten.setdefault(name, []).append(lost)
+        yield Figure(
+            f"Greedy fails or loses 5% on {sample}",
+            ", ".join(f"{name} {fmean(each):.0%}" for name, each in beaten.items()),
+            "the proved optimum",
+            "90%",
+            min(map(fmean, beaten.values())) >= 0.9,
+        )
+
+
+def _mixed(path: Path) -> Iterator[Figure]:
+    settings = ("--difficulty", "easy", "--set", "infeasible_probability=0.5")
+    _, solved = _generate(path, *settings, "-n", _MIXED_TASKS)
+    labels = [oracle["status"] == "INFEASIBLE" for _, oracle in solved]
+    sample = f"{_MIXED_TASKS} easy agendas, {sum(labels)} of them infeasible"
+    yield _planner(path, sample, f"always declaring: {fmean(labels):.2f}")
+    accuracies = {
+        name: _held_out_accuracy([cue(task) for task, _ in solved], labels)
+        for name, cue in _CUES.items()
     }
+    best = max(accuracies, key=accuracies.__getitem__)
+    yield Figure(
+        f"Guess which of those are infeasible from the best of {len(_CUES)} surface cues",
+        f"{accuracies[best]:.0%} right, from {best}",
+        "a coin: 50%",
+        "at most 60%",
+        accuracies[best] <= 0.6,
+    )
 
 
-def _preset(difficulty: str, count: int) -> dict[str, Any]:
-    solved, figures = _draw(difficulty, {}, count)
-    ratios = [
-        {name: greedy_score(task, order) / best.best_score for name, order in orders(task).items()}
-        for task, best in solved
-    ]
-    return figures | {
-        "best_score": statistics.fmean(best.best_score for _, best in solved),
-        "first_fit_ratio": statistics.fmean(
-            best.agenda.first_fit_score / best.best_score for _, best in solved
-        ),
-        "greedy_stuck": statistics.fmean(not each["as listed"] for each in ratios),
-        "greedy_beaten": {
-            name: statistics.fmean(each[name] <= 1 - _LEAST_LOSS for each in ratios)
-            for name in ratios[0]
-        },
-    }
+def _planner(path: Path, sample: str, baseline: str) -> Figure:
+    gain = _json(path.parent, "eval", path)["mean"]["reward"]
+    return Figure(f"Gain of `planner` on {sample}", f"{gain:.2f}", baseline, "1", gain == 1)
 
 
-def _mixed(difficulty: str, count: int) -> dict[str, Any]:
-    solved, figures = _draw(difficulty, _MIXED, count)
-    labels = [solution.status == task_pb2.SOLVE_STATUS_INFEASIBLE for _, solution in solved]
-    separations = {
-        name: _separation([cue(task) for task, _ in solved], labels) for name, cue in _CUES.items()
-    }
-    return figures | {"infeasible": statistics.fmean(labels), "cue_auc": separations}
+def _generate(path: Path, *flags: object) -> tuple[float, list[tuple[AgendaTask, Any]]]:
+    cost = cost_of(SLOTPROOF, "generate", "--family", "agenda", *flags, output=path)
+    lines = map(json.loads, path.read_text().splitlines())
+    return cost.cpu_seconds, [(AgendaTask.model_validate(x["task"]), x["oracle"]) for x in lines]
 
 
-def _crunch(task: AgendaTask) -> list[AgendaMeeting]:
-    return [meeting for meeting in task.meetings if meeting.earliest_start_time]
+def _json(folder: Path, command: str, tasks: Path) -> Any:
+    cost_of(SLOTPROOF, command, tasks, "--json", output=folder / "output.json")
+    return json.loads((folder / "output.json").read_text())
 
 
-def _crunch_fullness(task: AgendaTask) -> float:
-    first = _crunch(task)[0]
-    assert first.earliest_start_time is not None
-    assert first.latest_end_time is not None
-    window = (first.latest_end_time - first.earliest_start_time).total_seconds()
-    return 60 * sum(meeting.duration_minutes for meeting in _crunch(task)) / window
+class _Crunch:
+    def __init__(self, task: AgendaTask) -> None:
+        self.meetings = [meeting for meeting in task.meetings if meeting.earliest_start_time]
+        first = self.meetings[0]
+        assert first.earliest_start_time is not None
+        assert first.latest_end_time is not None
+        self.opens, self.closes = first.earliest_start_time, first.latest_end_time
+        self.hours = (self.closes - self.opens) / _HOUR
+        self.needed = sum(meeting.duration_minutes for meeting in self.meetings) / 60
+        self.host: Person = next(
+            who for who in task.people if who.person_id == first.attendees[0].person_id
+        )
+
+    def local_hour(self, instant: datetime) -> int:
+        return instant.astimezone(zone_named(self.host.time_zone)).hour
+
+    def events(self) -> int:
+        return sum(b.start_time < self.closes and self.opens < b.end_time for b in self.host.busy)
 
 
-def _deadline_hour(task: AgendaTask) -> float:
-    first = _crunch(task)[0]
-    assert first.latest_end_time is not None
-    host = next(p for p in task.people if p.person_id == first.attendees[0].person_id)
-    return first.latest_end_time.astimezone(zone_named(host.time_zone)).hour
+def _of_crunch(cue: Callable[[_Crunch], float]) -> Callable[[AgendaTask], float]:
+    return lambda task: cue(_Crunch(task))
 
 
 # What a policy might look at instead of working out whether the meetings fit.
 _CUES: dict[str, Callable[[AgendaTask], float]] = {
-    "task size": lambda task: len(task.model_dump_json()),
-    "crunch size": lambda task: len(_crunch(task)),
-    "crunch fullness": _crunch_fullness,
-    "deadline hour": _deadline_hour,
+    "the task's size": lambda task: len(task.model_dump_json()),
+    "the crunch's size": _of_crunch(lambda c: len(c.meetings)),
+    "the window's length": _of_crunch(lambda c: c.hours),
+    "its spare time": _of_crunch(lambda c: c.hours - c.needed),
+    "its fullness": _of_crunch(lambda c: c.needed / c.hours),
+    "its first hour": _of_crunch(lambda c: c.local_hour(c.opens)),
+    "its last hour": _of_crunch(lambda c: c.local_hour(c.closes)),
+    "its distance from 13:00": _of_crunch(lambda c: abs(c.local_hour(c.opens) + c.hours / 2 - 13)),
+    "the host's events in it": _of_crunch(_Crunch.events),
 }
 
 
-def _separation(values: list[float], labels: list[bool]) -> float | None:
-    """The chance that an infeasible task has the higher value. At 0.5 the cue tells nothing."""
-    yes, no = ([v for v, y in zip(values, labels, strict=True) if y is x] for x in (True, False))
-    wins = [(a > b) + (a == b) / 2 for a in yes for b in no]
-    return statistics.fmean(wins) if wins else None
+def _held_out_accuracy(values: list[float], labels: list[bool]) -> float:
+    """Each half of the tasks is guessed with the threshold that does best on the other."""
 
+    def right(rule: tuple[float, bool], half: int) -> float:
+        pairs = zip(values[half::2], labels[half::2], strict=True)
+        return fmean(((value > rule[0]) == rule[1]) == label for value, label in pairs)
 
-def _planner_reward(tasks: list[AgendaTask]) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "tasks.jsonl")
-        path.write_text("".join(task.model_dump_json() + "\n" for task in tasks))
-        command = [sys.executable, "-m", "slotproof", "eval", str(path), "--json"]
-        summary = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return float(summary["mean"]["reward"])
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-n", type=int, default=100, help="tasks a preset (default: 100)")
-    results = measure(max(1, parser.parse_args().n))
-    print(json.dumps(results, indent=2))
-    broken = broken_promises(results)
-    sys.stderr.writelines(f"{line}\n" for line in broken)
-    return 1 if broken else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    rules = [(value, above) for value in sorted(set(values)) for above in (True, False)]
+    return fmean(right(max(rules, key=lambda r: right(r, half)), 1 - half) for half in (0, 1))

@@ -102,10 +102,10 @@ def test_greedy_earns_what_the_agent_earns_and_a_file_gives_the_same_report(cli)
     [
         (contested(), set()),
         (contested(difficulty="hard"), set()),
-        (agenda(meeting("a", "ana")), {"first_fit_optimal", "needs_no_planning"}),
+        (agenda(meeting("a", "ana")), {"baseline_optimal", "needs_no_planning"}),
         (
             agenda(meeting("a", "ana"), difficulty="easy"),
-            {"first_fit_optimal", "needs_no_planning", "fails_criteria"},
+            {"baseline_optimal", "needs_no_planning", "fails_criteria"},
         ),
         (
             agenda(
@@ -113,11 +113,11 @@ def test_greedy_earns_what_the_agent_earns_and_a_file_gives_the_same_report(cli)
                 people=[person("ana", time_zone="Asia/Tokyo")],
                 end_time=at("12:30"),
             ),
-            {"first_fit_optimal", "needs_no_planning", "unsocial_hours"},
+            {"baseline_optimal", "needs_no_planning", "unsocial_hours"},
         ),
         (
             agenda(meeting("a", "bo", "ana?"), people=[person("ana", time_zone="Pacific/Apia")]),
-            {"first_fit_optimal", "needs_no_planning"},
+            {"baseline_optimal", "needs_no_planning"},
         ),
     ],
 )

@@ -33,7 +33,7 @@ _OUTLINE = Outline(
     },
     flags={
         "fails_criteria": "a criterion of the preset is not met",
-        "first_fit_optimal": "first fit is already optimal, so gain is all or nothing",
+        "baseline_optimal": "the baseline of gain is optimal, so gain is all or nothing",
         "needs_no_planning": f"greedy comes within {1 - _NEARLY_OPTIMAL:.0%} of the optimum",
         "plainly_infeasible": "some meeting has no start even before any two clash",
         "unsocial_hours": "the optimum has a required attendee outside "
@@ -43,7 +43,7 @@ _OUTLINE = Outline(
         "meetings": "meetings to place",
         "people": "people",
         "starts_per_meeting": "a meeting's possible starts, before any two clash",
-        "first_fit_share": "the share of the optimum at which gain is 0",
+        "baseline_share": "the share of the optimum at which gain is 0",
     },
     axes={"day": "day", "hour": "starting hour for the first attendee"},
     criteria=(
@@ -92,12 +92,12 @@ class AgendaAuditor:
             axes = positions.axes()
             flags |= {
                 "fails_criteria": _fails_criteria(task, generator, best, scores),
-                "first_fit_optimal": optimum.baseline >= best - AGENDA_TIE,
+                "baseline_optimal": optimum.baseline >= best - AGENDA_TIE,
                 "needs_no_planning": scores["greedy"] > _NEARLY_OPTIMAL * best + AGENDA_TIE,
                 "unsocial_hours": positions.are_unsocial(),
             }
         if best > 0:
-            distributions["first_fit_share"] = optimum.baseline / best
+            distributions["baseline_share"] = optimum.baseline / best
         return Findings(
             essence, scores, flags=flags, distributions=distributions, axes=axes, rewards=rewards
         )

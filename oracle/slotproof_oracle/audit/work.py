@@ -9,9 +9,9 @@ from slotproof._errors import FieldViolation, SlotproofError, invalid
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.families import Task
 from slotproof._models.generation import GeneratorSettings
+from slotproof._service.time_limits import DEFAULT_TIME_LIMIT
 from slotproof._wire.episodes import decode_settings
 from slotproof._wire.fields import to_data
-from slotproof._service.time_limits import DEFAULT_TIME_LIMIT
 from slotproof._wire.tasks import decode_task
 from slotproof.v1 import audit_pb2, task_pb2
 from slotproof_oracle.audit.tally import Part

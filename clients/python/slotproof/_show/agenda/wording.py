@@ -105,4 +105,4 @@ class Wording:
             first = gap.first_meeting_id == meeting.meeting_id
             other = self._meetings[gap.second_meeting_id if first else gap.first_meeting_id]
             side = ("before" if first else "after") if gap.ordered else "clear of"
-            yield f"a time {f'{gap.minutes:,} min ' * bool(gap.minutes)}{side} {other}"
+            yield f"a time {f'{gap.minutes:,}+ min ' * bool(gap.minutes)}{side} {other}"
