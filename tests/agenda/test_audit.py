@@ -54,11 +54,21 @@ def test_each_policy_earns_what_it_should(audit):
         "midday": 1,
         "greedy": 0,
         "greedy_checks": 1,
+        "single_moves": 0,
     }
     assert 0 < sampled < 1
     assert report["policies"]["random_valid"] == pytest.approx((0.7 + 0.2 * sampled) / 0.9)
     assert report["policies"]["greedy"] == report["policies"]["first_fit"] == pytest.approx(7 / 9)
     assert audit(contested(), flags=("--score-check-budget", 1))["rewards"]["greedy_checks"] == 0
+
+
+def test_single_moves_go_on_until_none_gains(audit):
+    # The first meeting can reach 10:00 only once the second has left it for 11:00.
+    ana = person("ana", preferred_hours=hours("10:00", "12:00"), early_penalty_per_hour=0.5)
+    bo = person("bo", preferred_hours=hours("11:00", "12:00"), early_penalty_per_hour=0.5)
+    first = meeting("first", "ana", latest_end_time=at("11:00"))
+    task = agenda(first, meeting("second", "ana", "bo"), people=[ana, bo], step_minutes=60)
+    assert audit(task)["rewards"]["single_moves"] == 1
 
 
 def test_the_verdict_judges_gain_and_warns_of_ratio(audit):

@@ -30,6 +30,7 @@ _OUTLINE = Outline(
         "midday": "each meeting near noon on its preferred date",
         "greedy": "each meeting at its best free start",
         "greedy_checks": "the best of its checks of greedy schedules",
+        "single_moves": "first fit, improved one meeting at a time",
     },
     flags={
         "fails_criteria": "a criterion of the preset is not met",
@@ -50,7 +51,7 @@ _OUTLINE = Outline(
         *("crunch_size_range", "meeting_count_range"),
         *("min_best_score", "max_first_fit_ratio", "max_greedy_ratio"),
     ),
-    remedy="The hard and expert presets cap greedy with max_greedy_ratio; lower is harder.",
+    remedy="Of the presets, hard and expert leave the most to learn.",
     reward_mode=task_pb2.REWARD_MODE_GAIN,
     placed="meetings",
 )

@@ -1,4 +1,4 @@
-"""Ways to answer an agenda that take no planning: they place one meeting at a time, for good.
+"""Ways to answer an agenda that take no planning: they handle one meeting at a time.
 
 Each gives its schedules, all equally likely. None stands for a run that got stuck, and which
 therefore declares the task infeasible.
@@ -13,7 +13,7 @@ from slotproof_oracle.agenda.model import diary
 from slotproof_oracle.agenda.model.grid import Ints
 from slotproof_oracle.agenda.model.problem import Problem, Schedule
 from slotproof_oracle.agenda.model.tables import Tables
-from slotproof_oracle.agenda.positions import MINUTES_IN_DAY, WallClocks
+from slotproof_oracle.agenda.positions import MINUTES_IN_DAY, WallClocks, all_but
 from slotproof_oracle.draws import Draws
 
 _RANDOM_RUNS = 8
@@ -27,14 +27,27 @@ def play(tables: Tables, score_checks: int, key: int) -> dict[str, Sequence[Sche
     problem = tables.problem
     draws = (Draws(np.array([key], np.uint64), np.array([n], np.uint64)) for n in count())
     checked = islice(_greedy_runs(problem, next(draws)), min(max(1, score_checks), _MOST_ORDERS))
+    first_fit = diary.first_fit(problem)
     return {
         "declare_infeasible": [None],
         "midday": [_by_taste(problem, _nearness_to_noon(tables), next(draws))],
         "random_valid": _random_runs(problem, draws),
-        "first_fit": [diary.first_fit(problem)],
+        "first_fit": [first_fit],
         "greedy": [diary.best_slot_greedy(problem)],
         "greedy_checks": [max(checked, key=problem.units, default=None)],
+        "single_moves": [first_fit and _improved(problem, first_fit)],
     }
+
+
+def _improved(problem: Problem, schedule: Schedule) -> Schedule:
+    """Move each meeting in turn to its best free start, until a whole round gains nothing."""
+    schedule, before = list(schedule), -1
+    while before < (before := problem.units(schedule)):
+        for meeting in range(len(schedule)):
+            schedule[meeting] = (
+                all_but(problem, schedule, meeting).best(meeting) or schedule[meeting]
+            )
+    return schedule
 
 
 def _random_runs(problem: Problem, draws: Iterator[Draws]) -> list[Schedule | None]:

@@ -78,6 +78,14 @@ class Positions:
         return days, hours
 
 
+def all_but(problem: Problem, schedule: Sequence[Choice], meeting: int) -> Diary:
+    others = Diary(problem)
+    for other, choice in enumerate(schedule):
+        if other != meeting:
+            others.book(other, choice)
+    return others
+
+
 def _tied_starts(tables: Tables, schedule: Sequence[agenda_pb2.Placement]) -> Iterator[Ints]:
     """For each meeting, every start that it could move to at no loss while the others stay.
 
@@ -86,10 +94,7 @@ def _tied_starts(tables: Tables, schedule: Sequence[agenda_pb2.Placement]) -> It
     problem = tables.problem
     choices = [_choice(tables, *pair) for pair in zip(tables.task.meetings, schedule, strict=True)]
     for number, options in enumerate(problem.meetings):
-        others, alone = Diary(problem), Problem([options], (), problem.horizon)
-        for other, choice in enumerate(choices):
-            if other != number:
-                others.book(other, choice)
+        others, alone = all_but(problem, choices, number), Problem([options], (), problem.horizon)
         earned = alone.units([choices[number]])
         promising = (options.ceiling() >= earned) & _keeps_gaps(problem, choices, number)
         moves = others.choices_at(number, np.flatnonzero(promising).tolist())
