@@ -148,6 +148,18 @@ def test_the_bounds_are_named_where_nothing_else_limits_the_times(count, minutes
     assert solve(agenda(*meetings, end_time=at(longer))).status == "OPTIMAL"
 
 
+@pytest.mark.parametrize(
+    ("limit", "kind"),
+    [
+        ({"earliest_start_time": at("11:30")}, "earliest_start"),
+        ({"latest_end_time": at("09:30")}, "latest_end"),
+    ],
+)
+def test_the_bounds_are_named_where_they_close_the_other_end(limit, kind):
+    conflict = solve(agenda(meeting("m", "ana", **limit))).conflict
+    assert [member.kind for member in conflict] == ["task_bounds", kind]
+
+
 def test_a_circle_of_orders_needs_no_other_reason():
     circle = [gap("a", "b", ordered=True), gap("b", "a", 15, ordered=True)]
     task = agenda(meeting("a", "ana"), meeting("b", "ana"), gaps=circle, end_time=at("09:00", 30))

@@ -1,5 +1,8 @@
 """The model against exhaustive search, and the promises of a solve."""
 
+import time
+from functools import partial
+from itertools import chain, count, repeat
 from random import Random
 
 import numpy as np
@@ -9,12 +12,14 @@ from benchmarks.agenda_company import company
 from slotproof import SlotproofError
 from slotproof._wire.tasks import decode_solution
 from slotproof_oracle.agenda import baselines, proofs
-from slotproof_oracle.agenda.model import diary
+from slotproof_oracle.agenda.model import diary, feasibility, search
 from slotproof_oracle.agenda.model.clashes import Clashes
 from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP, Rows, encode
 from slotproof_oracle.agenda.model.grid import Availability
 from slotproof_oracle.agenda.model.packing import NO_GUEST, pack
 from slotproof_oracle.agenda.model.prices import Market
+from slotproof_oracle.agenda.model.relaxation import Relaxation
+from slotproof_oracle.agenda.model.size import undominated
 from slotproof_oracle.agenda.model.tables import Tables
 from slotproof_oracle.agenda.scorer import Scorer
 from tests.support.agendas import (
@@ -23,6 +28,7 @@ from tests.support.agendas import (
     busy,
     every_placement,
     gap,
+    hours,
     meeting,
     person,
     place,
@@ -170,6 +176,91 @@ def test_out_of_time_gives_a_baseline_and_a_true_bound():
     assert (rushed.status, proved.status) == ("FEASIBLE", "OPTIMAL")
     assert rushed.best_score == score_of(task, rushed.schedule) >= rushed.first_fit_score
     assert rushed.best_score < proved.best_score <= rushed.best_bound <= 1
+
+
+def test_out_of_time_preferences_count_even_where_the_greedy_is_stuck():
+    ana = person("ana", preferred_hours=hours("09:00", "10:00"), late_penalty_per_hour=0.1)
+    bo = person("bo", preferred_hours=hours("11:00", "12:00"), early_penalty_per_hour=0.5)
+    held = meeting("a", "ana"), meeting("b", "ana", latest_end_time=at("10:00")), meeting("c", "bo")
+    task = agenda(*held, people=[ana, bo])
+    assert baselines.best_slot_greedy(task) is None
+    rushed = solve(task, 1e-9)
+    assert rushed.status == "FEASIBLE"
+    assert rushed.schedule == (place("a", "10:00"), place("b", "09:00"), place("c", "11:00"))
+
+
+def assert_true_figures(solution, optimum):
+    """`optimum` is the solution of a solve that nothing disturbed."""
+    assert solution.status in (optimum.status, "UNKNOWN") or (
+        (solution.status, optimum.status) == ("FEASIBLE", "OPTIMAL")
+    )
+    assert solution.best_score - 1e-7 <= optimum.best_score <= solution.best_bound + 1e-7
+
+
+def crowded_tasks():
+    small = (random_agenda(seed, meetings=9, steps=14, people=4) for seed in range(200, 225))
+    # Only a search shows that five hours of meetings do not fit into the first of these.
+    five = [meeting(f"m{n}", "ana") for n in range(5)]
+    tight = [agenda(*five, end_time=at(end)) for end in ("13:30", "14:00")]
+    return [*small, *tight, company(20, seed=1), company(20, seed=3)]
+
+
+def test_wherever_time_runs_out_the_status_and_the_bound_are_true(monkeypatch):
+    statuses = set()
+    for task in crowded_tasks():
+        optimum = solve(task)
+        for readings in count(1):
+            # The clock stands still until it has been read this many times.
+            clock = chain([0.0] * readings, repeat(1e3))
+            with monkeypatch.context() as patch:
+                patch.setattr(time, "monotonic", partial(next, clock))
+                solution = solve(task)
+            assert_true_figures(solution, optimum)
+            statuses.add(solution.status)
+            if solution.status == optimum.status:
+                break
+    assert statuses == {"OPTIMAL", "FEASIBLE", "INFEASIBLE", "UNKNOWN"}
+
+
+@pytest.mark.parametrize("effort", [0, 1e-4, 1e-3])
+def test_a_search_of_the_open_columns_that_is_cut_short_proves_nothing(monkeypatch, effort):
+    tasks = crowded_tasks()
+    optima = list(map(solve, tasks))
+    monkeypatch.setattr(Relaxation, "dive", lambda _: None)
+    limited = f"{search._PARAMETERS} max_deterministic_time:{effort}"
+    monkeypatch.setattr(search, "_PARAMETERS", limited)
+    solutions = list(map(solve, tasks))
+    for solution, optimum in zip(solutions, optima, strict=True):
+        assert_true_figures(solution, optimum)
+    assert any(solution.status == "FEASIBLE" for solution in solutions)
+
+
+@pytest.mark.parametrize("fault", ["noise", "extremes", "no answer"])
+def test_an_lp_that_goes_wrong_costs_only_time(monkeypatch, fault):
+    tasks, draw, honest = crowded_tasks(), np.random.default_rng(0), Market.at
+    optima = list(map(solve, tasks))
+    if fault == "noise":
+        factors = partial(draw.normal, 1, 0.2)
+    else:
+        factors = partial(draw.choice, [1, 1, 1, -1, 1e30, np.nan])
+    monkeypatch.setattr(Market, "at", lambda self, y: honest(self, y * factors(len(y))))
+    if fault == "no answer":
+        monkeypatch.setattr(Relaxation, "solve", lambda _: False)
+    for solution, optimum in zip(map(solve, tasks), optima, strict=True):
+        assert solution.status == optimum.status
+        assert solution.best_score == pytest.approx(optimum.best_score, abs=1e-7)
+
+
+def test_dominance_keeps_the_optimum_where_it_drops_starts(monkeypatch):
+    tasks = [random_agenda(seed, meetings=4, steps=30) for seed in range(80)]
+    problems = [Tables(task).problem for task in tasks]
+    assert sum(len(pack(undominated(each))) < len(pack(each)) for each in problems) > 40
+    optima = list(map(solve, tasks))
+    for module in (search, feasibility):
+        monkeypatch.setattr(module, "undominated", lambda problem, *_: problem)
+    for solution, optimum in zip(map(solve, tasks), optima, strict=True):
+        assert solution.status == optimum.status
+        assert solution.best_score == pytest.approx(optimum.best_score, abs=1e-7)
 
 
 def test_watching_a_solve_does_not_change_it_and_shows_only_true_figures():

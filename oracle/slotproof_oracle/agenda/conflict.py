@@ -20,6 +20,12 @@ from slotproof_oracle.agenda.model.tables import Tables
 
 Item = TypeVar("Item")
 
+_KEEPING_APART = {
+    pb.CONFLICT_KIND_GAP,
+    pb.CONFLICT_KIND_SHARED_PERSON,
+    pb.CONFLICT_KIND_SHARED_ROOM,
+}
+
 
 class Rule(NamedTuple):
     kind: pb.ConflictKind.ValueType
@@ -184,14 +190,16 @@ class _Search:
         return with_venues(steps, tuple(people), allowed, list(venues.values()))
 
     def _would_fit_in_more_time(self, rules: Sequence[Rule]) -> bool:
-        """Whether the rules only keep meetings apart, and in some order that exists."""
+        """Whether the rules would let the meetings run one by one past an end of the task."""
+        kinds = {rule.kind for rule in rules} - _KEEPING_APART
+        if not (
+            kinds <= {pb.CONFLICT_KIND_EARLIEST_START} or kinds <= {pb.CONFLICT_KIND_LATEST_END}
+        ):
+            return False
         order: TopologicalSorter[int] = TopologicalSorter()
         for rule in rules:
-            if rule.kind == pb.CONFLICT_KIND_GAP:
-                if self._task.gaps[rule.subject].ordered:
-                    order.add(*rule.meetings)
-            elif rule.kind not in (pb.CONFLICT_KIND_SHARED_PERSON, pb.CONFLICT_KIND_SHARED_ROOM):
-                return False
+            if rule.kind == pb.CONFLICT_KIND_GAP and self._task.gaps[rule.subject].ordered:
+                order.add(*rule.meetings)
         try:
             order.prepare()
         except CycleError:

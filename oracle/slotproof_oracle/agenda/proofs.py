@@ -45,6 +45,9 @@ def solve(
         problem, first_fit, deadline, referee.hear if report else None
     )
     found = [] if schedule is None else [diary.with_guests(problem, schedule)]
+    if status == "FEASIBLE":
+        # The search may have had no time to improve on first fit, and greedy may get stuck.
+        found.append(diary.rearranged(problem, found[0]))
     if status != "OPTIMAL" and (greedy := diary.best_slot_greedy(problem)):
         found.append(greedy)
     if status == "INFEASIBLE":

@@ -36,6 +36,14 @@ class Diary:
             self._rooms[choice.room] |= steps
         self.choices[meeting] = choice
 
+    def cancel(self, meeting: int) -> Choice:
+        choice = self.choices.pop(meeting)
+        steps = self._steps(meeting, choice.start)
+        for person in (*self._meetings[meeting].people, *choice.guests):
+            self._people[person] &= ~steps
+        self._rooms[choice.room] &= ~steps
+        return choice
+
     def earliest(self, meeting: int) -> Choice | None:
         """The first free start, in the first free room, with no guests yet."""
         options = self._meetings[meeting]
@@ -145,6 +153,18 @@ def with_guests(problem: Problem, schedule: Schedule) -> Schedule:
     diary = Diary(problem)
     for meeting, choice in enumerate(schedule):
         diary.book(meeting, choice)
+    diary.admit_guests()
+    return diary.schedule()
+
+
+def rearranged(problem: Problem, schedule: Schedule) -> Schedule:
+    """Moves each meeting in turn to its best free start, which is never worse than its own."""
+    diary = Diary(problem)
+    for meeting, choice in enumerate(schedule):
+        diary.book(meeting, choice)
+    for meeting in range(len(schedule)):
+        before = diary.cancel(meeting)
+        diary.book(meeting, diary.best(meeting) or before)
     diary.admit_guests()
     return diary.schedule()
 

@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
 
 from slotproof_oracle.agenda.model.packing import NO_GUEST, Packing
 from slotproof_oracle.cpsat import Model, Terms, negated
@@ -16,21 +19,23 @@ WITH_LP = "linearization_level:2 add_lp_constraints_lazily:false root_lp_iterati
 class Rows:
     def __init__(self, packing: Packing) -> None:
         self.columns = len(packing)
+        columns, is_guest = packing.columns, packing.columns.guest != NO_GUEST
+        venues = np.flatnonzero(~is_guest)
+        edges = columns.meeting[venues].searchsorted(np.arange(packing.meetings + 1)).tolist()
         # Exactly one of each meeting's.
-        self.ways: list[list[int]] = [[] for _ in range(packing.meetings)]
+        self.ways: list[list[int]] = [venues[first:end].tolist() for first, end in pairwise(edges)]
         # At most one of each.
         self.cliques = list(packing.cliques())
         # By meeting and start: the seats for guests in each venue that has any, and the guests.
         self._seats: defaultdict[tuple[int, int], Terms] = defaultdict(dict)
         self._guests: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-        table = zip(*(array.tolist() for array in packing.columns), strict=True)
-        for column, (meeting, start, _, seats, guest, _) in enumerate(table):
-            if guest != NO_GUEST:
-                self._guests[meeting, start].append(column)
-                continue
-            self.ways[meeting].append(column)
+        hosting = np.flatnonzero(is_guest | (columns.seats > 0))
+        table = (a[hosting].tolist() for a in (columns.meeting, columns.start, columns.seats))
+        for column, meeting, start, seats in zip(hosting.tolist(), *table, strict=True):
             if seats:
                 self._seats[meeting, start][column] = seats
+            else:
+                self._guests[meeting, start].append(column)
 
     def invitations(self) -> Iterator[tuple[int, list[int]]]:
         """Each guest's column, and those of which it needs one."""

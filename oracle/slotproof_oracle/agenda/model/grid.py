@@ -17,8 +17,9 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 _DAY = 86_400
 _EPOCH = date(1970, 1, 1)
-# Bump penalties are summed as integers, since a running total of floats would drift.
-_BUMP_UNITS = 10**12
+# Bump penalties are summed as integers, since a running total of floats would drift. As many as
+# a task may have still fit in 64 bits, and their rounding adds up to 1e-8 at most.
+_BUMP_UNITS = 10**13
 
 
 class Grid:

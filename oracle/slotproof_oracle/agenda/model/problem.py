@@ -42,7 +42,11 @@ class Options(NamedTuple):
     guests: tuple[Guest, ...]
     venues: tuple[Venue, ...]
 
-    def only(self, keep: Mask) -> Self:
+    def at(self, starts: Ints) -> Self:
+        """With only these of its starts."""
+        return self.only(self.starts.searchsorted(starts))
+
+    def only(self, keep: Mask | Ints) -> Self:
         return self._replace(
             starts=self.starts[keep],
             units=self.units[keep],
@@ -115,12 +119,16 @@ class Problem:
             meetings[caught] = meetings[caught].only(meetings[caught].starts < 0)
             return Problem(meetings, self.lags, self.horizon)
         ordered.sort(key=lambda lag: depth[lag.first])
+        # Only the ends move, so a meeting's arrays are cut once however many gaps it has.
+        kept = {meeting: meetings[meeting].starts for meeting in depth}
         for first, second, forward, _ in ordered:
-            earliest = meetings[first].starts.min(initial=self.horizon) + forward
-            meetings[second] = meetings[second].only(meetings[second].starts >= earliest)
+            earliest = kept[first][0] + forward if len(kept[first]) else self.horizon
+            kept[second] = kept[second][kept[second].searchsorted(earliest) :]
         for first, second, forward, _ in reversed(ordered):
-            latest = meetings[second].starts.max(initial=-1) - forward
-            meetings[first] = meetings[first].only(meetings[first].starts <= latest)
+            latest = kept[second][-1] - forward if len(kept[second]) else -1
+            kept[first] = kept[first][: kept[first].searchsorted(latest, "right")]
+        for meeting, starts in kept.items():
+            meetings[meeting] = meetings[meeting].at(starts)
         return Problem(meetings, self.lags, self.horizon)
 
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from slotproof_oracle.agenda.model.grid import Mask
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Options, Problem, Schedule
 
 # These keep a worker's memory in bounds. The count of entries is an estimate that errs high.
@@ -56,16 +57,16 @@ def excess(problem: Problem) -> str | None:
 
 def _most_blocked(problem: Problem) -> list[int]:
     """For each meeting, how many of its starts the others could get in the way of at once."""
-    users = defaultdict(list)
+    steps = np.array([options.steps for options in problem.meetings])
+    users: defaultdict[tuple[str, int], Mask] = defaultdict(lambda: np.zeros(len(steps), np.bool_))
     for number, options in enumerate(problem.meetings):
         for resource in _resources(options):
-            users[resource].append(number)
-    steps = np.array([options.steps for options in problem.meetings])
+            users[resource][number] = True
     blocked = []
     for number, options in enumerate(problem.meetings):
         rivals = np.zeros(len(steps), np.bool_)
         for resource in _resources(options):
-            rivals[users[resource]] = True
+            rivals |= users[resource]
         rivals[number] = False
         blocked.append(int((steps[rivals] + options.steps - 1).sum()))
     for first, second, forward, back in problem.lags:
