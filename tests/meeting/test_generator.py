@@ -113,7 +113,7 @@ def test_tasks_do_not_depend_on_the_number_of_workers(client, servers):
         ("easy", "ce2b80d7b4ace9be"),
         ("medium", "92ee1f95c346b67f"),
         ("hard", "ef24deeb4d2826c2"),
-        ("expert", "ad5bfa69b0c79dea"),
+        ("expert", "28c079c888bccb6f"),
     ],
 )
 def test_tasks_and_their_digests_are_the_same_in_every_release(client, difficulty, pinned):

@@ -24,6 +24,7 @@ _OUTLINE = Outline(
         "earliest_valid": "the earliest valid window",
         "blind_checks": "the best of its checks of random windows",
         "valid_checks": "the best of its checks of random valid windows",
+        "midday_checks": "the best of its checks of midday near one attendee's preferred day",
         "fixed_time": "the valid window nearest to one fixed time",
     },
     flags={
@@ -60,7 +61,7 @@ class MeetingAuditor:
         recipe = _recipe_of(task, generator)
         return Findings(
             essence=_essence(task),
-            policies=expected_scores(survey, score_checks),
+            policies=expected_scores(task, survey, score_checks),
             tuned_policies={"fixed_time": nearest_valid_scores(survey)},
             flags={
                 "fails_criteria": bool(recipe and failed_setting(recipe, task, survey)),

@@ -54,4 +54,4 @@ def is_unsocial(task: MeetingTask, survey: Survey, hours: tuple[float, float]) -
 
 
 def _best_cheap_score(task: MeetingTask, survey: Survey) -> float:
-    return max(expected_scores(survey, task.score_check_budget).values())
+    return max(expected_scores(task, survey, task.score_check_budget).values())

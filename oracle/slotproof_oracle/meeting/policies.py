@@ -1,13 +1,18 @@
 """Ways of choosing a window that take no skill, and their exact expected scores."""
 
 import math
-from itertools import pairwise
+from itertools import islice, pairwise
 
+from slotproof._models.meeting import MeetingTask
+from slotproof._slots import SLOTS_PER_DAY, SLOTS_PER_HOUR
 from slotproof_oracle.audit.chances import expected_best
-from slotproof_oracle.meeting.scorer import Survey
+from slotproof_oracle.meeting.scorer import Survey, Window
+
+# 12:30, the middle of the hours that generated attendees prefer.
+_MIDDAY_SLOT = 25
 
 
-def expected_scores(survey: Survey, score_checks: int) -> dict[str, float]:
+def expected_scores(task: MeetingTask, survey: Survey, score_checks: int) -> dict[str, float]:
     """Of the policies that treat each task by itself."""
     scores = [survey.score_at[window.start_slot] for window in survey.valid]
     # With no checks, an agent still submits one window.
@@ -18,7 +23,24 @@ def expected_scores(survey: Survey, score_checks: int) -> dict[str, float]:
         "earliest_valid": survey.score_at[min(survey.score_at)] if scores else 0.0,
         "blind_checks": expected_best(scores, survey.total, draws),
         "valid_checks": expected_best(scores, len(scores), draws),
+        "midday_checks": _midday_checks(task, survey, draws),
     }
+
+
+def _midday_checks(task: MeetingTask, survey: Survey, draws: int) -> float:
+    """Reads one random attendee's zone and preferred day, and no calendar."""
+    valid, best = set(survey.valid), []
+    for who in task.attendees:
+        shift = SLOTS_PER_HOUR * who.timezone_offset_hours + task.meeting_duration_slots // 2
+        days = sorted(range(task.num_days), key=lambda day: abs(day - who.preferred_day))
+        windows = (
+            Window(SLOTS_PER_DAY * day + _MIDDAY_SLOT - shift, room)
+            for room in range(len(task.rooms))
+            for day in days
+        )
+        checked = valid.intersection(islice(windows, draws))
+        best.append(max((survey.score_at[window.start_slot] for window in checked), default=0.0))
+    return math.fsum(best) / len(best)
 
 
 def nearest_valid_scores(survey: Survey) -> list[tuple[int, float]]:

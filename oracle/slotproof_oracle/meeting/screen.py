@@ -94,7 +94,7 @@ def _is_social(batch: Attempts, row: Ints, slot: Ints) -> NDArray[np.bool_]:
 
 
 def _best_cheap_scores(batch: Attempts, count: Ints, row: Ints, score: Floats) -> Floats:
-    """The better of `earliest_valid` and `valid_checks`, which no other policy beats.
+    """The better of `earliest_valid` and `valid_checks`, which no random policy beats.
 
     `row` and `score` list the valid windows, by attempt and then by start.
     """
