@@ -9,6 +9,9 @@ from slotproof._text import quoted
 from slotproof._wire.episodes import recorded_call
 from slotproof.v1 import episode_pb2
 
+_OTHER_ROLES = ("system", "developer", "user", "tool", "function")
+_OTHER_APIS_CALLS = ("tool_use", "tool_call", "function_call")
+
 
 def turns_of(messages_json: str) -> list[episode_pb2.Turn]:
     """Each assistant message is a turn, with or without calls. The others are not evidence."""
@@ -22,17 +25,24 @@ def turns_of(messages_json: str) -> list[episode_pb2.Turn]:
     for number, message in enumerate(messages):
         if not isinstance(message, dict) or not isinstance(message.get("role"), str):
             raise invalid_field(f"messages[{number}]", 'must be an object with a "role"')
-        if message["role"].lower() == "assistant":
-            turns.append(episode_pb2.Turn(calls=_calls(message, f"messages[{number}].tool_calls")))
+        if (role := message["role"].lower()) == "assistant":
+            turns.append(episode_pb2.Turn(calls=_calls(message, f"messages[{number}]")))
+        elif role not in _OTHER_ROLES:
+            problem = f'{quoted(role)} is not a role in the chat format; a model is "assistant"'
+            raise invalid_field(f"messages[{number}].role", problem)
     return turns
 
 
 def _calls(message: dict[str, Any], at: str) -> list[episode_pb2.ToolCall]:
     legacy = message.get("function_call")
     entries = message.get("tool_calls") or ([legacy] if legacy else [])
+    parts = message["content"] if not entries and isinstance(message.get("content"), list) else ()
+    # Read as a turn with no call, it would earn 0 with no word of why.
+    if any(isinstance(part, dict) and part.get("type") in _OTHER_APIS_CALLS for part in parts):
+        raise invalid_field(f"{at}.content", 'holds a tool call; move it to "tool_calls"')
     if not isinstance(entries, list):
-        raise invalid_field(at, f"must be a list, not {quoted(entries)}")
-    return [_call(entry, f"{at}[{number}]") for number, entry in enumerate(entries)]
+        raise invalid_field(f"{at}.tool_calls", f"must be a list, not {quoted(entries)}")
+    return [_call(entry, f"{at}.tool_calls[{number}]") for number, entry in enumerate(entries)]
 
 
 def _call(entry: object, at: str) -> episode_pb2.ToolCall:
@@ -41,6 +51,7 @@ def _call(entry: object, at: str) -> episode_pb2.ToolCall:
         with suppress(ValueError, RecursionError):
             entry = json.loads(entry)
     function = entry.get("function", entry) if isinstance(entry, dict) else None
-    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+    named = isinstance(function, dict) and isinstance(function.get("name"), str)
+    if not function or not named or ("arguments" not in function and "args" in function):
         raise invalid_field(at, 'must be like {"function": {"name": ..., "arguments": ...}}')
     return recorded_call(function["name"], function.get("arguments"))

@@ -138,6 +138,65 @@ def test_breaking_a_poor_rollouts_line_does_not_drop_it(cli):
     assert ["reward", "0.400", "-"] in [line.split() for line in result.out.splitlines()]
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        json.dumps,
+        lambda rows: json.dumps(rows, indent=2),
+        lambda rows: "[" + ",\n".join(map(json.dumps, rows)) + "]",
+        lambda rows: "\n".join(json.dumps(row, indent=4) for row in rows),
+    ],
+    ids=["one line", "indented", "a row a line", "no array"],
+)
+@pytest.mark.parametrize("broken", [0, 1, 2])
+def test_a_syntax_error_in_an_array_costs_only_its_own_row(cli, layout, broken):
+    cli.write("tasks.jsonl", *(sloped_json(task_id=name) for name in "abc"))
+    rows = [answer("11:00", name) for name in "abc"]
+    rows[broken]["proposal"]["room_id"] = "BARE"
+    (cli.folder / "rows.json").write_text(layout(rows).replace('"BARE"', "room_1"))
+    lines = cli("grade", "tasks.jsonl", "rows.json", "--json", status=1).lines
+    assert [line["task_id"] for line in lines] == list("abc")
+    assert rewards(lines) == [0 if place == broken else 0.8 for place in range(3)]
+    assert lines[broken]["end_reason"] == "bad_submission"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{json.dumps(answer('11:00'))}\n{answer('09:00')}\n",
+        "task_id,day_index,start_time_utc,duration_minutes,room_id\n"
+        "a,0,11:00,60,room_1\na;0;09:00;60;room_1\n",
+    ],
+    ids=["a Python dict", "another separator"],
+)
+def test_a_row_in_another_notation_still_counts_against_its_task(cli, text):
+    cli.write("tasks.jsonl", sloped_json(task_id="a"))
+    (cli.folder / "rows").write_text(text)
+    assert rewards(cli("grade", "tasks.jsonl", "rows", "--json", status=1).lines) == [0.8, 0]
+
+
+def test_a_transcript_in_another_form_is_a_bad_row_and_not_a_silent_zero(grade):
+    best = window_json("11:00")
+    block = {"type": "tool_use", "name": "submit_window", "input": best}
+    rows = [
+        {"messages": [{"role": "assistant", "content": [block]}]},
+        {"messages": [said(submit("11:00")) | {"role": "model"}]},
+        {"messages": [{"role": "assistant", "tool_calls": [{"name": "x", "args": best}]}]},
+        {"turns": [[{"tool": "submit_window", "args": best}]]},
+        {"messages": [], "proposal": best},
+    ]
+    lines, _ = grade(*({"task_id": "a"} | row for row in rows), status=1)
+    assert [line["error"].split(": ")[1] for line in lines] == [
+        *("messages[0].content", "messages[0].role", "messages[0].tool_calls[0]"),
+        *("turns[0][0]", "messages"),
+    ]
+
+
+def test_a_misspelt_settings_key_is_refused(cli):
+    cli.write("tasks.jsonl", {"task": sloped_json(), "setings": {"reward_mode": "optimal"}})
+    assert 'did you mean "settings"' in cli("solve", "tasks.jsonl", status=2).err
+
+
 def test_the_summary_weighs_tasks_equally_and_gives_pass_rates(grade):
     tasks = [sloped_json(task_id=task_id) for task_id in "abc"]
     rows = [answer(start) for start in ("11:00", "11:00", "09:00", "09:00")]

@@ -50,7 +50,13 @@ def test_the_prober_spends_its_checks_and_submits_the_best(cli):
 
 
 def test_random_earns_the_baseline_and_repeats_itself(cli):
-    arguments = cli.write("task.json", sloped_json()), "--agent", "random", "-r", 100
-    mean = means(cli, *arguments)
-    assert mean["reward"] == pytest.approx(2.6 / 5, abs=0.08)
-    assert means(cli, *arguments) == pytest.approx(mean)
+    arguments = cli.write("task.json", sloped_json()), "--agent", "random", "-r"
+    # A reward's standard deviation is 0.28, so this is three standard errors.
+    assert means(cli, *arguments, 300)["reward"] == pytest.approx(2.6 / 5, abs=0.049)
+    assert means(cli, *arguments, 20) == pytest.approx(means(cli, *arguments, 20))
+
+
+@pytest.mark.parametrize("budget", [("--score-check-budget", 100), ("--max-turns", 1)])
+def test_the_prober_keeps_a_call_and_a_turn_for_its_submission(cli, budget):
+    played = cli("eval", "-n", 2, "--agent", "prober", "--json", *budget).json
+    assert played["mean"]["submission_made"] == 1

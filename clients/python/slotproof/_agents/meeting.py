@@ -22,6 +22,7 @@ class _Brief:
     opens: int
     closes: int
     checks: int
+    calls: int
     attendee_ids: list[str]
     room_ids: list[str]
 
@@ -37,6 +38,7 @@ class _Brief:
             opens=number(r"^Search hours: (\d+)"),
             closes=number(r"^Search hours: \S+ to (\d+)"),
             checks=number(r"^You have .*? and ([\d,]+) score check"),
+            calls=number(r"^You have .*? ([\d,]+) tool call"),
             attendee_ids=[entry["attendee_id"] for entry in listed if "attendee_id" in entry],
             room_ids=[entry["room_id"] for entry in listed if "room_id" in entry],
         )
@@ -67,11 +69,14 @@ async def _random(rollout: Rollout) -> None:
 
 async def _prober(rollout: Rollout) -> None:
     brief = _Brief.read(rollout.handle.prompt)
-    windows = brief.blind_windows(rollout, min(brief.checks, MAX_CALLS_IN_TURN) or 1)
+    # A call and a turn are kept for the submission.
+    checks = min(brief.checks, brief.calls - 1, MAX_CALLS_IN_TURN)
+    checks = checks if rollout.handle.remaining_turns > 1 else 0
+    windows = brief.blind_windows(rollout, checks or 1)
     if not windows:
         return
     best = windows[0]
-    if brief.checks:
+    if checks:
         calls = [ToolCall(tool="check_proposal", arguments=window) for window in windows]
         replies = await rollout.handle.turn(calls)
         merit = [(reply.get("valid", False), reply.get("score", 0)) for reply in replies]

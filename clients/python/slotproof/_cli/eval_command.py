@@ -98,7 +98,7 @@ def run(options: argparse.Namespace) -> int:
         _print_for_people(summary, source)
     for error, count in summary["errors"].items():
         note(f"slotproof: in {counted(count, 'episode')}: {error}")
-    if model and summary["mean"].get("tool_calls") == 0:
+    if model and summary["mean"].get("tool_calls") == 0 < summary["mean"]["turns_used"]:
         note("slotproof: the model made no tool call; check that the server has tool calls enabled")
     if summary["failed"] and directory:
         note("slotproof: run the same command again to play the episodes that failed")

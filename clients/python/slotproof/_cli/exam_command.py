@@ -35,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     opening = steps.add_parser("open", help=purpose, description=purpose, allow_abbrev=False)
     add_tasks_argument(opening, optional=True)
     add_json_flag(opening, "a line of JSON for each episode")
-    add_generator_flags(opening, split="eval", count=str(_DEFAULT_COUNT))
+    add_generator_flags(
+        opening, split="eval", count=str(_DEFAULT_COUNT), seed_help=argparse.SUPPRESS
+    )
     add_episode_flags(opening)
     add_service_flags(opening)
     opening.set_defaults(step=_open)

@@ -64,6 +64,7 @@ class GradeOutput:
         # For each unproved task, how much higher its rollouts' rewards could add up to.
         self._unproved: defaultdict[str, float] = defaultdict(float)
         self.bad_rows = 0
+        self._rows_for_no_task = 0
 
     def add(self, record: Record, source: str = "") -> None:
         self._write(record)
@@ -76,6 +77,7 @@ class GradeOutput:
         else:
             self._bases[record["basis"]] += 1
         if "reward" not in record:
+            self._rows_for_no_task += 1
             return
         tally = self._tallies[record["task_id"]]
         if record["reward"] is None:
@@ -94,6 +96,7 @@ class GradeOutput:
         summary = total.as_json() | {
             "basis": dict(self._bases),
             "bad_rows": self.bad_rows,
+            "rows_for_no_task": self._rows_for_no_task,
             "unanswered_task_ids": list(self._unanswered),
             "unproved_task_ids": list(self._unproved),
         }
@@ -107,12 +110,14 @@ class GradeOutput:
 
     def _remarks(self, summary: dict[str, Any]) -> Iterable[str]:
         bases = ", ".join(f"{count:,} {basis}" for basis, count in self._bases.items())
-        graded = counted(summary["episodes"], "submission")
+        graded = counted(summary["episodes"], "episode" if "live" in self._bases else "submission")
         yield f"Graded {graded} on {counted(summary['tasks'], 'task')}" + (
             f" ({bases})." if bases else "."
         )
-        if self.bad_rows:
-            yield f"{counted(self.bad_rows, 'bad row')}; one for a known task counts as 0."
+        if zeroes := self.bad_rows - self._rows_for_no_task:
+            yield f"{counted(zeroes, 'bad row')} for a known task, counted as 0."
+        if self._rows_for_no_task:
+            yield f"{counted(self._rows_for_no_task, 'bad row')} for no known task, left out."
         if self.bad_rows > _MOST_LISTED:
             yield f"Only the first {_MOST_LISTED} are shown; --json and -o give them all."
         if missing := list(self._unanswered):

@@ -53,12 +53,14 @@ class Settings:
         return stored.model_copy(update=self.episode.model_dump(exclude_none=True))
 
 
-def add_generator_flags(parser: argparse.ArgumentParser, *, split: Split, count: str) -> None:
+def add_generator_flags(
+    parser: argparse.ArgumentParser, *, split: Split, count: str, seed_help: str = "(default: 7)"
+) -> None:
     parser.set_defaults(default_split=split)
     group = parser.add_argument_group("generated tasks")
     group.add_argument("--family", help="the task family (default: meeting)")
     group.add_argument("--difficulty", help="the preset, such as easy or hard (default: medium)")
-    group.add_argument("--seed", type=int, help="(default: 7)")
+    group.add_argument("--seed", type=int, help=seed_help)
     group.add_argument("--split", choices=get_args(Split), help=f"(default: {split})")
     group.add_argument("--start", type=whole_number(0), help="the first task's index (default: 0)")
     group.add_argument(

@@ -14,6 +14,8 @@ _CHUNK = 2**16
 # Files that were joined end to end keep their byte order marks, and DOS ends a file with Ctrl-Z.
 _BLANK = " \t\n\r\ufeff\x1a"
 _GAP = re.compile(f"[{_BLANK}]*")
+_FIRST_KEY = re.compile(r'\{\s*("\w+")\s*:')
+_DEEPEST_INDENT = 8
 _PUNCTUATION = re.compile(r"[\s,:]*")
 
 
@@ -64,7 +66,6 @@ def read_records(file: TextIO, head: str = "") -> Iterator[Record]:
 
 
 def _one_record_a_line(head: str) -> bool:
-    """In this layout alone, a broken record does not hide the ones after it."""
     first, *others = [line for line in head.split("\n") if line.strip(_BLANK)][:3] or [""]
     first = first.strip(_BLANK)
     if first == "{" or (first.startswith("[") and not (first.endswith("]") and others)):
@@ -119,6 +120,7 @@ class _Document:
         self._buffer = head
         self._position = 0
         self._line = 1
+        self._column = 0
 
     def records(self) -> Iterator[Record]:
         in_array = False
@@ -128,11 +130,31 @@ class _Document:
                 self._advance(self._position + 1)
                 continue
             record = self._value()
-            yield record
-            if record.problem and record.value is None:
+            if not record.problem or record.value is not None:
+                yield record
+                continue
+            skipped, found_more = self._skip_to_next_record()
+            after = f"goes on at line {self._line}" if found_more else "cannot go on after it"
+            yield record._replace(text=skipped, problem=f"{record.problem}. Reading {after}")
+            if not found_more:
                 return
         if in_array:
             yield Record(self._line, None, "", "the file ends inside its array; it is cut short")
+
+    def _skip_to_next_record(self) -> tuple[str, bool]:
+        """The next is laid out like the broken one: as far indented, or with the same first key."""
+        likenesses = []
+        if self._column <= _DEEPEST_INDENT:
+            likenesses.append(rf"\n[ \t,]{{0,{self._column}}}(?=\{{)")
+        if first_key := _FIRST_KEY.match(self._buffer, self._position):
+            likenesses.append(rf"[,}}]\s*(?=\{{\s*{first_key[1]}\s*:)")
+        start = re.compile("|".join(likenesses) or "(?!)")
+        while not (found := start.search(self._buffer, self._position + 1)):
+            if len(self._buffer) - self._position > MAX_RECORD_CHARACTERS or not self._read_more():
+                return self._buffer[self._position :], False
+        skipped = self._buffer[self._position : found.end()]
+        self._advance(found.end())
+        return skipped, True
 
     def _peek(self) -> str:
         while True:
@@ -163,6 +185,10 @@ class _Document:
 
     def _advance(self, position: int) -> None:
         self._line += self._buffer.count("\n", self._position, position)
+        newline = self._buffer.rfind("\n", self._position, position)
+        self._column += position - self._position
+        if newline >= 0:
+            self._column = position - newline - 1
         self._position = position
 
     def _read_more(self) -> bool:

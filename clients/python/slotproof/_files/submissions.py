@@ -22,6 +22,9 @@ from slotproof.v1 import task_pb2
 from slotproof.v1.grade_pb2 import Submission
 
 _TASK_ID = re.compile(r'"task_id"\s*:\s*("(?:[^"\\]|\\.){0,1200}")')
+# As Python prints a dict, or with no quotes.
+_LOOSE_TASK_ID = re.compile(r"""task_id['"]?\s*[:=]\s*['"]?([^'",}\s]{1,200})""")
+_OTHER_NAMES_FOR_ARGUMENTS = ("args", "input", "parameters", "params", "kwargs")
 _MAX_ROW_BYTES = 16 * 2**20
 _LONGEST_KEPT = 200
 _SEEN: FIFOCache[str, task_pb2.Proposal] = FIFOCache(8_192)
@@ -47,13 +50,18 @@ def read_submissions(file: TextIO, path: str, families: Mapping[str, str]) -> It
         problem = "is not JSON, and a table can answer only meeting tasks; write JSON Lines"
         raise file_error(path, problem)
     table = read_table(file, head, path, ("task_id", *PROPOSAL_COLUMNS))
-    return (
-        _row(
-            r._replace(value={"task_id": r.value["task_id"], **proposal_from_cells(r.value)}),
-            families,
-        )
-        for r in table
-    )
+    return (_row(_from_cells(record, families), families) for record in table)
+
+
+def _from_cells(record: Record, families: Mapping[str, str]) -> Record:
+    task_id = record.value["task_id"]
+    if task_id not in families and not record.problem:
+        # With another separator than the header's, a whole row lands in its first cell.
+        pieces = re.split(r"\s*[,;\t|]\s*", "\t".join(record.value.values()))
+        if len(pieces) > len(record.value) and len(known := families.keys() & pieces) == 1:
+            problem = "has another separator than the header; use the same in every row"
+            return record._replace(value={"task_id": known.pop()}, problem=problem)
+    return record._replace(value={"task_id": task_id, **proposal_from_cells(record.value)})
 
 
 def _row(record: Record, families: Mapping[str, str]) -> Row:
@@ -76,6 +84,8 @@ def _task_id(record: Record) -> str | None:
     if record.value is None and (match := _TASK_ID.search(record.text)):
         with suppress(ValueError):
             task_id = json.loads(match[1])
+    elif record.value is None and (match := _LOOSE_TASK_ID.search(record.text)):
+        task_id = match[1]
     if type(task_id) is int:
         return str(task_id)
     return task_id if isinstance(task_id, str) and task_id and is_utf8(task_id) else None
@@ -93,6 +103,9 @@ def _why_unknown(value: object, task_id: str | None) -> str:
 
 def _submission(task_id: str, row: dict[str, Any], family: str) -> Submission:
     submission = Submission(task_id=task_id)
+    for name in ("turns", "messages"):
+        if row.get(name) == [] and any(row.get(key) for key in ("proposal", *_FIELDS[family])):
+            raise invalid_field(name, "is empty; remove it to have the answer beside it graded")
     # A transcript outranks an answer beside it, which is then only a claim.
     if row.get("turns") is not None:
         _add_turns(submission, row["turns"])
@@ -139,4 +152,7 @@ def _add_turns(submission: Submission, turns: object) -> None:
         for place, call in enumerate(calls):
             if not isinstance(call, dict) or not isinstance(call.get("tool"), str):
                 raise invalid_field(f"turns[{number}][{place}]", f"names no tool; {shape}")
+            if "arguments" not in call and (other := call.keys() & _OTHER_NAMES_FOR_ARGUMENTS):
+                problem = f'has {quoted(min(other))}; rename it to "arguments"'
+                raise invalid_field(f"turns[{number}][{place}]", problem)
             turn.calls.append(recorded_call(call["tool"], call.get("arguments")))

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple, TypeVar
 
 from grpc import StatusCode
@@ -21,6 +22,7 @@ M = TypeVar("M", bound=BaseModel)
 
 LINE_VERSION = 1
 _MOST_PROBLEMS = 20
+_USUAL_KEYS = {"version", "task", "oracle", "settings", "info"}
 
 
 class TaskEntry(NamedTuple):
@@ -97,6 +99,10 @@ def _entry(record: Record) -> TaskEntry:
             advice = "upgrade it" if type(version) is int else "write it as a whole number"
             why = f"this Slotproof reads format {LINE_VERSION}, not {quoted(version)}; {advice}"
             raise _BadRecordError((("version",), why))
+        # Other keys are allowed, since rows of a dataset have them. This one changes rewards.
+        for name in line.keys() - _USUAL_KEYS:
+            if SequenceMatcher(a="settings", b=name[:20].lower()).ratio() > 0.85:
+                raise _BadRecordError(((name,), 'is not a known field; did you mean "settings"?'))
         if line.get("settings") is not None:
             settings = _validated(EpisodeSettings, line["settings"], ("settings",))
         # Rows of a dataset may have a `task` that is only the environment's name.

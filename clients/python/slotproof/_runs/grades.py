@@ -87,6 +87,8 @@ def _paired(
         record["line"] = row.line
         if error:
             record["error"] = f"line {row.line}: {error}"
+            if row.submission is not None:
+                record["end_reason"] = "bad_submission"
         yield record
 
 
