@@ -1,54 +1,75 @@
-"""What each of the agenda solver's techniques earns: the CPU time to a proof without it.
+"""What each of the agenda solver's techniques earns: the CPU time to a proof without it."""
 
-Run it as: ./run python -m benchmarks.agenda_techniques TASKS...
-"""
-
-import json
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.agenda import (
-    DEFAULT_FILES,
-    files_from_arguments,
-    oracle,
-    read_cases,
-    seconds_to_prove,
-)
+from benchmarks.agenda_company import company
+from benchmarks.agenda_timing import Case, Timing, cases, oracle, time_to_prove
+from benchmarks.harness import Figure
 from slotproof_oracle.agenda.model import diary, search
 from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP
+from slotproof_oracle.agenda.model.grid import Mask
 from slotproof_oracle.agenda.model.prices import Prices
 from slotproof_oracle.agenda.model.relaxation import Relaxation
 
 _FROM_MEETINGS = 50
 _CAP_SECONDS = 15.0
 
-_VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
-    "as shipped": nullcontext,
-    "no tighter cliques": lambda: patch.object(search, "_ROUNDS_OF_CLIQUES", 0),
-    "no pruning by price": lambda: patch.object(
-        Prices, "could_earn", lambda prices, _: np.ones(len(prices.losses), np.bool_)
-    ),
-    "greedy hint, no dive": lambda: _greedy_hint(),
-    "CP-SAT's own cuts": lambda: patch.object(search, "_PARAMETERS", f"{LEAN} {WITH_LP}"),
-    "no dominance": lambda: patch.object(search, "undominated", lambda problem, _: problem),
-}
+
+def measure(folder: Path) -> Iterator[Figure]:
+    large = [case for case in cases() if len(case.task.meetings) >= _FROM_MEETINGS]
+    yield from _figures(
+        f"{len(large)} agendas of {_FROM_MEETINGS} meetings or more",
+        large,
+        {
+            "without tighter cliques": patch.object(search, "_ROUNDS_OF_CLIQUES", 0),
+            "without pruning by price": patch.object(Prices, "could_earn", _every_column),
+            "with a greedy hint for the dive": _greedy_hint(),
+            "with CP-SAT's own cuts": patch.object(search, "_PARAMETERS", f"{LEAN} {WITH_LP}"),
+        },
+    )
+    # Dominance needs more starts than the other meetings can block, which a full week lacks.
+    weeks = [company(10, seed) for seed in (1, 2, 3)]
+    quarters = [
+        task.model_copy(update={"end_time": task.start_time + timedelta(days=91), "gaps": ()})
+        for task in weeks
+    ]
+    yield from _figures(
+        "3 agendas of 10 meetings in 91 days",
+        [Case(task, oracle(task)) for task in quarters],
+        {"without dominance": patch.object(search, "undominated", lambda problem, _: problem)},
+    )
 
 
-def measure(files: Sequence[Path] = DEFAULT_FILES) -> dict[str, dict[str, Any]]:
-    cases = [case for case in read_cases(files) if len(case[0].meetings) >= _FROM_MEETINGS]
-    figures: dict[str, dict[str, Any]] = {}
-    for name, variant in _VARIANTS.items():
-        figures[name] = {}
-        with variant():
-            for task, optimum in cases:
-                seconds, capped = seconds_to_prove(oracle, task, optimum, _CAP_SECONDS)
-                figures[name][task.task_id] = {"seconds": seconds, "capped": capped}
-    return figures
+def _figures(
+    name: str, some: Sequence[Case], variants: dict[str, AbstractContextManager[Any]]
+) -> Iterator[Figure]:
+    shipped = _total(some)
+    for change, variant in variants.items():
+        with variant:
+            changed = _total(some)
+        yield Figure(
+            f"Prove {name}, {change}",
+            changed.beside(shipped),
+            f"as shipped: {shipped}",
+            "slower",
+            changed.seconds > shipped.seconds,
+        )
+
+
+def _total(some: Sequence[Case]) -> Timing:
+    timings = [time_to_prove(oracle, case, _CAP_SECONDS) for case in some]
+    return Timing(sum(each.seconds for each in timings), any(each.capped for each in timings))
+
+
+def _every_column(prices: Prices, _: int) -> Mask:
+    return np.ones(len(prices.losses), np.bool_)
 
 
 def _greedy_hint() -> AbstractContextManager[Any]:
@@ -61,7 +82,3 @@ def _greedy_hint() -> AbstractContextManager[Any]:
             running._offer(running._packing.chosen(greedy))
 
     return patch.object(search._Search, "_relax", relax_without_diving)
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(files_from_arguments(__doc__)), indent=1))
