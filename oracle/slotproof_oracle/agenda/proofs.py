@@ -38,7 +38,9 @@ def solve(
     first_fit = diary.first_fit(problem)
     if first_fit is None:
         status, first_fit = feasibility.earliest_schedule(problem, deadline)
-        if status == "INFEASIBLE":
+        if status == "INFEASIBLE" or (
+            status == "UNKNOWN" and feasibility.is_soon_refuted(problem, deadline)
+        ):
             return _infeasible(tables, deadline)
         first_fit = first_fit and diary.with_guests(problem, first_fit)
     status, schedule, bound = search.maximize(

@@ -1,5 +1,6 @@
 """Questions for the model that have no objective."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -15,7 +16,7 @@ from slotproof_oracle.agenda.model.tables import Tables
 
 # In CP-SAT's deterministic seconds, which count work and are the same on every run.
 _BACKTRACKING_EFFORT = 2.0
-_CLAUSE_LEARNING_EFFORT = 0.2
+_FIRST_EFFORT, _GROWTH, _SHARE_OF_LP = 0.5, 8, 0.1
 
 
 def earliest_schedule(problem: Problem, deadline: float) -> tuple[SolveStatus, Schedule | None]:
@@ -35,22 +36,28 @@ def earliest_schedule(problem: Problem, deadline: float) -> tuple[SolveStatus, S
     return status, packing.schedule(np.array(values) == 1) if values else None
 
 
-def is_feasible(problem: Problem, deadline: float) -> bool | None:
-    """None if time ran out, or the model would be too large."""
+def is_feasible(problem: Problem, deadline: float, most_effort: float = math.inf) -> bool | None:
+    """None if time or effort ran out, or the model would be too large."""
     if not problem.has_starts:
         return False
     if (packing := _bare(problem)) is None:
         return None
-    model = encode(Rows(packing))
-    # Clause learning settles most cases at once, but only the LP can count meetings against hours.
-    for tactic in (
-        f"linearization_level:0 max_deterministic_time:{_CLAUSE_LEARNING_EFFORT}",
-        WITH_LP,
-    ):
-        status, _ = model.solve(f"{LEAN} {tactic}", _seconds_until(deadline))
-        if status != "UNKNOWN":
-            return status != "INFEASIBLE"
+    model, effort = encode(Rows(packing)), _FIRST_EFFORT
+    # Clause learning is far quicker on most cases, but only the LP can count meetings against
+    # hours. So they take turns, each longer than the last.
+    while effort <= most_effort and time.monotonic() < deadline:
+        for tactic, share in (("linearization_level:0", 1), (WITH_LP, _SHARE_OF_LP)):
+            parameters = f"{LEAN} {tactic} max_deterministic_time:{share * effort}"
+            status, _ = model.solve(parameters, _seconds_until(deadline))
+            if status != "UNKNOWN":
+                return status != "INFEASIBLE"
+        effort *= _GROWTH
     return None
+
+
+def is_soon_refuted(problem: Problem, deadline: float) -> bool:
+    """Whether two turns prove that there is no schedule, which the search would be slow to see."""
+    return is_feasible(problem, deadline, _FIRST_EFFORT * _GROWTH) is False
 
 
 def prove_fixed(
