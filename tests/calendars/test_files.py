@@ -55,6 +55,18 @@ def test_a_later_calendar_can_cancel_an_earlier_invitation(read):
     assert read(SAMPLE + calendar("METHOD:CANCEL", event("UID:a", "SEQUENCE:1", START))).busy == []
 
 
+def test_standard_and_vendors_names_are_not_taken_for_slips(read):
+    harmless = """ACKNOWLEDGED ACTION ATTACH ATTENDEE BUSYTYPE CALENDAR-ADDRESS CATEGORIES CLASS
+        COMMENT COMPLETED CONCEPT CONFERENCE CONTACT CREATED DESCRIPTION DTSTAMP DUE GEO IMAGE
+        LAST-MODIFIED LINK LOCATION LOCATION-TYPE NAME ORGANIZER PARTICIPANT-TYPE PERCENT-COMPLETE
+        PRIORITY PRODID PROXIMITY REFID REFRESH-INTERVAL RELATED-TO REPEAT REQUEST-STATUS
+        RESOURCE-TYPE RESOURCES SOURCE STRUCTURED-DATA STYLED-DESCRIPTION SUMMARY TRIGGER
+        TZID-ALIAS-OF TZNAME TZUNTIL TZURL URL COLOR GUID X-RRULE X-DTEND X-APPLE-TRAVEL-DURATION"""
+    lines = (f"{name}:PT1H" for name in harmless.split())
+    busy = event(START, "DURATION;X-TZID=a:PT1H", *lines)
+    assert read.busy(busy, block("VTODO", "RRUL:FREQ=DAILY")) == ["01-04 10:00/11:00"]
+
+
 def test_a_file_cut_anywhere_is_refused(read):
     whole = SAMPLE.rstrip().encode()
     for length in range(len(whole)):
@@ -67,6 +79,14 @@ def test_a_file_cut_anywhere_is_refused(read):
     [
         ("DTEND;TZID=Head Office:20270104T110000", '"Head Office", which is neither'),
         ("DTEND;TZID=Europe/Berln:20270104T110000", 'did you mean "Europe/Berlin"'),
+        ("DTEND;TZID=GMT+0100:20270104T110000", '"Etc/GMT-1" is UTC+01:00'),
+        ("DTEDN:20270104T110000Z", 'did you mean "DTEND"'),
+        ("dt_end:20270104T110000Z", 'did you mean "DTEND"'),
+        ("RRUL:FREQ=DAILY", 'did you mean "RRULE"'),
+        ("RDATES:20270111T100000Z", 'did you mean "RDATE"'),
+        ("DURATN:PT1H", 'did you mean "DURATION"'),
+        ("RECURENCE_ID:20270111T100000Z", 'did you mean "RECURRENCE-ID"'),
+        ("DTEND;TZDI=Asia/Tokyo:20270104T230000", 'did you mean "TZID"'),
         ("DTEND;TZID=:20270104T110000", "time zone"),
         ("DTEND;TZID=Asia/Tokyo:20270104T230000Z", "both a TZID and a Z"),
         ("DTEND:20270104T090000Z", "end before it starts"),

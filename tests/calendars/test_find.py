@@ -83,6 +83,17 @@ def test_an_optional_person_outweighs_everyones_comfort(cli):
     )
 
 
+def test_a_time_that_nobody_can_attend_is_no_answer(cli):
+    search = (*MONDAY, *OFFICE, "--optional", "ana", "--save-invitation", "out.ics")
+    result = cli("find", save(cli, "ana.ics", "UTC", "0900-1700"), *search, status=1)
+    assert result.out.endswith("nobody can attend at any start.\n")
+    assert "no invitation" in result.err
+    assert "nobody can attend" in cli("find", "ana.ics", *search, "--json", status=1).err
+    assert not (cli.folder / "out.ics").exists()
+    out = cli("find", save(cli, "ana.ics", "UTC", "1015-1700"), *search).out
+    assert [line.split()[0] for line in out.split("rank")[1].splitlines()[1:]] == ["1", "2"]
+
+
 def test_hours_follow_the_clock_on_the_day_that_it_changes(cli):
     ana = save(cli, "ana.ics", "America/Chicago")
     search = ("--from", "2027-03-13", "--to", "2027-03-16", "--minutes", 180, "--json")

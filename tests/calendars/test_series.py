@@ -216,3 +216,32 @@ def test_free_busy_lists(read):
         "FREEBUSY;FBTYPE=BUSY-TENTATIVE:20270118T100000Z/PT1H",
     )
     assert read.busy(published) == [FIRST, SECOND, THIRD]
+
+
+def test_a_change_with_no_length_keeps_that_of_its_occurrence(read):
+    def moved(day, *lines, reach=""):
+        return event("UID:a", f"RECURRENCE-ID{reach}:202701{day}T100000Z", *lines)
+
+    rule = ("RRULE:FREQ=DAILY;COUNT=6", "RDATE;VALUE=PERIOD:20270102T100000Z/PT3H")
+    assert read.busy(
+        event("UID:a", "DTSTART:20270104T100000Z", "DURATION:PT1H", *rule),
+        moved("02", "DTSTART:20270102T150000Z"),
+        moved("04", "DTSTART:20270104T150000Z"),
+        moved("05", "DTSTART:20270105T150000Z", "DURATION:PT0S"),
+        moved("06", "DTSTART;VALUE=DATE:20270106"),
+        moved("07", "DTSTART:20270107T120000Z", "DURATION:PT2H", reach=";RANGE=THISANDFUTURE"),
+        moved("08", "DTSTART:20270108T150000Z", reach=";RANGE=THISANDFUTURE"),
+        default_zone="UTC",
+    ) == [
+        "01-02 15:00/18:00",
+        "01-04 15:00/16:00",
+        "01-06 00:00/01-07 00:00",
+        "01-07 12:00/14:00",
+        "01-08 15:00/17:00",
+        "01-09 15:00/17:00",
+    ]
+
+
+def test_a_floating_end_is_in_the_zone_of_the_start(read):
+    meeting = event("DTSTART;TZID=Europe/Berlin:20270104T110000", "DTEND:20270104T120000")
+    assert read.busy("X-WR-TIMEZONE:America/New_York", meeting) == [FIRST]

@@ -4,7 +4,8 @@ import pytest
 
 from slotproof import SlotproofError
 from slotproof._calendars.zones import named_zone
-from slotproof._zones import zone_named
+from slotproof._models.agenda import Person
+from slotproof._zones import zone_advice, zone_named
 from tests.calendars.writing import calendar, event, shown, timezone
 
 CENTRAL_EUROPE = ["01-12 09:00/10:00", "07-13 08:00/09:00"]
@@ -147,3 +148,58 @@ def test_the_systems_zones_are_not_used(read, tmp_path):
         assert read.busy(*winter_and_summer("Europe/Berlin")) == CENTRAL_EUROPE
     finally:
         zoneinfo.reset_tzpath()
+
+
+@pytest.mark.parametrize(
+    ("tzid", "defined"),
+    [
+        *((name, False) for name in ("UTC", "GMT", "Etc/GMT+0", "Etc/Zulu", "Universal")),
+        *((name, True) for name in ("tzone://Microsoft/Utc", "(UTC) Coordinated Time", "GMT")),
+    ],
+)
+def test_utc_under_any_label_is_not_where_someone_lives(read, tzid, defined):
+    parts = [*[timezone(tzid, "+0000", "+0000")] * defined, *winter_and_summer(f'"{tzid}"')]
+    reading = read(calendar(*parts, event("DTSTART:20270310")), default_zone="Asia/Tokyo")
+    assert reading.zone == "Asia/Tokyo"
+    assert list(map(shown, reading.busy))[:2] == ["01-12 10:00/11:00", "03-09 15:00/03-10 15:00"]
+    assert read(calendar(*parts, timezone("Asia/Seoul", "+0900"))).zone == "Asia/Seoul"
+    assert read(calendar(*parts)).zone == ("UTC" if defined else tzid)
+
+
+@pytest.mark.parametrize(
+    "tzid", ["Atlantic/Reykjavik", "Greenwich Standard Time", "(UTC+00:00) Monrovia Reykjavik"]
+)
+def test_a_place_that_keeps_utc_is_still_a_place(read, tzid):
+    content = calendar(timezone(tzid, "+0000"), *winter_and_summer(f'"{tzid}"'))
+    assert read(content, default_zone="Asia/Tokyo").zone == "Atlantic/Reykjavik"
+
+
+@pytest.mark.parametrize("rule", ["FREQ=DAILY", "FREQ=MONTHLY", "FREQ=MINUTELY;INTERVAL=2"])
+def test_events_near_the_range_decide_the_zone_first(read, rule):
+    def zone(start, end):
+        return read(content, start=start, end=end).zone
+
+    old = "DTSTART;TZID=America/Los_Angeles:2019010{}T100000"
+    content = calendar(
+        *(event(old.format(day), "DURATION:PT1H") for day in "12"),
+        event("DTSTART;TZID=Europe/London:20270104T100000", "DURATION:PT1M", f"RRULE:{rule}"),
+    )
+    assert zone("2027-03-08", "2027-03-09") == "Europe/London"
+    assert zone("2019-01-07", "2019-01-08") == "America/Los_Angeles"
+    assert zone("2023-01-07", "2023-01-08") == "America/Los_Angeles"
+
+
+@pytest.mark.parametrize(
+    ("words", "names"),
+    [
+        ("sign reversed", ["GMT+0100", "UTC-5", "+05:30", "Etc/GMT+01", "(UTC+01:00) Rome"]),
+        ("write it like", ["Mars/Base", "America/Boston", "America/Atlanta", "CEST", "WEST", ""]),
+        ('mean "America/New_York"', ["America/NewYork", "Amerika/New York", "new york"]),
+        ('mean "UTC"', ["utc"]),
+    ],
+)
+def test_only_a_close_misspelling_of_a_zone_gets_a_guess(words, names):
+    for name in names:
+        assert words in zone_advice(name), name
+        with pytest.raises(ValueError, match=words):
+            Person(person_id="ana", time_zone=name)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from icalendar.parser import Contentline
 
 from slotproof._calendars.limits import MAX_CHARACTERS, MAX_EVENTS, MAX_LINES, CalendarError
+from slotproof._calendars.misspellings import PARAMETERS, PROPERTIES
 from slotproof._files.text import open_text
 from slotproof._text import quoted
 
@@ -100,7 +101,7 @@ def read_calendars(path: str) -> list[Component]:
         if len(stack) == 1 and not re.fullmatch(r"BEGIN\s*:\s*VCALENDAR", line, re.IGNORECASE):
             stray = "stands after END:VCALENDAR; remove it, or move it into the calendar"
             raise CalendarError(stray if root.children else _NOT_A_CALENDAR, number)
-        if found := _property(line, number):
+        if found := _property(line, number, stack[-1]):
             _add(found, stack)
     if len(stack) > 1:
         raise CalendarError(
@@ -129,7 +130,7 @@ def _unfolded(text: str) -> Iterator[tuple[int, str]]:
         yield start, "".join(pieces).rstrip()
 
 
-def _property(line: str, number: int) -> Property | None:
+def _property(line: str, number: int, within: Component) -> Property | None:
     if not (named := _NAME.match(line)):
         raise CalendarError(
             "is not NAME:VALUE, so the file is damaged or cut short; export it again, or start "
@@ -137,6 +138,8 @@ def _property(line: str, number: int) -> Property | None:
             number,
         )
     if (name := named[1].upper()) not in _KEPT:
+        if within.name in _PARENTS and (meant := PROPERTIES.meant_by(name)):
+            raise _misspelt(name, "property", meant, number)
         return None
     if not line.isascii():
         # A fold may have split the bytes of one character.
@@ -145,7 +148,15 @@ def _property(line: str, number: int) -> Property | None:
     if not head or (parameters := _parameters(head[0])) is None:
         problem = "is damaged or cut short; write it like NAME;PARAMETER=VALUE:VALUE"
         raise CalendarError(f"{name} {problem}", number)
+    for parameter in parameters if within.name in _PARENTS else ():
+        if meant := PARAMETERS.meant_by(parameter):
+            raise _misspelt(parameter, "parameter", meant, number)
     return Property(name, parameters, line[head.end() :].strip(), number)
+
+
+def _misspelt(name: str, noun: str, meant: str, number: int) -> CalendarError:
+    advice = f"did you mean {quoted(meant)}? If not, remove it or start its name with X-"
+    return CalendarError(f"{quoted(name)} is not an iCalendar {noun}; {advice}", number)
 
 
 @lru_cache(maxsize=1_024)

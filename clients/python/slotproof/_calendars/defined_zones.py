@@ -56,13 +56,19 @@ class DefinedClock:
         probes = (range(*span, DAY_SECONDS), [span.end - 1], changes, (at - 1 for at in changes))
         return all(self.offset(at) == other.offset(at) for group in probes for at in group)
 
+    def is_plain_utc(self, tzid: str, hints: Iterable[str], searched: Span) -> bool:
+        """Whether it is always UTC, and its name is not that of a place which keeps UTC."""
+        return not any(self._offsets) and not any(
+            self.agrees_with(name, searched)
+            for name in (*hints, *_cities_in(tzid))
+            if not is_utc_name(name)
+        )
+
     def iana_name(self, tzid: str, hints: Iterable[str], searched: Span) -> str | None:
         """A zone that agrees all year if there is one, or else throughout the searched range."""
-        common = sorted(set(WINDOWS_TO_OLSON.values()) & zone_names())
-        cities = [name for name in common if name.rpartition("/")[2].replace("_", " ") in tzid]
-        likely = [*hints, *cities]
+        common = _common_zones()
         for names, span in (
-            (likely, searched),
+            ([*hints, *_cities_in(tzid)], searched),
             (common, searched.widened(_YEAR_SECONDS // 2)),
             ([*common, *sorted(zone_names())], searched),
         ):
@@ -70,6 +76,19 @@ class DefinedClock:
                 if self.agrees_with(name, span):
                     return name
         return None
+
+
+def is_utc_name(name: str) -> bool:
+    """Whether an IANA name is one of UTC's many."""
+    return bool(re.fullmatch(r"(Etc/)?(UTC|UCT|Universal|Zulu|Greenwich|GMT([+-]?0)?)", name))
+
+
+def _common_zones() -> list[str]:
+    return sorted(set(WINDOWS_TO_OLSON.values()) & zone_names())
+
+
+def _cities_in(tzid: str) -> list[str]:
+    return [name for name in _common_zones() if name.rpartition("/")[2].replace("_", " ") in tzid]
 
 
 def _changes(

@@ -33,6 +33,8 @@ class Event:
     clock: Clock
     all_day: bool
     length: Length
+    # Whether it has a DTEND or a DURATION.
+    states_length: bool
     rules: tuple[Rule, ...]
     exception_rules: tuple[Rule, ...]
     # With a length if the RDATE is a period.
@@ -83,6 +85,7 @@ class EventReader:
             clock=start.clock or self._local,
             all_day=start.is_date,
             length=self._length(source, start),
+            states_length=bool(source.all("DTEND") or source.all("DURATION")),
             rules=tuple(parse_rule(rule, start) for rule in source.all("RRULE")),
             exception_rules=tuple(parse_rule(rule, start) for rule in source.all("EXRULE")),
             extra_dates=tuple(

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC
 from typing import NamedTuple
 
@@ -10,14 +10,15 @@ from slotproof._calendars.components import Component, read_calendars
 from slotproof._calendars.events import Event, EventReader
 from slotproof._calendars.limits import Budget, CalendarError, within_the_years
 from slotproof._calendars.series import occurrences
-from slotproof._calendars.values import UTC_CLOCK, Clock, NamedClock, Span, wall_time
-from slotproof._calendars.zones import FileZones, Zone, iana_name_of, named_zone
+from slotproof._calendars.values import DAY_SECONDS, UTC_CLOCK, Clock, NamedClock, Span, wall_time
+from slotproof._calendars.zones import FileZones, Zone, named_zone
 from slotproof._files.text import file_error
 from slotproof._text import quoted
 
 # Stands in for a zone that nobody named, to learn whether the answer depends on it.
 _UNKNOWN_CLOCK = NamedClock(UTC)
 _WIDEST_OFFSET = 14 * 3_600
+_NEARBY = 30 * DAY_SECONDS
 _READ = ("VEVENT", "VFREEBUSY", "VTIMEZONE")
 _LISTS = ("RRULE", "EXRULE", "RDATE", "EXDATE", "FREEBUSY")
 _NEVER_BUSY = ("VTODO", "VJOURNAL")
@@ -46,13 +47,14 @@ class CalendarFile:
     def zone(self, around: Span) -> str | None:
         with self._naming_the_file():
             zones = FileZones(self._calendars, around, Budget())
-            return self._iana_name(self._home(zones), zones, around)
+            return self._iana_name(self._home(zones, around), zones, around)
 
     def read(self, searched: Span) -> Reading:
         with self._naming_the_file():
             budget = Budget()
             zones = FileZones(self._calendars, searched, budget)
-            home = self._home(zones)
+            home = self._home(zones, searched)
+            self._check_coverage(zones, searched)
             busy = set()
             for span, clock, line in self._busy(zones, home, searched, budget):
                 if clock is _UNKNOWN_CLOCK and span.overlaps(searched.widened(_WIDEST_OFFSET)):
@@ -72,24 +74,35 @@ class CalendarFile:
         except CalendarError as error:
             raise file_error(self._path, error.problem, error.line) from None
 
-    def _home(self, zones: FileZones) -> Zone | None:
+    def _home(self, zones: FileZones, searched: Span) -> Zone | None:
         if self._zone:
             return named_zone(self._zone)
         for calendar in self._calendars:
             if stated := _stated_zone(calendar, zones):
                 return stated
-        used = Counter(self._named_zones(zones, "VEVENT")) or Counter(
-            self._named_zones(zones, "VTIMEZONE")
-        )
+        used = Counter(self._named_zones(zones, "VEVENT"))
         # As with a Z, to write a time in UTC is not to say that one lives by it.
-        ranked = [zone for zone, _ in used.most_common() if not _is_utc(zone)]
+        if all(zone.is_utc for zone in used):
+            used.update(self._named_zones(zones, "VTIMEZONE"))
+        ranked = [zone for zone, _ in used.most_common() if not zone.is_utc]
         if len(ranked) > 1:
+            nearby = self._clocks_near(zones, searched)
+            ranked.sort(key=lambda zone: -nearby[zone.clock])
             zones.notes.append(
                 f"has several time zones, and {quoted(ranked[0].tzid)} was taken as the "
                 "person's; choose another with --person-zone"
             )
         default = [named_zone(self._default_zone)] if self._default_zone else []
         return next(iter([*ranked, *default, *used]), None)
+
+    def _clocks_near(self, zones: FileZones, searched: Span) -> Counter[Clock]:
+        """How many busy occurrences around the range start on each clock. People move."""
+        for span in (searched.widened(_NEARBY), searched):
+            # The wider span may pass a limit. Any other fault is reported when the file is read.
+            with suppress(CalendarError):
+                found = self._busy(zones, None, span, Budget())
+                return Counter(clock for busy, clock, _ in found if busy.overlaps(span))
+        return Counter()
 
     def _named_zones(self, zones: FileZones, kind: str) -> Iterator[Zone]:
         for calendar in self._calendars:
@@ -129,7 +142,6 @@ class CalendarFile:
                 series[event.uid or event.line].append(event)
             for component in calendar.named("VFREEBUSY"):
                 yield from _published_busy(component, reader, local)
-        self._check_coverage(zones, searched)
         for events in series.values():
             with within_the_years(events[0].line):
                 found = list(occurrences(events, searched, budget))
@@ -174,10 +186,6 @@ def _check_readable(calendar: Component) -> None:
 def _stated_zone(calendar: Component, zones: FileZones) -> Zone | None:
     stated = calendar.one("X-WR-TIMEZONE")
     return zones.zone(calendar, stated.value, stated) if stated and stated.value else None
-
-
-def _is_utc(zone: Zone) -> bool:
-    return iana_name_of(zone.tzid) in ("UTC", "Etc/UTC")
 
 
 def _published_busy(

@@ -81,13 +81,21 @@ class _Series:
         for replaced, event in changes:
             for start in self._starts_at(replaced):
                 versions[start].append(event)
-        self._changes = {start: _latest(group) for start, group in sorted(versions.items())}
-        self._moves = [
-            (start, event)
-            for start, group in self._changes.items()
-            for event in group[-1:]
-            if event.moves_later_ones and (not master.cancelled or event.sequence > master.sequence)
-        ]
+        self._changes: dict[datetime, list[Event]] = {}
+        self._moves: list[tuple[datetime, Event]] = []
+        for start, group in sorted(versions.items()):
+            self._changes[start] = [self._with_length(start, event) for event in _latest(group)]
+            last = self._changes[start][-1]
+            if last.moves_later_ones and (not master.cancelled or last.sequence > master.sequence):
+                self._moves.append((start, last))
+
+    def _with_length(self, start: datetime, change: Event) -> Event:
+        """A change that gives no length keeps that of the occurrence which it replaces."""
+        series = self._moves[-1][1] if self._moves else self._master
+        if change.states_length or (change.all_day and not series.all_day):
+            return change
+        _, own_length = self._extra.get(start, (None, None))
+        return replace(change, length=own_length or series.length)
 
     def occurrences(self) -> Iterator[tuple[Event, Span]]:
         master = self._master

@@ -5,8 +5,9 @@ from contextlib import suppress
 from datetime import datetime
 
 from slotproof._calendars.task import Hours
-from slotproof._calendars.zones import iana_name_of, zone_advice
+from slotproof._calendars.zones import iana_name_of
 from slotproof._text import quoted
+from slotproof._zones import zone_advice
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.0+)?)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII)
 _CLOCK = r"\s*(\d\d?):([0-5]\d)\s*"

@@ -10,11 +10,11 @@ from icalendar.parser import unescape_backslash
 from icalendar.timezone.windows_to_olson import WINDOWS_TO_OLSON
 
 from slotproof._calendars.components import Component, Property
-from slotproof._calendars.defined_zones import DefinedClock
+from slotproof._calendars.defined_zones import DefinedClock, is_utc_name
 from slotproof._calendars.limits import Budget, CalendarError
 from slotproof._calendars.values import Clock, Moment, NamedClock, Span, parse_moment
-from slotproof._text import nearest, quoted
-from slotproof._zones import zone_named, zone_names
+from slotproof._text import quoted
+from slotproof._zones import zone_advice, zone_named, zone_names
 
 
 class Zone(NamedTuple):
@@ -22,6 +22,10 @@ class Zone(NamedTuple):
     clock: Clock
     # IANA zones that the name suggests. Unless the file defines the zone, the first is the clock.
     hints: tuple[str, ...]
+
+    @property
+    def is_utc(self) -> bool:
+        return isinstance(self.clock, NamedClock) and is_utc_name(self.hints[0])
 
     def iana_name(self, searched: Span) -> str | None:
         if isinstance(self.clock, DefinedClock):
@@ -34,11 +38,6 @@ def iana_name_of(text: str) -> str | None:
     parts = _key(text).split("/")
     endings = [parts, parts[-3:], parts[-2:]] if text.startswith("/") else [parts]
     return next(filter(None, (_known_names().get("/".join(e).lstrip("/")) for e in endings)), None)
-
-
-def zone_advice(text: str) -> str:
-    guess = nearest(text, sorted(name for name in zone_names() if "/" in name))
-    return f"did you mean {quoted(guess)}?" if guess else 'write it like "Europe/Madrid"'
 
 
 @cache
@@ -106,7 +105,10 @@ class FileZones:
             return named_zone(name)
         located = (iana_name_of(each.value) for each in definition.all("X-LIC-LOCATION"))
         hints = tuple(filter(None, (name, *located)))
-        return Zone(tzid, DefinedClock(definition, self._searched, self._budget), hints)
+        clock = DefinedClock(definition, self._searched, self._budget)
+        if clock.is_plain_utc(tzid, hints, self._searched):
+            return named_zone("UTC")
+        return Zone(tzid, clock, hints)
 
 
 def _is_place(tzid: str) -> bool:

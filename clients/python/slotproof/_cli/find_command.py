@@ -114,13 +114,16 @@ def run(options: argparse.Namespace) -> int:
     ):
         solution = client.solve(task, max_alternatives=options.alternatives)
     assert isinstance(solution, AgendaSolution)
+    found = any(find_view.is_attended(best, attendees) for best in solution.schedule)
     if options.json:
         note(find_view.searched_range(task, range_zone))
+        if solution.schedule and not found:
+            note("slotproof: nobody can attend at any start")
         print(solution.model_dump_json())
     else:
         find_view.show(task, range_zone, attendees, solution)
     if options.save_invitation:
-        if not solution.schedule:
+        if not found:
             note("slotproof: no time was found, so no invitation was written")
             return 1
         text = invitation(

@@ -19,6 +19,11 @@ def searched_range(task: AgendaTask, zone: str) -> str:
     return f"Searched from {start} up to {end} ({zone}), every {task.step_minutes} minutes."
 
 
+def is_attended(placement: Placement, attendees: Sequence[Attendee]) -> bool:
+    """Where everyone is optional, a meeting that nobody comes to is valid, but is no answer."""
+    return len(placement.absent_person_ids) < len(attendees)
+
+
 def show(
     task: AgendaTask, range_zone: str, attendees: Sequence[Attendee], solution: AgendaSolution
 ) -> None:
@@ -33,6 +38,10 @@ def show(
             say(f"    {member.message}")
     elif not solution.schedule:
         say("The search ran out of time; search fewer days, or use a longer --step-minutes.")
+    elif not is_attended(solution.schedule[0], attendees):
+        say(
+            f"No time works for {length}: everyone is optional, and nobody can attend at any start."
+        )
     else:
         proof = "proved" if solution.status == "OPTIMAL" else "not proved"
         say(f"Best start for {length} ({proof}):")
@@ -40,9 +49,10 @@ def show(
         table([("   ", each.name, _start_for(each, best)) for each in attendees], "<<<")
         if any(_is_weekend_by_default(attendee, best) for attendee in attendees):
             say("That is on a weekend; --days mon-fri leaves weekends out.")
-        if len(solution.alternatives) > 1:
+        ranked = [each for each in solution.alternatives if is_attended(each.placement, attendees)]
+        if len(ranked) > 1:
             say()
-            _show_ranking(solution.alternatives, attendees)
+            _show_ranking(ranked, attendees)
 
 
 def _person_row(attendee: Attendee) -> tuple[str, ...]:

@@ -8,8 +8,8 @@ from typing import Annotated
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from slotproof._models.base import refusal
-from slotproof._text import nearest, quoted
-from slotproof._zones import zone_names
+from slotproof._text import quoted
+from slotproof._zones import zone_advice, zone_names
 
 _YEARS = range(1971, 2200)
 _INSTANT = re.compile(
@@ -65,9 +65,7 @@ def _wall_clock(value: object) -> str:
 def _zone(value: object) -> str:
     if isinstance(value, str) and value in zone_names():
         return value
-    guess = nearest(str(value), sorted(zone_names()))
-    advice = f"did you mean {quoted(guess)}?" if guess else 'write it like "Europe/Madrid"'
-    raise refusal(f"{quoted(value)} is not an IANA time zone; {advice}")
+    raise refusal(f"{quoted(value)} is not an IANA time zone; {zone_advice(str(value))}")
 
 
 # Always in UTC and in whole seconds.
