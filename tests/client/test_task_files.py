@@ -109,6 +109,11 @@ def test_a_long_array_is_read_across_chunks_and_keeps_count_of_its_lines(read, i
         ),
         ({"task": {k: v for k, v in SECOND.items() if k != "rooms"}}, "task.rooms: is missing"),
         ({"task_id": "first", "proposal": {}}, "is not a task"),
+        ({"task_id": "first", "start_time": "2027-03-15T09:00:00Z"}, "is not a task"),
+        (
+            {"task_id": "a", "seed": 1, "step_minutes": 30, "people": [], "meetings": []},
+            'add "family": "agenda"',
+        ),
         (7, "must be an object"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

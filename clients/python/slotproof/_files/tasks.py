@@ -115,11 +115,26 @@ def _entry(record: Record) -> TaskEntry:
     if not isinstance(family, str) or family not in FAMILY_MODELS:
         why = f"there is no family {quoted(family)}; {suggest(str(family), FAMILY_MODELS)}"
         raise _BadRecordError(((*at, "family"), why))
+    if "family" not in data and (likely := _likely_family(data)) != family:
+        why = f'has no "family", and its fields are those of {quoted(likely)}'
+        raise _BadRecordError((at, f'{why}; add "family": {quoted(likely)}'))
     model = FAMILY_MODELS[family].task
     if len(data.keys() & model.model_fields.keys()) < 2:
         why = 'is not a task; a line is a task, or holds one under "task" or "info.calendar_task"'
         raise _BadRecordError((at, why))
     return TaskEntry(_validated(model, data, at), settings, record)
+
+
+def _likely_family(data: dict[str, Any]) -> str:
+    """Of the families that find most of their required fields here, the one that knows the most."""
+
+    def fit(family: str) -> int:
+        fields = FAMILY_MODELS[family].task.model_fields
+        required = {name for name, field in fields.items() if field.is_required()}
+        plausible = family == DEFAULT_FAMILY or 2 * len(required & data.keys()) > len(required)
+        return len(fields.keys() & data.keys()) if plausible else 0
+
+    return max([DEFAULT_FAMILY, *FAMILY_MODELS], key=fit)
 
 
 def _object(value: object, at: Path) -> dict[str, Any]:
