@@ -340,3 +340,15 @@ def test_a_flood_of_faults_gets_a_short_reply(play, entries):
     reply = play()[0].call("check_schedule", schedule=entries)
     assert reply["error_type"] == "validation_error"
     assert len(json.dumps(reply)) < 60_000
+
+
+def test_hours_that_always_apply_are_shown_in_full(play):
+    daily = {"start": "09:00", "end": "17:00"}
+    people = [
+        {"person_id": "ana", "working_hours": [daily | {"weekdays": []}]},
+        {"person_id": "bo", "working_hours": []},
+    ]
+    agent, _ = play(task(people=people))
+    for name, hours in (("ana", daily), ("bo", {"start": "00:00", "end": "24:00"})):
+        shown = agent.call("view_person", person_id=name)["person"]["working_hours"]
+        assert shown == [hours | {"weekdays": [1, 2, 3, 4, 5, 6, 7]}]

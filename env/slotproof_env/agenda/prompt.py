@@ -47,8 +47,11 @@ _REWARDS = {
     task_pb2.REWARD_MODE_UTILITY: "Your reward is the score of the schedule that you submit.",
     task_pb2.REWARD_MODE_RATIO: "Your reward is your score over the best possible score.",
     task_pb2.REWARD_MODE_GAIN: "Your reward rises from 0, at or below the score of first fit, to "
-    "1, at the best possible score. First fit gives each meeting in turn its earliest free start, "
-    "whatever anyone prefers.",
+    "1, at the best possible score. First fit ignores preferences. It takes the meetings as "
+    "listed, but each after any that must precede it, and gives each its earliest free start and "
+    "first free room. One that finds none goes to the front and all are placed afresh, up to 20 "
+    "times. After that it backtracks instead, and if that gives up, only the best score earns "
+    "anything. Optional attendees join last, where they are free and have a seat.",
     task_pb2.REWARD_MODE_OPTIMAL: "Your reward is 1 if your score is within 0.000001 of the best "
     "possible score, else 0.",
 }

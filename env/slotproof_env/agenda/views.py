@@ -10,7 +10,14 @@ from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from slotproof._local_hours import WHOLE_DAY, Period, at_work, dates_in, hours_on
-from slotproof._models.agenda import AgendaMeeting, AgendaRoom, AgendaTask, Person, TimeRange
+from slotproof._models.agenda import (
+    AgendaMeeting,
+    AgendaRoom,
+    AgendaTask,
+    Person,
+    TimeRange,
+    WorkingHours,
+)
 from slotproof._models.times import format_instant
 from slotproof._zones import zone_named
 from slotproof_env.tools import Reply
@@ -25,6 +32,11 @@ def person_view(task: AgendaTask, person: Person) -> Reply:
     bounds = task.start_time, task.end_time
     return {
         **{name: value for name, value in person if name != "busy"},
+        # In a task an empty list means "always", which an agent would read as "never".
+        "working_hours": [
+            {**dict(hours), "weekdays": list(hours.weekdays or range(1, 8))}
+            for hours in person.working_hours or [WorkingHours(**dict(WHOLE_DAY))]
+        ],
         "meeting_ids": [
             meeting.meeting_id
             for meeting in task.meetings
