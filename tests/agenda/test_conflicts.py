@@ -1,5 +1,7 @@
 """Conflicts: true, minimal and readable."""
 
+from collections import Counter
+from datetime import timedelta
 from itertools import product
 
 import pytest
@@ -13,6 +15,7 @@ from tests.support.agendas import (
     busy,
     every_placement,
     gap,
+    hours,
     meeting,
     person,
     proposal,
@@ -99,8 +102,8 @@ def test_a_deadline_an_order_and_a_calendar():
         end_time=at("00:00", 19),
     )
     assert messages(task) == [
-        "Review must end by Tue 16 Mar 12:00 UTC.",
-        "Review must follow plan.",
+        "Review (60 minutes) must end by Tue 16 Mar 12:00 UTC.",
+        "Review must follow plan (60 minutes).",
         "Ana is free for plan only on Wed 17 Mar 10:00-17:00 (America/Chicago).",
     ]
     assert [(m.kind, m.person_id, m.meeting_ids) for m in solve(task).conflict] == [
@@ -118,7 +121,7 @@ def test_for_one_meeting_it_names_only_those_who_block_it():
         person("di", busy=[busy("09:00", "12:00")]),
     ]
     assert messages(agenda(meeting("sync", "ana", "bo", "cy", "di?"), people=people)) == [
-        "ana is free for sync only on Mon 15 Mar 10:30-12:00 (UTC).",
+        "ana is free for sync (60 minutes) only on Mon 15 Mar 10:30-12:00 (UTC).",
         "cy must attend sync and works only daily 09:00-20:00 (Asia/Tokyo).",
     ]
 
@@ -130,8 +133,8 @@ def test_rooms():
     ]
     task = agenda(meeting("sync", "ana", "bo", room_ids=["s", "pine"]), rooms=rooms)
     assert messages(task) == [
-        "Room Snug holds 1, and sync has 2 required attendees.",
-        "Room pine is never free for the whole of sync (60 minutes).",
+        "Room Snug holds 1, and sync (60 minutes) has 2 required attendees.",
+        "Room pine is never free for the whole of sync.",
     ]
     assert [member.room_id for member in solve(task).conflict] == ["s", "pine"]
 
@@ -158,6 +161,70 @@ def test_the_bounds_are_named_where_nothing_else_limits_the_times(count, minutes
 def test_the_bounds_are_named_where_they_close_the_other_end(limit, kind):
     conflict = solve(agenda(meeting("m", "ana", **limit))).conflict
     assert [member.kind for member in conflict] == ["task_bounds", kind]
+
+
+def in_office(*meetings, shift=None, **more):
+    """Monday to Wednesday, and Ana works from 09:00 to 17:00 UTC."""
+    ana = person("ana", working_hours=[shift or hours("09:00", "17:00")], **more)
+    return agenda(*meetings, people=[ana], start_time=at("00:00"), end_time=at("00:00", 18))
+
+
+def test_a_meeting_longer_than_the_day_is_told_with_its_length():
+    assert messages(in_office(meeting("m", "ana", minutes=600))) == [
+        "ana must attend m (600 minutes) and works only daily 09:00-17:00 (UTC)."
+    ]
+
+
+def test_the_step_is_named_where_a_finer_one_would_help():
+    window = {"earliest_start_time": at("15:10"), "latest_end_time": at("15:50")}
+    assert messages(in_office(meeting("m", "ana", minutes=30, **window))) == [
+        "m (30 minutes) can start only in 30-minute steps from Mon 15 Mar 00:00 UTC.",
+        "m cannot start before Mon 15 Mar 15:10 UTC.",
+        "m must end by Mon 15 Mar 15:50 UTC.",
+    ]
+    off_grid = in_office(meeting("m", "ana"), shift=hours("09:10", "10:20"))
+    assert "30-minute steps" in messages(off_grid)[0]
+    four = agenda(*(meeting(name, "ana", minutes=45) for name in "abcd"))
+    assert messages(four)[0].endswith("12:00 UTC, starting in 30-minute steps from the first.")
+
+
+def test_hours_are_told_once_and_with_the_days_that_there_are():
+    bounds = "must fit between Mon 15 Mar 00:00 UTC and Thu 18 Mar 00:00 UTC."
+    assert messages(in_office(*(meeting(name, "ana", minutes=300) for name in "abcd"))) == [
+        f"a, b, c and d (300 minutes each) {bounds}",
+        "ana must attend a, b, c and d and works only daily 09:00-17:00 (UTC).",
+        "ana must attend a, b, c and d, one at a time.",
+    ]
+    fridays = in_office(meeting("m", "ana"), shift=hours("09:00", "17:00", weekdays=[5]))
+    assert messages(fridays)[0] == f"m (60 minutes) {bounds}"
+    next_year = in_office(meeting("m", "ana", earliest_start_time="2028-03-15T00:00:00Z"))
+    assert messages(next_year)[0] == f"m (60 minutes) {bounds}"
+
+
+def test_free_time_is_listed_only_within_the_meetings_limits():
+    window = {"earliest_start_time": at("12:00"), "latest_end_time": at("16:00")}
+    meetings = meeting("a", "ana", **window), meeting("b", "ana", minutes=90, **window)
+    assert messages(in_office(*meetings, busy=[busy("12:00", "14:00")])) == [
+        "a (60 minutes) and b (90 minutes) cannot start before Mon 15 Mar 12:00 UTC.",
+        "a and b must end by Mon 15 Mar 16:00 UTC.",
+        "Within those limits, ana is free for a and b only on Mon 15 Mar 14:00-16:00 (UTC).",
+        "ana must attend a and b, one at a time.",
+    ]
+
+
+def test_a_conflict_holds_without_the_bounds_or_step_that_it_does_not_name():
+    tried = Counter()
+    for task in (random_agenda(seed, steps=4) for seed in range(150)):
+        if told := " ".join(member.message for member in solve(task).conflict):
+            changes = {}
+            if "-minute steps" not in told:
+                changes["step_minutes"] = 5
+            # Free time is listed in full, which stands for the bounds.
+            if "must fit between" not in told and " free for " not in told:
+                changes["end_time"] = task.end_time + timedelta(days=2)
+            assert solve(task.model_copy(update=changes)).status == "INFEASIBLE", task.task_id
+            tried.update(changes.keys())
+    assert min(tried["step_minutes"], tried["end_time"]) >= 10
 
 
 def test_a_circle_of_orders_needs_no_other_reason():

@@ -13,7 +13,9 @@ import pytest
 import slotproof
 from benchmarks.agenda_company import company
 from slotproof import SlotproofError
-from tests.support.agendas import agenda, at, busy, meeting, person
+from slotproof._wire.tasks import decode_solution
+from slotproof_oracle.agenda import proofs
+from tests.support.agendas import agenda, at, busy, hours, meeting, person
 from tests.support.commands import EXECUTABLE
 from tests.support.servers import wait_until
 
@@ -116,6 +118,18 @@ def test_solve_gives_the_bound_when_time_runs_out(cli):
     shown = cli("solve", "-", "--time-limit", "1e-9", stdin=text).out
     assert "FEASIBLE" in shown
     assert "30 meetings; out of time, and no schedule beats 0.9" in shown
+
+
+def test_a_score_that_meets_the_bound_is_proved_once_the_baseline_is_settled(monkeypatch):
+    liking = person("ana", preferred_hours=hours("11:00", "12:00"), early_penalty_per_hour=0.1)
+    task = agenda(meeting("m", "ana"), people=[liking])
+    solution = decode_solution(proofs.solve(task, 1e-9))
+    assert (solution.status, solution.best_score, solution.best_bound) == ("OPTIMAL", 1, 1)
+    assert solution.first_fit_score == pytest.approx(0.8)
+    monkeypatch.setattr(proofs.diary, "first_fit", lambda _: None)
+    monkeypatch.setattr(proofs.feasibility, "earliest_schedule", lambda *_: ("UNKNOWN", None))
+    unsettled = decode_solution(proofs.solve(task, 1e-9))
+    assert (unsettled.status, unsettled.best_score) == ("FEASIBLE", 1)
 
 
 def test_on_a_terminal_solve_shows_progress_and_prints_the_same_results(cli):

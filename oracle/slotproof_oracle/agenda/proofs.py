@@ -18,6 +18,7 @@ from slotproof_oracle.agenda.model.problem import Schedule
 from slotproof_oracle.agenda.model.tables import ROUNDING, Tables
 from slotproof_oracle.agenda.scorer import Scorer
 from slotproof_oracle.failures import disagreement, unproved
+from slotproof_oracle.rewards import AGENDA_TIE
 
 Report = Callable[[float | None, float], None]
 
@@ -72,7 +73,8 @@ def solve(
     if best.score > referee.bound(bound):
         raise disagreement(task.task_id, f"{best.score} beats the bound, {referee.bound(bound)}")
 
-    if status == "OPTIMAL":
+    # Meeting the bound is a proof too. But without first fit, more time could change the baseline.
+    if status == "OPTIMAL" or (first_fit and referee.bound(bound) - best.score <= AGENDA_TIE):
         solution = _solution("OPTIMAL", best_score=best.score, best_bound=best.score)
     else:
         solution = _solution("FEASIBLE", best_score=best.score, best_bound=referee.bound(bound))
@@ -129,8 +131,9 @@ class _Referee:
 
 def _infeasible(tables: Tables, deadline: float) -> task_pb2.Solution:
     solution = _solution("INFEASIBLE")
-    rules, solution.agenda.conflict_is_minimal = find_conflict(tables, deadline)
-    solution.conflict.extend(explain(tables, rule) for rule in rules)
+    conflict = find_conflict(tables, deadline)
+    solution.agenda.conflict_is_minimal = conflict.minimal
+    solution.conflict.extend(explain(tables, conflict))
     return solution
 
 

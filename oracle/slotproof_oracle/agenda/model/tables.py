@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -39,9 +40,11 @@ class Tables:
         self._weight_units = {weight: float(Fraction(weight) * scale) for weight in set(weights)}
         self._units_in_score = float(total * scale)
 
-        meetings = [self._options(meeting) for meeting in task.meetings]
-        lags = [self.lag(gap) for gap in task.gaps]
-        self.problem = Problem(meetings, lags, len(self.grid.instants)).trimmed()
+    @cached_property
+    def problem(self) -> Problem:
+        meetings = [self._options(meeting) for meeting in self.task.meetings]
+        lags = [self.lag(gap) for gap in self.task.gaps]
+        return Problem(meetings, lags, len(self.grid.instants)).trimmed()
 
     def score(self, units: float) -> float:
         """Within ROUNDING of the score of a schedule that earns these units."""
