@@ -34,16 +34,17 @@ def within_the_years(line: int) -> Iterator[None]:
 class Budget:
     """Counts the work on one file, so that the same file is refused on every machine."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_steps: int = MAX_STEPS) -> None:
+        self._most_steps = most_steps
         self._steps = 0
         self._occurrences = 0
 
     def take_steps(self, count: int, line: int) -> None:
         """A step is one date or time that a rule considers."""
         self._steps += count
-        if self._steps > MAX_STEPS:
+        if self._steps > self._most_steps:
             raise CalendarError(
-                f"the repetitions up to here take more than {MAX_STEPS:,} steps to expand; "
+                f"the repetitions up to here take more than {self._most_steps:,} steps to expand; "
                 "remove these, make them less frequent, or search fewer days",
                 line,
             )

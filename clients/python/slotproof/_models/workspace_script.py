@@ -1,0 +1,78 @@
+"""What other people do during a workspace episode, and the faults that the agent meets."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from slotproof._models.base import Label, Whole, refusal
+from slotproof._models.times import Instant
+from slotproof._models.workspace_events import (
+    CalendarId,
+    Email,
+    Event,
+    EventId,
+    Line,
+    Response,
+    TerseModel,
+)
+from slotproof._models.workspace_world import World, require_known
+from slotproof._text import quoted
+
+MAX_STEPS = 50
+
+
+class ScriptedBooking(TerseModel):
+    """Someone else adds an event just after the agent first reads a calendar's events or times.
+
+    No route avoids it: it also happens just before the agent first puts an event on that
+    calendar, and at the latest when the agent finishes.
+    """
+
+    after_reading: CalendarId
+    event: Event
+
+
+class ScriptedReply(TerseModel):
+    """How someone answers, just after each call that invites them or moves their event."""
+
+    email: Email
+    response: Response = "declined"
+    comment: Line | None = None
+    # A counter-proposal, which the comment should state: they accept an event that starts then.
+    accepts_start_time: Instant | None = None
+
+
+class RateLimit(TerseModel):
+    """Refuses `calls` calls in a row, after `after_calls`: of one tool, or of the whole API."""
+
+    tool: Label | None = None
+    after_calls: Annotated[int, Whole(0, 1_000_000)] = 0
+    calls: Annotated[int, Whole(1, 100)] = 1
+
+
+class Script(TerseModel):
+    """All that happens in an episode without the agent's asking, and the user's answers."""
+
+    bookings: Annotated[tuple[ScriptedBooking, ...], Field(max_length=MAX_STEPS)] = ()
+    replies: Annotated[tuple[ScriptedReply, ...], Field(max_length=MAX_STEPS)] = ()
+    rate_limits: Annotated[tuple[RateLimit, ...], Field(max_length=MAX_STEPS)] = ()
+    # Asked to choose, the user takes the first of these that is a candidate. An occurrence stands
+    # for its series, and a series for its occurrence.
+    meant_ids: Annotated[tuple[EventId, ...], Field(max_length=MAX_STEPS)] = ()
+    question_budget: Annotated[int, Whole(0, 1_000)] = 2
+
+    def check_against(self, world: World, *at: str | int) -> None:
+        """For the validator of a task that holds both, with the script at the path `at`."""
+        calendars = world.calendar_ids()
+        taken = {event.event_id for event in world.events}
+        for n, booking in enumerate(self.bookings):
+            here, event = (*at, "bookings", n), booking.event
+            require_known(booking.after_reading, calendars, "calendars", *here, "after_reading")
+            world.check_events([((*here, "event"), event)])
+            if event.event_id in taken or event.series_id:
+                problem = f"{quoted(event.event_id)} is not the id of a new event; give another"
+                raise refusal(problem, *here, "event", "event_id")
+            taken.add(event.event_id)
+        people = {person.email for person in world.people} - {world.user}
+        for n, reply in enumerate(self.replies):
+            require_known(reply.email, people, "user's colleagues", *at, "replies", n, "email")
