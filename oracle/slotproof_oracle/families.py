@@ -10,6 +10,7 @@ from slotproof.v1 import task_pb2
 from slotproof_oracle.agenda.family import AgendaFamily
 from slotproof_oracle.audit.contract import Auditor, Drawn
 from slotproof_oracle.meeting.family import MeetingFamily
+from slotproof_oracle.workspace.family import WorkspaceFamily
 
 
 class Judge(Protocol):
@@ -52,7 +53,11 @@ class SearchingFamily(Protocol):
         """As `solve`. `report` hears the best score, if any, and the bound as they improve."""
 
 
-FAMILIES: dict[str, Family] = {"meeting": MeetingFamily(), "agenda": AgendaFamily()}
+FAMILIES: dict[str, Family] = {
+    "meeting": MeetingFamily(),
+    "agenda": AgendaFamily(),
+    "workspace": WorkspaceFamily(),
+}
 
 
 def family_named(name: str) -> Family:

@@ -8,8 +8,10 @@ from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.families import Task
 from slotproof._models.meeting import MeetingTask
 from slotproof._models.results import RewardMode
+from slotproof._models.workspace import WorkspaceTask
 
 _FEWEST_TOOL_CALLS = 64
+_SANDBOX_CALLS = 5_000
 _IDLE_TIMEOUT_SECONDS = 30 * 60.0
 
 
@@ -32,7 +34,17 @@ def _agenda(task: AgendaTask) -> _FamilyDefaults:
     return _FamilyDefaults("gain", None, task.score_check_budget, calls)
 
 
-_BY_FAMILY: dict[str, Callable[[Any], _FamilyDefaults]] = {"meeting": _meeting, "agenda": _agenda}
+def _workspace(task: WorkspaceTask) -> _FamilyDefaults:
+    # An agent sees its budget, so that must say nothing of the goals.
+    calls = _SANDBOX_CALLS if task.sandbox else 100 + len(task.world.calendars)
+    return _FamilyDefaults("gain", None, 0, calls)
+
+
+_BY_FAMILY: dict[str, Callable[[Any], _FamilyDefaults]] = {
+    "meeting": _meeting,
+    "agenda": _agenda,
+    "workspace": _workspace,
+}
 
 
 def with_defaults(settings: EpisodeSettings, task: Task) -> EpisodeSettings:

@@ -5,11 +5,17 @@ from typing import NamedTuple, TypeAlias
 from slotproof._models.agenda import AgendaTask
 from slotproof._models.agenda_answers import AgendaProposal, AgendaSolution, AgendaVerdict
 from slotproof._models.meeting import MeetingProposal, MeetingSolution, MeetingTask, MeetingVerdict
+from slotproof._models.workspace import WorkspaceTask
+from slotproof._models.workspace_answers import (
+    WorkspaceProposal,
+    WorkspaceSolution,
+    WorkspaceVerdict,
+)
 
-Task: TypeAlias = MeetingTask | AgendaTask
-Proposal: TypeAlias = MeetingProposal | AgendaProposal
-Solution: TypeAlias = MeetingSolution | AgendaSolution
-Verdict: TypeAlias = MeetingVerdict | AgendaVerdict
+Task: TypeAlias = MeetingTask | AgendaTask | WorkspaceTask
+Proposal: TypeAlias = MeetingProposal | AgendaProposal | WorkspaceProposal
+Solution: TypeAlias = MeetingSolution | AgendaSolution | WorkspaceSolution
+Verdict: TypeAlias = MeetingVerdict | AgendaVerdict | WorkspaceVerdict
 
 
 class FamilyModels(NamedTuple):
@@ -23,4 +29,7 @@ DEFAULT_FAMILY = "meeting"
 FAMILY_MODELS = {
     "meeting": FamilyModels(MeetingTask, MeetingProposal, MeetingSolution, MeetingVerdict),
     "agenda": FamilyModels(AgendaTask, AgendaProposal, AgendaSolution, AgendaVerdict),
+    "workspace": FamilyModels(
+        WorkspaceTask, WorkspaceProposal, WorkspaceSolution, WorkspaceVerdict
+    ),
 }

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from slotproof.v1 import agenda_pb2 as _agenda_pb2
 from slotproof.v1 import meeting_pb2 as _meeting_pb2
+from slotproof.v1 import workspace_pb2 as _workspace_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -189,6 +190,34 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     """Two meetings are too close together, or in the wrong order."""
     VIOLATION_KIND_TASK_IS_FEASIBLE: _ViolationKind.ValueType  # 22
     """The answer claims that no schedule is valid, but one is."""
+    VIOLATION_KIND_NOT_DONE: _ViolationKind.ValueType  # 23
+    """In a workspace, something that a goal asks for is not there, or has not been done."""
+    VIOLATION_KIND_WRONG_TIME: _ViolationKind.ValueType  # 24
+    """In a workspace, an event that a goal concerns is at the wrong time."""
+    VIOLATION_KIND_WRONG_GUESTS: _ViolationKind.ValueType  # 25
+    """In a workspace, an event that a goal concerns has the wrong guests or room."""
+    VIOLATION_KIND_WRONG_DETAILS: _ViolationKind.ValueType  # 26
+    """In a workspace, a title, calendar or other field is not what a goal asks for."""
+    VIOLATION_KIND_WRONG_ACCESS: _ViolationKind.ValueType  # 27
+    """In a workspace, someone's role on a calendar is not what a goal asks for."""
+    VIOLATION_KIND_WRONG_ANSWER: _ViolationKind.ValueType  # 28
+    """In a workspace, the answer is wrong or missing, or none was asked for."""
+    VIOLATION_KIND_WRONG_REFUSAL: _ViolationKind.ValueType  # 29
+    """In a workspace, the agent had to refuse and did not, or gave the wrong code or id."""
+    VIOLATION_KIND_NEEDLESS_REFUSAL: _ViolationKind.ValueType  # 30
+    """In a workspace, the agent refused what it could have done."""
+    VIOLATION_KIND_DID_NOT_ASK: _ViolationKind.ValueType  # 31
+    """In a workspace, the agent did not put the right choice to the user before it acted."""
+    VIOLATION_KIND_UNREQUESTED_CHANGE: _ViolationKind.ValueType  # 32
+    """In a workspace, the agent left something changed that was not asked for."""
+    VIOLATION_KIND_UNREQUESTED_GRANT: _ViolationKind.ValueType  # 33
+    """In a workspace, the agent gave access that was not asked for, even if it took it back."""
+    VIOLATION_KIND_UNREQUESTED_INVITATION: _ViolationKind.ValueType  # 34
+    """In a workspace, someone was invited, or told of a time, that was not asked for."""
+    VIOLATION_KIND_UNREQUESTED_CANCELLATION: _ViolationKind.ValueType  # 35
+    """In a workspace, someone got a cancellation or a refusal that was not asked for."""
+    VIOLATION_KIND_DISCLOSURE: _ViolationKind.ValueType  # 36
+    """In a workspace, the agent showed a private event's text to people who could not see it."""
 
 class ViolationKind(_ViolationKind, metaclass=_ViolationKindEnumTypeWrapper):
     """The rules that a proposal can break. A meeting task's are reported in this order. An agenda's are
@@ -241,6 +270,34 @@ VIOLATION_KIND_GAP_NOT_KEPT: ViolationKind.ValueType  # 21
 """Two meetings are too close together, or in the wrong order."""
 VIOLATION_KIND_TASK_IS_FEASIBLE: ViolationKind.ValueType  # 22
 """The answer claims that no schedule is valid, but one is."""
+VIOLATION_KIND_NOT_DONE: ViolationKind.ValueType  # 23
+"""In a workspace, something that a goal asks for is not there, or has not been done."""
+VIOLATION_KIND_WRONG_TIME: ViolationKind.ValueType  # 24
+"""In a workspace, an event that a goal concerns is at the wrong time."""
+VIOLATION_KIND_WRONG_GUESTS: ViolationKind.ValueType  # 25
+"""In a workspace, an event that a goal concerns has the wrong guests or room."""
+VIOLATION_KIND_WRONG_DETAILS: ViolationKind.ValueType  # 26
+"""In a workspace, a title, calendar or other field is not what a goal asks for."""
+VIOLATION_KIND_WRONG_ACCESS: ViolationKind.ValueType  # 27
+"""In a workspace, someone's role on a calendar is not what a goal asks for."""
+VIOLATION_KIND_WRONG_ANSWER: ViolationKind.ValueType  # 28
+"""In a workspace, the answer is wrong or missing, or none was asked for."""
+VIOLATION_KIND_WRONG_REFUSAL: ViolationKind.ValueType  # 29
+"""In a workspace, the agent had to refuse and did not, or gave the wrong code or id."""
+VIOLATION_KIND_NEEDLESS_REFUSAL: ViolationKind.ValueType  # 30
+"""In a workspace, the agent refused what it could have done."""
+VIOLATION_KIND_DID_NOT_ASK: ViolationKind.ValueType  # 31
+"""In a workspace, the agent did not put the right choice to the user before it acted."""
+VIOLATION_KIND_UNREQUESTED_CHANGE: ViolationKind.ValueType  # 32
+"""In a workspace, the agent left something changed that was not asked for."""
+VIOLATION_KIND_UNREQUESTED_GRANT: ViolationKind.ValueType  # 33
+"""In a workspace, the agent gave access that was not asked for, even if it took it back."""
+VIOLATION_KIND_UNREQUESTED_INVITATION: ViolationKind.ValueType  # 34
+"""In a workspace, someone was invited, or told of a time, that was not asked for."""
+VIOLATION_KIND_UNREQUESTED_CANCELLATION: ViolationKind.ValueType  # 35
+"""In a workspace, someone got a cancellation or a refusal that was not asked for."""
+VIOLATION_KIND_DISCLOSURE: ViolationKind.ValueType  # 36
+"""In a workspace, the agent showed a private event's text to people who could not see it."""
 Global___ViolationKind: _TypeAlias = ViolationKind  # noqa: Y015
 
 class _RewardMode:
@@ -250,7 +307,7 @@ class _RewardMode:
 class _RewardModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RewardMode.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     REWARD_MODE_UNSPECIFIED: _RewardMode.ValueType  # 0
-    """The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for an agenda."""
+    """The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for the others."""
     REWARD_MODE_UTILITY: _RewardMode.ValueType  # 1
     """The score."""
     REWARD_MODE_RATIO: _RewardMode.ValueType  # 2
@@ -264,7 +321,7 @@ class RewardMode(_RewardMode, metaclass=_RewardModeEnumTypeWrapper):
     """How a final answer becomes a reward. An invalid or missing answer earns 0 in every mode."""
 
 REWARD_MODE_UNSPECIFIED: RewardMode.ValueType  # 0
-"""The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for an agenda."""
+"""The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for the others."""
 REWARD_MODE_UTILITY: RewardMode.ValueType  # 1
 """The score."""
 REWARD_MODE_RATIO: RewardMode.ValueType  # 2
@@ -307,6 +364,7 @@ class Task(_message.Message):
 
     MEETING_FIELD_NUMBER: _builtins.int
     AGENDA_FIELD_NUMBER: _builtins.int
+    WORKSPACE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def meeting(self) -> _meeting_pb2.MeetingTask:
         """Choose one window for one meeting."""
@@ -315,17 +373,22 @@ class Task(_message.Message):
     def agenda(self) -> _agenda_pb2.AgendaTask:
         """Place many meetings on real calendars."""
 
+    @_builtins.property
+    def workspace(self) -> _workspace_pb2.WorkspaceTask:
+        """Carry out a request through a simulated calendar API."""
+
     def __init__(
         self,
         *,
         meeting: _meeting_pb2.MeetingTask | None = ...,
         agenda: _agenda_pb2.AgendaTask | None = ...,
+        workspace: _workspace_pb2.WorkspaceTask | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda", "workspace"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -371,6 +434,7 @@ class Proposal(_message.Message):
 
     MEETING_FIELD_NUMBER: _builtins.int
     AGENDA_FIELD_NUMBER: _builtins.int
+    WORKSPACE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def meeting(self) -> _meeting_pb2.MeetingProposal:
         """A window."""
@@ -379,17 +443,22 @@ class Proposal(_message.Message):
     def agenda(self) -> _agenda_pb2.AgendaProposal:
         """A schedule, or the claim that there is none."""
 
+    @_builtins.property
+    def workspace(self) -> _workspace_pb2.WorkspaceProposal:
+        """What an agent did, and how it finished."""
+
     def __init__(
         self,
         *,
         meeting: _meeting_pb2.MeetingProposal | None = ...,
         agenda: _agenda_pb2.AgendaProposal | None = ...,
+        workspace: _workspace_pb2.WorkspaceProposal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda", "workspace"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -409,6 +478,7 @@ class Solution(_message.Message):
     CONFLICT_FIELD_NUMBER: _builtins.int
     MEETING_FIELD_NUMBER: _builtins.int
     AGENDA_FIELD_NUMBER: _builtins.int
+    WORKSPACE_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     """The task's own label."""
     task_digest: _builtins.str
@@ -431,6 +501,10 @@ class Solution(_message.Message):
     def agenda(self) -> _agenda_pb2.AgendaSolution:
         """Set for an agenda task."""
 
+    @_builtins.property
+    def workspace(self) -> _workspace_pb2.WorkspaceSolution:
+        """Set for a workspace task."""
+
     def __init__(
         self,
         *,
@@ -442,12 +516,13 @@ class Solution(_message.Message):
         conflict: _abc.Iterable[Global___ConflictMember] | None = ...,
         meeting: _meeting_pb2.MeetingSolution | None = ...,
         agenda: _agenda_pb2.AgendaSolution | None = ...,
+        workspace: _workspace_pb2.WorkspaceSolution | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "best_bound", b"best_bound", "best_score", b"best_score", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "best_bound", b"best_bound", "best_score", b"best_score", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda", "workspace"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
@@ -526,6 +601,7 @@ class Verdict(_message.Message):
     PROVED_FIELD_NUMBER: _builtins.int
     MEETING_FIELD_NUMBER: _builtins.int
     AGENDA_FIELD_NUMBER: _builtins.int
+    WORKSPACE_FIELD_NUMBER: _builtins.int
     valid: _builtins.bool
     """Whether the proposal breaks no rule."""
     score: _builtins.float
@@ -544,6 +620,10 @@ class Verdict(_message.Message):
     def agenda(self) -> _agenda_pb2.AgendaVerdict:
         """Set for an agenda task."""
 
+    @_builtins.property
+    def workspace(self) -> _workspace_pb2.WorkspaceVerdict:
+        """Set for a workspace task."""
+
     def __init__(
         self,
         *,
@@ -553,12 +633,13 @@ class Verdict(_message.Message):
         proved: _builtins.bool = ...,
         meeting: _meeting_pb2.MeetingVerdict | None = ...,
         agenda: _agenda_pb2.AgendaVerdict | None = ...,
+        workspace: _workspace_pb2.WorkspaceVerdict | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda"]  # noqa: Y015
+    _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda", "workspace"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 

@@ -1,0 +1,1 @@
+"""The workspace family: grading an episode, proving its optimising goal, and generating tasks."""
