@@ -13,9 +13,9 @@ from slotproof._models.base import Flag, Label, SparseModel, Whole, refusal
 from slotproof._models.times import Date, Instant, ZoneName
 from slotproof._models.workspace_answers import MAX_IDS, OneOf, RefusalCode, WorkspaceAnswer
 from slotproof._models.workspace_events import MAX_RECURRENCE_LINES, CalendarId, EventId
-from slotproof._models.workspace_script import MAX_CANDIDATES
 from slotproof._models.workspace_world import Role
 
+MAX_CANDIDATES = 10
 MAX_SEARCH_DAYS = 31
 MAX_MEETINGS_TO_MOVE = 30
 
