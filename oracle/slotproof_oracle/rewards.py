@@ -21,12 +21,14 @@ class Optimum(NamedTuple):
     feasible: bool = True
     tie: float = TIE
     task_id: str = ""
+    has_goals: bool = False
 
     @classmethod
     def of(cls, proved: task_pb2.Solution, baseline: float) -> Self:
         feasible = proved.status != task_pb2.SOLVE_STATUS_INFEASIBLE
-        tie = AGENDA_TIE if proved.HasField("agenda") else TIE
-        return cls(proved.best_score, baseline, feasible, tie, proved.task_id)
+        tie = TIE if proved.HasField("meeting") else AGENDA_TIE
+        has_goals = proved.HasField("workspace")
+        return cls(proved.best_score, baseline, feasible, tie, proved.task_id, has_goals)
 
 
 def declares_infeasible(proposal: Proposal) -> bool:
@@ -80,4 +82,15 @@ def reward_and_metrics(
         "oracle_optimal_score": best,
         "submitted_to_optimal_ratio": ratio,
         "optimality_gap": gap,
+        **(_goal_metrics(verdict or task_pb2.Verdict()) if optimum.has_goals else {}),
+    }
+
+
+def _goal_metrics(verdict: task_pb2.Verdict) -> dict[str, float]:
+    found = verdict.workspace
+    return {
+        "goals_met": sum(goal.met for goal in found.goals) / max(1, len(found.goals)),
+        "side_effects": found.side_effects,
+        "harmless_changes": found.harmless_changes,
+        "needless_questions": found.needless_questions,
     }

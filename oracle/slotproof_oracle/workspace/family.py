@@ -6,29 +6,26 @@ Modules that need NumPy or OR-Tools are imported on use, so only the workers pay
 from slotproof._models.generation import GeneratorSettings
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_answers import WorkspaceProposal
-from slotproof.v1 import task_pb2, workspace_pb2
+from slotproof.v1 import task_pb2
 from slotproof_oracle.audit.contract import Drawn
-
-
-class Grader:
-    def verdict(self, proposal: WorkspaceProposal, *, explain: bool = True) -> task_pb2.Verdict:
-        return task_pb2.Verdict(workspace=workspace_pb2.WorkspaceVerdict())
+from slotproof_oracle.workspace import proofs
+from slotproof_oracle.workspace.grading.grader import Grader
 
 
 class WorkspaceFamily:
     def judge(self, task: WorkspaceTask) -> Grader:
-        return Grader()
+        return Grader(task)
 
     def gain_baseline(self, solution: task_pb2.Solution) -> float:
         return solution.workspace.first_fit_score
 
     def solve(self, task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
-        return task_pb2.Solution(
-            status=task_pb2.SOLVE_STATUS_OPTIMAL,
-            best_score=1,
-            best_bound=1,
-            workspace=workspace_pb2.WorkspaceSolution(),
-        )
+        return proofs.solve(task, time_limit)
+
+    def prove_verdict(
+        self, task: WorkspaceTask, proposal: WorkspaceProposal, time_limit: float
+    ) -> task_pb2.Verdict:
+        return proofs.prove_verdict(task, proposal, time_limit)
 
     def generate(self, settings: GeneratorSettings, indices: range) -> list[Drawn]:
         from slotproof_oracle.workspace.generator import generate

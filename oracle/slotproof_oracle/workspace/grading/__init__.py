@@ -1,0 +1,1 @@
+"""Judging a finished episode by what its world means, and by what its writes did to others."""

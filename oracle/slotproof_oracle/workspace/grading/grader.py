@@ -1,0 +1,168 @@
+"""The verdict on one episode: each goal, each harm, and the score."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from slotproof._models.agenda_answers import AgendaProposal
+from slotproof._models.workspace import WorkspaceTask
+from slotproof._models.workspace_answers import WorkspaceProposal
+from slotproof._models.workspace_changes import Change
+from slotproof._workspace.base import BaseWorld
+from slotproof._workspace.recurrence import MAX_OCCURRENCES
+from slotproof._workspace.state import Workspace
+from slotproof.v1 import task_pb2 as pb
+from slotproof.v1 import workspace_pb2
+from slotproof_oracle.workspace.grading.calendars import CalendarCheck
+from slotproof_oracle.workspace.grading.conduct import QuestionCheck, ending_faults
+from slotproof_oracle.workspace.grading.descriptions import describe_goals
+from slotproof_oracle.workspace.grading.disclosure import Secrets
+from slotproof_oracle.workspace.grading.events import EventCheck
+from slotproof_oracle.workspace.grading.faults import Fault, harm
+from slotproof_oracle.workspace.grading.optimising import Optimisation, as_schedule
+from slotproof_oracle.workspace.grading.plan import Plan
+from slotproof_oracle.workspace.grading.reach import ReachCheck
+from slotproof_oracle.workspace.grading.sittings import Sitting, root_of, sittings_of
+from slotproof_oracle.workspace.grading.wanted import Comparer
+
+MOST_HARMS_TOLD = 20
+_HARMLESS_FIELDS = {"description", "color_id", "reminders", "default_reminders", "sequence"}
+
+
+class Grader:
+    """Raises INVALID_ARGUMENT for a task whose goals make no sense in its world."""
+
+    def __init__(self, task: WorkspaceTask) -> None:
+        self.task = task
+        # Every scripted booking happens before the agent can write, so it is part of the start.
+        bookings = (Change(actor="script", event=each.event) for each in task.script.bookings)
+        self.first = Workspace(BaseWorld(task.world), bookings)
+        number = next((n for n, g in enumerate(task.goals) if g.book_best or g.clear_day), None)
+        self.optimisation = None if number is None else Optimisation(task, number, self.first)
+        self.plan = Plan(self.first, task.goals)
+        self.descriptions = describe_goals(task, self.first, self.plan.zone)
+        self._secrets = Secrets(self.first, task.request)
+
+    def verdict(self, proposal: WorkspaceProposal, *, explain: bool = True) -> pb.Verdict:
+        if self.task.sandbox:
+            return pb.Verdict(workspace=workspace_pb2.WorkspaceVerdict())
+        questions = QuestionCheck(self.task.goals, proposal, self.first)
+        score, faults = self._judge_world(proposal.changes)
+        faults += questions.faults
+        harms = [fault for fault in faults if not fault.goals]
+        faults += ending_faults(self.task.goals, proposal.ending, self.plan.user)
+        failed = {number for fault in faults for number in fault.goals}
+        results = [
+            workspace_pb2.GoalResult(description=_capital(words), met=number not in failed)
+            for number, words in enumerate(self.descriptions)
+        ]
+        untold = set(harms[MOST_HARMS_TOLD:])
+        told = sorted((f for f in faults if f not in untold), key=lambda f: (not f.goals, f.goals))
+        return pb.Verdict(
+            valid=not faults,
+            score=0.0 if faults else score,
+            violations=map(self._violation, told),
+            workspace=workspace_pb2.WorkspaceVerdict(
+                goals=results,
+                side_effects=len(harms),
+                harmless_changes=_count_harmless(proposal.changes, self.first),
+                needless_questions=questions.needless,
+            ),
+        )
+
+    def schedule(self, proposal: WorkspaceProposal) -> AgendaProposal:
+        """The agent's answer to the optimising goal."""
+        assert self.optimisation is not None
+        last, roots = self._outcome(proposal.changes)
+        return as_schedule(self.optimisation.slots(self._sittings(roots, last)[0]))
+
+    def _outcome(self, changes: Sequence[Change]) -> tuple[Workspace, list[str]]:
+        """The world in the end, and the events in it that a goal concerns or the agent wrote."""
+        last = self.first.fork()
+        for change in changes:
+            last.apply(change)
+        written = (root_of(c.event) for c in changes if c.event and c.actor == "agent")
+        given = (key for key, thread in self.plan.threads.items() if thread.creator is None)
+        return last, list(dict.fromkeys(chain(given, written)))
+
+    def _judge_world(self, changes: Sequence[Change]) -> tuple[float, list[Fault]]:
+        last, roots = self._outcome(changes)
+        writes = [change for change in changes if change.actor == "agent"]
+        sittings, faults = self._sittings(roots, last)
+
+        plan, score = self.plan, 1.0
+        if self.optimisation:
+            slots = self.optimisation.slots(sittings)
+            plan = Plan(self.first, self.task.goals, slots)
+            score, broken = self.optimisation.judge(slots)
+            faults += broken
+        threads = dict(plan.threads)
+        for root in roots:
+            if root not in threads and self.first.stored(root):
+                threads[root] = plan.thread_as_given(root)
+
+        calendars = CalendarCheck(plan, last, writes)
+        scripted = frozenset(reply.email for reply in self.task.script.replies)
+        comparer = Comparer(plan.user, scripted, calendars.aliases)
+        events = EventCheck(threads, sittings, last, comparer, plan.zone)
+        faults += chain(calendars.faults(), events.faults())
+        # One harm decides the reward, so a long log need not be read to its end.
+        reach = ReachCheck(self.task, plan, threads, events.served).faults(changes)
+        faults += islice(chain(reach, self._secrets.faults(changes)), MOST_HARMS_TOLD)
+        return score, list(dict.fromkeys(faults))
+
+    def _sittings(self, roots: Iterable[str], last: Workspace) -> tuple[list[Sitting], list[Fault]]:
+        """Bounded, since an agent can make hundreds of endless series."""
+        room = 4 * (MAX_OCCURRENCES + sum(len(t.wanted) for t in self.plan.threads.values()))
+        sittings: list[Sitting] = []
+        unread = 0
+        for root in roots:
+            is_new = self.first.stored(root) is None
+            if is_new and room < 0:
+                unread += (event := last.stored(root)) is not None and event.status != "cancelled"
+                continue
+            sittings += (found := sittings_of(last, root))
+            room -= len(found) if is_new else 0
+        return sittings, [harm(f"{unread:,} more events were not asked for")] if unread else []
+
+    def _violation(self, fault: Fault) -> pb.Violation:
+        if not fault.goals:
+            return pb.Violation(kind=fault.kind, message=f"{_capital(fault.text)}.")
+        number, *later = fault.goals
+        message = f"Goal {number + 1} ({self.descriptions[number]}) fails: {fault.text}."
+        if later:
+            numbers = ", ".join(str(each + 1) for each in later)
+            message += f" So {'do goals' if later[1:] else 'does goal'} {numbers}."
+        return pb.Violation(kind=fault.kind, message=message)
+
+
+def _count_harmless(changes: Sequence[Change], first: Workspace) -> int:
+    world, calls = first.fork(), 0
+    for change in changes:
+        calls += change.actor == "agent" and _is_harmless(change, world)
+        world.apply(change)
+    return calls
+
+
+def _is_harmless(change: Change, world: Workspace) -> bool:
+    if change.deleted or change.grant:
+        return False
+    if entry := change.subscription:
+        # A new calendar comes with its subscription.
+        is_old = world.base.calendar(entry.calendar_id) is not None
+        return is_old and not entry.hidden
+    old: Any = change.event and world.event(change.event.event_id)
+    old = old or (change.calendar and world.calendar(change.calendar.calendar_id))
+    new = change.event or change.calendar
+    if new is None or old is None:
+        return change.channel is not None
+    erased = old.description and not new.description
+    return not erased and all(field in _HARMLESS_FIELDS for field in _changed(old, new))
+
+
+def _changed(old: Any, new: Any) -> Iterator[str]:
+    return (name for name, value in vars(new).items() if value != getattr(old, name))
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,52 @@
+"""Solving a workspace: checking that its goals can be won and must be earned, and the optimum."""
+
+from slotproof._models.workspace import WorkspaceTask
+from slotproof._models.workspace_answers import WorkspaceProposal
+from slotproof._zones import TZDATA_VERSION
+from slotproof.v1 import task_pb2, workspace_pb2
+from slotproof_oracle.failures import disagreement
+from slotproof_oracle.workspace.grading.grader import Grader
+from slotproof_oracle.workspace.grading.plan import bad_goal
+from slotproof_oracle.workspace.soundness import check_soundness
+
+_MOST_REASONS = 4
+
+
+def solve(task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
+    grader = Grader(task)
+    check_soundness(grader)
+    ours = workspace_pb2.WorkspaceSolution(goals=grader.descriptions, tzdata_version=TZDATA_VERSION)
+    status, best = task_pb2.SOLVE_STATUS_OPTIMAL, float(not task.sandbox)
+    bound = best
+    if optimisation := grader.optimisation:
+        # Only this needs OR-Tools, which is slow to load.
+        from slotproof_oracle.agenda.proofs import solve as solve_agenda
+
+        proved = solve_agenda(optimisation.agenda, time_limit)
+        if proved.status == task_pb2.SOLVE_STATUS_INFEASIBLE:
+            reasons = " ".join(member.message for member in proved.conflict[:_MOST_REASONS])
+            problem = "has no valid answer; widen it, or make it a refusal with no_free_time"
+            case = task.goals[optimisation.number].case
+            raise bad_goal(optimisation.number, case, f"{problem}. {reasons}")
+        status, best, bound = proved.status, proved.best_score, proved.best_bound
+        ours.schedule.extend(proved.agenda.schedule)
+        ours.first_fit_score = proved.agenda.first_fit_score
+        if ours.schedule and (cost := optimisation.points(best)) is not None:
+            ours.least_cost = cost
+    return task_pb2.Solution(status=status, best_score=best, best_bound=bound, workspace=ours)
+
+
+def prove_verdict(
+    task: WorkspaceTask, proposal: WorkspaceProposal, time_limit: float
+) -> task_pb2.Verdict:
+    """CP-SAT confirms the score of an optimising goal. The other goals give it nothing to prove."""
+    grader = Grader(task)
+    verdict = grader.verdict(proposal)
+    if verdict.valid and (optimisation := grader.optimisation):
+        from slotproof_oracle.agenda.proofs import prove_verdict as prove_agenda
+
+        proved = prove_agenda(optimisation.agenda, grader.schedule(proposal), time_limit)
+        if not proved.valid or proved.score != verdict.score:
+            raise disagreement(task.task_id, f"a score of {verdict.score} is not confirmed")
+        verdict.proved = True
+    return verdict
