@@ -91,7 +91,12 @@ def _validation_error(tool: Tool, faults: list[pydantic_core.ErrorDetails]) -> T
             received = _JSON_TYPES[type(fault["input"])]
             wrong.append({"field": name, "expected_type": expected, "received_type": received})
             sentences.append(f"{name} {describe(tool.arguments, fault)}.")
-        elif len(unknown) < _MOST_UNKNOWN_SHOWN:
+        elif len(unknown) >= _MOST_UNKNOWN_SHOWN:
+            continue
+        elif path[-1] in tool.unmodelled:
+            unknown.append({"field": name, "did_you_mean": None})
+            sentences.append(f"{quoted(name)} is not supported here; leave it out.")
+        else:
             known = _schema_at(tool, path[:-1])["properties"]
             unknown.append({"field": name, "did_you_mean": nearest(str(path[-1]), known)})
             sentences.append(f"{quoted(name)} is not a field of {tool.name}.")
@@ -117,16 +122,25 @@ def _schema_at(tool: Tool, path: Path) -> dict[str, Any]:
     schema = tool.schema
     for part in path:
         schema = schema["items"] if isinstance(part, int) else schema["properties"][part]
+        schema = _not_null(schema)
     return schema
 
 
+def _not_null(schema: dict[str, Any]) -> dict[str, Any]:
+    """Of a field that may be null, the other choice."""
+    choice: dict[str, Any] = schema.get("anyOf", [schema])[0]
+    return choice
+
+
 def _type_of(schema: dict[str, Any]) -> str:
-    """Of a field that may be null, the other type."""
-    return str(schema.get("anyOf", [schema])[0]["type"])
+    return str(_not_null(schema)["type"])
 
 
 def _signature(schema: dict[str, Any]) -> str:
     def kind(field: dict[str, Any]) -> str:
+        field = _not_null(field)
+        if "properties" in field:
+            return f"object with {', '.join(field['properties'])}"
         if "properties" in field.get("items", {}):
             return f"array of objects with {_signature(field['items'])}"
         return _type_of(field)

@@ -18,10 +18,13 @@ from slotproof_env.oracle_link import OracleLink
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.store.records import ExamSeat, NewEpisode, StoredEpisode, StoredTurn
 from slotproof_env.store.sqlite import SqliteStore
+from slotproof_env.tools import Memory
 from slotproof_env.turns import play_turn, within_limits
 
 # Counted as encoded. With its model, a task takes about 20 times as much memory.
 _TASK_CACHE_BYTES = 4 * 2**20
+# Counted as stored, likewise.
+_MEMORY_CACHE_BYTES = 8 * 2**20
 
 
 class LiveEpisodes:
@@ -31,6 +34,10 @@ class LiveEpisodes:
         self._started_at = time.time()
         self._tasks: LRUCache[str, ProvedTask] = LRUCache(
             _TASK_CACHE_BYTES, getsizeof=lambda t: min(len(t.encoded) + 200, _TASK_CACHE_BYTES)
+        )
+        # By episode and revision. Only what has been stored is kept, and it is never changed.
+        self._memories: LRUCache[tuple[str, int], Memory] = LRUCache(
+            _MEMORY_CACHE_BYTES, getsizeof=lambda m: min(m.size + 500, _MEMORY_CACHE_BYTES)
         )
         # These keep turns in order and spare work. The store's revision is what keeps them right.
         self._locks: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
@@ -109,20 +116,30 @@ class LiveEpisodes:
                 raise _reused(request.request_id)
             return TakeTurnResponse.FromString(earlier.response)
 
-        was_over = episode.state.over
+        state, was_over = episode.state, episode.state.over
         try:
             task = await self.task_of(episode)
-            response = await play_turn(
-                task, episode.state, request.calls, self._oracle, request.request_id
-            )
+            state.memory = None if was_over else await self._memory_of(episode, task)
+            response = await play_turn(task, state, request.calls, self._oracle, request.request_id)
             if was_over:
                 return response
             episode.active_at, episode.interrupted = time.time(), False
-            turn = StoredTurn(request.request_id, calls, response.SerializeToString())
-            return response if await self._store.save(episode, turn) else None
+            journal = state.memory.journal() if state.memory else b""
+            turn = StoredTurn(request.request_id, calls, response.SerializeToString(), journal)
+            if not await self._store.save(episode, turn):
+                return None
+            if state.memory and not state.over:
+                self._memories[episode.episode_id, episode.revision + 1] = state.memory
+            return response
         except Exception:
             await self._note_interruption(episode.episode_id)
             raise
+
+    async def _memory_of(self, episode: StoredEpisode, task: ProvedTask) -> Memory | None:
+        if task.family.recall is None or not episode.state.turns_used:
+            return None
+        cached = self._memories.pop((episode.episode_id, episode.revision), None)
+        return cached or task.family.recall(task.stage, await self._store.journals(episode))
 
     async def _note_interruption(self, episode_id: str) -> None:
         """If the agent gives up now, that is our failure and not its reward of 0."""

@@ -1,8 +1,7 @@
 """Why agents fail: the sorts of mistake in a transcript, counted."""
 
 import json
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterator, Sequence
 
 from slotproof._models.episodes import MISTAKE_METRICS
 from slotproof.v1 import episode_pb2
@@ -19,12 +18,12 @@ _UNKNOWN_ID_VIOLATION = '"kind":"unknown_'
 
 
 def count_mistakes(
-    turns: Sequence[episode_pb2.Turn], calls_run: int, tools: Collection[str], submitted: bool
+    turns: Sequence[episode_pb2.Turn], calls: int, tools: Collection[str], submitted: bool
 ) -> dict[str, float]:
     counts = dict.fromkeys(MISTAKE_METRICS, 0.0)
     refused: set[tuple[str, str]] = set()
-    exchanges = (pair for turn in turns for pair in zip(turn.calls, turn.replies, strict=True))
-    for call, reply in islice(exchanges, calls_run):
+    run = calls_run(turns, calls)
+    for call, reply in (pair for t in run for pair in zip(t.calls, t.replies, strict=True)):
         if reply.ok:
             counts["guessed_ids"] += _UNKNOWN_ID_VIOLATION in reply.content_json
             continue
@@ -36,6 +35,16 @@ def count_mistakes(
         counts["repeated_refused_calls"] += attempt in refused
         refused.add(attempt)
     return counts | {"recovered": float(bool(refused) and submitted)}
+
+
+def calls_run(turns: Sequence[episode_pb2.Turn], count: int) -> Iterator[episode_pb2.Turn]:
+    """The turns, without the calls that came after the episode's end."""
+    for turn in turns:
+        if len(turn.calls) > count:
+            yield episode_pb2.Turn(calls=turn.calls[:count], replies=turn.replies[:count])
+            return
+        count -= len(turn.calls)
+        yield turn
 
 
 def _canonical(arguments: str) -> str:

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from slotproof._models.families import Task
 from slotproof._wire.tasks import decode_task
 from slotproof.v1 import episode_pb2, task_pb2
 from slotproof.v1.oracle_service_pb2 import ScoreSubmissionResponse
-from slotproof_env.families import FAMILIES
-from slotproof_env.mistakes import count_mistakes
+from slotproof_env.families import FAMILIES, Family
+from slotproof_env.mistakes import calls_run, count_mistakes
+from slotproof_env.tools import Memory
 
 _OUTCOMES = {
     None: episode_pb2.OUTCOME_RUNNING,
@@ -38,6 +40,14 @@ class ProvedTask:
     def model(self) -> Task:
         return decode_task(self.message())
 
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.model.family]
+
+    @cached_property
+    def stage(self) -> Any:
+        return self.family.stage(self.model) if self.family.stage else None
+
 
 @dataclass
 class State:
@@ -50,6 +60,8 @@ class State:
     tool_errors: int = 0
     checks_used: int = 0
     end_reason: str | None = None
+    # Not part of the episode's row: it is rebuilt from the journals of its turns.
+    memory: Memory | None = None
 
     @property
     def over(self) -> bool:
@@ -83,8 +95,13 @@ class State:
         )
         if turns is not None:
             submitted = episode.outcome == episode_pb2.OUTCOME_FINISHED
-            tools = FAMILIES[task.model.family].tools
+            family = task.family
+            tools = family.tools.keys() | family.aliases.keys()
             episode.metrics.update(count_mistakes(turns, self.tool_calls, tools, submitted))
+            if family.count_guessed_ids and turns:
+                prompt = family.prompt(task.model, self.settings)
+                run = calls_run(turns, self.tool_calls)
+                episode.metrics["guessed_ids"] = family.count_guessed_ids(prompt, run)
             episode.turns.extend(turns if include_turns else ())
         if episode.outcome in (episode_pb2.OUTCOME_FINISHED, episode_pb2.OUTCOME_TRUNCATED):
             episode.reward = self.score.reward

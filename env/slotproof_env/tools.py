@@ -20,7 +20,10 @@ _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 _HTTP_STATUS = {
     "validation_error": 400,
     "format_error": 400,
+    "permission_error": 403,
     "not_found": 404,
+    "conflict": 409,
+    "rate_limited": 429,
     "budget_exhausted": 429,
 }
 
@@ -29,9 +32,16 @@ class ToolError(Exception):
     """The agent's mistake. It becomes a reply, and a tool raises it before it changes anything."""
 
     def __init__(
-        self, error_type: str, message: str, remediation: Sequence[str] = (), **details: Any
+        self,
+        error_type: str,
+        message: str,
+        remediation: Sequence[str] = (),
+        *,
+        http_status: int | None = None,
+        **details: Any,
     ) -> None:
         super().__init__(message)
+        self.http_status = http_status or _HTTP_STATUS[error_type]
         self.error_type = error_type
         self.message = message
         self.remediation = list(remediation)
@@ -41,11 +51,25 @@ class ToolError(Exception):
         return {
             "error_type": self.error_type,
             "tool_name": tool_name,
-            "http_status": _HTTP_STATUS[self.error_type],
+            "http_status": self.http_status,
             "message": self.message if detailed else "The call was refused.",
             "remediation": self.remediation if detailed else [],
             "details": self.details if detailed else {},
         }
+
+
+class Memory(Protocol):
+    """What an episode has done to its world, in a family whose tools write."""
+
+    def next_turn(self) -> "Memory":
+        """A copy for one turn to change, so that a turn which is dropped leaves no trace."""
+
+    def journal(self) -> bytes:
+        """What this turn has changed, to be stored with it."""
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it would take to store."""
 
 
 class Play(Protocol):
@@ -54,6 +78,18 @@ class Play(Protocol):
     @property
     def task(self) -> Any:
         """The family's own task model."""
+
+    @property
+    def stage(self) -> Any:
+        """What the family has made of the task, for all of its episodes to share."""
+
+    @property
+    def memory(self) -> Any:
+        """The family's own `Memory`."""
+
+    @property
+    def call_number(self) -> int:
+        """Counted from 1 over the episode."""
 
     async def check(self, proposal: Proposal) -> task_pb2.Verdict:
         """Spend one score check, or raise ToolError if none is left."""
@@ -70,6 +106,10 @@ class Tool:
     run: Callable[[Play, Any], Awaitable[Reply]]
     # How to write each field, at any depth, that is parsed as well as typed, with an example.
     formats: dict[str, str] = field(default_factory=dict)
+    # Fields of the API that the tool imitates, which it refuses by name.
+    unmodelled: frozenset[str] = frozenset()
+    # Shortens the schema that agents are shown. Errors are still written from the whole of it.
+    abridge: Callable[[dict[str, Any]], dict[str, Any]] | None = None
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -81,8 +121,9 @@ class Tool:
 
     @cached_property
     def listing(self) -> episode_pb2.Tool:
+        schema = self.abridge(self.schema) if self.abridge else self.schema
         return episode_pb2.Tool(
-            name=self.name, description=self.description, input_schema_json=json.dumps(self.schema)
+            name=self.name, description=self.description, input_schema_json=json.dumps(schema)
         )
 
 

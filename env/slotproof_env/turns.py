@@ -1,6 +1,8 @@
 """Playing one turn under the budgets. Nothing here knows of the store."""
 
+import asyncio
 from collections.abc import Sequence
+from typing import Any
 
 import pydantic_core
 
@@ -10,10 +12,9 @@ from slotproof._wire.tasks import encode_proposal
 from slotproof.v1 import episode_pb2, task_pb2
 from slotproof.v1.episode_service_pb2 import TakeTurnResponse
 from slotproof_env.arguments import MAX_ARGUMENT_CHARACTERS, parse_arguments
-from slotproof_env.families import FAMILIES
 from slotproof_env.oracle_link import OracleLink
 from slotproof_env.state import ProvedTask, State
-from slotproof_env.tools import Reply, Tool, ToolError
+from slotproof_env.tools import Memory, Reply, Tool, ToolError
 
 _MAX_TOOL_NAME = 200
 _FEW_TURNS = 2
@@ -30,7 +31,14 @@ async def play_turn(
     turn = _Turn(task, state, oracle, request_id)
     if not state.over:
         state.turns_used += 1
-    replies = [await turn.answer(call) for call in calls]
+        if recall := task.family.recall:
+            state.memory = (state.memory or recall(task.stage, ())).next_turn()
+    replies: list[episode_pb2.ToolReply] = []
+    for call in calls:
+        if replies and state.memory:
+            # Such tools do their work here, and a long turn must not hold up other episodes.
+            await asyncio.sleep(0)
+        replies.append(await turn.answer(call))
     if not state.over and not state.remaining_turns:
         state.end_reason = "max_turns"
     return TakeTurnResponse(replies=replies, remaining_turns=state.remaining_turns, done=state.over)
@@ -55,6 +63,18 @@ class _Turn:
     @property
     def task(self) -> Task:
         return self._task.model
+
+    @property
+    def stage(self) -> Any:
+        return self._task.stage
+
+    @property
+    def memory(self) -> Memory | None:
+        return self._state.memory
+
+    @property
+    def call_number(self) -> int:
+        return self._state.tool_calls
 
     async def check(self, proposal: Proposal) -> task_pb2.Verdict:
         if not self._state.remaining_checks:
@@ -93,15 +113,15 @@ class _Turn:
         return await tool.run(self, parse_arguments(tool, call.arguments_json))
 
     def _tool_named(self, name: str) -> Tool:
-        tools = FAMILIES[self.task.family].tools
-        if name not in tools:
+        tool, tools = self._task.family.tool(name), self._task.family.tools
+        if tool is None:
             raise ToolError(
                 "not_found",
                 f"There is no tool {quoted(name)}.",
                 [f"Call one of: {', '.join(tools)}."],
                 did_you_mean=nearest(name, tools),
             )
-        return tools[name]
+        return tool
 
     def _budgets(self) -> Reply:
         state = self._state

@@ -29,6 +29,8 @@ class StoredTurn(NamedTuple):
     # An encoded Turn with only its calls, and an encoded TakeTurnResponse.
     calls: bytes
     response: bytes
+    # What the turn changed in its world, in a family whose tools write.
+    journal: bytes = b""
 
 
 class ExamSeat(NamedTuple):

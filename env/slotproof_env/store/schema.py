@@ -43,6 +43,7 @@ _MIGRATIONS = (
             episode_key INTEGER NOT NULL REFERENCES episodes,
             number INTEGER NOT NULL,
             request_id TEXT NOT NULL,
+            journal BLOB NOT NULL,
             calls BLOB NOT NULL,
             response BLOB NOT NULL,
             UNIQUE (episode_key, request_id)

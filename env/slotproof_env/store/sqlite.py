@@ -16,6 +16,10 @@ _SELECT_EPISODE = """
     FROM episodes"""
 _SELECT_TURN = "SELECT request_id, calls, response FROM turns WHERE episode_key = ?"
 
+_INSERT_TURN = """
+    INSERT INTO turns (episode_key, number, request_id, calls, response, journal)
+    VALUES (?, ?, ?, ?, ?, ?)"""
+
 
 class SqliteStore:
     def __init__(self, location: str) -> None:
@@ -70,7 +74,7 @@ class SqliteStore:
             ).rowcount
             if changed and turn:
                 row = (episode.key, state.turns_used, *turn)
-                database.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?)", row)
+                database.execute(_INSERT_TURN, row)
             return bool(changed)
 
         return await self._writer.write(save)
@@ -99,6 +103,10 @@ class SqliteStore:
         return [
             StoredTurn(*row) for row in self._read(query, episode.key, episode.state.turns_used)
         ]
+
+    async def journals(self, episode: StoredEpisode) -> list[bytes]:
+        query = "SELECT journal FROM turns WHERE episode_key = ? AND number <= ? ORDER BY number"
+        return [each for (each,) in self._read(query, episode.key, episode.state.turns_used)]
 
     def _episode(self, condition: str, value: object) -> StoredEpisode | None:
         rows = self._read(f"{_SELECT_EPISODE} {condition}", value)

@@ -14,9 +14,6 @@ from slotproof._models.workspace_events import (
 )
 from slotproof._models.workspace_world import AclRule, Calendar
 
-# What one episode may write. The script's writes come on top.
-MAX_CHANGES = 2_000
-
 _CallNumber = Annotated[int, Whole(0, 1_000_000)]
 
 

@@ -23,6 +23,8 @@ MAX_REMINDERS = 5
 MAX_REMINDER_MINUTES = 40_320
 MAX_EVENT_DAYS = 366
 
+# It leaves room for the start that an occurrence's id adds.
+_LONGEST_SERIES_ID = 1_024
 _EMAIL = re.compile(r"[a-z0-9.!#$%&'*+/=?^_`{|}~-]+@[a-z0-9-]+(\.[a-z0-9-]+)+")
 _OCCURRENCE_ID = re.compile(r"(.+)_(\d{8}(?:T\d{6}Z)?)", re.ASCII)
 
@@ -78,6 +80,8 @@ class Guest(TerseModel):
     """A person, a room or an outside address that is invited to an event."""
 
     email: Email
+    # For someone outside the directory.
+    name: Label | None = None
     response: Response = "needsAction"
     optional: Flag = False
     comment: Line | None = None
@@ -157,6 +161,8 @@ class Event(TerseModel):
 
         if self.series_id:
             raise refusal("cannot be set on one occurrence of a series; remove it", "recurrence")
+        if len(self.event_id) > _LONGEST_SERIES_ID:
+            raise refusal(f"must have at most {_LONGEST_SERIES_ID:,} characters", "event_id")
         if self.start_time and not self.time_zone:
             raise refusal("is missing; a series needs the zone whose clock it keeps", "time_zone")
         try:

@@ -24,8 +24,8 @@ MAX_STEPS = 50
 class ScriptedBooking(TerseModel):
     """Someone else adds an event just after the agent first reads a calendar's events or times.
 
-    No route avoids it: it also happens just before the agent first puts an event on that
-    calendar, and at the latest when the agent finishes.
+    No route avoids it: it also happens just before the agent first writes any event, and at the
+    latest when the agent finishes.
     """
 
     after_reading: CalendarId

@@ -54,7 +54,8 @@ class AclRule(Model):
     role: Role
 
 
-Acl = Annotated[tuple[AclRule, ...], Field(max_length=MAX_RULES)]
+# A calendar in the log also has the rules for its owner and its domain.
+Acl = Annotated[tuple[AclRule, ...], Field(max_length=MAX_RULES + 2)]
 
 
 class WorldPerson(TerseModel):
@@ -174,6 +175,8 @@ class World(TerseModel):
         refuse_repeats((event.event_id for event in self.events), "events", "event_id")
 
     def _check_rules(self, acl: Acl, people: set[str], teams: set[str], *at: str | int) -> None:
+        if len(acl) > MAX_RULES:
+            raise refusal(f"must have at most {MAX_RULES} entries, not {len(acl)}", *at)
         for n, rule in enumerate(acl):
             kind, _, value = rule.scope.partition(":")
             if any(earlier.scope == rule.scope for earlier in acl[:n]):
@@ -208,8 +211,8 @@ class World(TerseModel):
                 raise refusal(f"{quoted(event.event_id)} {problem}", "events", n, "event_id")
             if event.calendar_id != series[series_id].calendar_id:
                 raise refusal("differs from its series'; use that one", "events", n, "calendar_id")
-            if series[series_id].private and not event.private:
-                raise refusal('must be "private", as its series is', "events", n, "visibility")
+            if event.private != series[series_id].private:
+                raise refusal("differs from its series'; use that one", "events", n, "visibility")
 
 
 def require_known(wanted: str, known: Collection[str], where: str, *path: str | int) -> None:

@@ -22,7 +22,7 @@ _FREQUENCIES = ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
 _TIME_PARTS = ("BYHOUR", "BYMINUTE", "BYSECOND")
 # An occurrence that starts by then also ends within the years that an instant may have.
 _LAST_WALL = datetime.fromisoformat("2198-12-01")
-_MAX_STEPS = 150_000
+_MAX_STEPS = 100_000
 _STRETCH = timedelta(days=120)
 
 
@@ -59,12 +59,12 @@ class Series:
                 raise RecurrenceError(error.problem, number) from None
         self._first = first
         self._starts: list[datetime] = []
-        self._known_until = first - timedelta(days=1)
+        self._known_until: datetime | None = None
         self._complete = False
 
     def between(self, first: datetime, last: datetime) -> list[datetime]:
         """The starts from `first` to `last`, both included."""
-        if not self._complete and (last > self._known_until or not self._starts):
+        if not self._complete and (self._known_until is None or last > self._known_until):
             self._extend(max(last, self._first))
         starts = self._starts
         return starts[bisect_left(starts, first) : bisect_right(starts, last)]
@@ -181,7 +181,7 @@ def series_of(event: Event) -> Series:
     return _series(event.recurrence, nominal_range(event)[0], zone)
 
 
-@lru_cache(maxsize=4_096)
+@lru_cache(maxsize=2_048)
 def _series(lines: tuple[str, ...], first: datetime, zone: str | None) -> Series:
     return Series(lines, first, zone_named(zone) if zone else UTC, all_day=zone is None)
 

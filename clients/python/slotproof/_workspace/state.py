@@ -1,9 +1,9 @@
 """One episode's world: the shared base, under the few resources that have been written."""
 
-from collections.abc import Iterable, Iterator
-from copy import copy
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from slotproof._models.workspace_changes import Change, Channel, Subscription
 from slotproof._models.workspace_events import Event, split_occurrence_id
@@ -17,6 +17,7 @@ from slotproof._workspace.recurrence import (
     occurrence_of,
     original_start,
     series_of,
+    start_in_id,
 )
 from slotproof._zones import zone_named
 
@@ -45,63 +46,87 @@ class Occurrence(NamedTuple):
         return occurrence_of(self.source, start) if start else self.source
 
 
+@dataclass(slots=True)
+class Overlay:
+    """What has been written. It holds no part of the base, so it is cheap to keep."""
+
+    log: list[Change] = field(default_factory=list)
+    # None stands for a resource that is gone.
+    events: dict[str, Event | None] = field(default_factory=dict)
+    calendars: dict[str, Calendar | None] = field(default_factory=dict)
+    subscriptions: dict[str, Subscription | None] = field(default_factory=dict)
+    channels: dict[str, Channel] = field(default_factory=dict)
+    # The length of the log when each event was last written.
+    versions: dict[str, int] = field(default_factory=dict)
+    # The ids of the written events that are or were on each calendar, and of each written series'
+    # occurrences. Copies share these, so they are replaced and never changed.
+    shown_on: dict[str, dict[str, None]] = field(default_factory=dict)
+    exceptions: dict[str, dict[str, None]] = field(default_factory=dict)
+
+    def copy(self) -> "Overlay":
+        return Overlay(*(getattr(self, name).copy() for name in self.__slots__))
+
+
 class Workspace:
     """It changes only through `apply`, so a world is always its base and its log."""
 
-    def __init__(self, base: BaseWorld, changes: Iterable[Change] = ()) -> None:
+    def __init__(
+        self, base: BaseWorld, changes: Iterable[Change] = (), overlay: Overlay | None = None
+    ) -> None:
+        """An `overlay` is left as it is: the first write copies it."""
         self.base = base
         self.world = base.world
-        self.log: list[Change] = []
-        self.channels: dict[str, Channel] = {}
-        # None stands for a resource that is gone.
-        self._events: dict[str, Event | None] = {}
-        self._calendars: dict[str, Calendar | None] = {}
-        self._subscriptions: dict[str, Subscription | None] = {}
-        # The length of the log when each event was last written.
-        self._versions: dict[str, int] = {}
-        # For each calendar, the written events that are or were on it.
-        self._written_on: dict[str, tuple[str, ...]] = {}
+        self.overlay = overlay or Overlay()
+        self._owns_overlay = overlay is None
         for change in changes:
             self.apply(change)
 
-    def fork(self) -> Self:
-        """A copy that can be written without touching this one."""
-        twin = copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, dict | list):
-                setattr(twin, name, value.copy())
-        return twin
+    @property
+    def log(self) -> Sequence[Change]:
+        return self.overlay.log
+
+    def fork(self) -> "Workspace":
+        """A copy. Writing to either leaves the other as it is."""
+        self._owns_overlay = False
+        return Workspace(self.base, overlay=self.overlay)
 
     def apply(self, change: Change) -> None:
-        self.log.append(change)
-        kept = not change.deleted
+        if not self._owns_overlay:
+            self.overlay, self._owns_overlay = self.overlay.copy(), True
+        overlay, kept = self.overlay, not change.deleted
+        overlay.log.append(change)
         if event := change.event:
-            self._events[event.event_id] = event if kept else None
-            self._versions[event.event_id] = len(self.log)
+            overlay.events[event.event_id] = event if kept else None
+            overlay.versions[event.event_id] = len(overlay.log)
             for calendar_id in calendars_showing(event):
-                if event.event_id not in (ids := self._written_on.get(calendar_id, ())):
-                    self._written_on[calendar_id] = (*ids, event.event_id)
+                _index(overlay.shown_on, calendar_id, event.event_id)
+            if series_id := event.series_id:
+                _index(overlay.exceptions, series_id, event.event_id)
         elif calendar := change.calendar:
-            self._calendars[calendar.calendar_id] = calendar if kept else None
+            overlay.calendars[calendar.calendar_id] = calendar if kept else None
         elif change.grant and (calendar := self.calendar(change.grant.calendar_id)):
             rules = {rule.scope: rule for rule in (*calendar.acl, change.grant.rule)}
             acl = tuple(rule for rule in rules.values() if rule.role != "none")
-            self._calendars[calendar.calendar_id] = calendar.model_copy(update={"acl": acl})
+            overlay.calendars[calendar.calendar_id] = calendar.model_copy(update={"acl": acl})
         elif entry := change.subscription:
-            self._subscriptions[entry.calendar_id] = entry if kept else None
+            overlay.subscriptions[entry.calendar_id] = entry if kept else None
         elif change.channel:
-            self.channels[change.channel.channel_id] = change.channel
+            overlay.channels[change.channel.channel_id] = change.channel
 
     def calendar(self, calendar_id: str) -> Calendar | None:
         """A person's, a room's or a shared one, with its zone and all of its rules."""
-        if calendar_id in self._calendars:
-            return self._calendars[calendar_id]
+        if calendar_id in self.overlay.calendars:
+            return self.overlay.calendars[calendar_id]
         return self.base.calendar(calendar_id)
 
     def shared_calendars(self) -> list[Calendar]:
         """Those that are neither a person's nor a room's."""
         base = self.base
-        made = (id_ for id_ in self._calendars if id_ not in base.people and id_ not in base.rooms)
+        made = (
+            id_
+            for id_ in self.overlay.calendars
+            if id_ not in base.people and id_ not in base.rooms
+        )
         return list(filter(None, map(self.calendar, dict.fromkeys((*base.shared, *made)))))
 
     def role(self, email: str, calendar_id: str) -> Role:
@@ -115,17 +140,19 @@ class Workspace:
 
     def subscription(self, calendar_id: str) -> Subscription | None:
         """The entry in the user's calendar list, which lasts while they have any access."""
-        entry = self._subscriptions.get(calendar_id, self.base.subscriptions.get(calendar_id))
+        entry = self.overlay.subscriptions.get(
+            calendar_id, self.base.subscriptions.get(calendar_id)
+        )
         return entry if entry and self.role(self.world.user, calendar_id) != "none" else None
 
     def subscriptions(self) -> list[Subscription]:
-        ids = dict.fromkeys((*self.base.subscriptions, *self._subscriptions))
+        ids = dict.fromkeys((*self.base.subscriptions, *self.overlay.subscriptions))
         return list(filter(None, map(self.subscription, ids)))
 
     def stored(self, event_id: str) -> Event | None:
         """A single event, a series or a changed occurrence, even if it is cancelled."""
-        if event_id in self._events:
-            return self._events[event_id]
+        if event_id in self.overlay.events:
+            return self.overlay.events[event_id]
         return self.base.events.get(event_id)
 
     def event(self, event_id: str) -> Event | None:
@@ -139,17 +166,17 @@ class Workspace:
 
     def version(self, event_id: str) -> int:
         """Rises when a stored event is written, from 0."""
-        return self._versions.get(event_id, 0)
+        return self.overlay.versions.get(event_id, 0)
 
     def events(self) -> list[Event]:
         """Every stored event."""
-        return list(filter(None, (self.base.events | self._events).values()))
+        return list(filter(None, (self.base.events | self.overlay.events).values()))
 
     def exceptions(self, series_id: str) -> list[Event]:
         """The changed occurrences of a series, with the cancelled ones."""
-        written = (id_ for id_ in self._events if id_.startswith(f"{series_id}_"))
+        written = self.overlay.exceptions.get(series_id, ())
         ids = dict.fromkeys((*self.base.exceptions.get(series_id, ()), *written))
-        return [e for e in map(self.stored, ids) if e and e.series_id == series_id]
+        return list(filter(None, map(self.stored, ids)))
 
     def events_on(
         self, calendar_id: str, near: tuple[datetime, datetime] | None = None
@@ -158,10 +185,10 @@ class Workspace:
 
         `near` leaves out most of those that cannot overlap a range.
         """
-        timeline, written = self.base.timeline(calendar_id), self._events
+        timeline, written = self.base.timeline(calendar_id), self.overlay.events
         events = timeline.near(*near) if near else timeline.events
         found = [event for event in events if event.event_id not in written]
-        for event in map(written.get, self._written_on.get(calendar_id, ())):
+        for event in map(written.get, self.overlay.shown_on.get(calendar_id, ())):
             if event and (event.calendar_id == calendar_id or event.guest(calendar_id)):
                 found.append(event)
         return found
@@ -193,10 +220,11 @@ class Workspace:
         if event.start_date:
             calendar = self.calendar(calendar_id or event.calendar_id)
             zone = zone_named((calendar and calendar.time_zone) or self.world.time_zone)
-        starts = [first]
+        starts, changed = [first], set()
         if event.recurrence:
             slack = _DAY if zone else timedelta()
             starts = series_of(event).between(start - length - slack, end + slack)
+            changed = {start_in_id(each.event_id) for each in self.exceptions(event.event_id)}
         for nominal in starts:
             begins, ends = nominal, nominal + length
             if zone:
@@ -205,7 +233,7 @@ class Workspace:
                 continue
             if not event.recurrence:
                 yield Occurrence(begins, ends, event)
-            elif self.stored(occurrence_id(event, nominal)) is None:
+            elif nominal not in changed:
                 yield Occurrence(begins, ends, event, nominal)
 
     def busy(
@@ -213,10 +241,10 @@ class Workspace:
     ) -> list[tuple[datetime, datetime]]:
         """Merged and cut to the range. `ignoring` holds ids of events, series or occurrences."""
         ranges: list[tuple[datetime, datetime]] = []
-        ignored = set(ignoring)
+        ignored, is_room = set(ignoring), calendar_id in self.base.rooms
         for each in self.occurrences(calendar_id, start, end):
             event = each.source
-            if each.start == each.end or not blocks(event, calendar_id):
+            if each.start == each.end or not blocks(event, calendar_id, is_room):
                 continue
             if ignored and not ignored.isdisjoint((each.event_id, event.event_id, event.series_id)):
                 continue
@@ -236,10 +264,17 @@ def is_gone(event: Event, calendar_id: str) -> bool:
     return guest is not None and guest.removed
 
 
-def blocks(event: Event, calendar_id: str) -> bool:
-    """An invitation blocks time until it is declined."""
+def blocks(event: Event, calendar_id: str, is_room: bool = False) -> bool:
+    """An invitation blocks time until it is declined, and takes a room even if it is "free"."""
     guest = event.guest(calendar_id)
-    return event.transparency == "opaque" and not (guest and guest.response == "declined")
+    if guest and guest.response == "declined":
+        return False
+    return event.transparency == "opaque" or (is_room and guest is not None)
+
+
+def _index(index: dict[str, dict[str, None]], key: str, event_id: str) -> None:
+    if event_id not in (ids := index.get(key, {})):
+        index[key] = ids | {event_id: None}
 
 
 def _in_order(occurrence: Occurrence) -> tuple[datetime, datetime, str]:

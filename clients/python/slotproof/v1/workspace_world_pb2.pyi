@@ -608,6 +608,7 @@ class Guest(_message.Message):
     OPTIONAL_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     email: _builtins.str
     """The address."""
     response: _builtins.str
@@ -618,6 +619,8 @@ class Guest(_message.Message):
     """What they wrote with their response."""
     removed: _builtins.bool
     """Whether they have deleted the event from their own calendar."""
+    name: _builtins.str
+    """The name of someone outside the directory."""
     def __init__(
         self,
         *,
@@ -626,13 +629,16 @@ class Guest(_message.Message):
         optional: _builtins.bool | None = ...,
         comment: _builtins.str | None = ...,
         removed: _builtins.bool | None = ...,
+        name: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_comment", b"_comment", "_optional", b"_optional", "_removed", b"_removed", "_response", b"_response", "comment", b"comment", "optional", b"optional", "removed", b"removed", "response", b"response"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_comment", b"_comment", "_name", b"_name", "_optional", b"_optional", "_removed", b"_removed", "_response", b"_response", "comment", b"comment", "name", b"name", "optional", b"optional", "removed", b"removed", "response", b"response"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_comment", b"_comment", "_optional", b"_optional", "_removed", b"_removed", "_response", b"_response", "comment", b"comment", "email", b"email", "optional", b"optional", "removed", b"removed", "response", b"response"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_comment", b"_comment", "_name", b"_name", "_optional", b"_optional", "_removed", b"_removed", "_response", b"_response", "comment", b"comment", "email", b"email", "name", b"name", "optional", b"optional", "removed", b"removed", "response", b"response"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__comment: _TypeAlias = _typing.Literal["comment"]  # noqa: Y015
     _WhichOneofArgType__comment: _TypeAlias = _typing.Literal["_comment", b"_comment"]  # noqa: Y015
+    _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
+    _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
     _WhichOneofReturnType__optional: _TypeAlias = _typing.Literal["optional"]  # noqa: Y015
     _WhichOneofArgType__optional: _TypeAlias = _typing.Literal["_optional", b"_optional"]  # noqa: Y015
     _WhichOneofReturnType__removed: _TypeAlias = _typing.Literal["removed"]  # noqa: Y015
@@ -641,6 +647,8 @@ class Guest(_message.Message):
     _WhichOneofArgType__response: _TypeAlias = _typing.Literal["_response", b"_response"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__comment) -> _WhichOneofReturnType__comment | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__optional) -> _WhichOneofReturnType__optional | None: ...
     @_typing.overload
@@ -733,8 +741,8 @@ class ScriptedBooking(_message.Message):
     AFTER_READING_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
     after_reading: _builtins.str
-    """It happens just after the agent first reads this calendar, just before the agent first puts an
-    event on it, or when the agent finishes, whichever comes first.
+    """It happens just after the agent first reads this calendar, just before the agent first writes
+    any event, or when the agent finishes, whichever comes first.
     """
     @_builtins.property
     def event(self) -> Global___Event:

@@ -1,0 +1,216 @@
+"""The tools that write events."""
+
+import re
+from typing import Any
+
+from slotproof._models.workspace_events import Event
+from slotproof._text import quoted
+from slotproof._workspace.state import is_gone
+from slotproof_env.tools import Reply, ToolError
+from slotproof_env.workspace import errors, scopes
+from slotproof_env.workspace import event_arguments as given
+from slotproof_env.workspace.event_edits import checked, edited
+from slotproof_env.workspace.event_saving import Draft
+from slotproof_env.workspace.event_views import EventViewer
+from slotproof_env.workspace.gate import api_tool
+from slotproof_env.workspace.quick_add import read_phrase
+from slotproof_env.workspace.session import Access, Session
+
+_CHOSEN_ID = re.compile(r"[a-v0-9]{5,1024}")
+_ID_FORMAT = '5 to 1,024 of the letters a to v and the digits, such as "sprint42"'
+# What guestsCanModify lets a guest change.
+_MODIFIABLE = {
+    *("summary", "description", "location", "recurrence", "time_zone", "guests"),
+    *("start_time", "end_time", "start_date", "end_date"),
+}
+
+
+def _insert(session: Session, arguments: given.Insert) -> Reply:
+    access = session.open(arguments.calendar_id, "writerWithoutPrivateAccess")
+    if arguments.id is not None and not _CHOSEN_ID.fullmatch(arguments.id):
+        raise errors.malformed("id", arguments.id, "cannot be an event's id", _ID_FORMAT)
+    if arguments.id and _is_taken(session, arguments.id):
+        raise errors.duplicate("id", arguments.id, "Leave id out, or use events_patch.")
+    if arguments.ical_uid and _with_uid(session, access, arguments.ical_uid):
+        raise errors.duplicate("iCalUID", arguments.ical_uid, "Leave it out, or use events_import.")
+    blank = _blank(session, access, arguments.id, ical_uid=arguments.ical_uid or None)
+    return _save(session, access, edited(session, access, blank, arguments, replace=True))
+
+
+def _import(session: Session, arguments: given.Import) -> Reply:
+    access = session.open(arguments.calendar_id, "writerWithoutPrivateAccess")
+    old = _with_uid(session, access, arguments.ical_uid)
+    if old and old.calendar_id != access.id:
+        raise errors.duplicate("iCalUID", arguments.ical_uid, "The calendar has that invitation.")
+    old = old or _blank(session, access, ical_uid=arguments.ical_uid)
+    return _save(session, access, edited(session, access, old, arguments, replace=True))
+
+
+def _quick_add(session: Session, arguments: given.QuickAdd) -> Reply:
+    access = session.open(arguments.calendar_id, "writerWithoutPrivateAccess")
+    fields = read_phrase(arguments.text, session.task.world.now.astimezone(access.zone))
+    return _save(session, access, checked(_blank(session, access, **fields)))
+
+
+def _patch(session: Session, arguments: given.Patch) -> Reply:
+    access, old = _writable(session, arguments)
+    new = edited(session, access, old, arguments, replace=isinstance(arguments, given.Update))
+    if old.calendar_id != access.id:
+        if new.status == "cancelled" != old.status:
+            return _save(session, access, without(old, access.id))
+        _check_guests_change(session, access, old, new)
+    return _save(session, access, new)
+
+
+def _delete(session: Session, arguments: given.Delete) -> Reply:
+    access, event = _writable(session, arguments)
+    if is_gone(event, access.id):
+        raise errors.gone(event.event_id, "Nothing more needs doing.")
+    _save(session, access, without(event, access.id))
+    return {}
+
+
+def _move(session: Session, arguments: given.Move) -> Reply:
+    access, event = _writable(session, arguments)
+    if event.calendar_id != access.id:
+        raise _not_the_organiser(event, "move it")
+    if is_gone(event, access.id):
+        raise errors.gone(event.event_id, 'To restore it, patch its status to "confirmed".')
+    if event.series_id:
+        advice = "Move the whole series, by the occurrence's recurringEventId."
+        raise errors.invalid("eventId", "is one occurrence, which cannot change calendar", advice)
+    destination = session.open(arguments.destination, "writerWithoutPrivateAccess", "destination")
+    return _save(session, destination, event.model_copy(update={"calendar_id": destination.id}))
+
+
+def without(event: Event, calendar_id: str) -> Event:
+    """An event once a calendar deletes it: the organiser's cancels it, and a guest's declines."""
+    if event.calendar_id == calendar_id:
+        return event.model_copy(update={"status": "cancelled"})
+    left = {"response": "declined", "removed": True}
+    guests = (g.model_copy(update=left) if g.email == calendar_id else g for g in event.guests)
+    return event.model_copy(update={"guests": tuple(guests)})
+
+
+def _save(session: Session, access: Access, event: Event) -> Reply:
+    if event.private:
+        session.require(access, "writer")
+    draft = Draft(session)
+    draft.save(event)
+    draft.commit()
+    return EventViewer(session, access).view(session.workspace.event(event.event_id) or event)
+
+
+def _writable(
+    session: Session, arguments: given.Patch | given.Delete | given.Move
+) -> tuple[Access, Event]:
+    access = session.open(arguments.calendar_id, "writerWithoutPrivateAccess")
+    viewer = EventViewer(session, access)
+    event = viewer.find(arguments.event_id)
+    if event.private:
+        session.require(access, "writer")
+    errors.require_etag(getattr(arguments, "etag", None), viewer.etag(event), "events_get")
+    series = session.workspace.stored(event.series_id or "")
+    if series and series.status == "cancelled":
+        raise errors.gone(series.event_id, "Its occurrences went with it.")
+    if event.status == "cancelled" and event.calendar_id != access.id:
+        raise errors.gone(event.event_id, "Only its organiser can restore it.")
+    return access, event
+
+
+def _check_guests_change(session: Session, access: Access, old: Event, new: Event) -> None:
+    changed = {name for name in Event.model_fields if getattr(old, name) != getattr(new, name)}
+    if changed - (_MODIFIABLE if old.guests_can_modify else {"guests"}):
+        raise _not_the_organiser(old, "change that")
+    adds = any(old.guest(guest.email) is None for guest in new.guests)
+    if adds and not (old.guests_can_invite_others or old.guests_can_modify):
+        raise _not_the_organiser(old, "invite others")
+
+
+def _not_the_organiser(event: Event, action: str) -> ToolError:
+    organiser = quoted(event.calendar_id, 120)
+    return errors.forbidden(
+        "forbiddenForNonOrganizer",
+        f"This calendar is only a guest of the event, and only the organiser's can {action}.",
+        [
+            f"If the user may write to the calendar {organiser}, send the call with that id.",
+            "A guest can always patch its own responseStatus in attendees.",
+        ],
+        organizer=event.calendar_id,
+    )
+
+
+def _blank(session: Session, access: Access, event_id: str | None = None, **fields: Any) -> Event:
+    """Not yet a valid event."""
+    if event_id is None:
+        event_id = session.new_id()
+        while _is_taken(session, event_id):
+            event_id += "0"
+    return Event.model_construct(
+        event_id=event_id, calendar_id=access.id, creator=session.user, **fields
+    )
+
+
+def _is_taken(session: Session, event_id: str) -> bool:
+    return session.workspace.stored(event_id) is not None
+
+
+def _with_uid(session: Session, access: Access, uid: str) -> Event | None:
+    """Among the events whose details the user sees, so that no answer betrays another."""
+    viewer = EventViewer(session, access)
+    for event in session.workspace.events_on(access.id):
+        if not event.series_id and viewer.reveals(event) and viewer.ical_uid(event) == uid:
+            return event
+    return None
+
+
+def _tool(name: str, description: str, arguments: Any, handle: Any, *unmodelled: str) -> Any:
+    lacks = given.UNMODELLED.union(unmodelled)
+    return api_tool(name, description, scopes.WRITE_EVENTS, arguments, handle, lacks)
+
+
+TOOLS = (
+    _tool(
+        "events_insert",
+        "Create an event or a series. To book a room, list its address in attendees: the reply "
+        "shows whether it accepted. A team's address invites its members. Also takes Google's "
+        "status, colorId, reminders, guestsCan* and sendUpdates, as patch and update do.",
+        given.Insert,
+        _insert,
+    ),
+    _tool(
+        "events_patch",
+        "Change only the fields given, of an event, a series or one occurrence. A list replaces "
+        "the old one whole: a guest left out is removed, and one sent without their "
+        "responseStatus loses their reply. Only the user's own response can be set.",
+        given.Patch,
+        _patch,
+    ),
+    _tool(
+        "events_update",
+        "Replace an event: every field left out is cleared. Takes what events_get returns.",
+        given.Update,
+        _patch,
+    ),
+    _tool(
+        "events_delete",
+        "Cancel an event, a series or one occurrence for everyone. On a guest's calendar, it only "
+        "declines. To end a series early, patch UNTIL into its recurrence.",
+        given.Delete,
+        _delete,
+    ),
+    _tool("events_move", "Move an event to another calendar, not in time.", given.Move, _move),
+    _tool(
+        "events_quick_add",
+        'Create an event from a phrase such as "Lunch tomorrow at 1pm for 45 minutes".',
+        given.QuickAdd,
+        _quick_add,
+    ),
+    _tool(
+        "events_import",
+        "Add a copy of an outside event, with no guests, or replace the one with that iCalUID.",
+        given.Import,
+        _import,
+        *("attendees", "attendeesOmitted", "organizer"),
+    ),
+)

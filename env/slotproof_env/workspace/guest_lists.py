@@ -1,0 +1,88 @@
+"""What a list of attendees does to an event's guests. Nobody can answer for someone else."""
+
+from collections.abc import Iterator
+
+from slotproof._models.workspace_events import Event, Guest, Response
+from slotproof_env.workspace import errors
+from slotproof_env.workspace.event_arguments import Attendee, Insert, Patch
+from slotproof_env.workspace.session import Access, Session
+
+MAX_ROOMS = 10
+
+
+def edited_guests(
+    session: Session, access: Access, old: Event, body: Insert | Patch
+) -> tuple[Guest, ...]:
+    before = {guest.email: guest for guest in old.guests}
+    own = {access.id, session.user}
+    sent = {
+        attendee.email: _guest(session, attendee, before.get(attendee.email), own, old)
+        for attendee in _expanded(session, body.attendees or (), before)
+    }
+    organises = old.calendar_id == access.id
+    sees_all = organises or (old.guests_can_modify and old.guests_can_see_other_guests)
+    if body.attendees_omitted or not sees_all:
+        # A guest's list is not the whole list, so it can only add, and give their own response.
+        sent = before | {e: guest for e, guest in sent.items() if e in own or e not in before}
+    if sum(email in session.base.rooms for email in sent) > MAX_ROOMS:
+        raise errors.invalid("attendees", f"has more than {MAX_ROOMS} rooms", "Invite fewer.")
+    # Order means nothing, so sending the same guests in another is no change.
+    return tuple(sent[email] for email in before | sent if email in sent)
+
+
+def _expanded(
+    session: Session, attendees: tuple[Attendee, ...], before: dict[str, Guest]
+) -> Iterator[Attendee]:
+    """A team stands for its members, and an entry of a member's own comes later and wins."""
+    for team_entry in attendees:
+        if team := session.base.teams.get(team_entry.email):
+            for member in team.members:
+                known = before.get(member)
+                yield Attendee.model_construct(
+                    email=member,
+                    optional=known.optional if known else team_entry.optional,
+                    response_status=known.response if known else None,
+                )
+    for position, attendee in enumerate(attendees):
+        if attendee.email not in session.base.teams:
+            if attendee.email not in before:
+                require_address(session, attendee.email, f"attendees[{position}].email")
+            yield attendee
+
+
+def require_address(session: Session, email: str, field: str) -> None:
+    """An address in the organisation must be a person's or a room's. Any other may be anyone's."""
+    base = session.base
+    is_ours = email.endswith(f"@{base.world.domain}") or session.workspace.calendar(email)
+    if is_ours and email not in base.people and email not in base.rooms:
+        advice = "Find the address with directory_search."
+        raise errors.not_found(field, email, "person or room with the address", advice)
+
+
+def _guest(
+    session: Session, attendee: Attendee, known: Guest | None, own: set[str], event: Event
+) -> Guest:
+    email, response, comment = attendee.email, attendee.response_status, attendee.comment
+    is_outsider = email not in session.base.people and email not in session.base.rooms
+    name = (attendee.display_name if is_outsider else None) or (known and known.name)
+    if email in own and email not in session.base.rooms:
+        if response is None:
+            first: Response = "accepted" if email == event.calendar_id else "needsAction"
+            response, comment = (known.response, known.comment) if known else (first, comment)
+    elif known and response not in (None, "needsAction"):
+        response, comment = known.response, known.comment
+    elif known and known.response == "needsAction":
+        response, comment = "needsAction", known.comment
+    else:
+        response, comment = "needsAction", None
+    optional = attendee.optional
+    if known and email in own and "optional" not in attendee.model_fields_set:
+        optional = known.optional
+    return Guest(
+        email=email,
+        name=name or None,
+        response=response,
+        optional=optional,
+        comment=comment,
+        removed=bool(known and known.removed and response == "declined"),
+    )

@@ -1,0 +1,54 @@
+"""What other people do. Each step hangs on what the agent did, never on the route that it took."""
+
+from collections.abc import Collection, Sequence
+
+from slotproof._models.workspace_changes import Change
+from slotproof._models.workspace_events import Event, Guest
+from slotproof._models.workspace_script import ScriptedReply
+from slotproof._workspace.state import Workspace
+from slotproof_env.workspace.session import Session
+
+
+def make_bookings(session: Session, after_reading: Collection[str] | None = None) -> None:
+    """Those still to come that wait on these calendars, or else all of them."""
+    for position, booking in enumerate(session.task.script.bookings):
+        booked = session.ledger.progress.booked
+        is_due = after_reading is None or booking.after_reading in after_reading
+        if is_due and position not in booked:
+            session.write([session.change("script", event=booking.event)])
+            session.ledger.advance(booked=(*booked, position))
+
+
+def reply_to_invitations(session: Session, before: Workspace, changes: Sequence[Change]) -> None:
+    replies = {reply.email: reply for reply in session.task.script.replies}
+    for change in changes if replies else ():
+        event = change.event
+        if event is None or change.deleted or event.status == "cancelled":
+            continue
+        old = before.event(event.event_id)
+        guests = tuple(
+            _answered(guest, replies[guest.email], event)
+            if guest.email in replies and is_asked_anew(guest.email, old, event)
+            else guest
+            for guest in event.guests
+        )
+        if guests != event.guests:
+            answered = event.model_copy(update={"guests": guests})
+            session.write([session.change("script", event=answered)])
+
+
+def is_asked_anew(email: str, old: Event | None, new: Event) -> bool:
+    """Whether a guest of the new event has yet to hear of it, or of its times."""
+    return not (old and old.status != "cancelled" and old.guest(email) and same_times(old, new))
+
+
+def same_times(old: Event, new: Event) -> bool:
+    fields = ("start_time", "end_time", "start_date", "end_date", "recurrence")
+    same_clock = not new.recurrence or old.time_zone == new.time_zone
+    return same_clock and all(getattr(old, name) == getattr(new, name) for name in fields)
+
+
+def _answered(guest: Guest, reply: ScriptedReply, event: Event) -> Guest:
+    if reply.accepts_start_time and event.start_time == reply.accepts_start_time:
+        return guest.model_copy(update={"response": "accepted", "comment": None})
+    return guest.model_copy(update={"response": reply.response, "comment": reply.comment})
