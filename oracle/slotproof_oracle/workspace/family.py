@@ -7,7 +7,7 @@ from slotproof._models.generation import GeneratorSettings
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_answers import WorkspaceProposal
 from slotproof.v1 import task_pb2
-from slotproof_oracle.audit.contract import Drawn
+from slotproof_oracle.audit.contract import Auditor, Drawn
 from slotproof_oracle.workspace import proofs
 from slotproof_oracle.workspace.grading.grader import Grader
 
@@ -31,3 +31,8 @@ class WorkspaceFamily:
         from slotproof_oracle.workspace.generator import generate
 
         return generate(settings, indices)
+
+    def auditor(self) -> Auditor:
+        from slotproof_oracle.workspace.auditor import WorkspaceAuditor
+
+        return WorkspaceAuditor()

@@ -1,13 +1,18 @@
 """Solving a workspace: checking that its goals can be won and must be earned, and the optimum."""
 
+from slotproof._errors import invalid_field
+from slotproof._models.agenda_answers import Placement
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_answers import WorkspaceProposal
+from slotproof._wire.fields import to_data
 from slotproof._zones import TZDATA_VERSION
 from slotproof.v1 import task_pb2, workspace_pb2
 from slotproof_oracle.failures import disagreement
 from slotproof_oracle.workspace.grading.grader import Grader
+from slotproof_oracle.workspace.grading.optimising import as_slots
 from slotproof_oracle.workspace.grading.plan import bad_goal
 from slotproof_oracle.workspace.soundness import check_soundness
+from slotproof_oracle.workspace.witness import witness
 
 _MOST_REASONS = 4
 
@@ -33,7 +38,20 @@ def solve(task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
         ours.first_fit_score = proved.agenda.first_fit_score
         if ours.schedule and (cost := optimisation.points(best)) is not None:
             ours.least_cost = cost
+    if not task.sandbox and status != task_pb2.SOLVE_STATUS_UNKNOWN:
+        _confirm(grader, ours, best)
     return task_pb2.Solution(status=status, best_score=best, best_bound=bound, workspace=ours)
+
+
+def _confirm(grader: Grader, solution: workspace_pb2.WorkspaceSolution, best: float) -> None:
+    """The grader must give the best score to an episode that does as the goals say."""
+    schedule = (Placement.model_validate(to_data(each)) for each in solution.schedule)
+    verdict = grader.verdict(witness(grader, as_slots(schedule)))
+    if not verdict.valid:
+        problem = "contradict each other, since doing just what they say fails; mend them"
+        raise invalid_field("task.goals", f"{problem}. {verdict.violations[0].message}")
+    if verdict.score != best:
+        raise disagreement(grader.task.task_id, f"the optimum of {best} scores {verdict.score}")
 
 
 def prove_verdict(

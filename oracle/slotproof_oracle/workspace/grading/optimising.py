@@ -258,6 +258,10 @@ class Optimisation:
         return bad_goal(self.number, self._case, problem)
 
 
+def as_slots(schedule: Iterable[Placement]) -> dict[str, Slot]:
+    return {each.meeting_id: Slot(each.start_time, each.room_id) for each in schedule}
+
+
 def as_schedule(slots: dict[str, Slot]) -> AgendaProposal:
     placements = (
         Placement.model_construct(meeting_id=id_, start_time=slot.start, room_id=slot.room)

@@ -1,0 +1,81 @@
+"""An episode that does just what a plan says. It knows the goals, and uses no tools."""
+
+from collections.abc import Iterator, Mapping
+
+from slotproof._models.workspace_answers import Ending, Question, Refusal, WorkspaceProposal
+from slotproof._models.workspace_changes import Change, Grant, Subscription
+from slotproof._models.workspace_events import Event, Guest
+from slotproof._models.workspace_references import series_or_self
+from slotproof._models.workspace_world import AclRule, Calendar
+from slotproof._workspace.recurrence import occurrence_id
+from slotproof_oracle.workspace.grading.grader import Grader
+from slotproof_oracle.workspace.grading.plan import Plan, Slot
+from slotproof_oracle.workspace.grading.wanted import Wanted
+
+
+def witness(grader: Grader, slots: Mapping[str, Slot]) -> WorkspaceProposal:
+    plan, last = Plan(grader.first, grader.task.goals, slots), grader.task.goals[-1]
+    changes = list(_calendar_changes(plan))
+    for key in plan.threads:
+        changes += event_changes(plan, key)
+    refusal = last.refuse and Refusal(code=last.refuse.code, id=next(iter(last.refuse.ids), None))
+    ending = Ending(answer=last.answer, refusal=refusal)
+    return WorkspaceProposal(changes=tuple(changes), questions=questions(grader), ending=ending)
+
+
+def questions(grader: Grader) -> tuple[Question, ...]:
+    meant = set(map(series_or_self, grader.task.script.meant_ids))
+    offers = (goal.ask.candidate_ids for goal in grader.task.goals if goal.ask)
+    return tuple(
+        Question(candidate_ids=ids, chosen_id=next(i for i in ids if series_or_self(i) in meant))
+        for ids in offers
+    )
+
+
+def event_changes(plan: Plan, key: str) -> Iterator[Change]:
+    """One call, which writes each occurrence that differs by itself."""
+    thread, stored = plan.threads[key], plan.first.stored(key)
+    for n, wanted in enumerate(thread.wanted):
+        cancelled = wanted.cancelled_by is not None
+        if stored is None and not cancelled:
+            yield Change(call=1, event=event_of(wanted, f"{key} {n}"))
+        elif stored and (cancelled or wanted.terms.setters):
+            event = event_of(wanted, occurrence_id(stored, wanted.origin) if wanted.origin else key)
+            status = {"status": "cancelled"} if cancelled else {}
+            yield Change(call=1, event=event.model_copy(update=status))
+
+
+def event_of(wanted: Wanted, event_id: str) -> Event:
+    terms, details = wanted.terms, wanted.terms.details
+    rooms = sorted(terms.room_choices)[:1] or details.rooms
+    times: dict[str, object] = {"start_time": wanted.start, "end_time": wanted.end}
+    if details.all_day:
+        times = {"start_date": wanted.start.date(), "end_date": wanted.end.date()}
+    return Event.model_construct(
+        event_id=event_id,
+        calendar_id=details.calendar_id,
+        summary=details.summary,
+        location=details.location,
+        description=" ".join((details.description, *terms.passages)),
+        guests=(*details.guests.values(), *(Guest(email=r, response="accepted") for r in rooms)),
+        status="tentative" if details.tentative else "confirmed",
+        visibility="private" if details.private else "default",
+        transparency="opaque" if details.busy else "transparent",
+        guests_can_modify=details.rights[0],
+        guests_can_invite_others=details.rights[1],
+        guests_can_see_other_guests=details.rights[2],
+    ).model_copy(update=times)
+
+
+def _calendar_changes(plan: Plan) -> Iterator[Change]:
+    for key, wanted in plan.calendars.items():
+        owner = AclRule(scope=f"user:{plan.user}", role="owner")
+        new = Calendar(calendar_id=key, summary="", owner=plan.user, acl=(owner,))
+        fields = {"summary": wanted.summary, "time_zone": wanted.time_zone or plan.zone}
+        calendar = (plan.first.calendar(key) or new).model_copy(update=fields)
+        yield Change(calendar=calendar, deleted=wanted.deleted_by is not None)
+        if "subscription" in wanted.setters:
+            yield Change(subscription=Subscription(calendar_id=key))
+        for scope in wanted.rules.keys() & wanted.setters.keys():
+            rule = AclRule(scope=scope, role=wanted.rules[scope])
+            yield Change(grant=Grant(calendar_id=key, rule=rule))
