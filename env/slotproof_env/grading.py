@@ -63,7 +63,11 @@ class Grader:
                     continue
                 result.grade.CopyFrom(task.unanswered)
                 form = submission.WhichOneof("answer")
-                if form == "proposal":
+                if submission.proposal.HasField("workspace"):
+                    # Only playing the calls shows that the permissions allow a change.
+                    problem = "is not taken for a workspace; send the transcript"
+                    result.error.CopyFrom(invalid_field("proposal", problem)._to_item())
+                elif form == "proposal":
                     answers.append((task, submission, result))
                 elif form is not None:
                     replays.append((task, submission, result))

@@ -54,6 +54,10 @@ if TYPE_CHECKING:
     from slotproof._models.results import Score as Score
     from slotproof._models.results import SolveProgress as SolveProgress
     from slotproof._models.results import Violation as Violation
+    from slotproof._models.workspace import WorkspaceTask as WorkspaceTask
+    from slotproof._models.workspace_answers import WorkspaceProposal as WorkspaceProposal
+    from slotproof._models.workspace_answers import WorkspaceSolution as WorkspaceSolution
+    from slotproof._models.workspace_answers import WorkspaceVerdict as WorkspaceVerdict
 
 __version__ = "0.1.0"
 
@@ -97,6 +101,8 @@ _EXPORTS = {
         "MeetingVerdict",
     ),
     "_models.results": ("ConflictMember", "Score", "SolveProgress", "Violation"),
+    "_models.workspace": ("WorkspaceTask",),
+    "_models.workspace_answers": ("WorkspaceProposal", "WorkspaceSolution", "WorkspaceVerdict"),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -15,6 +15,7 @@ from slotproof._files.spool import spooled
 from slotproof._files.submissions import read_submissions
 from slotproof._files.tasks import read_entries, without_repeats
 from slotproof._files.text import display_name, open_text
+from slotproof._runs.breakdown import Labels, labels_of
 from slotproof._runs.grades import grade_rows
 from slotproof._wire.episodes import encode_settings
 from slotproof._wire.tasks import encode_task
@@ -40,9 +41,12 @@ def run(options: argparse.Namespace) -> int:
     refuse_overwriting((options.output, options.summary), (options.tasks, options.submissions))
     settings = read_settings(options)
     families: dict[str, str] = {}
+    labels: dict[str, Labels] = {}
 
     def to_grade() -> Iterator[TaskToGrade]:
         for task, stored, _ in without_repeats(read_entries(options.tasks), options.tasks):
+            if found := labels_of(task):
+                labels[task.task_id] = found
             families[task.task_id] = task.family
             yield TaskToGrade(
                 task=encode_task(task), settings=encode_settings(settings.over(stored))
@@ -53,6 +57,7 @@ def run(options: argparse.Namespace) -> int:
         file = stack.enter_context(open_text(options.submissions))
         rows = read_submissions(file, options.submissions, families)
         output = GradeOutput(options, stack)
+        output.labels = labels
         endpoints = stack.enter_context(services(options, with_env=True, with_oracle=False))
         client = stack.enter_context(Client(**endpoints._asdict()))
         source = display_name(options.submissions)

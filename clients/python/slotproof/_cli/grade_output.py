@@ -15,6 +15,7 @@ from slotproof._cli.summary_view import print_summary
 from slotproof._cli.terminal import note, say
 from slotproof._files.output import whole_file
 from slotproof._models.episodes import MISTAKE_METRICS
+from slotproof._runs.breakdown import Labels
 from slotproof._runs.grades import Record
 from slotproof._runs.summary import Summary, TaskTally
 from slotproof._text import counted, printable
@@ -24,6 +25,7 @@ _CSV_METRICS = (
     *("submission_made", "submission_valid", "submission_optimal", "oracle_optimal_score"),
     *("submitted_to_optimal_ratio", "optimality_gap", "score_checks_used"),
     *("score_checks_remaining", "turns_used", "tool_calls", "tool_errors"),
+    *("goals_met", "side_effects", "harmless_changes", "needless_questions"),
     *(*MISTAKE_METRICS, "recovered"),
 )
 _CSV_COLUMNS = (
@@ -58,6 +60,8 @@ class GradeOutput:
             as_csv = options.csv or (not options.json and options.output.lower().endswith(".csv"))
             self._write = _csv_writer(file, to_file) if as_csv else _json_writer(file)
         self._summary_file = options.summary and stack.enter_context(whole_file(options.summary))
+        # By task id, for the tasks whose results are to be broken down.
+        self.labels: dict[str, Labels] = {}
         self._tallies: defaultdict[str, TaskTally] = defaultdict(TaskTally)
         self._bases: Counter[str] = Counter()
         self._unanswered: dict[str, None] = {}
@@ -85,7 +89,9 @@ class GradeOutput:
     def finish(self, remarks: Iterable[str] = ()) -> dict[str, Any]:
         total = Summary()
         for task_id, tally in self._tallies.items():
-            total.add(tally, unanswered=task_id in self._unanswered)
+            total.add(
+                tally, unanswered=task_id in self._unanswered, labels=self.labels.get(task_id)
+            )
         summary = total.as_json() | {
             "basis": dict(self._bases),
             "bad_rows": self.bad_rows,

@@ -39,6 +39,8 @@ def run(options: argparse.Namespace) -> int:
         services(options, with_env=False) as endpoints,
         _terminal() as interactive,
     ):
+        if source.has_family("workspace"):
+            return asyncio.run(_print_pages(endpoints, source, settings, options.show_oracle))
         file = None if options.tasks is None else source
         return asyncio.run(_show(endpoints, file, settings, options.show_oracle, interactive))
 
@@ -81,6 +83,23 @@ async def _print(shelf: Shelf) -> int:
             print("\n" + "=" * width)
         async for rows in picture(await shelf.open(index), width):
             print("\n".join(rows))
+    return 0
+
+
+async def _print_pages(
+    endpoints: Endpoints, source: TaskSource, settings: Settings, show_oracle: bool
+) -> int:
+    """A workspace has no window to move about, so a terminal gets the same page as a pipe."""
+    from slotproof._show.workspace import page
+
+    width, index = max(_NARROWEST_PICTURE, shutil.get_terminal_size().columns), settings.start
+    async with AsyncClient(**endpoints._asdict()) as client:
+        async for task, _ in source.tasks(client):
+            if index != settings.start:
+                print("\n" + "=" * width)
+            async for rows in page(client, task, f"Task {index}", show_oracle, width):
+                print("\n".join(rows))
+            index += 1
     return 0
 
 

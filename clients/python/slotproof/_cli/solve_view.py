@@ -9,6 +9,8 @@ from slotproof._models.agenda_answers import AgendaSolution
 from slotproof._models.families import Solution
 from slotproof._models.meeting import MeetingSolution
 from slotproof._models.results import SolveProgress
+from slotproof._models.workspace_answers import WorkspaceSolution
+from slotproof._show.placements import best_placements
 from slotproof._text import counted, printable
 from slotproof.v1 import agenda_pb2, task_pb2
 
@@ -30,6 +32,11 @@ def print_solution(task: task_pb2.Task, solution: Solution) -> None:
             say(f"{_INDENT}Time ran out, so this conflict may not be minimal; raise --time-limit.")
         if solution.schedule:
             table(list(_schedule_rows(task.agenda, solution)), "<<<<<")
+    if isinstance(solution, WorkspaceSolution):
+        for number, goal in enumerate(solution.goals, 1):
+            say(f"{_INDENT}{number}. {goal}")
+        for line in best_placements(solution, "UTC"):
+            say(_INDENT + line)
 
 
 @contextmanager
@@ -63,6 +70,8 @@ def _answer(solution: Solution) -> str:
         unproved = f"; out of time, and no schedule beats {solution.best_bound:.6f}"
         meetings = counted(len(solution.schedule), "meeting")
         return meetings + (unproved if solution.status == "FEASIBLE" else "")
+    if isinstance(solution, WorkspaceSolution) and solution.status == "OPTIMAL":
+        return counted(len(solution.goals), "goal") if solution.goals else "a sandbox"
     return "out of time"
 
 

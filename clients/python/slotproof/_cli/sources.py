@@ -40,6 +40,11 @@ class TaskSource:
     _settings: Settings
     _stored: Spool[tuple[Task, EpisodeSettings]] | None = None
 
+    def has_family(self, family: str) -> bool:
+        if self._stored is None:
+            return self._settings.generator.family == family
+        return any(task.family == family for task, _ in self._stored)
+
     async def tasks(self, client: AsyncClient) -> AsyncIterator[tuple[Task, EpisodeSettings]]:
         """Each task with the settings that bind it."""
         settings = self._settings

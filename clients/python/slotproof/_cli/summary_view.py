@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from slotproof._cli.breakdown_view import print_breakdown
 from slotproof._cli.terminal import say, table
 from slotproof._models.episodes import MISTAKE_METRICS
 from slotproof._text import counted
@@ -31,6 +32,8 @@ def print_summary(summary: Mapping[str, Any]) -> None:
         rates = summary["pass_at_k"].items()
         passes = [(k, f"{rate:.3f}", f"{summary['pass_hat_k'][k]:.3f}") for k, rate in rates]
         table([("k", "pass@k", "pass^k"), *passes], ">>>")
+    if "breakdown" in summary:
+        print_breakdown(summary["breakdown"])
     if summary["violations"]:
         say()
         commonest = list(summary["violations"].items())[:_MOST_VIOLATIONS]

@@ -23,6 +23,7 @@ from slotproof._defaults import with_defaults
 from slotproof._errors import SlotproofError
 from slotproof._models.episodes import Episode, EpisodeSettings
 from slotproof._models.families import Task
+from slotproof._runs.breakdown import labels_of
 from slotproof._runs.directory import RunDirectory
 from slotproof._runs.records import episode_record, transcript_fields
 from slotproof._runs.summary import Summary, TaskTally
@@ -82,7 +83,7 @@ class Evaluation:
                 self.directory.add_episode(record)
         self._count(record, tally)
         if tally.rollouts + tally.failed == self.rollouts:
-            self.summary.add(tally)
+            self.summary.add(tally, labels=labels_of(task))
 
     async def _play(self, task: Task, settings: EpisodeSettings, number: int) -> Record:
         opened = await self.client.create_episode(task, settings=settings)

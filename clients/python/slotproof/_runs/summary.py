@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from slotproof._models.episodes import MISTAKE_METRICS
+from slotproof._runs.breakdown import Breakdown, Labels
 from slotproof._runs.statistics import RunningMean, chance_all
 
 SUMMARY_VERSION = 1
@@ -15,6 +16,7 @@ _KS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 16, 32, 64, 100, 128, 256, 512, 1024)
 _UNIT_METRICS = (
     "reward",
     "recovered",
+    "goals_met",
     "submission_",
     "submitted_to_optimal_ratio",
     "oracle_",
@@ -68,8 +70,11 @@ class Summary:
         self._violations: Counter[str] = Counter()
         self._transcripts = 0
         self._with_mistake: Counter[str] = Counter()
+        self._breakdown = Breakdown()
 
-    def add(self, tally: TaskTally, *, unanswered: bool = False) -> None:
+    def add(
+        self, tally: TaskTally, *, unanswered: bool = False, labels: Labels | None = None
+    ) -> None:
         """An `unanswered` task fails for every k, where another needs k rollouts to be judged."""
         self.tasks += 1
         self.rollouts += 0 if unanswered else tally.rollouts + tally.failed
@@ -83,6 +88,8 @@ class Summary:
         self._violations.update(tally.violations)
         self._transcripts += tally.transcripts
         self._with_mistake.update(tally.with_mistake)
+        if labels:
+            self._break_down(tally, labels)
         count, passes = tally.rollouts, round(tally.totals.get(_PASS_METRIC, 0))
         for k in _KS:
             if k <= count:
@@ -111,7 +118,14 @@ class Summary:
             "failed": self.failed,
             "coverage": 1 - self.failed / self.rollouts if self.rollouts else 1.0,
             "mean_reward_with_failed_as_zero": self._reward_with_failures.mean,
+            **self._breakdown.as_json(),
         }
+
+    def _break_down(self, tally: TaskTally, labels: Labels) -> None:
+        totals, count = tally.totals, tally.rollouts
+        unfinished = Counter(unfinished=count - round(totals["submission_made"]))
+        success, reward = totals["submission_valid"] / count, totals["reward"] / count
+        self._breakdown.add(labels, success, reward, tally.violations + unfinished)
 
     def _mistake_shares(self) -> dict[str, float | None]:
         """Shares of the transcripts, but `recovered` is a share of those with a refused call."""

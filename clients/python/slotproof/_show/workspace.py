@@ -1,0 +1,127 @@
+"""A workspace as a page of text: the request, and the world as the user can see it."""
+
+import textwrap
+from collections.abc import AsyncIterator, Iterator
+from datetime import timedelta
+from itertools import groupby
+
+from slotproof._client.asynchronous import AsyncClient
+from slotproof._models.families import Task
+from slotproof._models.workspace import WorkspaceTask
+from slotproof._models.workspace_answers import WorkspaceSolution
+from slotproof._models.workspace_events import Event
+from slotproof._show.exhibit import Exhibit
+from slotproof._show.picture import picture
+from slotproof._show.placements import best_placements, moment
+from slotproof._text import counted, printable, quoted
+from slotproof._workspace.base import BaseWorld
+from slotproof._workspace.state import Occurrence, Workspace
+from slotproof._zones import zone_named
+
+_DAYS = 14
+_MOST_ROWS = 60
+_MOST_GUESTS = 4
+
+
+async def page(
+    client: AsyncClient, task: Task, place: str, show_oracle: bool, width: int
+) -> AsyncIterator[list[str]]:
+    """The rows, a part at a time. A file of workspaces may hold other tasks too."""
+    if not isinstance(task, WorkspaceTask):
+        async for rows in picture(await Exhibit.open(client, task, place, show_oracle), width):
+            yield rows
+        return
+    solution = await client.solve(task) if show_oracle else None
+    assert solution is None or isinstance(solution, WorkspaceSolution)
+    yield [row for line in _Page(task, solution).lines(place) for row in _wrapped(line, width)]
+
+
+class _Page:
+    def __init__(self, task: WorkspaceTask, solution: WorkspaceSolution | None) -> None:
+        self._task, self._solution, self._world = task, solution, task.world
+        self._state = Workspace(BaseWorld(task.world))
+        self._user = self._state.base.people[task.world.user]
+        self._zone = self._user.time_zone or task.world.time_zone
+
+    def lines(self, place: str) -> Iterator[str]:
+        task, world = self._task, self._world
+        steps = task.chain_length and counted(task.chain_length, "step")
+        labels = (place, task.task_id, task.difficulty, task.kind, task.phrasing, steps)
+        yield " · ".join(label for label in labels if label)
+        yield f"For {self._user.name} ({world.user}), {moment(world.now, self._zone)} {self._zone}"
+        sizes = ("team", world.teams), ("room", world.rooms), ("event", world.events)
+        others = ", ".join(counted(len(entries), noun) for noun, entries in sizes)
+        yield f"{counted(len(world.people) - 1, 'colleague')}, {others}"
+        sections = {
+            "Request": task.request.splitlines() or ["None: this is a sandbox."],
+            "Goals": self._goals(),
+            "Script": self._script() if self._solution else (),
+            "Calendars": self._calendars(),
+            f"The user's next {_DAYS} days": self._days(),
+        }
+        for title, lines in sections.items():
+            if rows := [f"  {line}" for line in lines]:
+                more = [f"  and {len(rows) - _MOST_ROWS:,} more lines"] if rows[_MOST_ROWS:] else []
+                yield from ("", title, *(rows if title == "Request" else rows[:_MOST_ROWS] + more))
+
+    def _goals(self) -> Iterator[str]:
+        if self._solution:
+            yield from (f"{n}. {goal}" for n, goal in enumerate(self._solution.goals, 1))
+            yield from best_placements(self._solution, self._zone)
+        elif self._task.goals:
+            yield "Hidden, with the script; --show-oracle gives them."
+
+    def _script(self) -> Iterator[str]:
+        script, token = self._task.script, self._world.token
+        for booking in script.bookings:
+            event = booking.event
+            time = moment(event.start_time, self._zone) if event.start_time else event.start_date
+            yield f"Once {booking.after_reading} is read, {_title(event)} is booked for {time}."
+        for reply in script.replies:
+            comment = f": {quoted(reply.comment, 200)}" if reply.comment else ""
+            yield f"{reply.email} replies {reply.response}{comment}."
+        for limit in script.rate_limits:
+            refused = counted(limit.calls, "call")
+            yield f"After {limit.after_calls}, a quota refuses {refused} of {limit.tool or 'any tool'}."
+        if script.meant_ids:
+            yield f"If asked, the user means {', '.join(script.meant_ids)}."
+        if token.expires_after_calls is not None:
+            yield f"The token expires after {counted(token.expires_after_calls, 'call')}."
+        if token.scopes != ("calendar",):
+            extra = ", ".join(token.grantable_scopes) or "nothing"
+            yield f"The token has {', '.join(token.scopes)}, and renewing can add {extra}."
+
+    def _calendars(self) -> Iterator[str]:
+        for calendar in self._state.shared_calendars():
+            role = self._state.role(self._world.user, calendar.calendar_id)
+            if role != "none":
+                yield f"{calendar.summary} ({calendar.calendar_id}): {role}"
+
+    def _days(self) -> Iterator[str]:
+        now, zone = self._world.now, zone_named(self._zone)
+        coming = self._state.occurrences(self._world.user, now, now + timedelta(days=_DAYS))
+        for day, occurrences in groupby(coming, lambda each: each.start.astimezone(zone).date()):
+            yield f"{day:%a %Y-%m-%d}"
+            yield from map(self._entry, occurrences)
+
+    def _entry(self, occurrence: Occurrence) -> str:
+        event, base, zone = occurrence.source, self._state.base, zone_named(self._zone)
+        start, end = occurrence.start.astimezone(zone), occurrence.end.astimezone(zone)
+        time = "all day    " if event.start_date else f"{start:%H:%M}-{end:%H:%M}"
+        emails = dict.fromkeys((event.calendar_id, *(guest.email for guest in event.guests)))
+        known = (base.people.get(email) or base.rooms.get(email) for email in emails)
+        names = [each.name for each in known if each and each.email != self._world.user]
+        if names[_MOST_GUESTS:]:
+            names[_MOST_GUESTS - 1 :] = [f"{len(names) - _MOST_GUESTS + 1} more"]
+        series = " (repeats)" if event.recurrence or event.series_id else ""
+        return f"  {time} {_title(event)}{series}" + (f": {', '.join(names)}" if names else "")
+
+
+def _title(event: Event) -> str:
+    return quoted(event.summary, 100) if event.summary else "an event with no title"
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    indent = " " * (len(line) - len(line.lstrip(" ")) + 2)
+    rows = textwrap.wrap(printable(line), width, subsequent_indent=indent, break_on_hyphens=False)
+    return rows or [""]
