@@ -6,6 +6,7 @@ from pydantic import Field
 
 from slotproof._models.base import Flag, Label, Model, SparseModel, Whole
 from slotproof._models.times import Date, WallClock, ZoneName
+from slotproof._models.workspace_goals import Costs
 
 MAX_STEPS = 8
 
@@ -23,7 +24,7 @@ Action = Literal[
     "best_time",
     "clear_day",
 ]
-Question = Literal["start", "organizer", "decliner", "accepted", "count"]
+Question = Literal["start", "organizer", "decliner", "awaiting", "count"]
 
 
 class DayDescription(SparseModel):
@@ -39,12 +40,11 @@ class TimeDescription(SparseModel):
     day: DayDescription | None = None
     clock: WallClock | None = None
     time_zone: ZoneName | None = None
-    their_zone: Flag = False
     minutes: Annotated[int, Whole(-1_440, 1_440)] = 0
 
 
 class PersonDescription(SparseModel):
-    basis: Literal["named", "team", "manager", "previous", "their_manager", "organizer", "decliner"]
+    basis: Literal["named", "team", "previous", "their_manager", "organizer", "decliner"]
     name: Label | None = None
     team: Label | None = None
 
@@ -56,10 +56,18 @@ class CalendarDescription(SparseModel):
 
 
 class EventDescription(SparseModel):
-    basis: Literal["titled", "one_to_one", "previous"]
+    basis: Literal["titled", "one_to_one"]
     title: Label | None = None
     person: PersonDescription | None = None
     day: DayDescription | None = None
+
+
+class SearchDescription(SparseModel):
+    first_day: DayDescription | None = None
+    last_day: DayDescription | None = None
+    step_minutes: Annotated[int, Whole(5, 1_440)]
+    building: Label | None = None
+    costs: Costs | None = None
 
 
 class IntentStep(SparseModel):
@@ -75,6 +83,9 @@ class IntentStep(SparseModel):
     role: Label | None = None
     question: Question | None = None
     or_primary: Flag = False
+    follows_proposal: Flag = False
+    search: SearchDescription | None = None
+    day: DayDescription | None = None
 
 
 class WorkspaceIntent(Model):

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from slotproof.v1 import workspace_goal_pb2 as _workspace_goal_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -62,6 +63,9 @@ class IntentStep(_message.Message):
     ROLE_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     OR_PRIMARY_FIELD_NUMBER: _builtins.int
+    FOLLOWS_PROPOSAL_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
+    DAY_FIELD_NUMBER: _builtins.int
     action: _builtins.str
     """What to do, such as "create" or "share"."""
     title: _builtins.str
@@ -78,6 +82,8 @@ class IntentStep(_message.Message):
     """What the user wants to know, such as "start" or "organizer"."""
     or_primary: _builtins.bool
     """Whether a new event goes on the user's own calendar if `calendar` refuses it."""
+    follows_proposal: _builtins.bool
+    """Whether a new event moves to any time that its guest proposes."""
     @_builtins.property
     def calendar(self) -> Global___CalendarDescription:
         """The calendar to write to, share or ask about. Unset means the user's own."""
@@ -88,11 +94,19 @@ class IntentStep(_message.Message):
 
     @_builtins.property
     def people(self) -> _containers.RepeatedCompositeFieldContainer[Global___PersonDescription]:
-        """Whom to invite, add, share with or remove."""
+        """Whom to invite, add, share with or remove, or whose zone a new calendar takes."""
 
     @_builtins.property
     def time(self) -> Global___TimeDescription:
         """When an event should start."""
+
+    @_builtins.property
+    def search(self) -> Global___SearchDescription:
+        """Where and how to look for the best times."""
+
+    @_builtins.property
+    def day(self) -> Global___DayDescription:
+        """The day to clear."""
 
     def __init__(
         self,
@@ -109,10 +123,13 @@ class IntentStep(_message.Message):
         role: _builtins.str | None = ...,
         question: _builtins.str | None = ...,
         or_primary: _builtins.bool = ...,
+        follows_proposal: _builtins.bool = ...,
+        search: Global___SearchDescription | None = ...,
+        day: Global___DayDescription | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_interval_weeks", b"_interval_weeks", "_minutes", b"_minutes", "_question", b"_question", "_role", b"_role", "_title", b"_title", "calendar", b"calendar", "count", b"count", "event", b"event", "interval_weeks", b"interval_weeks", "minutes", b"minutes", "question", b"question", "role", b"role", "time", b"time", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_interval_weeks", b"_interval_weeks", "_minutes", b"_minutes", "_question", b"_question", "_role", b"_role", "_title", b"_title", "calendar", b"calendar", "count", b"count", "day", b"day", "event", b"event", "interval_weeks", b"interval_weeks", "minutes", b"minutes", "question", b"question", "role", b"role", "search", b"search", "time", b"time", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_interval_weeks", b"_interval_weeks", "_minutes", b"_minutes", "_question", b"_question", "_role", b"_role", "_title", b"_title", "action", b"action", "calendar", b"calendar", "count", b"count", "event", b"event", "interval_weeks", b"interval_weeks", "minutes", b"minutes", "or_primary", b"or_primary", "people", b"people", "question", b"question", "role", b"role", "time", b"time", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_interval_weeks", b"_interval_weeks", "_minutes", b"_minutes", "_question", b"_question", "_role", b"_role", "_title", b"_title", "action", b"action", "calendar", b"calendar", "count", b"count", "day", b"day", "event", b"event", "follows_proposal", b"follows_proposal", "interval_weeks", b"interval_weeks", "minutes", b"minutes", "or_primary", b"or_primary", "people", b"people", "question", b"question", "role", b"role", "search", b"search", "time", b"time", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
     _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
@@ -142,8 +159,54 @@ class IntentStep(_message.Message):
 Global___IntentStep: _TypeAlias = IntentStep  # noqa: Y015
 
 @_typing.final
+class SearchDescription(_message.Message):
+    """The bounds of a search for times, and what "best" means."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_DAY_FIELD_NUMBER: _builtins.int
+    LAST_DAY_FIELD_NUMBER: _builtins.int
+    STEP_MINUTES_FIELD_NUMBER: _builtins.int
+    BUILDING_FIELD_NUMBER: _builtins.int
+    COSTS_FIELD_NUMBER: _builtins.int
+    step_minutes: _builtins.int
+    """The distance between possible starts, from midnight."""
+    building: _builtins.str
+    """The building in which to book a room."""
+    @_builtins.property
+    def first_day(self) -> Global___DayDescription:
+        """The first day, or the whole week. Unset means the week of the day to clear."""
+
+    @_builtins.property
+    def last_day(self) -> Global___DayDescription:
+        """The last day, unless the search covers a whole week."""
+
+    @_builtins.property
+    def costs(self) -> _workspace_goal_pb2.Costs:
+        """Unset means that the earliest time is best."""
+
+    def __init__(
+        self,
+        *,
+        first_day: Global___DayDescription | None = ...,
+        last_day: Global___DayDescription | None = ...,
+        step_minutes: _builtins.int = ...,
+        building: _builtins.str | None = ...,
+        costs: _workspace_goal_pb2.Costs | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_building", b"_building", "building", b"building", "costs", b"costs", "first_day", b"first_day", "last_day", b"last_day"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_building", b"_building", "building", b"building", "costs", b"costs", "first_day", b"first_day", "last_day", b"last_day", "step_minutes", b"step_minutes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__building: _TypeAlias = _typing.Literal["building"]  # noqa: Y015
+    _WhichOneofArgType__building: _TypeAlias = _typing.Literal["_building", b"_building"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__building) -> _WhichOneofReturnType__building | None: ...
+
+Global___SearchDescription: _TypeAlias = SearchDescription  # noqa: Y015
+
+@_typing.final
 class DayDescription(_message.Message):
-    """A day, or a whole week, in the user's zone."""
+    """A day, a week or a month, in the user's zone."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -159,7 +222,7 @@ class DayDescription(_message.Message):
     ahead: _builtins.int
     """How many units after the present one."""
     weekday: _builtins.int
-    """From 1 for Monday. Unset, with the unit "week", means all of that week."""
+    """From 1 for Monday. Unset means all of the week or month."""
     ordinal: _builtins.int
     """Which such weekday of the month, from 1, or -1 for the last."""
     date: _builtins.str
@@ -202,7 +265,6 @@ class TimeDescription(_message.Message):
     DAY_FIELD_NUMBER: _builtins.int
     CLOCK_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
-    THEIR_ZONE_FIELD_NUMBER: _builtins.int
     MINUTES_FIELD_NUMBER: _builtins.int
     basis: _builtins.str
     """"clock" gives `day` and `clock`. "shifted" is `minutes` after the event's present start.
@@ -213,8 +275,6 @@ class TimeDescription(_message.Message):
     """As HH:MM."""
     time_zone: _builtins.str
     """The IANA zone of `clock`. Unset means the user's."""
-    their_zone: _builtins.bool
-    """Whether `clock` is in the zone of the first person whom the step names."""
     minutes: _builtins.int
     """See `basis`."""
     @_builtins.property
@@ -228,12 +288,11 @@ class TimeDescription(_message.Message):
         day: Global___DayDescription | None = ...,
         clock: _builtins.str | None = ...,
         time_zone: _builtins.str | None = ...,
-        their_zone: _builtins.bool = ...,
         minutes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_clock", b"_clock", "_time_zone", b"_time_zone", "clock", b"clock", "day", b"day", "time_zone", b"time_zone"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock", b"_clock", "_time_zone", b"_time_zone", "basis", b"basis", "clock", b"clock", "day", b"day", "minutes", b"minutes", "their_zone", b"their_zone", "time_zone", b"time_zone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock", b"_clock", "_time_zone", b"_time_zone", "basis", b"basis", "clock", b"clock", "day", b"day", "minutes", b"minutes", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__clock: _TypeAlias = _typing.Literal["clock"]  # noqa: Y015
     _WhichOneofArgType__clock: _TypeAlias = _typing.Literal["_clock", b"_clock"]  # noqa: Y015
@@ -256,9 +315,9 @@ class PersonDescription(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     TEAM_FIELD_NUMBER: _builtins.int
     basis: _builtins.str
-    """"named" and "team" give `name`, and "manager" is the user's. The others come from the previous
-    step: "previous" is its person, "their_manager" that person's manager, and "organizer" and
-    "decliner" belong to its event.
+    """"named" and "team" give `name`. The others come from the previous step: "previous" is its
+    person, "their_manager" that person's manager, and "organizer" and "decliner" belong to its
+    event.
     """
     name: _builtins.str
     """A given name, a full name or a team's name."""
@@ -333,9 +392,7 @@ class EventDescription(_message.Message):
     PERSON_FIELD_NUMBER: _builtins.int
     DAY_FIELD_NUMBER: _builtins.int
     basis: _builtins.str
-    """"titled" gives `title`, "one_to_one" has only the user and `person`, and "previous" is the
-    previous step's.
-    """
+    """"titled" gives `title`, and "one_to_one" has only the user and `person`."""
     title: _builtins.str
     """Words of its title."""
     @_builtins.property
@@ -344,7 +401,7 @@ class EventDescription(_message.Message):
 
     @_builtins.property
     def day(self) -> Global___DayDescription:
-        """When it starts."""
+        """When it starts. Unset means a whole series."""
 
     def __init__(
         self,

@@ -4,13 +4,13 @@ from datetime import date
 
 from slotproof._models.workspace_events import Response
 from slotproof._models.workspace_world import AclRule, Role
+from slotproof._workspace.slots import Span
 from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.week import instant_at
 from slotproof_oracle.workspace.generator.draft import (
     DAY,
     WEEK,
     Draft,
-    Span,
     guest_list,
     monday_of,
     span_of,

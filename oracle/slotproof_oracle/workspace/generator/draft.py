@@ -1,7 +1,7 @@
 """A world in the making. Each step of a request plants in it what that step needs."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import count
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from slotproof._models.workspace_events import Event, Guest, Response
 from slotproof._models.workspace_script import ScriptedBooking, ScriptedReply
 from slotproof._models.workspace_world import AclRule, Calendar, Role, Token, World
+from slotproof._workspace.slots import Span, overlap
 from slotproof._zones import zone_named
 from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.week import instant_at
@@ -16,7 +17,6 @@ from slotproof_oracle.workspace.generator.organisation import Colleague, Organis
 from slotproof_oracle.workspace.generator.presets import Recipe
 from slotproof_oracle.workspace.generator.vocabulary import Vocabulary
 
-Span = tuple[datetime, datetime]
 DAY = timedelta(days=1)
 WEEK = timedelta(weeks=1)
 MINUTE = timedelta(minutes=1)
@@ -34,8 +34,6 @@ class SharedCalendar:
     owner: Colleague
     rules: dict[str, Role]
     listed: bool = True
-    # Those whose access the request changes, so that no other step bears on them.
-    affected: set[Colleague] = field(default_factory=set)
 
     @property
     def title(self) -> str:
@@ -51,7 +49,8 @@ class Draft:
         self.events: list[Event] = []
         self.bookings: list[ScriptedBooking] = []
         self.replies: list[ScriptedReply] = []
-        self.meant_ids: list[str] = []
+        # The times that the request fills, frees or invites someone to.
+        self.changed: list[Span] = []
         # What no step has taken yet, which leaves the rest for the background.
         self.subjects = dice.shuffled("subjects", words.subjects)
         self.projects = dice.shuffled("projects", words.projects)
@@ -62,6 +61,7 @@ class Draft:
         ]
         # Times that the request's events take or will take, and that nothing else may.
         self._reserved: list[Span] = []
+        self._extras = [person for person in self.org.people if person.manager is None]
         self._dice, self._serial = dice, count()
 
     def new_id(self) -> str:
@@ -75,6 +75,12 @@ class Draft:
                 self.bystanders.remove(person)
                 return person
         return self.org.hire(rare=rare, zone=zone)
+
+    def extras(self, count: int, dice: Dice) -> list[Colleague]:
+        """People to fill a guest list. Nothing is ever scripted for them."""
+        while len(self._extras) < count:
+            self._extras.append(self.someone())
+        return dice.shuffled("extras", self._extras)[:count]
 
     def subject(self) -> str:
         return self.subjects.pop()
@@ -117,6 +123,9 @@ class Draft:
     def is_free(self, spans: Iterable[Span]) -> bool:
         return not any(overlap(span, other) for span in spans for other in self._reserved)
 
+    def is_changed(self, span: Span) -> bool:
+        return any(overlap(span, other) for other in self.changed)
+
     def reserve(self, spans: Sequence[Span]) -> None:
         if not self.is_free(spans):
             raise RedrawError("free_time")
@@ -148,10 +157,6 @@ class Draft:
             calendars=tuple(calendars),
             events=tuple(sorted(self.events, key=lambda event: event.event_id)),
         )
-
-
-def overlap(first: Span, second: Span) -> bool:
-    return first[0] < second[1] and second[0] < first[1]
 
 
 def span_of(start: datetime, minutes: int) -> Span:

@@ -139,7 +139,9 @@ class Organisation:
         unused = [given for given in (rares if rare else commons) if not self.namesakes[given]]
         for attempt in range(len(self.people) + 1_000):
             given = unused[0] if unused else dice.pick(f"given {attempt}", commons)
-            surname = dice.pick(f"twin {attempt}", dice.pick(f"pair {attempt}", self._words.surnames))
+            surname = dice.pick(
+                f"twin {attempt}", dice.pick(f"pair {attempt}", self._words.surnames)
+            )
             if (given, surname) not in self._names:
                 return given, surname
         raise AssertionError("the vocabulary has more names than the largest organisation")

@@ -1,0 +1,95 @@
+"""Steps that ask for a fact."""
+
+from dataclasses import replace
+from datetime import date
+
+from slotproof._models.workspace_answers import WorkspaceAnswer
+from slotproof._models.workspace_goals import Goal
+from slotproof._models.workspace_intent import DayDescription, Question
+from slotproof._workspace.recurrence import occurrence_of
+from slotproof_oracle.workspace.generator import dates
+from slotproof_oracle.workspace.generator.draft import DAY, RedrawError
+from slotproof_oracle.workspace.generator.plan import PEOPLE
+from slotproof_oracle.workspace.generator.planting import Planted, Setting, one_to_one, plant
+from slotproof_oracle.workspace.generator.stage import Stage
+from slotproof_oracle.workspace.generator.step import Step
+
+
+def answer(stage: Stage) -> Step:
+    question = stage.dice.pick("question", _questions(stage))
+    if question == "organizer":
+        setting = Setting(stage.own_calendar(), host=stage.draft.someone(), user_is_guest=True)
+    else:
+        setting = (question == "start" and one_to_one(stage)) or _readable(stage)
+    if question == "count":
+        planted = plant(stage, setting, "occurrence", _day_next_month(stage))
+        planted, fact = _thin_out(stage, planted)
+    else:
+        planted = plant(stage, setting, "single")
+        fact = _fact(question, planted)
+    return Step(
+        "answer",
+        stage.goal(Goal(answer=fact), *planted.concerned),
+        details={"question": question},
+        **planted.step_fields(),
+    )
+
+
+def _questions(stage: Stage) -> list[Question]:
+    link = stage.brief.takes
+    if link in PEOPLE:
+        return ["start"]
+    questions: list[Question] = ["start", "decliner", "awaiting"]
+    if link != "day":
+        questions.append("count")
+    if link != "calendar" and not stage.denied:
+        questions.append("organizer")
+    return questions
+
+
+def _readable(stage: Stage) -> Setting:
+    """In a denied step the user sees only when the calendar is busy."""
+    if stage.brief.takes == "calendar":
+        return Setting(stage.shared_calendar("owner"))
+    place = stage.dice.pick("place", ["shared", "colleague", *["own"] * (not stage.denied)])
+    if place == "own":
+        return Setting(stage.own_calendar())
+    choose = stage.shared_calendar if place == "shared" else stage.colleagues_calendar
+    return Setting(choose("freeBusyReader" if stage.denied else "reader"))
+
+
+def _fact(question: Question, planted: Planted) -> WorkspaceAnswer:
+    if question == "start":
+        return WorkspaceAnswer(time=planted.span[0])
+    if question == "awaiting":
+        waiting = [guest for guest in planted.event.guests if guest.response == "needsAction"]
+        if not waiting:
+            raise RedrawError("worthwhile")
+        return WorkspaceAnswer(number=len(waiting))
+    return WorkspaceAnswer(ids=(planted.people[question].email,))
+
+
+def _day_next_month(stage: Stage) -> date:
+    today = stage.draft.org.today
+    days = (today + n * DAY for n in range(63))
+    working = [day for day in days if dates.months_between(today, day) == 1 and day.weekday() < 5]
+    return stage.dice.pick("day", working)
+
+
+def _thin_out(stage: Stage, planted: Planted) -> tuple[Planted, WorkspaceAnswer]:
+    """Cancels up to two of next month's occurrences, and counts the rest."""
+    draft = stage.draft
+    starts = [
+        start
+        for start, _ in planted.spans
+        if dates.months_between(draft.org.today, draft.local(start).date()) == 1
+    ]
+    others = stage.dice.shuffled("cancelled", [s for s in starts if s != planted.span[0]])
+    cancelled = others[: stage.dice.whole("how many", (0, 2))]
+    for start in cancelled:
+        occurrence = occurrence_of(planted.event, start)
+        draft.events.append(occurrence.model_copy(update={"status": "cancelled"}))
+    month = DayDescription(unit="month", ahead=1)
+    words = planted.reference.words.model_copy(update={"day": month})
+    reworded = replace(planted, reference=replace(planted.reference, words=words))
+    return reworded, WorkspaceAnswer(number=len(starts) - len(cancelled))
