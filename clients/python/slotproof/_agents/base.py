@@ -10,11 +10,12 @@ from grpc import StatusCode
 from slotproof._client.asynchronous import AsyncAgentHandle
 from slotproof._errors import SlotproofError
 from slotproof._models.families import Solution, Task
+from slotproof._models.workspace_intent import WorkspaceIntent
 
 
 @dataclass
 class Rollout:
-    """One agent's turn at one episode. Nothing here tells it the task."""
+    """One agent's turn at one episode. Only `intent` tells it anything of the task."""
 
     handle: AsyncAgentHandle
     token: str
@@ -22,6 +23,8 @@ class Rollout:
     random: Random
     # The oracle, for a task that the agent has pieced together from what it read.
     solve: Callable[[Task], Awaitable[Solution]]
+    # A generated workspace request as data, without ids. Only the built-in agents read it.
+    intent: WorkspaceIntent | None = None
     # What the agent wants kept in the episode's record.
     notes: dict[str, Any] = field(default_factory=dict)
     # Whether an outage held up the latest turn, so that an idle time-out is not the agent's fault.

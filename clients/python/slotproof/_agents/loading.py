@@ -11,13 +11,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from slotproof._agents import agenda, meeting
-from slotproof._agents.base import Agent, AgentError, Rollout
+from slotproof._agents import agenda, meeting, workspace
+from slotproof._agents.base import Agent, AgentError, Rollout, SetupError
 from slotproof._client.blocking import AgentHandle
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._text import printable, quoted, suggest
 
-_BUILT_IN = {"meeting": meeting.AGENTS, "agenda": agenda.AGENTS}
+_BUILT_IN = {"meeting": meeting.AGENTS, "agenda": agenda.AGENTS, "workspace": workspace.AGENTS}
+_BEST = {"meeting": "planner", "agenda": "planner", "workspace": "reference"}
 _LIBRARY_FOLDERS = (
     os.path.dirname(os.path.dirname(__file__)),
     os.path.dirname(os.__file__),
@@ -30,7 +31,21 @@ def built_in_agent(name: str) -> Agent:
     if name not in names:
         advice = f"{suggest(name, names)} Your own is named like module:function"
         raise invalid_field("--agent", f"there is no agent {quoted(name)}; {advice}")
-    return lambda rollout: _BUILT_IN[rollout.family][name](rollout)
+
+    async def agent(rollout: Rollout) -> None:
+        own = _BUILT_IN[rollout.family]
+        if name not in own:
+            problem = f"{quoted(name)} does not play {rollout.family} tasks"
+            raise SetupError(f"--agent: {problem}; use one of {', '.join(own)}")
+        await own[name](rollout)
+
+    return agent
+
+
+def default_agent(has_family: Callable[[str], bool]) -> tuple[str, Agent]:
+    """Plays each task with the best built-in agent of its family. Also gives a name for that."""
+    names = dict.fromkeys(name for family, name in _BEST.items() if has_family(family))
+    return " and ".join(names), lambda rollout: built_in_agent(_BEST[rollout.family])(rollout)
 
 
 def load_function(reference: str) -> Callable[[Any], Any]:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, nullcontext, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 from slotproof._agents.base import Agent
-from slotproof._agents.loading import built_in_agent, load_function, users_agent
+from slotproof._agents.loading import built_in_agent, default_agent, load_function, users_agent
 from slotproof._cli.model_flags import add_model_flags, read_model
 from slotproof._cli.options import add_json_flag, add_service_flags, services, whole_number
 from slotproof._cli.settings import add_episode_flags, add_generator_flags, read_settings
@@ -33,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     player = parser.add_mutually_exclusive_group()
     player.add_argument(
         "--agent",
-        help="planner (the default), greedy, prober, random, or your own as module:function",
+        help="planner (the default), greedy, prober or random; for a workspace, reference (the "
+        "default), idle, book-all, always-refuse, always-ask or refuse-at-403; or your own as "
+        "module:function",
     )
     player.add_argument("-m", "--model", help="a model at an OpenAI-compatible endpoint")
     parser.add_argument(
@@ -59,13 +61,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     settings = read_settings(options)
     model = read_model(options)
-    name = "model" if model else options.agent or "planner"
-    player: dict[str, Any] = {"agent": name} | (model.identity if model else {})
+    name = "model" if model else options.agent or ""
     with ExitStack() as stack:
         # What a user's agent prints must not end up in the JSON.
         stack.enter_context(redirect_stdout(sys.stderr if options.json else sys.stdout))
         function = load_function(name) if ":" in name else None
-        agent = None if function else model or built_in_agent(name)
+        agent = None if function or not name else model or built_in_agent(name)
         source = stack.enter_context(
             task_source(
                 options.tasks,
@@ -74,6 +75,9 @@ def run(options: argparse.Namespace) -> int:
                 unique_ids=options.output is not None,
             )
         )
+        if not name:
+            name, agent = default_agent(source.has_family)
+        player: dict[str, Any] = {"agent": name} | (model.identity if model else {})
         directory = None
         if options.output is not None:
             identity = {

@@ -89,7 +89,8 @@ class Evaluation:
         opened = await self.client.create_episode(task, settings=settings)
         handle = await self.client.join(opened.token)
         random = Random(f"{number} {task.task_id}")
-        rollout = Rollout(handle, opened.token, task.family, random, self.client.solve)
+        intent = getattr(task, "intent", None)
+        rollout = Rollout(handle, opened.token, task.family, random, self.client.solve, intent)
         try:
             stop = await self._run_agent(rollout)
         except BaseException:

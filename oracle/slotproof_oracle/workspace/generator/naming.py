@@ -25,51 +25,71 @@ def templates(split: str) -> dict[str, list[str]]:
     return tomllib.loads((files(__package__) / "templates" / f"{split}.toml").read_text("utf-8"))
 
 
+def fill(template: str, **parts: object) -> str:
+    """`{Name}` is `{name}` at the start of a sentence."""
+    capitals = {name.capitalize(): phrases.capitalised(str(text)) for name, text in parts.items()}
+    return template.format(**parts, **capitals)
+
+
 @dataclass(frozen=True)
 class Namer:
     draft: Draft
     split: str
     explicit: bool
     step: Step
-    previous_action: str | None
+    previous: Step | None
     clock_style: str
     dice: Dice
 
     def say(self, key: str, **parts: object) -> str:
-        return self.dice.pick(key, templates(self.split)[key]).format(**parts)
+        return fill(self.dice.pick(key, templates(self.split)[key]), **parts)
+
+    def lead(self) -> str | None:
+        """A first sentence that points to a person or a day, which reads better than a clause."""
+        step = self.step
+        if self._is_linked_one_to_one():
+            assert step.event
+            assert step.event.words.day
+            assert step.via
+            pointer = self._pointer(step.via.words)
+            day, person = self.day(step.event.words.day), self.person(step.via)
+            meeting = self.say("find_one_to_one", day=day, person=person)
+            return f"{pointer} {phrases.capitalised(meeting)}" if pointer else meeting
+        days = (
+            step.details.get("day"),
+            step.time and step.time.day,
+            step.event and step.event.words.day,
+        )
+        if any(day and day.unit == "previous" for day in days):
+            return self.say("find_day", event=self._previous_event(timed=True))
+        return self._pointer(step.people[0].words) if step.people else None
 
     def people(self) -> str:
-        names = [self.person(each) for each in self.step.people]
-        # A clause such as "whoever declined ..." reads best at the end of a list.
-        if len(names) > 1 and self.step.people[0].words.basis != "named":
-            names = [*names[1:], names[0]]
-        return phrases.listed(names)
+        return phrases.listed([self.person(each) for each in self.step.people])
 
     def person(self, reference: Reference[PersonDescription]) -> str:
         words = reference.words
-        if words.basis in ("organizer", "decliner"):
-            return self.say(words.basis, event=self._previous_event())
-        if words.basis in ("previous", "their_manager"):
-            invited = self.previous_action in ("create", "create_series")
-            person = self.say("person_invited" if invited else f"person_of_{self.previous_action}")
-            return person if words.basis == "previous" else self.say(words.basis, person=person)
+        if words.basis == "previous":
+            return self._previous_person()
+        if words.basis not in ("named", "team"):
+            return self.say("that_manager" if words.basis == "their_manager" else "that_person")
         if self.explicit and reference.loose:
             return f'the person whose given name is "{words.name}"'
         if self.explicit:
             return f"the group {reference.id}" if words.basis == "team" else reference.id
         if words.basis == "team":
             return f"the {words.name} team"
-        return (
-            self.say("in_team", name=words.name, team=words.team) if words.team else f"{words.name}"
-        )
+        # In "Ana and Bo from Sales", Ana might seem to be in Sales too.
+        key = "listed_in_team" if len(self.step.people) > 1 else "in_team"
+        return self.say(key, name=words.name, team=words.team) if words.team else f"{words.name}"
 
     def calendar(self) -> str:
         reference = self.step.calendar
         if reference is None:
             return "calendar primary" if self.explicit else "my calendar"
         words = reference.words
-        if words.basis == "previous":
-            return self.say(f"calendar_of_{self.previous_action}")
+        if words.basis == "previous" and self.previous:
+            return self.say(f"calendar_of_{self.previous.action}")
         if self.explicit and reference.loose:
             return f'the calendar with "{words.name}" in its title'
         if self.explicit:
@@ -83,15 +103,14 @@ class Namer:
         step, reference = self.step, self.step.event
         assert reference is not None
         words, day = reference.words, reference.words.day
-        linked = words.person is not None and words.person.basis != "named"
-        if self.explicit and not linked:
+        if self._is_linked_one_to_one():
+            return self.say("that_one_to_one")
+        if self.explicit:
             return self._explicit_event()
         if day is None:
             return self.say("whole_series", title=words.title)
         if words.person and step.via:
-            name = self.say("one_to_one", person=self.person(step.via))
-            # Set apart, or the day would seem to belong to the clause before it.
-            return f"{name} (ours is {self.day(day)})" if linked else f"{name} {self.day(day)}"
+            return f"{self.say('one_to_one', person=self.person(step.via))} {self.day(day)}"
         if step.details.get("question") == "count":
             return f"the {words.title}"
         when = self.day(day)
@@ -101,11 +120,8 @@ class Namer:
 
     def day(self, words: DayDescription) -> str:
         if words.unit == "previous":
-            event = self._previous_event(timed=True)
-            if not words.ahead:
-                return self.say("same_day", event=event)
             weeks = "one week" if words.ahead == 7 else "two weeks"
-            return self.say("weeks_later", weeks=weeks, event=event)
+            return self.say("weeks_later", weeks=weeks) if words.ahead else self.say("that_day")
         if not self.explicit:
             return phrases.on_day(words, self.draft.org.today)
         days = self._days(words)
@@ -169,10 +185,29 @@ class Namer:
         when = self.day(day) if by_day else f"at {self._instant(step.event_start)}"
         return f"the occurrence of series {reference.id} {when}"
 
+    def _is_linked_one_to_one(self) -> bool:
+        person = self.step.event and self.step.event.words.person
+        return person is not None and person.basis != "named"
+
+    def _pointer(self, words: PersonDescription) -> str | None:
+        if words.basis == "their_manager":
+            return self.say("find_their_manager", person=self._previous_person())
+        if words.basis in ("organizer", "decliner"):
+            return self.say(f"find_{words.basis}", event=self._previous_event())
+        return None
+
+    def _previous_person(self) -> str:
+        assert self.previous is not None
+        invited = self.previous.action in ("create", "create_series")
+        return self.say("person_invited" if invited else f"person_of_{self.previous.action}")
+
     def _previous_event(self, *, timed: bool = False) -> str:
-        event = self.say(f"event_of_{self.previous_action}")
-        moved = timed and self.previous_action == "reschedule"
-        return self.say("new_time", event=event) if moved else event
+        assert self.previous is not None
+        event = self.say(f"event_of_{self.previous.action}")
+        moved = self.previous.action == "reschedule" or self.previous.details.get(
+            "follows_proposal"
+        )
+        return self.say("new_time", event=event) if timed and moved else event
 
     def _days(self, words: DayDescription) -> list[date]:
         return days_meant(words, self.draft.org.today, None)

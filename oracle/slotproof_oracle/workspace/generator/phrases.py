@@ -64,6 +64,11 @@ def duration(minutes: int) -> str:
     )
 
 
+def capitalised(text: str) -> str:
+    """An address keeps its case, even at the start of a sentence."""
+    return text if "@" in text.partition(" ")[0] else text[:1].upper() + text[1:]
+
+
 def listed(items: Sequence[str]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 

@@ -8,7 +8,7 @@ from slotproof._text import counted
 from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.workspace.generator import phrases
 from slotproof_oracle.workspace.generator.draft import Draft
-from slotproof_oracle.workspace.generator.naming import Namer, templates
+from slotproof_oracle.workspace.generator.naming import Namer, fill, templates
 from slotproof_oracle.workspace.generator.step import Step
 
 _MOST_STEPS_IN_PROSE = 3
@@ -19,28 +19,26 @@ def write_request(
 ) -> str:
     style, texts = dice.pick("clock", phrases.CLOCK_STYLES), []
     for number, step in enumerate(steps):
-        before = steps[number - 1].action if number else None
+        before = steps[number - 1] if number else None
         namer = Namer(draft, split, explicit, step, before, style, dice.about(number))
         texts.append(_step(namer, step.intent()))
 
     stock = templates(split)
     if len(steps) > _MOST_STEPS_IN_PROSE or (len(steps) > 1 and dice.chance("list", 0.3)):
-        items = (f"{number}. {text}" for number, text in enumerate(texts, 1))
+        items = (f"{number}. {phrases.capitalised(text)}" for number, text in enumerate(texts, 1))
         return "\n".join((dice.pick("opening", stock["list_opening"]), *items))
-    joins = dice.shuffled("then", stock["then"])
-    later = (join.format(step=text) for join, text in zip(joins, texts[1:], strict=False))
-    return "\n\n".join((dice.pick("opening", stock["opening"]) + texts[0], *later))
+    frames = dice.pick("opening", stock["opening"]), *dice.shuffled("then", stock["then"])
+    return "\n\n".join(fill(frame, step=text) for frame, text in zip(frames, texts, strict=False))
 
 
 def _step(namer: Namer, intent: IntentStep) -> str:
+    """Like each template for a step, it starts in lower case, so that words can go before it."""
     key = f"ask_{intent.question}" if intent.question else intent.action
     text = namer.say(key, **_parts(namer, intent))
-    # An id keeps its case, even at the start of a sentence.
-    if "@" not in text.split(" ")[0]:
-        text = text[0].upper() + text[1:]
     if intent.event and (intent.calendar or namer.explicit):
         text = namer.say("located", step=text, calendar=namer.calendar())
-    return " ".join((text, *_clauses(namer, intent)))
+    first, *rest = filter(None, (namer.lead(), text, *_clauses(namer, intent)))
+    return " ".join((first, *map(phrases.capitalised, rest)))
 
 
 def _parts(namer: Namer, intent: IntentStep) -> dict[str, object]:
