@@ -37,7 +37,7 @@ def parse_arguments(tool: Tool, text: str) -> BaseModel:
 
 
 def _json_object(tool: Tool, text: str) -> dict[str, Any]:
-    names = ", ".join(tool.schema["properties"])
+    names = ", ".join(tool.listed_schema["properties"])
     advice = [f"Send one JSON object with {f'the fields {names}' if names else 'no fields'}."]
     if len(text) > MAX_ARGUMENT_CHARACTERS:
         message = f"The arguments are longer than {MAX_ARGUMENT_CHARACTERS:,} characters."
@@ -104,7 +104,7 @@ def _validation_error(tool: Tool, faults: list[pydantic_core.ErrorDetails]) -> T
     return ToolError(
         "validation_error",
         _paragraph(sentences, len(faults)),
-        [*renames, f"Call {tool.name} with: {_signature(tool.schema) or 'no arguments'}."],
+        [*renames, f"Call {tool.name} with: {_signature(tool.listed_schema) or 'no arguments'}."],
         missing_required_fields=missing,
         invalid_fields=wrong,
         unknown_fields=unknown,

@@ -120,8 +120,12 @@ class Tool:
         return _plain(schema, definitions)
 
     @cached_property
+    def listed_schema(self) -> dict[str, Any]:
+        return self.abridge(self.schema) if self.abridge else self.schema
+
+    @cached_property
     def listing(self) -> episode_pb2.Tool:
-        schema = self.abridge(self.schema) if self.abridge else self.schema
+        schema = self.listed_schema
         return episode_pb2.Tool(
             name=self.name, description=self.description, input_schema_json=json.dumps(schema)
         )

@@ -10,6 +10,7 @@ from slotproof._models.workspace_events import (
     MAX_GUESTS,
     MAX_RECURRENCE_LINES,
     Email,
+    EventColor,
     Line,
     Reminders,
     Response,
@@ -40,8 +41,6 @@ _READ_ONLY = ENVELOPE | {
     *("recurringEventId", "originalStartTime", "sequence"),
 }
 
-EventColor = Literal["1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"]
-
 
 class When(Arguments):
     date_time: DateTime | None = None
@@ -55,7 +54,7 @@ class Attendee(Arguments):
     email: Email
     optional: Flag = False
     response_status: Response | None = None
-    comment: Annotated[Line | None, unlisted()] = None
+    comment: Line | None = None
     display_name: Annotated[Label | None, unlisted()] = None
 
 
@@ -85,11 +84,11 @@ class _Fields(Arguments):
     start: When | None = None
     end: When | None = None
     recurrence: Annotated[tuple[Text, ...], Field(max_length=MAX_RECURRENCE_LINES)] | None = None
-    status: Annotated[Literal["confirmed", "tentative", "cancelled"] | None, unlisted()] = None
+    status: Literal["confirmed", "tentative", "cancelled"] | None = None
     visibility: Literal["default", "public", "private", "confidential"] | None = None
     transparency: Literal["opaque", "transparent"] | None = None
     color_id: Annotated[EventColor | None, unlisted()] = None
-    reminders: Annotated[ReminderChoice | None, unlisted()] = None
+    reminders: ReminderChoice | None = None
     guests_can_modify: Annotated[Flag | None, unlisted()] = None
     guests_can_invite_others: Annotated[Flag | None, unlisted()] = None
     guests_can_see_other_guests: Annotated[Flag | None, unlisted()] = None

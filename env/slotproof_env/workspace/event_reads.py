@@ -83,7 +83,8 @@ def _list(session: Session, arguments: _List) -> Reply:
     ]
 
     def times(event: Event) -> Iterable[Occurrence]:
-        if arguments.single_events or not event.recurrence:
+        # A free/busy reader is not shown which occurrences are cancelled, so cannot expand a rule.
+        if arguments.single_events or access.role == "freeBusyReader" or not event.recurrence:
             return session.workspace.expand(event, start, end, access.id)
         return _as_a_whole(session, access, event, start, end)
 

@@ -42,7 +42,7 @@ class Draft:
             return
         self._put(old, new)
         if old and old.recurrence:
-            self._follow(old, self.changes[-1].event or new)
+            self._follow(old, self.workspace.stored(new.event_id) or new)
 
     def _put(self, old: Event | None, new: Event) -> None:
         new = self._with_rooms_answers(old, new)
@@ -161,10 +161,12 @@ def _inherited(exception: Event, old: Event, new: Event) -> dict[str, Any]:
     if exception.private != new.private:
         fields["visibility"] = new.visibility
     before, after = ({guest.email: guest for guest in each.guests} for each in (old, new))
-    guests = {
-        guest.email: after[guest.email] if guest == before.get(guest.email) else guest
-        for guest in exception.guests
-        if guest.email in after or guest.email not in before
-    }
+    guests = {}
+    for guest in exception.guests:
+        was, now = before.get(guest.email), after.get(guest.email)
+        if was and now and (guest == was or now.removed > was.removed):
+            guests[guest.email] = now
+        elif now or not was:
+            guests[guest.email] = guest
     added = {email: guest for email, guest in after.items() if email not in before | guests}
     return fields | {"guests": tuple((guests | added).values())}

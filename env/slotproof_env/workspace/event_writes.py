@@ -6,7 +6,7 @@ from typing import Any
 from slotproof._models.workspace_events import Event
 from slotproof._text import quoted
 from slotproof._workspace.state import is_gone
-from slotproof_env.tools import Reply, ToolError
+from slotproof_env.tools import Reply, Tool, ToolError
 from slotproof_env.workspace import errors, scopes
 from slotproof_env.workspace import event_arguments as given
 from slotproof_env.workspace.event_edits import checked, edited
@@ -164,7 +164,7 @@ def _with_uid(session: Session, access: Access, uid: str) -> Event | None:
     return None
 
 
-def _tool(name: str, description: str, arguments: Any, handle: Any, *unmodelled: str) -> Any:
+def _tool(name: str, description: str, arguments: Any, handle: Any, *unmodelled: str) -> Tool:
     lacks = given.UNMODELLED.union(unmodelled)
     return api_tool(name, description, scopes.WRITE_EVENTS, arguments, handle, lacks)
 
@@ -174,7 +174,7 @@ TOOLS = (
         "events_insert",
         "Create an event or a series. To book a room, list its address in attendees: the reply "
         "shows whether it accepted. A team's address invites its members. Also takes Google's "
-        "status, colorId, reminders, guestsCan* and sendUpdates, as patch and update do.",
+        "colorId, guestsCan* and sendUpdates, as patch and update do.",
         given.Insert,
         _insert,
     ),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from slotproof._models.workspace_events import Event, Guest, Response
+from slotproof._models.workspace_events import Event, Guest
 from slotproof_env.workspace import errors
 from slotproof_env.workspace.event_arguments import Attendee, Insert, Patch
 from slotproof_env.workspace.session import Access, Session
@@ -62,27 +62,27 @@ def require_address(session: Session, email: str, field: str) -> None:
 def _guest(
     session: Session, attendee: Attendee, known: Guest | None, own: set[str], event: Event
 ) -> Guest:
-    email, response, comment = attendee.email, attendee.response_status, attendee.comment
-    is_outsider = email not in session.base.people and email not in session.base.rooms
-    name = (attendee.display_name if is_outsider else None) or (known and known.name)
-    if email in own and email not in session.base.rooms:
-        if response is None:
-            first: Response = "accepted" if email == event.calendar_id else "needsAction"
-            response, comment = (known.response, known.comment) if known else (first, comment)
-    elif known and response not in (None, "needsAction"):
-        response, comment = known.response, known.comment
-    elif known and known.response == "needsAction":
-        response, comment = "needsAction", known.comment
+    email, is_room = attendee.email, attendee.email in session.base.rooms
+    before = known or Guest(email=email)
+    response, comment, optional = attendee.response_status, before.comment, attendee.optional
+    if email in own and not is_room:
+        organises = known is None and email == event.calendar_id
+        response = response or ("accepted" if organises else before.response)
+        if attendee.comment is not None or response != before.response:
+            comment = attendee.comment
+        if "optional" not in attendee.model_fields_set:
+            optional = before.optional
+    elif response in (None, "needsAction") and not (is_room and before.response == "accepted"):
+        response = "needsAction"
+        comment = comment if before.response == response else None
     else:
-        response, comment = "needsAction", None
-    optional = attendee.optional
-    if known and email in own and "optional" not in attendee.model_fields_set:
-        optional = known.optional
+        response = before.response
+    is_outsider = not is_room and email not in session.base.people
     return Guest(
         email=email,
-        name=name or None,
+        name=(attendee.display_name if is_outsider else None) or before.name,
         response=response,
         optional=optional,
         comment=comment,
-        removed=bool(known and known.removed and response == "declined"),
+        removed=before.removed and response == "declined",
     )

@@ -1,11 +1,13 @@
 """What other people do. Each step hangs on what the agent did, never on the route that it took."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
 
 from slotproof._models.workspace_changes import Change
 from slotproof._models.workspace_events import Event, Guest
 from slotproof._models.workspace_script import ScriptedReply
-from slotproof._workspace.state import Workspace
+from slotproof._workspace.recurrence import nominal_range, series_of
+from slotproof._workspace.state import EARLIEST, LATEST, Workspace
 from slotproof_env.workspace.session import Session
 
 
@@ -38,8 +40,19 @@ def reply_to_invitations(session: Session, before: Workspace, changes: Sequence[
 
 
 def is_asked_anew(email: str, old: Event | None, new: Event) -> bool:
-    """Whether a guest of the new event has yet to hear of it, or of its times."""
-    return not (old and old.status != "cancelled" and old.guest(email) and same_times(old, new))
+    """Whether a guest of the new event has yet to hear of it, or of any of its times."""
+    if old is None or old.status == "cancelled" or old.guest(email) is None:
+        return True
+    if same_times(old, new):
+        return False
+    # Cutting a series short asks nothing new.
+    return not (old.recurrence and _times(new) <= _times(old))
+
+
+def _times(event: Event) -> set[tuple[datetime, timedelta, bool]]:
+    first, end = nominal_range(event)
+    starts = series_of(event).between(EARLIEST, LATEST) if event.recurrence else [first]
+    return {(start, end - first, event.start_time is None) for start in starts}
 
 
 def same_times(old: Event, new: Event) -> bool:

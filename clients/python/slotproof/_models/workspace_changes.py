@@ -59,7 +59,7 @@ class Change(TerseModel):
     # only a changed occurrence goes, when its series no longer has that start.
     deleted: Flag = False
     # Whom it reached, besides the user: people's addresses, or a grant's team, domain or "default".
-    reached: tuple[Label, ...] = ()
+    reached: tuple[Line, ...] = ()
 
     @model_validator(mode="after")
     def _one_resource(self) -> Self:

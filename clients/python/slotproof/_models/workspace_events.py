@@ -29,6 +29,7 @@ _EMAIL = re.compile(r"[a-z0-9.!#$%&'*+/=?^_`{|}~-]+@[a-z0-9-]+(\.[a-z0-9-]+)+")
 _OCCURRENCE_ID = re.compile(r"(.+)_(\d{8}(?:T\d{6}Z)?)", re.ASCII)
 
 Response = Literal["needsAction", "accepted", "tentative", "declined"]
+EventColor = Literal["1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"]
 
 
 class TerseModel(Model):
@@ -113,7 +114,7 @@ class Event(TerseModel):
     guests_can_modify: Flag = False
     guests_can_invite_others: Flag = True
     guests_can_see_other_guests: Flag = True
-    color_id: Label | None = None
+    color_id: EventColor | None = None
     default_reminders: Flag = True
     reminders: Reminders = ()
     creator: Email | None = None
@@ -150,6 +151,8 @@ class Event(TerseModel):
             raise refusal("needs either start_time and end_time, or start_date and end_date")
         if length.days > MAX_EVENT_DAYS:
             raise refusal(f"is more than {MAX_EVENT_DAYS} days after the start; move it", end)
+        if self.reminders and self.default_reminders:
+            raise refusal("must be false for an event with reminders", "default_reminders")
         refuse_repeats((guest.email for guest in self.guests), "guests", "email")
         if self.recurrence:
             self._check_recurrence()

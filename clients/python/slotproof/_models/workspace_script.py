@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from slotproof._models.base import Label, Whole, refusal
 from slotproof._models.times import Instant
@@ -16,9 +16,27 @@ from slotproof._models.workspace_events import (
     TerseModel,
 )
 from slotproof._models.workspace_world import World, require_known
-from slotproof._text import quoted
+from slotproof._text import quoted, suggest
 
 MAX_STEPS = 50
+_METHODS = {
+    "directory": "search get",
+    "calendars": "list get insert patch update delete clear",
+    "calendar_list": "get insert patch update delete watch",
+    "events": "list get instances insert patch update delete move quick_add import watch",
+    "freebusy": "query",
+    "acl": "list get insert patch update delete watch",
+    "settings": "get list watch",
+    "colors": "get",
+}
+# The tools that a rate limit can name.
+API_TOOLS = tuple(f"{noun}_{verb}" for noun, verbs in _METHODS.items() for verb in verbs.split())
+
+
+def _api_tool(name: str) -> str:
+    if name not in API_TOOLS:
+        raise refusal(f"{quoted(name)} is no tool of the API; {suggest(name, API_TOOLS)}")
+    return name
 
 
 class ScriptedBooking(TerseModel):
@@ -45,7 +63,7 @@ class ScriptedReply(TerseModel):
 class RateLimit(TerseModel):
     """Refuses `calls` calls in a row, after `after_calls`: of one tool, or of the whole API."""
 
-    tool: Label | None = None
+    tool: Annotated[Label, AfterValidator(_api_tool)] | None = None
     after_calls: Annotated[int, Whole(0, 1_000_000)] = 0
     calls: Annotated[int, Whole(1, 100)] = 1
 

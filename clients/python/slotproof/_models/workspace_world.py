@@ -205,7 +205,10 @@ class World(TerseModel):
 
         series = {event.event_id: event for event in self.events if event.recurrence}
         for n, event, series_id in changed:
-            require_known(series_id, series, "recurring events", "events", n, "event_id")
+            if series_id not in series:
+                problem = f"names an occurrence of {quoted(series_id)}, which is no series"
+                advice = 'add that series, or end the id in something other than "_" and a date'
+                raise refusal(f"{problem}; {advice}", "events", n, "event_id")
             if original_start(series[series_id], event.event_id) is None:
                 problem = "names a start that its series does not have; write the start in UTC"
                 raise refusal(f"{quoted(event.event_id)} {problem}", "events", n, "event_id")

@@ -465,7 +465,7 @@ class Event(_message.Message):
     guests_can_see_other_guests: _builtins.bool
     """Whether a guest sees the others. Unset means yes."""
     color_id: _builtins.str
-    """Its colour."""
+    """Its colour, from "1" to "11"."""
     default_reminders: _builtins.bool
     """Whether the calendar's reminders apply. Unset means yes."""
     creator: _builtins.str

@@ -1,0 +1,212 @@
+"""Recurring events, their changed occurrences, and libical's table of rules."""
+
+import re
+from datetime import datetime, timedelta
+
+import pytest
+
+from tests.support.office import ANA, BO, ME, OAK, at, calendar_with, event, responses
+from tests.support.outside_data import shared_path
+
+MONDAYS = event(
+    "sync",
+    ME,
+    "2027-01-04T10:00",
+    "2027-01-04T11:00",
+    summary="Sync",
+    time_zone="Europe/London",
+    recurrence=["RRULE:FREQ=WEEKLY;COUNT=3"],
+    guests=[{"email": ANA, "response": "accepted"}],
+)
+SECOND, THIRD = "sync_20270111T100000Z", "sync_20270118T100000Z"
+MOVED = at("2027-01-12T15:00", "2027-01-12T16:00")
+
+
+def test_a_series_keeps_its_clock_across_a_change(desk):
+    times = at("2026-10-20T09:00", "2026-10-20T10:00", "Europe/Madrid")
+    made = desk.insert(recurrence=["RRULE:FREQ=WEEKLY;COUNT=3"], **times)
+    assert desk.starts() == ["2026-10-20T07:00", "2026-10-27T08:00", "2026-11-03T08:00"]
+    assert [each["id"] for each in desk.events(singleEvents=False)] == [made["id"]]
+    query = {"calendarId": "primary", "eventId": made["id"], "timeZone": "America/New_York"}
+    assert [
+        each["start"]["dateTime"] for each in desk.do("events_instances", **query)["items"]
+    ] == [
+        "2026-10-20T03:00:00-04:00",
+        "2026-10-27T04:00:00-04:00",
+        "2026-11-03T03:00:00-05:00",
+    ]
+
+
+@pytest.mark.parametrize("until", ["20261110T010000Z", "20261109", "20261109T170000"])
+def test_the_occurrence_that_falls_on_until_is_kept(desk, until):
+    times = at("2026-10-26T17:00", "2026-10-26T18:00", "America/Los_Angeles")
+    desk.insert(recurrence=[f"RRULE:FREQ=WEEKLY;UNTIL={until}"], **times)
+    assert desk.starts() == ["2026-10-27T00:00", "2026-11-03T01:00", "2026-11-10T01:00"]
+
+
+def test_a_moved_occurrence_shows_only_at_its_new_time(open_desk):
+    desk = open_desk(MONDAYS)
+    moved = desk.patch(SECOND, **MOVED)
+    assert moved["originalStartTime"]["dateTime"] == "2027-01-11T10:00:00Z"
+    assert desk.starts() == ["2027-01-04T10:00", "2027-01-12T15:00", "2027-01-18T10:00"]
+    assert desk.busy(ANA, "2027-01-11", "2027-01-12") == []
+    query = {"calendarId": ME, "eventId": "sync", "originalStart": "2027-01-11T10:00:00Z"}
+    assert [each["id"] for each in desk.do("events_instances", **query)["items"]] == [SECOND]
+
+
+def test_an_occurrence_that_was_edited_and_then_excluded_stays_away(open_desk):
+    desk = open_desk(MONDAYS)
+    desk.patch(SECOND, **MOVED)
+    exclusion = "EXDATE;TZID=Europe/London:20270111T100000"
+    desk.patch("sync", recurrence=[*MONDAYS["recurrence"], exclusion])
+    assert desk.starts() == ["2027-01-04T10:00", "2027-01-18T10:00"]
+    assert desk.refused("events_get", calendarId=ME, eventId=SECOND)["http_status"] == 404
+
+
+def test_a_cancelled_occurrence_is_listed_beside_its_series(open_desk):
+    desk = open_desk(MONDAYS)
+    desk.do("events_delete", calendarId="primary", eventId=SECOND)
+    assert len(desk.starts()) == 2
+    listed = [(each["id"], each["status"]) for each in desk.events(singleEvents=False)]
+    assert listed == [("sync", "confirmed"), (SECOND, "cancelled")]
+
+
+def test_a_changed_occurrence_follows_its_series_in_what_it_left_alone(open_desk):
+    desk = open_desk(MONDAYS)
+    desk.patch(SECOND, location="Cafe", **MOVED)
+    guests = [*desk.get("sync")["attendees"], {"email": BO}]
+    desk.patch("sync", summary="Renamed", location="Oak", attendees=guests)
+    second = desk.get(SECOND)
+    assert (second["summary"], second["location"]) == ("Renamed", "Cafe")
+    assert responses(second) == {ANA: "accepted", BO: "needsAction"}
+    assert desk.busy(BO)[1] == ("2027-01-12T15:00", "2027-01-12T16:00")
+    there = calendar_with("writer")
+    desk.do("events_move", calendarId="primary", eventId="sync", destination=there)
+    assert (len(desk.starts()), len(desk.starts(there))) == (0, 3)
+
+
+def test_moving_a_series_drops_its_changed_occurrences(open_desk):
+    desk = open_desk(MONDAYS)
+    desk.patch(SECOND, **MOVED)
+    desk.patch("sync", **at("2027-01-04T12:00", "2027-01-04T13:00"))
+    assert desk.starts() == ["2027-01-04T12:00", "2027-01-11T12:00", "2027-01-18T12:00"]
+    assert (desk.log()[-1]["deleted"], desk.log()[-1]["reached"]) == (True, [ANA])
+
+
+def test_restoring_a_series_restores_only_what_went_with_it(open_desk):
+    desk = open_desk(MONDAYS)
+    desk.patch(SECOND, **MOVED)
+    desk.do("events_delete", calendarId="primary", eventId=THIRD)
+    desk.do("events_delete", calendarId="primary", eventId="sync")
+    assert desk.events(singleEvents=False) == []
+    revived = desk.refused("events_patch", calendarId=ME, eventId=SECOND, status="confirmed")
+    assert revived["http_status"] == 410
+    desk.patch("sync", status="confirmed")
+    assert desk.starts() == ["2027-01-04T10:00", "2027-01-12T15:00"]
+
+
+def test_one_occurrence_can_make_its_series_private_but_not_public(open_desk):
+    desk = open_desk(MONDAYS)
+    desk.patch(SECOND, visibility="private")
+    desk.patch(THIRD, visibility="public")
+    assert [each["visibility"] for each in desk.events()] == ["private"] * 3
+
+
+def test_a_room_declines_a_series_if_any_occurrence_clashes(open_desk):
+    taken = [{"email": OAK, "response": "accepted"}]
+    desk = open_desk(MONDAYS, event("x", BO, "2027-01-18T10:30", "2027-01-18T12:00", guests=taken))
+    assert responses(desk.patch("sync", attendees=[{"email": OAK}])) == {OAK: "declined"}
+    shorter = {"recurrence": ["RRULE:FREQ=WEEKLY;COUNT=2"], "attendees": [{"email": OAK}]}
+    assert responses(desk.patch("sync", **shorter)) == {OAK: "accepted"}
+
+
+def test_an_all_day_series_has_dates_for_ids(desk):
+    days = {"start": {"date": "2028-02-29"}, "end": {"date": "2028-03-01"}}
+    made = desk.insert(
+        recurrence=["RRULE:FREQ=YEARLY;COUNT=2", "RDATE;VALUE=DATE:20300301"], **days
+    )
+    ids = [each["id"].removeprefix(made["id"]) for each in desk.events()]
+    assert ids == ["_20280229", "_20300301", "_20320229"]
+
+
+def test_a_series_stops_at_730_and_a_rule_that_never_matches_ends(desk):
+    times = at("2027-01-04T10:00", "2027-01-04T11:00", "UTC")
+    desk.insert(recurrence=["RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30"], **times)
+    assert desk.starts() == ["2027-01-04T10:00"]
+    desk.insert(recurrence=["RRULE:FREQ=DAILY"], **times)
+    assert desk.starts(timeMin="2029-01-01T00:00:00Z") == ["2029-01-01T10:00", "2029-01-02T10:00"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "FREQ=WEEKLY",
+        "RRULE:FREQ=FORTNIGHTLY",
+        "RRULE:FREQ=HOURLY",
+        "RRULE:FREQ=DAILY;BYHOUR=9,17",
+        "RRULE:FREQ=DAILY;COUNT=2;UNTIL=20270301",
+        "RRULE:FREQ=DAILY;UNTIL=2027-03-01",
+        "DTSTART:20270104T100000Z",
+        "EXDATE:20270111",
+        "EXDATE;TZID=W. Europe Standard Time:20270111T100000",
+        "RDATE:99991231T235959Z",
+    ],
+)
+def test_a_rule_that_cannot_be_read_is_a_format_error(desk, line):
+    times = at("2027-01-04T10:00", "2027-01-04T11:00", "UTC")
+    reply = desk.refused("events_insert", calendarId="primary", recurrence=[line], **times)
+    assert (reply["error_type"], reply["details"]["received"]) == ("format_error", line)
+    assert "RRULE:FREQ=WEEKLY" in reply["details"]["expected_format"]
+
+
+def test_a_series_needs_a_zone(desk):
+    reply = desk.refused("events_insert", calendarId=ME, recurrence=["RRULE:FREQ=DAILY"], **MOVED)
+    assert reply["details"]["field"] == "start.timeZone"
+
+
+def libical_cases():
+    for case in shared_path("data/rrule/icalrecur_test.txt").read_text().split("\n\n"):
+        fields = dict(re.findall(r"^([A-Z-]+):(.*)$", case, re.MULTILINE))
+        if "RRULE" in fields and "UNIMPLEMENTED" not in fields["INSTANCES"]:
+            yield fields
+
+
+def wall(text):
+    return datetime.fromisoformat(text.rstrip("Z"))
+
+
+def test_libicals_table(open_desk):
+    agreed, refused, differing = 0, [], []
+    for case in libical_cases():
+        desk, start, rule = open_desk(), wall(case["DTSTART"]), case["RRULE"]
+        times = {side: {"dateTime": start.isoformat(), "timeZone": "UTC"} for side in MOVED}
+        if "T" not in case["DTSTART"]:
+            days = (start.date(), start.date() + timedelta(days=1))
+            times = {side: {"date": str(day)} for side, day in zip(MOVED, days, strict=True)}
+        reply = desk.agent.call(
+            "events_insert", calendarId=ME, recurrence=[f"RRULE:{rule}"], **times
+        )
+        if not reply["ok"]:
+            refused.append(rule)
+            continue
+        first = wall(case.get("START-AT", case["DTSTART"]))
+        expected = [wall(text) for text in case["INSTANCES"].split(",") if text]
+        starts = [each["start"] for each in desk.events(maxResults=2500)]
+        found = [wall(each.get("date") or each["dateTime"]) for each in starts]
+        # Where the start does not fit its rule, libical drops it. RFC 5545 and Google count it.
+        if first == start and start not in expected:
+            expected = [start, *expected[: -1 if "COUNT" in rule else None]]
+        if [each for each in found if each >= first] == [
+            each for each in expected if each >= first
+        ]:
+            agreed += 1
+        else:
+            differing.append(rule)
+    more_than_daily = r"FREQ=(HOURLY|MINUTELY|SECONDLY)|BY(HOUR|MINUTE|SECOND)=\d+,"
+    assert [rule for rule in refused if not re.search(more_than_daily, rule)] == []
+    # Without BYMONTH, libical keeps to the first month. We follow dateutil and take every month.
+    assert differing == [
+        "FREQ=YEARLY;BYMONTHDAY=29;COUNT=3",
+        "FREQ=YEARLY;BYMONTHDAY=-29,-1;COUNT=4",
+    ]
+    assert (agreed, len(refused)) == (104, 26)

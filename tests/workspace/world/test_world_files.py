@@ -1,0 +1,48 @@
+"""A world that is written by hand is checked when it loads."""
+
+import pytest
+
+from slotproof import SlotproofError
+from slotproof._models.validation import validate
+from slotproof._models.workspace import WorkspaceTask
+from slotproof._wire.tasks import decode_task, encode_task
+from tests.support.office import BO, ME, TEAM, event, guarded_events, office
+
+DAILY = event("daily", time_zone="UTC", recurrence=["RRULE:FREQ=DAILY;COUNT=2"])
+PERSON = {"email": ME, "name": "Mel"}
+
+
+def test_a_task_survives_its_file_and_the_wire():
+    script = {"replies": [{"email": BO}], "rate_limits": [{}], "question_budget": 0}
+    task = office(guarded_events(), script, {"expires_after_calls": 0})
+    assert decode_task(encode_task(task)) == task
+    assert WorkspaceTask.model_validate_json(task.model_dump_json()) == task
+
+
+@pytest.mark.parametrize(
+    ("world", "script", "message"),
+    [
+        ({"user": "mel@acme.example"}, {}, f'world.user.*did you mean "{ME}"'),
+        ({"people": [PERSON, PERSON]}, {}, r"people\[1\].email.*is taken"),
+        ({"events": [event("a", "nowhere")]}, {}, r"events\[0\].calendar_id"),
+        ({"events": [event("a", guests=[{"email": TEAM}])]}, {}, r"guests\[0\].email"),
+        ({"events": [event("a"), event("a")]}, {}, r"events\[1\].event_id.*twice"),
+        ({"events": [event("a", start=None)]}, {}, "needs either start_time"),
+        ({"events": [event("a", end="2027-01-11T09:00")]}, {}, "end_time.*before"),
+        ({"events": [DAILY | {"time_zone": None}]}, {}, "time_zone.*a series needs"),
+        ({"events": [DAILY | {"recurrence": ["RRULE:FREQ=DALY"]}]}, {}, r"recurrence\[0\].*DAILY"),
+        ({"events": [event("offsite_20270112")]}, {}, "which is no series"),
+        ({"events": [DAILY, event("daily_20270114T090000Z")]}, {}, "does not have"),
+        ({"events": [DAILY, event("daily_20270113T090000Z", visibility="private")]}, {}, "differs"),
+        ({"default_role": "viewer"}, {}, "default_role.*freeBusyReader"),
+        ({"token": {"scopes": ["events"]}}, {}, "calendar.events"),
+        ({}, {"replies": [{"email": ME}]}, r"script.replies\[0\].email"),
+        ({}, {"bookings": [{"after_reading": "oak", "event": DAILY}]}, "after_reading"),
+        ({}, {"rate_limits": [{"tool": "event_insert"}]}, 'did you mean "events_insert"'),
+    ],
+)
+def test_a_fault_is_refused_with_its_place(world, script, message):
+    data = office().model_dump(mode="json")
+    data |= {"world": data["world"] | world, "script": script}
+    with pytest.raises(SlotproofError, match=message):
+        validate(WorkspaceTask, data)
