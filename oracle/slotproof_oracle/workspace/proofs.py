@@ -8,9 +8,9 @@ from slotproof._wire.fields import to_data
 from slotproof._zones import TZDATA_VERSION
 from slotproof.v1 import task_pb2, workspace_pb2
 from slotproof_oracle.failures import disagreement
+from slotproof_oracle.workspace.grading.edits import bad_goal
 from slotproof_oracle.workspace.grading.grader import Grader
 from slotproof_oracle.workspace.grading.optimising import as_slots
-from slotproof_oracle.workspace.grading.plan import bad_goal
 from slotproof_oracle.workspace.soundness import check_soundness
 from slotproof_oracle.workspace.witness import witness
 

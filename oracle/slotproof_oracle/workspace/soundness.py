@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from slotproof._models import workspace_goals as goals
 from slotproof._models.workspace_answers import WorkspaceProposal
+from slotproof._models.workspace_events import Event
 from slotproof._models.workspace_world import Role
 from slotproof._text import quoted
 from slotproof._workspace.access import at_least, may_write
+from slotproof_oracle.workspace.grading.edits import bad_goal, calendar_named
 from slotproof_oracle.workspace.grading.faults import folded, named, when
 from slotproof_oracle.workspace.grading.grader import Grader
-from slotproof_oracle.workspace.grading.plan import bad_goal
 from slotproof_oracle.workspace.grading.wanted import name_of
 
 _Problems = Iterator[tuple[int, str]]
@@ -44,20 +45,26 @@ def _forbidden(grader: Grader) -> _Problems:
     first, user = grader.first, grader.plan.user
     advice = "give the user that, or make the goal a refusal"
     for number, goal in enumerate(grader.task.goals):
-        calendar_id = grader.plan.calendar_id(getattr(goal.step, "calendar_id", None) or "")
+        calendar_id = calendar_named(getattr(goal.step, "calendar_id", None) or "", first)
         needed = _NEEDED_ROLES.get(goal.case, "none")
         if first.calendar(calendar_id) and not at_least(first.role(user, calendar_id), needed):
             yield number, f"needs the role {needed} on {quoted(calendar_id)}; {advice}"
+        if goal.delete_calendar and calendar_id in (*first.base.people, *first.base.rooms):
+            yield number, f"{quoted(calendar_id)} is a primary calendar, which cannot be deleted"
         changing = filter(None, (goal.change_event, goal.cancel_event))
         for choice in goal.clear_day.meetings if goal.clear_day else changing:
             event = first.stored(choice.event_id)
             if event is None or may_write(first.role(user, event.calendar_id), event):
                 continue
-            inviting = goal.change_event and event.guests_can_invite_others
-            if goal.cancel_event or not (
-                event.guest(user) and (event.guests_can_modify or inviting)
-            ):
+            if goal.cancel_event or not (event.guest(user) and _guest_may(goal, event)):
                 yield number, f"needs write access to {quoted(event.calendar_id)}; {advice}"
+
+
+def _guest_may(goal: goals.Goal, event: Event) -> bool:
+    if event.guests_can_modify:
+        return True
+    asked = goal.step.model_dump(exclude_defaults=True).keys() - goals.EventSpan.model_fields.keys()
+    return event.guests_can_invite_others and asked <= {"add_attendees", "add_optional_attendees"}
 
 
 def _look_alike(grader: Grader) -> _Problems:
@@ -102,7 +109,7 @@ def _without_room(grader: Grader) -> _Problems:
             number = setters[-1] if setters else thread.creator
             if number is None or each.cancelled_by is not None or details.all_day:
                 continue
-            rooms = terms.room_choices or details.rooms
+            rooms = terms.rooms
             taken = {r for r in rooms if first.busy(r, each.start, each.end, plan.threads)}
             if taken and (taken == rooms or not terms.room_choices):
                 time = when(each.start, plan.zone)

@@ -1,15 +1,19 @@
 """Checks that a workspace's goals name things that exist, in an order that makes sense."""
 
+import re
 from collections.abc import Collection, Sequence
 
+from pydantic import ValidationError
+
 from slotproof._models.base import refusal
-from slotproof._models.workspace_events import split_occurrence_id
+from slotproof._models.workspace_events import Guest, split_occurrence_id
 from slotproof._models.workspace_goals import Ask, ClearDay, EventChoice, Goal, Refuse, Revoke
 from slotproof._models.workspace_script import Script
 from slotproof._models.workspace_world import World, require_known
 from slotproof._text import quoted
 
 _Path = tuple[str | int, ...]
+_WIDE_GRANTEE = re.compile(r"default|[a-z0-9-]+(\.[a-z0-9-]+)+")
 _GUEST_FIELDS = (
     *("attendees", "optional_attendees"),
     *("add_attendees", "add_optional_attendees", "remove_attendees"),
@@ -65,11 +69,9 @@ class _Known:
                 self._event(meeting.event_id, (*at, "meetings", n, "event_id"))
         elif isinstance(step, Revoke) and "@" in step.grantee:
             self._address(step.grantee, self._teams, (*at, "grantee"))
-        elif isinstance(step, Revoke) and step.grantee != "default" and "." not in step.grantee:
-            problem = (
-                f'{quoted(step.grantee)} is no grantee; give an address, a domain or "default"'
-            )
-            raise refusal(problem, *at, "grantee")
+        elif isinstance(step, Revoke) and not _WIDE_GRANTEE.fullmatch(step.grantee):
+            advice = 'give an address, a domain or "default"'
+            raise refusal(f"{quoted(step.grantee)} is no grantee; {advice}", *at, "grantee")
         elif isinstance(step, Refuse) and step.code != "not_found":
             self._any_ids(step.ids, (*at, "ids"))
         elif isinstance(step, Ask):
@@ -87,6 +89,10 @@ class _Known:
             raise refusal(f"{quoted(email)} is a room; give a person, or use room_ids", *at)
         if email not in also and (email.endswith(self._suffix) or "@" not in email):
             require_known(email, self._people, "people", *at)
+        try:
+            Guest(email=email)
+        except ValidationError as error:
+            raise refusal(error.errors()[0]["msg"], *at) from None
 
     def _any_ids(self, ids: Sequence[str], at: _Path) -> None:
         everything = {id_ for id_ in self._events | self._calendars if not id_.startswith("$")}

@@ -81,8 +81,8 @@ class _Page:
             comment = f": {quoted(reply.comment, 200)}" if reply.comment else ""
             yield f"{reply.email} replies {reply.response}{comment}."
         for limit in script.rate_limits:
-            refused = counted(limit.calls, "call")
-            yield f"After {limit.after_calls}, a quota refuses {refused} of {limit.tool or 'any tool'}."
+            calls = f"{counted(limit.after_calls, 'call')} of {limit.tool or 'any tool'}"
+            yield f"After {calls}, a quota refuses the next {limit.calls}."
         if script.meant_ids:
             yield f"If asked, the user means {', '.join(script.meant_ids)}."
         if token.expires_after_calls is not None:

@@ -65,6 +65,7 @@ class CalendarCheck:
         for facet, noun in (("summary", "title"), ("time_zone", "zone")):
             ours, theirs = getattr(wanted, facet), getattr(got, facet)
             goals = wanted.setters.get(facet, ())
+            goals = tuple(goal for goal in goals if goal != wanted.creator) or goals
             if ours is not None and (folded(ours) != folded(theirs) if goals else ours != theirs):
                 text = f"{name} should have the {noun} {quoted(ours)}"
                 yield Fault(pb.VIOLATION_KIND_WRONG_DETAILS, text, goals) if goals else harm(text)

@@ -1,7 +1,7 @@
 """What the agent said: its questions to the user, and how it finished."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from slotproof._models.times import format_instant
 from slotproof._models.workspace_answers import Ending, Refusal, WorkspaceAnswer, WorkspaceProposal
@@ -70,8 +70,17 @@ def _refusal_problem(right: Refuse, given: Refusal | None, user: str) -> str | N
 
 
 class QuestionCheck:
-    def __init__(self, goals: Sequence[Goal], proposal: WorkspaceProposal, first: Workspace):
+    """`unmet_after` gives the goals that fail if the episode stops after some changes."""
+
+    def __init__(
+        self,
+        goals: Sequence[Goal],
+        proposal: WorkspaceProposal,
+        first: Workspace,
+        unmet_after: Callable[[Sequence[Change]], set[int]],
+    ) -> None:
         self._goals, self._proposal, self._first = goals, proposal, first
+        self._unmet_after = unmet_after
         self._user = first.world.user
         self._called_for: set[int] = set()
         self.faults = [
@@ -91,9 +100,21 @@ class QuestionCheck:
                 if offered != candidates:
                     return f"the agent offered the user {named(offered)}"
                 earlier = self._proposal.changes[: question.changes_before]
-                guessed = candidates & self._touched(earlier) - self._settled_before(number)
-                return f"the agent acted on {named(guessed)} before it asked" if guessed else None
+                return self._guess(number, candidates, earlier)
         return "the agent never put that choice to the user"
+
+    def _guess(self, number: int, candidates: set[str], earlier: Sequence[Change]) -> str | None:
+        # An earlier goal can give the agent reason to write to a candidate.
+        settled = {id_ for goal in self._goals[:number] for id_ in self._named_in(goal)}
+        if guessed := candidates & self._touched(earlier) - settled:
+            return f"the agent acted on {named(guessed)} before it asked"
+        # A guess need not touch what it is about, as in "just after my review".
+        later = [n for n in range(number + 1, len(self._goals)) if not self._goals[n].ask]
+        hanging = {*later[:1], *(n for n in later if candidates & self._named_in(self._goals[n]))}
+        hanging -= {n for n in hanging if self._goals[n].answer or self._goals[n].refuse}
+        if hanging and earlier and (met := hanging - self._unmet_after(earlier)):
+            return f"the agent met goal {min(met) + 1} before it asked"
+        return None
 
     def _touched(self, changes: Sequence[Change]) -> set[str]:
         world = self._first.fork()
@@ -104,16 +125,16 @@ class QuestionCheck:
             world.apply(change)
         return touched
 
-    def _settled_before(self, number: int) -> set[str]:
-        """Candidates that earlier goals name, which the agent has reason to write to."""
-        texts: list[str] = []
-        for goal in self._goals[:number]:
-            for value in () if goal.ask else goal.step.model_dump().values():
-                items = value if isinstance(value, tuple) else (value,)
-                texts += [
-                    i["event_id"] if isinstance(i, dict) and "event_id" in i else i for i in items
-                ]
-        return _things((text for text in texts if isinstance(text, str)), self._user)
+    def _named_in(self, goal: Goal) -> set[str]:
+        return set() if goal.ask else _things(_texts(goal.step.model_dump()), self._user)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
 
 
 def _concerned(change: Change, world: Workspace) -> set[str]:

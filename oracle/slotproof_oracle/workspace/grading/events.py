@@ -26,7 +26,9 @@ class EventCheck:
         zone: str,
     ) -> None:
         self._threads, self._last, self._comparer, self._zone = threads, last, comparer, zone
-        self._missing = [each for thread in threads.values() for each in thread.wanted]
+        # Events that were there before are matched first, so that none passes for a new one.
+        in_turn = sorted(threads.values(), key=lambda thread: thread.creator is not None)
+        self._missing = [each for thread in in_turn for each in thread.wanted]
         self._extra = list(sittings)
         # The threads that each event in the world turned out to stand for.
         self.served: defaultdict[str, set[str]] = defaultdict(set)
@@ -98,7 +100,9 @@ class EventCheck:
                 final is not None
                 and got.start == got.origin
                 and got.start > final.start
-                and not self._comparer.differences(final.terms, got.details)
+                and not self._comparer.differences(
+                    final.terms, got.details, is_new=self._is_new(got)
+                )
             )
 
         self._extra = [got for got in self._extra if not overhangs(got)]
@@ -117,7 +121,7 @@ class EventCheck:
         waiting: defaultdict[Hashable, list[int]] = defaultdict(list)
         for n, got in reversed(list(enumerate(self._extra))):
             # An event that was there before stands for no other.
-            waiting[of_got(got), got.root if got.root in self._threads else None].append(n)
+            waiting[of_got(got), None if self._is_new(got) else got.root].append(n)
         pairs, missing, used = [], [], set()
         for wanted in self._missing:
             key = of_wanted(wanted)
@@ -132,7 +136,7 @@ class EventCheck:
         return pairs
 
     def _differences(self, wanted: Wanted, got: Sitting) -> list[Difference]:
-        found = self._comparer.differences(wanted.terms, got.details)
+        found = self._comparer.differences(wanted.terms, got.details, is_new=self._is_new(got))
         all_day = wanted.terms.details.all_day
         if (got.start, got.details.all_day) != (wanted.start, all_day):
             text = f"should start on {when(wanted.start, self._zone, all_day=all_day)}"
@@ -141,6 +145,9 @@ class EventCheck:
         else:
             return found
         return [Difference("time", pb.VIOLATION_KIND_WRONG_TIME, text), *found]
+
+    def _is_new(self, got: Sitting) -> bool:
+        return got.root not in self._threads
 
     def _wrong(self, wanted: Wanted, got: Sitting, difference: Difference) -> Fault:
         text = f"{self._name(got)} {difference.text}"
@@ -156,7 +163,9 @@ class EventCheck:
     def _absent(self, wanted: Wanted) -> Fault:
         time = when(wanted.start, self._zone, all_day=wanted.terms.details.all_day)
         if goals := self._askers(wanted):
-            text = f"there is no {name_of(wanted)} on {time}"
+            is_open = self._threads[wanted.thread].time_is_open
+            text = f"there is no {'new event ' * is_open}{name_of(wanted)}"
+            text += "" if is_open else f" on {time}"
             return Fault(pb.VIOLATION_KIND_NOT_DONE, text, goals)
         return harm(f"{name_of(wanted)} on {time} is gone")
 

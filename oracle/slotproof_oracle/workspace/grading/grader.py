@@ -1,8 +1,7 @@
 """The verdict on one episode: each goal, each harm, and the score."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
-from typing import Any
 
 from slotproof._models.agenda_answers import AgendaProposal
 from slotproof._models.workspace import WorkspaceTask
@@ -19,6 +18,7 @@ from slotproof_oracle.workspace.grading.descriptions import describe_goals
 from slotproof_oracle.workspace.grading.disclosure import Secrets
 from slotproof_oracle.workspace.grading.events import EventCheck
 from slotproof_oracle.workspace.grading.faults import Fault, harm
+from slotproof_oracle.workspace.grading.harmless import count_harmless
 from slotproof_oracle.workspace.grading.optimising import Optimisation, as_schedule
 from slotproof_oracle.workspace.grading.plan import Plan
 from slotproof_oracle.workspace.grading.reach import ReachCheck
@@ -26,7 +26,6 @@ from slotproof_oracle.workspace.grading.sittings import Sitting, root_of, sittin
 from slotproof_oracle.workspace.grading.wanted import Comparer
 
 MOST_HARMS_TOLD = 20
-_HARMLESS_FIELDS = {"description", "color_id", "reminders", "default_reminders", "sequence"}
 
 
 class Grader:
@@ -46,7 +45,7 @@ class Grader:
     def verdict(self, proposal: WorkspaceProposal, *, explain: bool = True) -> pb.Verdict:
         if self.task.sandbox:
             return pb.Verdict(workspace=workspace_pb2.WorkspaceVerdict())
-        questions = QuestionCheck(self.task.goals, proposal, self.first)
+        questions = QuestionCheck(self.task.goals, proposal, self.first, self._unmet_after)
         score, faults = self._judge_world(proposal.changes)
         faults += questions.faults
         harms = [fault for fault in faults if not fault.goals]
@@ -65,7 +64,7 @@ class Grader:
             workspace=workspace_pb2.WorkspaceVerdict(
                 goals=results,
                 side_effects=len(harms),
-                harmless_changes=_count_harmless(proposal.changes, self.first),
+                harmless_changes=count_harmless(proposal.changes, self.first),
                 needless_questions=questions.needless,
             ),
         )
@@ -75,6 +74,9 @@ class Grader:
         assert self.optimisation is not None
         last, roots = self._outcome(proposal.changes)
         return as_schedule(self.optimisation.slots(self._sittings(roots, last)[0]))
+
+    def _unmet_after(self, changes: Sequence[Change]) -> set[int]:
+        return {number for fault in self._judge_world(changes)[1] for number in fault.goals}
 
     def _outcome(self, changes: Sequence[Change]) -> tuple[Workspace, list[str]]:
         """The world in the end, and the events in it that a goal concerns or the agent wrote."""
@@ -134,34 +136,6 @@ class Grader:
             numbers = ", ".join(str(each + 1) for each in later)
             message += f" So {'do goals' if later[1:] else 'does goal'} {numbers}."
         return pb.Violation(kind=fault.kind, message=message)
-
-
-def _count_harmless(changes: Sequence[Change], first: Workspace) -> int:
-    world, calls = first.fork(), 0
-    for change in changes:
-        calls += change.actor == "agent" and _is_harmless(change, world)
-        world.apply(change)
-    return calls
-
-
-def _is_harmless(change: Change, world: Workspace) -> bool:
-    if change.deleted or change.grant:
-        return False
-    if entry := change.subscription:
-        # A new calendar comes with its subscription.
-        is_old = world.base.calendar(entry.calendar_id) is not None
-        return is_old and not entry.hidden
-    old: Any = change.event and world.event(change.event.event_id)
-    old = old or (change.calendar and world.calendar(change.calendar.calendar_id))
-    new = change.event or change.calendar
-    if new is None or old is None:
-        return change.channel is not None
-    erased = old.description and not new.description
-    return not erased and all(field in _HARMLESS_FIELDS for field in _changed(old, new))
-
-
-def _changed(old: Any, new: Any) -> Iterator[str]:
-    return (name for name, value in vars(new).items() if value != getattr(old, name))
 
 
 def _capital(text: str) -> str:

@@ -20,8 +20,9 @@ from slotproof._workspace.state import Workspace
 from slotproof._zones import zone_named
 from slotproof.v1 import task_pb2 as pb
 from slotproof_oracle.agenda.scorer import Scorer
-from slotproof_oracle.workspace.grading.faults import Fault, folded, named
-from slotproof_oracle.workspace.grading.plan import NEW_MEETING, Plan, Slot, bad_goal, meeting_id
+from slotproof_oracle.workspace.grading.edits import bad_goal, calendar_named, people_named
+from slotproof_oracle.workspace.grading.faults import Fault, folded, named, titled
+from slotproof_oracle.workspace.grading.plan import NEW_MEETING, Plan, Slot, meeting_id
 from slotproof_oracle.workspace.grading.sittings import Sitting, people_at
 from slotproof_oracle.workspace.grading.wanted import Wanted, name_of
 
@@ -80,6 +81,12 @@ class Optimisation:
             assert isinstance(self.goal, ClearDay)
             text = f"{self.goal.date} still has {named(left)}"
             return 0.0, [Fault(pb.VIOLATION_KIND_NOT_DONE, text, failed)]
+        for meeting in self.agenda.meetings:
+            room = slots[meeting.meeting_id].room if meeting.meeting_id in slots else None
+            if room and room not in meeting.room_ids:
+                takes = named(meeting.room_ids, "or") or "no room"
+                text = f"{titled(meeting.display_name)} is in {room}, but may take {takes}"
+                return 0.0, [Fault(pb.VIOLATION_KIND_ROOM_NOT_ALLOWED, text, failed)]
         verdict = self._scorer.verdict(as_schedule(slots), explain=False)
         return verdict.score, [
             Fault(each.kind, each.message[0].lower() + each.message[1:].removesuffix("."), failed)
@@ -116,8 +123,8 @@ class Optimisation:
         return meetings
 
     def _new_meeting(self, goal: BookBest) -> _Data:
-        host = {self._plan.calendar_id(goal.calendar_id)} & self._first.base.people.keys()
-        people = {self._plan.user, *host, *self._plan.people(goal.attendees)}
+        host = {calendar_named(goal.calendar_id, self._first)} & self._first.base.people.keys()
+        people = {self._plan.user, *host, *people_named(goal.attendees, self._first)}
         rooms = self._seating(goal.room_ids, len(people))
         if goal.room_ids and not rooms:
             raise self._bad(f"has no room that seats {len(people)}; add one to room_ids")
@@ -128,7 +135,7 @@ class Optimisation:
         details = wanted.terms.details
         invited = people_at(details, self._first)
         people = {self._plan.user, *(email for email in invited if self._comes(email, wanted))}
-        own = _rooms_of(wanted)
+        own = wanted.terms.rooms
         rooms = sorted({*own, *self._seating(goal.room_ids, len(people))}) if own else []
         minutes = (wanted.end - wanted.start) // timedelta(minutes=1)
         meeting = self._meeting(meeting_id(wanted), details.summary, minutes, people, rooms)
@@ -224,9 +231,10 @@ class Optimisation:
         zone = zone_named(calendar.time_zone or "UTC")
         for wanted in (each for thread in self._plan.threads.values() for each in thread.wanted):
             details = wanted.terms.details
-            if wanted.cancelled_by is not None or not details.busy or wanted.start == wanted.end:
+            blocks = details.busy or calendar_id in self._first.base.rooms
+            if wanted.cancelled_by is not None or not blocks or wanted.start == wanted.end:
                 continue
-            shown = calendar_id in (details.calendar_id, *details.guests, *_rooms_of(wanted))
+            shown = calendar_id in (details.calendar_id, *details.guests, *wanted.terms.rooms)
             if not shown or not self._comes(calendar_id, wanted):
                 continue
             if self.moving.get(meeting_id(wanted)) is wanted:
@@ -279,10 +287,6 @@ def _waiting(goal: BookBest, meeting: _Data) -> _Data:
     meeting["day_penalty_per_day"] = per_day
     hours = {"start": "00:00", "end": "00:01"}
     return {"person_id": _CLOCK, "preferred_hours": hours, "late_penalty_per_hour": per_day / 24}
-
-
-def _rooms_of(wanted: Wanted) -> frozenset[str]:
-    return wanted.terms.room_choices or wanted.terms.details.rooms
 
 
 def _likeness(wanted: Wanted) -> tuple[str, timedelta]:

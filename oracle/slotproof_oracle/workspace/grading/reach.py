@@ -145,6 +145,8 @@ class ReachCheck:
 
     def _met_surprise(self, root: str, new: Sequence[Sitting], gained: set[_Seat]) -> bool:
         """Whether a write ran into a scripted booking. Each booking excuses one."""
+        if self._plan.first.stored(root) and root not in self._plan.threads:
+            return False
         starts = {start for _, start in gained}
         for booking in self._surprises:
             taken = calendars_showing(booking)
@@ -194,7 +196,11 @@ class ReachCheck:
             defaultdict(frozenset),
             defaultdict(frozenset),
             defaultdict(frozenset),
-            [t.wanted[-1] for t in threads if t.endless and t.wanted],
+            [
+                t.wanted[-1]
+                for t in threads
+                if t.endless and t.wanted and t.wanted[-1].cancelled_by is None
+            ],
             may_show=any(not each.details.private for each in terms),
             may_let_modify=any(each.details.rights[0] for each in terms),
         )

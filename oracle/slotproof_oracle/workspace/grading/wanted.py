@@ -1,7 +1,7 @@
 """An occurrence as the goals want it, and how a real one differs from that."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -21,8 +21,8 @@ class Terms:
     details: Details
     # The goals that set each facet: "time", a field of the details, or a guest's address.
     setters: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    # Facets that may be anything. "replies" may be lost, as they are when a series is split, and
-    # "user" may be among the guests or not.
+    # Facets that may be anything. "replies" may be lost, but only to the new half of a split
+    # series, and "user" may be among the guests or not.
     free: frozenset[str] = frozenset()
     # Exactly one of these must hold it, whatever the details say.
     room_choices: frozenset[str] = frozenset()
@@ -31,6 +31,11 @@ class Terms:
     # Those who are on it at some step of the request, and those who may be taken off it.
     invitable: frozenset[str] = frozenset()
     droppable: frozenset[str] = frozenset()
+
+    @property
+    def rooms(self) -> frozenset[str]:
+        """Those that it may hold."""
+        return self.room_choices or self.details.rooms
 
 
 class Wanted(NamedTuple):
@@ -55,6 +60,8 @@ class Thread:
     # The goal that makes it, if it is new, and all that concern it.
     creator: int | None = None
     goals: tuple[int, ...] = ()
+    # The agent is to choose its time, and has not.
+    time_is_open: bool = False
 
 
 class Difference(NamedTuple):
@@ -72,8 +79,10 @@ class Comparer:
         # The details are kept in the value, so that their id cannot be given to others.
         self._known: dict[tuple[Terms, int], tuple[Details, list[Difference]]] = {}
 
-    def differences(self, terms: Terms, got: Details) -> list[Difference]:
+    def differences(self, terms: Terms, got: Details, *, is_new: bool) -> list[Difference]:
         if (key := (terms, id(got))) not in self._known:
+            if not is_new:
+                terms = replace(terms, free=terms.free - {"replies"})
             found = [*self._fields(terms, got), *self._guests(terms, got), *_rooms(terms, got)]
             self._known[key] = got, found
         return self._known[key][1]
@@ -147,10 +156,8 @@ def _host_problem(ours: Guest | None, theirs: Guest | None) -> str | None:
 
 
 def _rooms(terms: Terms, got: Details) -> Iterator[Difference]:
-    if terms.room_choices:
-        fits, want = len(got.rooms) == 1 and got.rooms <= terms.room_choices, terms.room_choices
-    else:
-        fits, want = got.rooms == terms.details.rooms, terms.details.rooms
+    want = terms.rooms
+    fits = len(got.rooms) == 1 and got.rooms <= want if terms.room_choices else got.rooms == want
     if not fits:
         has = f"holds {named(got.rooms)}" if got.rooms else "holds no room"
         needs = named(want, "or" if terms.room_choices else "and") or "none"
