@@ -18,12 +18,11 @@ from slotproof_env.oracle_link import OracleLink
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.store.records import ExamSeat, NewEpisode, StoredEpisode, StoredTurn
 from slotproof_env.store.sqlite import SqliteStore
+from slotproof_env.task_cache import TaskCache
 from slotproof_env.tools import Memory
 from slotproof_env.turns import play_turn, within_limits
 
-# Counted as encoded. With its model, a task takes about 20 times as much memory.
-_TASK_CACHE_BYTES = 4 * 2**20
-# Counted as stored, likewise.
+# Counted as stored. In memory, an episode's writes take about five times as much.
 _MEMORY_CACHE_BYTES = 8 * 2**20
 
 
@@ -32,9 +31,7 @@ class LiveEpisodes:
         self._store = store
         self._oracle = oracle
         self._started_at = time.time()
-        self._tasks: LRUCache[str, ProvedTask] = LRUCache(
-            _TASK_CACHE_BYTES, getsizeof=lambda t: min(len(t.encoded) + 200, _TASK_CACHE_BYTES)
-        )
+        self.tasks = TaskCache()
         # By episode and revision. Only what has been stored is kept, and it is never changed.
         self._memories: LRUCache[tuple[str, int], Memory] = LRUCache(
             _MEMORY_CACHE_BYTES, getsizeof=lambda m: min(m.size + 500, _MEMORY_CACHE_BYTES)
@@ -66,7 +63,7 @@ class LiveEpisodes:
         episode_id = await self._store.add_episode(new)
         if episode_id is None:
             raise _reused(request_id)
-        self._tasks[task.digest] = task
+        self.tasks.add_opened(task)
         return episode_id, token
 
     async def with_id(self, episode_id: str) -> StoredEpisode:
@@ -84,8 +81,8 @@ class LiveEpisodes:
 
     async def task_of(self, episode: StoredEpisode) -> ProvedTask:
         digest = episode.task_digest
-        if (task := self._tasks.get(digest)) is None:
-            self._tasks[digest] = task = ProvedTask(digest, await self._store.task(digest))
+        if (task := self.tasks.get(digest)) is None:
+            self.tasks.add_in_play(task := ProvedTask(digest, await self._store.task(digest)))
         return task
 
     async def describe(self, episode: StoredEpisode, include_turns: bool) -> episode_pb2.Episode:

@@ -3,19 +3,28 @@
 from slotproof._defaults import with_defaults
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._wire.episodes import encode_settings
-from slotproof._wire.tasks import decode_task, encode_task
+from slotproof._wire.tasks import decode_task, digest_of, encode_task
 from slotproof.v1 import task_pb2
 from slotproof_env.oracle_link import OracleLink
 from slotproof_env.state import ProvedTask, State
+from slotproof_env.task_cache import TaskCache
 
 
 async def open_on(
-    message: task_pb2.Task, settings: EpisodeSettings, oracle: OracleLink, request_id: str
+    message: task_pb2.Task,
+    settings: EpisodeSettings,
+    oracle: OracleLink,
+    request_id: str,
+    known: TaskCache | None = None,
 ) -> tuple[ProvedTask, State]:
-    model = decode_task(message)
-    canonical = encode_task(model)
+    # Bytes that hash to a known digest are that task's canonical form, already validated.
+    digest = digest_of(message)
+    task = known.get(digest) if known else None
+    model = task.model if task else decode_task(message)
     definite = encode_settings(with_defaults(settings, model))
-    score = await oracle.score_nothing(canonical, definite.reward_mode, request_id)
-    task = ProvedTask(score.task_digest, canonical.SerializeToString())
-    task.model = model
+    score = await oracle.score_nothing(message, definite.reward_mode, request_id)
+    if task is None:
+        canonical = message if score.task_digest == digest else encode_task(model)
+        task = ProvedTask(score.task_digest, canonical.SerializeToString())
+        task.model = model
     return task, State(definite, score)

@@ -41,7 +41,8 @@ class EpisodeService:
             )
         elif request.index:
             raise invalid_field("index", "applies only to a generator; leave it out with a task")
-        task, state = await open_on(message, settings, self._oracle, request.request_id)
+        known = self._live.tasks
+        task, state = await open_on(message, settings, self._oracle, request.request_id, known)
         request_hash = hashlib.sha256(task.encoded + state.settings.SerializeToString()).digest()
         episode_id, token = await self._live.add(task, state, request.request_id, request_hash)
         episode = await self._live.describe(await self._live.with_id(episode_id), False)

@@ -1,6 +1,7 @@
 """An event as one calendar shows it to the user. Search reads this too, and nothing else."""
 
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from slotproof._models.workspace_events import Event, Guest, Reminder
 from slotproof._workspace.access import sees_details
@@ -30,7 +31,6 @@ class EventViewer:
         self._session, self._access = session, access
         self._id, self._role = access.id, access.role
         self._zone = zone or access.zone
-        self._unwritten = _fine_stamp(session.task.world.now - _AGE)
 
     def find(self, event_id: str) -> Event:
         event = self._session.workspace.event(event_id)
@@ -81,8 +81,11 @@ class EventViewer:
         return etag(event.event_id, self.version(event))
 
     def updated(self, event: Event) -> datetime:
+        return self._time_of(self.version(event))
+
+    def _time_of(self, version: int) -> datetime:
         """The clock stands still, so each write is taken to last a millisecond."""
-        now, version = self._session.task.world.now, self.version(event)
+        now = self._session.task.world.now
         return now + version * _MILLISECOND if version else now - _AGE
 
     def view(self, event: Event) -> Reply:
@@ -92,7 +95,7 @@ class EventViewer:
             "etag": etag(event.event_id, version),
             "id": event.event_id,
             "status": "cancelled" if is_gone(event, self._id) else event.status,
-            "updated": _fine_stamp(self.updated(event)) if version else self._unwritten,
+            "updated": _fine_stamp(self._time_of(version)),
             "start": self._when(event.start_time, event.start_date, event.time_zone),
             "end": self._when(event.end_time, event.end_date, event.time_zone),
         }
@@ -175,5 +178,6 @@ class EventViewer:
         return self._when(start, None, event.time_zone)
 
 
+@lru_cache(maxsize=256)
 def _fine_stamp(instant: datetime) -> str:
     return instant.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -34,13 +34,13 @@ def api_tool(
             raise errors.over_limit(message, "Call finish.")
         if needs is scopes.WRITE_EVENTS:
             script.make_bookings(session)
-        written = len(session.workspace.log)
-        before = session.workspace.fork()
-        reply = handle(session, given)
-        script.reply_to_invitations(session, before, session.workspace.log[written:])
-        script.make_bookings(session, after_reading=session.read)
-        size = len(pydantic_core.to_json(reply))
-        session.ledger.advance(read_bytes=session.ledger.progress.read_bytes + size)
+            before = session.workspace.fork()
+            reply = handle(session, given)
+            script.reply_to_invitations(session, before)
+        else:
+            reply = handle(session, given)
+            script.make_bookings(session, after_reading=session.read)
+        session.ledger.progress.read_bytes += len(pydantic_core.to_json(reply))
         return reply
 
     text = f"{description} Scope: {needs[0] if needs else 'any'}."
@@ -68,12 +68,12 @@ def _check_token(session: Session, needs: scopes.Needs) -> None:
             advice = ["Call token_renew, and then repeat this call."]
             message = "The access token has expired."
             raise errors.forbidden("authError", message, advice, http_status=401)
-        session.ledger.advance(token_calls=progress.token_calls + 1)
+        progress.token_calls += 1
     held = held_scopes(session)
     if not needs or "calendar" in held:
         return
     useful = set(needs).intersection(held)
-    if (needs is scopes.COLORS and useful) or useful - scopes.OWN_CALENDARS_ONLY:
+    if useful - scopes.OWN_CALENDARS_ONLY or (useful and needs is scopes.COLORS):
         return
     refusal = errors.forbidden(
         "insufficientPermissions",
@@ -98,7 +98,7 @@ def _check_rate_limits(session: Session) -> None:
             counts[n] += 1
             if 0 < counts[n] - limit.after_calls <= limit.calls:
                 waits.append(limit.after_calls + limit.calls - counts[n])
-    session.ledger.advance(limited_calls=tuple(counts))
+    session.ledger.progress.limited_calls = tuple(counts)
     if waits:
         wait = max(waits)
         when = f"after {counted(wait, 'more attempt')}" if wait else "now"

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from pydantic_core import to_json
+
 from slotproof._models.base import Model
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_answers import Question
 from slotproof._models.workspace_changes import Change
-from slotproof._models.workspace_events import TerseModel
 from slotproof._models.workspace_world import Scope
 from slotproof._workspace.base import BaseWorld
 from slotproof._workspace.state import Overlay, Workspace
@@ -23,7 +24,8 @@ class Stage:
         self.directory = Directory(self.base)
 
 
-class Progress(TerseModel):
+@dataclass(slots=True)
+class Progress:
     """The state of the token and the script, and how much of each limit is spent."""
 
     token_calls: int = 0
@@ -40,40 +42,39 @@ class Progress(TerseModel):
 
 class _Journal(Model):
     version: Literal[1] = 1
-    changes: tuple[Change, ...] = ()
-    questions: tuple[Question, ...] = ()
+    changes: tuple[Change, ...]
+    questions: tuple[Question, ...]
     progress: Progress
 
 
 @dataclass(slots=True)
 class Ledger:
-    """A turn changes its own copy, and only by replacing what the fields hold."""
+    """Each turn has its own copy. That shares the overlay, which a write therefore replaces."""
 
     overlay: Overlay = field(default_factory=Overlay)
     questions: tuple[Question, ...] = ()
     progress: Progress = field(default_factory=Progress)
-    stored_changes: int = 0
-    stored_questions: int = 0
+    # This turn's changes and questions, each as JSON.
+    new_changes: list[str] = field(default_factory=list)
+    new_questions: list[str] = field(default_factory=list)
 
     def next_turn(self) -> "Ledger":
-        return replace(
-            self, stored_changes=len(self.overlay.log), stored_questions=len(self.questions)
-        )
+        return Ledger(self.overlay, self.questions, replace(self.progress))
 
     def journal(self) -> bytes:
-        journal = _Journal(
-            changes=tuple(self.overlay.log[self.stored_changes :]),
-            questions=self.questions[self.stored_questions :],
-            progress=self.progress,
-        )
-        return journal.model_dump_json().encode()
+        """A `_Journal`, from the text that was written to measure each change."""
+        changes, questions = ",".join(self.new_changes), ",".join(self.new_questions)
+        entries = f'"changes":[{changes}],"questions":[{questions}]'.encode()
+        return b'{"version":1,%b,"progress":%b}' % (entries, to_json(self.progress))
 
     @property
     def size(self) -> int:
         return self.progress.written_bytes
 
-    def advance(self, **fields: object) -> None:
-        self.progress = self.progress.model_copy(update=fields)
+    def record(self, question: Question) -> None:
+        self.questions += (question,)
+        self.new_questions.append(text := question.model_dump_json())
+        self.progress.written_bytes += len(text)
 
 
 def recall(stage: Stage, journals: Iterable[bytes]) -> Ledger:

@@ -1,9 +1,8 @@
 """What other people do. Each step hangs on what the agent did, never on the route that it took."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from slotproof._models.workspace_changes import Change
 from slotproof._models.workspace_events import Event, Guest
 from slotproof._models.workspace_script import ScriptedReply
 from slotproof._workspace.recurrence import nominal_range, series_of
@@ -14,16 +13,15 @@ from slotproof_env.workspace.session import Session
 def make_bookings(session: Session, after_reading: Collection[str] | None = None) -> None:
     """Those still to come that wait on these calendars, or else all of them."""
     for position, booking in enumerate(session.task.script.bookings):
-        booked = session.ledger.progress.booked
         is_due = after_reading is None or booking.after_reading in after_reading
-        if is_due and position not in booked:
+        if is_due and position not in session.ledger.progress.booked:
             session.write([session.change("script", event=booking.event)])
-            session.ledger.advance(booked=(*booked, position))
+            session.ledger.progress.booked += (position,)
 
 
-def reply_to_invitations(session: Session, before: Workspace, changes: Sequence[Change]) -> None:
+def reply_to_invitations(session: Session, before: Workspace) -> None:
     replies = {reply.email: reply for reply in session.task.script.replies}
-    for change in changes if replies else ():
+    for change in session.workspace.log[len(before.log) :] if replies else ():
         event = change.event
         if event is None or change.deleted or event.status == "cancelled":
             continue

@@ -91,7 +91,8 @@ class Session:
     def write(self, changes: Sequence[Change]) -> None:
         """All of them, or none if the agent has written too much."""
         progress = self.ledger.progress
-        size = progress.written_bytes + sum(len(each.model_dump_json()) for each in changes)
+        texts = [change.model_dump_json() for change in changes]
+        size = progress.written_bytes + sum(map(len, texts))
         series = progress.series + sum(map(self._starts_a_series, changes))
         if any(change.actor == "agent" for change in changes):
             advice = "Make no more changes of this kind, and call finish."
@@ -103,7 +104,8 @@ class Session:
         for change in changes:
             self.workspace.apply(change)
         self.ledger.overlay = self.workspace.overlay
-        self.ledger.advance(written_bytes=size, series=series)
+        self.ledger.new_changes += texts
+        progress.written_bytes, progress.series = size, series
 
     def others(self, addresses: Iterable[str]) -> tuple[str, ...]:
         """Those that are people, and not the user."""

@@ -75,8 +75,8 @@ async def _renew(play: Play, arguments: _Renew) -> Reply:
             ["Ask only for the scope that an error names. If that was refused, it stays refused."],
             denied_scopes=denied,
         )
-    added = (*session.ledger.progress.added_scopes, *wanted)
-    session.ledger.advance(renewed=True, added_scopes=added)
+    session.ledger.progress.renewed = True
+    session.ledger.progress.added_scopes += tuple(wanted)
     return {"scopes": held_scopes(session)}
 
 
@@ -94,8 +94,7 @@ async def _ask(play: Play, arguments: _Ask) -> Reply:
     asked = Question(
         candidate_ids=candidates, chosen_id=chosen, changes_before=len(session.workspace.log)
     )
-    ledger.questions += (asked,)
-    ledger.advance(written_bytes=ledger.size + len(asked.model_dump_json()))
+    ledger.record(asked)
     return {
         "chosenId": chosen,
         "answer": "That one." if chosen else "I have nothing to add to my request.",

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, Self, TypeVar
 
@@ -19,6 +20,8 @@ from slotproof.v1 import oracle_service_pb2 as oracle_pb
 from slotproof.v1 import task_pb2
 
 _MAX_INDEX = 2**62
+# By identity, as hashing a task would read all of it.
+_ENCODED_TASKS: dict[int, bytes] = {}
 
 Item = TypeVar("Item")
 
@@ -97,8 +100,16 @@ def create_episode(
     if isinstance(source, GeneratorSettings):
         request.generator.CopyFrom(tasks.encode_generator(source))
     elif source is not None:
-        request.task.CopyFrom(tasks.encode_task(source))
+        request.task.MergeFromString(_encoded(source))
     return request
+
+
+def _encoded(task: Task) -> bytes:
+    """Kept while the task lives, since a trainer opens many episodes on each."""
+    if (encoded := _ENCODED_TASKS.get(id(task))) is None:
+        encoded = _ENCODED_TASKS[id(task)] = tasks.encode_task(task).SerializeToString()
+        weakref.finalize(task, _ENCODED_TASKS.pop, id(task), None)
+    return encoded
 
 
 def opened(response: env_pb.CreateEpisodeResponse) -> OpenedEpisode:

@@ -1,7 +1,7 @@
 """An event in a workspace's world. The organiser's calendar and each guest's show the same one."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -46,6 +46,7 @@ def _defaults(model: type[Model]) -> dict[str, Any]:
     return {name: field.default for name, field in model.model_fields.items()}
 
 
+@lru_cache(maxsize=16_384)
 def _email(text: str) -> str:
     address = text.strip().lower()
     if not (text.isascii() and _EMAIL.fullmatch(address)):
@@ -90,6 +91,12 @@ class Guest(TerseModel):
     removed: Flag = False
 
 
+@lru_cache(maxsize=16_384)
+def _shared(guest: Guest) -> Guest:
+    """The first of equal guests, as the same few stand in most of a world's events."""
+    return guest
+
+
 class Event(TerseModel):
     """A single event, a series, or one changed occurrence of a series.
 
@@ -107,7 +114,9 @@ class Event(TerseModel):
     end_date: Date | None = None
     time_zone: ZoneName | None = None
     recurrence: Annotated[tuple[Text, ...], Field(max_length=MAX_RECURRENCE_LINES)] = ()
-    guests: Annotated[tuple[Guest, ...], Field(max_length=MAX_GUESTS)] = ()
+    guests: Annotated[
+        tuple[Annotated[Guest, AfterValidator(_shared)], ...], Field(max_length=MAX_GUESTS)
+    ] = ()
     status: Literal["confirmed", "tentative", "cancelled"] = "confirmed"
     visibility: Literal["default", "public", "private", "confidential"] = "default"
     transparency: Literal["opaque", "transparent"] = "opaque"

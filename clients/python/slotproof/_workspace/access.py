@@ -15,7 +15,7 @@ def at_least(role: Role, needed: Role) -> bool:
 
 
 def strongest(roles: Iterable[Role]) -> Role:
-    return ROLES[max((_RANKS[role] for role in roles), default=0)]
+    return max(roles, key=_RANKS.__getitem__, default="none")
 
 
 def sees_details(role: Role, event: Event) -> bool:

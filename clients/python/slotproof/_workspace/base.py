@@ -23,6 +23,7 @@ class BaseWorld:
         self.shared = {calendar.calendar_id: calendar for calendar in world.calendars}
         self.events = {event.event_id: event for event in world.events}
         self._calendars: dict[str, Calendar] = {}
+        self._scopes: dict[str, frozenset[str]] = {}
         self._timelines: dict[str, Timeline] = {}
 
     def calendar(self, calendar_id: str) -> Calendar | None:
@@ -33,6 +34,14 @@ class BaseWorld:
             elif shared := self.shared.get(calendar_id):
                 self._calendars[calendar_id] = self._completed(shared)
         return self._calendars.get(calendar_id)
+
+    def scopes_covering(self, email: str) -> frozenset[str]:
+        """The scope of each rule that would apply to this person."""
+        if email not in self._scopes:
+            teams = (f"group:{team}" for team in self.teams_of.get(email, ()))
+            domain = f"domain:{email.partition('@')[2]}"
+            self._scopes[email] = frozenset(("default", f"user:{email}", domain, *teams))
+        return self._scopes[email]
 
     def timeline(self, calendar_id: str) -> "Timeline":
         if calendar_id not in self._by_calendar:

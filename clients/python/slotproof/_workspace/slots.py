@@ -6,6 +6,7 @@ the CP-SAT proof instead, which shares nothing with this.
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from slotproof._models.agenda import WorkingHours
@@ -34,6 +35,7 @@ def overlap(first: Span, second: Span) -> bool:
     return first[0] < second[1] and second[0] < first[1]
 
 
+@lru_cache(maxsize=1_024)
 def wall_time(day: date, clock: str, zone: str) -> datetime:
     return datetime.combine(day, time.fromisoformat(clock), zone_named(zone)).astimezone(UTC)
 

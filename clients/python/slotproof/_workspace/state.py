@@ -134,9 +134,8 @@ class Workspace:
         calendar = self.calendar(calendar_id)
         if calendar is None:
             return "none"
-        scopes = {"default", f"user:{email}", f"domain:{email.partition('@')[2]}"}
-        scopes.update(f"group:{team}" for team in self.base.teams_of.get(email, ()))
-        return strongest(rule.role for rule in calendar.acl if rule.scope in scopes)
+        scopes = self.base.scopes_covering(email)
+        return strongest([rule.role for rule in calendar.acl if rule.scope in scopes])
 
     def subscription(self, calendar_id: str) -> Subscription | None:
         """The entry in the user's calendar list, which lasts while they have any access."""
