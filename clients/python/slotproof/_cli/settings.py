@@ -141,6 +141,9 @@ def _override(pair: str) -> tuple[str, Any]:
     if not equals:
         problem = f"{quoted(pair)} is not KEY=VALUE; write it like score_check_budget=3"
         raise invalid_field("--set", problem)
+    # A shell strips the quotes from phrasing="natural".
+    if text.isidentifier() and text not in ("true", "false", "null", "NaN", "Infinity"):
+        return key.strip(), text
     return key.strip(), json_value(f"--set {quoted(key.strip())}", text, "3, 0.5 or [2,5]")
 
 
