@@ -80,7 +80,7 @@ def draw_attempt(recipe: Recipe, words: Vocabulary, plan: list[Brief], dice: Dic
             if reference.rival:
                 goals.append(Goal(ask=Ask(candidate_ids=(reference.id, reference.rival))))
                 meant_ids.append(reference.id)
-        goals.append(step.goal)
+        goals += filter(None, (step.goal, step.sequel))
     script = Script(
         bookings=tuple(draft.bookings),
         replies=tuple(draft.replies),

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from slotproof._models.workspace_goals import CreateEvent, Goal
+from slotproof._models.workspace_goals import ChangeEvent, CreateEvent, Goal
 from slotproof._models.workspace_intent import DayDescription, TimeDescription
 from slotproof._models.workspace_script import ScriptedReply
 from slotproof._workspace.slots import Span, wall_time
@@ -44,14 +44,18 @@ def create(stage: Stage) -> Step:
     goal = CreateEvent(
         calendar_id="primary" if falls_back or not place.reference else place.calendar_id,
         summary=title,
-        start_time=outcome.span[0],
-        end_time=outcome.span[1],
+        start_time=asked[0],
+        end_time=asked[1],
         attendees=tuple(guest.person.email for guest in guests),
     )
+    name, sequel = title.split()[0].lower(), None
+    if outcome.span != asked and not brief.forbidden:
+        start, end = outcome.span
+        sequel = Goal(change_event=ChangeEvent(event_id=f"${name}", start_time=start, end_time=end))
     details = {"or_primary": or_primary, "follows_proposal": follows_proposal}
     return Step(
         "create",
-        stage.goal(Goal(create_event=goal), place.calendar_id),
+        stage.goal(Goal(name=name if sequel else None, create_event=goal), place.calendar_id),
         calendar=place.reference,
         via=place.holder.reference if place.holder else None,
         people=[guest.reference for guest in guests],
@@ -59,6 +63,7 @@ def create(stage: Stage) -> Step:
         start=asked[0],
         details={"title": title, "minutes": minutes, **details},
         outcome=outcome,
+        sequel=sequel,
     )
 
 

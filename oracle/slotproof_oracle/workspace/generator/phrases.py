@@ -43,7 +43,7 @@ def on_day(words: DayDescription, today: date) -> str:
     name = day_name(words, today)
     if words.unit == "day" or name.startswith(("this", "next")):
         return name
-    return f"{'on' if words.weekday or words.date else 'in'} {name}"
+    return f"{'on' if words.weekday or words.date else 'during'} {name}"
 
 
 def clock(text: str, style: str) -> str:

@@ -20,6 +20,7 @@ KINDS = (
 
 
 def _known_kinds(value: object) -> tuple[str, ...]:
+    value = [value] if isinstance(value, str) else value
     if not isinstance(value, list | tuple) or not value:
         raise refusal(f'must be a list such as ["share", "revoke"], not {quoted(value)}')
     for position, kind in enumerate(value):

@@ -58,6 +58,8 @@ class Step:
     # The other fields of the intent.
     details: dict[str, Any] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
+    # The move to a time that a guest proposes.
+    sequel: Goal | None = None
 
     def references(self) -> list[Reference[Any]]:
         return [each for each in (self.calendar, self.event, self.via, *self.people) if each]

@@ -1,0 +1,50 @@
+"""Two ways to play many episodes of one task: through the episode service, or through its code."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from random import Random
+
+from slotproof import AsyncClient, Episode, EpisodeSettings
+from slotproof._agents.base import Agent, Rollout
+from slotproof._client.asynchronous import AsyncAgentHandle
+from slotproof._models.workspace import WorkspaceTask
+from slotproof._wire.episodes import decode_episode
+from slotproof._wire.tasks import encode_task
+from slotproof.v1 import episode_service_pb2 as pb
+from slotproof_env.opening import open_on
+from slotproof_env.oracle_link import OracleLink
+from slotproof_env.turns import play_turn
+
+Player = Callable[[Agent], Awaitable[Episode]]
+
+
+async def served(client: AsyncClient, task: WorkspaceTask) -> Player:
+    async def play(agent: Agent) -> Episode:
+        opened = await client.create_episode(task)
+        await agent(_rollout(client, await client.join(opened.token), task))
+        return await client.end_episode(opened.episode_id)
+
+    return play
+
+
+async def unstored(client: AsyncClient, oracle: OracleLink, task: WorkspaceTask) -> Player:
+    """Takes turns as `grade` does, with no store, so the task is sent and checked only once."""
+    proved, first = await open_on(encode_task(task), EpisodeSettings(), oracle, "sweep")
+    prompt = proved.family.prompt(task, first.settings)
+    briefing = pb.ListToolsResponse(prompt=prompt, remaining_turns=first.remaining_turns)
+
+    async def play(agent: Agent) -> Episode:
+        state = replace(first)
+
+        async def take_turn(request: pb.TakeTurnRequest) -> pb.TakeTurnResponse:
+            return await play_turn(proved, state, request.calls, oracle, request.request_id)
+
+        await agent(_rollout(client, AsyncAgentHandle(take_turn, "", briefing), task))
+        state.end_reason = state.end_reason or "abandoned"
+        return decode_episode(state.describe(proved, None, include_turns=False))
+
+    return play
+
+
+def _rollout(client: AsyncClient, handle: AsyncAgentHandle, task: WorkspaceTask) -> Rollout:
+    return Rollout(handle, "", task.family, Random(0), client.solve, task.intent)
