@@ -148,7 +148,8 @@ class SeriesDrifts(Slip):
     actions = ("create_series",)
 
     async def slip(self, order: Order) -> bool:
-        assert (time := order.step.time) is not None
+        time = order.step.time
+        assert time is not None
         assert order.step.count
         assert order.step.interval_weeks
         last = order.span[0] + timedelta(weeks=(order.step.count - 1) * order.step.interval_weeks)

@@ -135,7 +135,7 @@ def measure(
 ) -> Iterator[Figure]:
     with running_services(folder) as addresses:
         for preset in presets:
-            running = sweep(addresses, settings_for(preset), range(count), served=["reference"])
+            running = sweep(addresses, settings_for(preset), range(count))
             yield from _figures(asyncio.run(running), preset)
 
 

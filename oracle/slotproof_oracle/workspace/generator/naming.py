@@ -113,7 +113,7 @@ class Namer:
             return f"{self.say('one_to_one', person=self.person(step.via))} {self.day(day)}"
         if step.details.get("question") == "count":
             return f"the {words.title}"
-        when = self.day(day)
+        when = self.day(day).replace("during", "planned for")
         if when.startswith(("tomorrow", "this", "next")) and self.dice.chance("possessive", 0.5):
             return f"{when}'s {words.title}"
         return f"the {words.title} {when}"
@@ -179,14 +179,15 @@ class Namer:
         if reference.loose or (by_day and not step.in_series):
             if step.via and reference.words.person:
                 return f"{self.say('one_to_one', person=self.person(step.via))} {self.day(day)}"
-            return f'the event titled "{reference.words.title}" {self.day(day)}'
+            when = self.day(day) if by_day else f"that falls {self.day(day)}"
+            return f'the event titled "{reference.words.title}" {when}'
         if not step.in_series:
             return f"event {reference.id}"
         when = self.day(day) if by_day else f"at {self._instant(step.event_start)}"
         return f"the occurrence of series {reference.id} {when}"
 
     def _is_linked_one_to_one(self) -> bool:
-        person = self.step.event and self.step.event.words.person
+        person = self.step.event.words.person if self.step.event else None
         return person is not None and person.basis != "named"
 
     def _pointer(self, words: PersonDescription) -> str | None:

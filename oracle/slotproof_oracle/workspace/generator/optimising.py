@@ -103,18 +103,19 @@ def _fill_day(draft: Draft, day: date, dice: Dice) -> tuple[list[str], list[Coll
     circle = [draft.someone(zone=org.zone) for _ in range(count + 1)] + [draft.someone()]
     large = [r.email for r in org.rooms if r.building == city(org.zone) and (r.capacity or 0) > 3]
     hours = dice.shuffled("hours", range(9, 17))
-    meetings, people, rooms = [], {user: None}, {}
+    meetings, people, rooms = [], [user], []
     for number, hour in enumerate(sorted(hours[:count])):
         own = dice.about("meeting", number)
         guests = own.shuffled("guests", circle)[: own.whole("size", (1, 3))]
         responses: dict[str, Response] = {each.email: "accepted" for each in (user, *guests)}
         if own.chance("room", 0.5):
             room = own.pick("which", large)
-            responses[room], rooms[room] = "accepted", None
+            responses[room] = "accepted"
+            rooms.append(room)
         span = span_of(draft.at(day, 60 * hour), own.pick("minutes", (30, 45, 60, 60)))
         title, listed = some_title(draft, own), guest_list(responses.items())
         meetings.append(draft.add_event(user.email, title, span, guests=listed).event_id)
-        people |= dict.fromkeys(guests)
+        people += guests
 
     errand = dice.pick("errand", draft.words.errands)
     draft.add_event(user.email, errand, span_of(draft.at(day, 60 * hours[-1]), 60))
@@ -122,7 +123,7 @@ def _fill_day(draft: Draft, day: date, dice: Dice) -> tuple[list[str], list[Coll
     invited = guest_list((each.email, "accepted") for each in (host, other, user))
     span = span_of(draft.at(day, 60 * hours[-2]), 30)
     draft.add_event(host.email, some_title(draft, dice), span, guests=invited)
-    return meetings, list(people), list(rooms)
+    return meetings, list(dict.fromkeys(people)), list(dict.fromkeys(rooms))
 
 
 def _crowd(

@@ -128,7 +128,8 @@ def _add(
     stage: Stage, setting: Setting, title: str, day: date, repeats: bool, dice: Dice
 ) -> tuple[Event, list[Span], Span, dict[str, Colleague]]:
     draft, user = stage.draft, stage.draft.user
-    before, after, rule = 0, 0, ()
+    before = after = 0
+    rule: tuple[str, ...] = ()
     if repeats:
         endless = dice.chance("endless", 0.4)
         before = dice.whole("before", (2, 5))

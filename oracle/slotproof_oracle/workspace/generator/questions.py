@@ -37,12 +37,15 @@ def answer(stage: Stage) -> Step:
 
 def _questions(stage: Stage) -> list[Question]:
     link = stage.brief.takes
+    if stage.denied:
+        # Given an event's id, a free/busy reader can still tell when it meets.
+        return ["decliner", "awaiting"]
     if link in PEOPLE:
         return ["start"]
     questions: list[Question] = ["start", "decliner", "awaiting"]
     if link != "day":
         questions.append("count")
-    if link != "calendar" and not stage.denied:
+    if link != "calendar":
         questions.append("organizer")
     return questions
 

@@ -18,6 +18,7 @@ from slotproof._models.workspace_intent import (
     WorkspaceIntent,
 )
 from slotproof._models.workspace_script import Script
+from slotproof._models.workspace_world import Role
 from slotproof._workspace.access import sees_details
 from slotproof._workspace.days import days_meant
 from slotproof._workspace.slots import wall_time
@@ -67,7 +68,7 @@ class _Resolver:
         self._workspace, self._world, self._script = workspace, workspace.world, script
         self._zone = zone_named(self._world.time_zone)
         self._today = self._world.now.astimezone(self._zone).date()
-        self._roles = {
+        self._roles: dict[str, Role] = {
             calendar_id: role
             for calendar_id in self._world.calendar_ids()
             if (role := workspace.role(self._world.user, calendar_id)) != "none"

@@ -85,7 +85,9 @@ class Stage:
         if twin and self.dice.chance("the other is meant", 0.5):
             person, twin = twin, person
         words = PersonDescription(basis="named", name=person.given)
-        return Cast(person, Reference(words, person.email, True, twin and twin.email), twin)
+        return Cast(
+            person, Reference(words, person.email, True, twin.email if twin else None), twin
+        )
 
     def named_person(self, zone: str | None = None) -> Cast:
         self._people += 1
@@ -108,7 +110,8 @@ class Stage:
         """The one that the previous step leads to, or one on which the user has this role."""
         draft, dice = self.draft, self.dice.about("calendar")
         if self.brief.takes in CALENDARS:
-            assert (linked := self.previous.calendar) is not None
+            linked = self.previous.calendar
+            assert linked is not None
             words = CalendarDescription(basis="previous")
             return Place(linked.calendar_id, Reference(words, linked.calendar_id), linked)
         calendar, loose = draft.add_calendar(role, dice), self.brief.loose == "calendar"

@@ -106,7 +106,8 @@ class Lookup:
                 found = [person for person in found if teams.intersection(person["teams"])]
             chosen = await self.choose([each["id"] for each in found])
             return next(each for each in found if each["id"] == chosen)
-        assert (previous := self._previous) is not None
+        previous = self._previous
+        assert previous is not None
         if words.basis == "previous":
             return previous.people[0]
         if words.basis == "their_manager":
@@ -145,7 +146,7 @@ class Lookup:
             events = [each for each in reply["items"] if _holds(each["summary"], words.title)]
         groups: dict[str, list[Json]] = {}
         for event in events:
-            groups.setdefault(event.get("recurringEventId", event["id"]), []).append(event)
+            groups.setdefault(event.get("recurringEventId") or event["id"], []).append(event)
         return groups[await self.choose(list(groups))]
 
     def _start(self, words: TimeDescription, order: Order) -> datetime:
@@ -154,7 +155,8 @@ class Lookup:
             return wall_time(day, words.clock, words.time_zone or self._api.zone)
         if words.basis == "shifted":
             return order.span[0] + timedelta(minutes=words.minutes)
-        assert (previous := self._previous) is not None
+        previous = self._previous
+        assert previous is not None
         origin = previous.span[1] if words.basis == "after" else start_of(previous.event)
         return origin + timedelta(minutes=words.minutes)
 

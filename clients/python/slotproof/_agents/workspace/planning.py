@@ -15,7 +15,8 @@ _DAY = timedelta(days=1)
 async def booking_options(api: Api, lookup: Lookup, order: Order) -> list[Option]:
     """If the meeting has been booked already, its own time does not count as busy."""
     step = order.step
-    assert (search := step.search) is not None
+    search = step.search
+    assert search is not None
     assert search.first_day is not None
     assert step.minutes is not None
     days = lookup.days(search.first_day)
@@ -52,7 +53,8 @@ async def meetings_to_move(api: Api, order: Order) -> list[Json]:
 async def clearing_options(
     api: Api, lookup: Lookup, order: Order, meetings: list[Json]
 ) -> list[list[Option]]:
-    assert (search := order.step.search) is not None
+    search = order.step.search
+    assert search is not None
     cleared = api.day_of(order.span[0])
     week: list[date] = [cleared + (n - cleared.weekday()) * _DAY for n in range(7)]
     addresses = dict.fromkeys(email for meeting in meetings for email in guests_of(meeting))
