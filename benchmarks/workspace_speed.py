@@ -23,10 +23,12 @@ _IDLE_EPISODES = 240
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    with running_services(folder) as addresses:
-        yield from asyncio.run(_speed(addresses))
-    with running_services(folder) as addresses:
-        yield asyncio.run(_memory(addresses))
+    # gRPC keeps to the first event loop that it meets.
+    with asyncio.Runner() as runner:
+        with running_services(folder) as addresses:
+            yield from runner.run(_speed(addresses))
+        with running_services(folder) as addresses:
+            yield runner.run(_memory(addresses))
 
 
 def _services() -> list[psutil.Process]:

@@ -18,6 +18,7 @@ from slotproof_env.workspace.fields import ENVELOPE, Arguments, Name, OnCalendar
 from slotproof_env.workspace.gate import api_tool
 from slotproof_env.workspace.session import Access, Session, etag
 
+MAX_NEW_CALENDARS = 200
 _UNMODELLED = ("autoAcceptInvitations", "conferenceProperties", "labelProperties", "workingHours")
 _Title = Annotated[Line, Field(min_length=1)]
 
@@ -62,6 +63,9 @@ def _get(session: Session, arguments: OnCalendar) -> Reply:
 
 
 def _insert(session: Session, arguments: _Insert) -> Reply:
+    if len(session.workspace.shared_calendars()) >= len(session.base.shared) + MAX_NEW_CALENDARS:
+        message = f"An episode may add at most {MAX_NEW_CALENDARS} calendars."
+        raise errors.over_limit(message, "Delete one that is no longer needed.")
     calendar_id = f"c_{session.new_id()}@group.calendar.example"
     calendar = Calendar(
         calendar_id=calendar_id,

@@ -1,8 +1,8 @@
 """What a list of attendees does to an event's guests. Nobody can answer for someone else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
-from slotproof._models.workspace_events import Event, Guest
+from slotproof._models.workspace_events import MAX_GUESTS, Event, Guest
 from slotproof_env.workspace import errors
 from slotproof_env.workspace.event_arguments import Attendee, Insert, Patch
 from slotproof_env.workspace.session import Access, Session
@@ -32,22 +32,26 @@ def edited_guests(
 
 def _expanded(
     session: Session, attendees: tuple[Attendee, ...], before: dict[str, Guest]
-) -> Iterator[Attendee]:
-    """A team stands for its members, and an entry of a member's own comes later and wins."""
-    for team_entry in attendees:
-        if team := session.base.teams.get(team_entry.email):
-            for member in team.members:
-                known = before.get(member)
-                yield Attendee.model_construct(
-                    email=member,
-                    optional=known.optional if known else team_entry.optional,
-                    response_status=known.response if known else None,
-                )
+) -> Iterable[Attendee]:
+    """A team stands for those of its members who have no entry of their own."""
+    expanded: dict[str, Attendee] = {}
     for position, attendee in enumerate(attendees):
-        if attendee.email not in session.base.teams:
+        if team := session.base.teams.get(attendee.email):
+            for member in team.members:
+                if member not in expanded:
+                    expanded[member] = _as_member(member, attendee, before.get(member))
+        else:
             if attendee.email not in before:
                 require_address(session, attendee.email, f"attendees[{position}].email")
-            yield attendee
+            expanded[attendee.email] = attendee
+        if len(expanded) > MAX_GUESTS:
+            raise errors.invalid("attendees", f"has more than {MAX_GUESTS} guests", "Invite fewer.")
+    return expanded.values()
+
+
+def _as_member(email: str, team: Attendee, known: Guest | None) -> Attendee:
+    optional, response = (known.optional, known.response) if known else (team.optional, None)
+    return Attendee.model_construct(email=email, optional=optional, response_status=response)
 
 
 def require_address(session: Session, email: str, field: str) -> None:

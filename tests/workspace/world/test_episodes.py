@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from slotproof import AsyncClient, Client, SlotproofError, ToolCall
+from slotproof_env.workspace.calendars import MAX_NEW_CALENDARS
 from slotproof_env.workspace.session import MAX_SERIES
 from tests.support.office import BO, ME, MORNING, OAK, Desk, at, event, office, responses
 
@@ -89,8 +90,11 @@ def test_an_episode_can_write_and_read_only_so_much_and_can_still_finish(desk):
     desk.do("finish")
 
 
-def test_an_episode_can_add_only_so_many_series(desk):
+def test_an_episode_can_add_only_so_many_series_and_calendars(desk):
     times = at("2027-01-04T10:00", "2027-01-04T11:00", "UTC")
     series = insertion(recurrence=["RRULE:FREQ=DAILY"], **times)
     replies = desk.agent.turn([series] * (MAX_SERIES + 1) + [insertion()])
     assert [reply["ok"] for reply in replies] == [True] * MAX_SERIES + [False, True]
+    calendar = ToolCall(tool="calendars_insert", arguments={"summary": "More"})
+    replies = desk.agent.turn([calendar] * (MAX_NEW_CALENDARS + 1))
+    assert [reply["ok"] for reply in replies] == [True] * MAX_NEW_CALENDARS + [False]

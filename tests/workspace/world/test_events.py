@@ -213,7 +213,7 @@ def test_a_guest_may_do_only_what_the_organiser_allows(open_desk):
 def test_a_team_stands_for_its_members_and_a_made_up_colleague_is_refused(desk):
     made = desk.insert(attendees=[{"email": BO.upper(), "optional": True}, {"email": TEAM}])
     assert responses(made) == {ME: "accepted", BO: "needsAction", CY: "needsAction"}
-    assert [guest.get("optional") for guest in made["attendees"]] == [None, True, None]
+    assert [guest.get("optional") for guest in made["attendees"]] == [True, None, None]
     guests = [{"email": "nobody@acme.example"}]
     reply = desk.refused("events_insert", calendarId="primary", attendees=guests, **MORNING)
     assert (reply["error_type"], reply["details"]["field"]) == ("not_found", "attendees[0].email")

@@ -21,6 +21,7 @@ from tests.support.office import (
     calendar_with,
     event,
     guarded_events,
+    office,
 )
 
 SERIES = {"time_zone": "Europe/Madrid", "recurrence": ["RRULE:FREQ=DAILY;COUNT=5"]}
@@ -102,18 +103,23 @@ def random_turns(seed):
     return [[random_call(random) for _ in range(50)] for _ in range(8)] + [last]
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_any_calls_get_the_same_replies_twice_and_keep_the_secrets(open_desk, seed):
+def test_any_calls_keep_the_secrets_and_get_the_same_bytes_when_graded(open_desk, cli, tmp_path):
     goals = {"request": "Cancel it.", "goals": [{"cancel_event": {"event_id": "single"}}]}
-    desk, turns = open_desk(*EVENTS, script=SCRIPT, settings=BUDGET, **goals), random_turns(seed)
-    replies = [reply for turn in turns for reply in desk.agent.turn(turn)]
-    assert desk.episode().outcome == "finished"
-    assert len(desk.log("agent")) > 40
-    assert SECRET not in json.dumps(replies)
-    again = open_desk(*EVENTS, script=SCRIPT, settings=BUDGET, **goals)
-    assert json.dumps([reply for turn in turns for reply in again.agent.turn(turn)]) == json.dumps(
-        replies
-    )
+    transcripts, live = [], []
+    for seed in range(6):
+        desk = open_desk(*EVENTS, script=SCRIPT, settings=BUDGET, **goals)
+        turns = random_turns(seed)
+        live.append(json.dumps([desk.agent.turn(turn) for turn in turns]))
+        assert desk.episode().outcome == "finished"
+        assert len(desk.log("agent")) > 40
+        assert SECRET not in live[-1]
+        calls = [[call.model_dump() for call in turn] for turn in turns]
+        transcripts.append(json.dumps({"task_id": "office", "turns": calls}))
+    (tmp_path / "task.json").write_text(office(EVENTS, SCRIPT, **goals).model_dump_json())
+    (tmp_path / "calls.jsonl").write_text("\n".join(transcripts))
+    flags = "--replay", "--json", "-a", json.dumps(BUDGET)
+    grades = cli("grade", "task.json", "calls.jsonl", *flags).out.strip().split("\n")
+    assert [json.dumps(json.loads(line)["turns"]) for line in grades] == live
 
 
 @pytest.mark.parametrize("seed", range(6, 9))

@@ -1,10 +1,15 @@
 """Recurring events, their changed occurrences, and libical's table of rules."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from slotproof._workspace.recurrence import Series
+from slotproof._workspace.state import EARLIEST, LATEST
+from slotproof._zones import zone_named
 from tests.support.office import ANA, BO, ME, OAK, at, calendar_with, event, responses
 from tests.support.outside_data import shared_path
 
@@ -19,6 +24,11 @@ MONDAYS = event(
     guests=[{"email": ANA, "response": "accepted"}],
 )
 SECOND, THIRD = "sync_20270111T100000Z", "sync_20270118T100000Z"
+RULES = [
+    ("RRULE:FREQ=WEEKLY", "RDATE:20261201T100000Z,20500101T100000Z", "EXDATE:20270111T100000Z"),
+    ("RRULE:FREQ=MONTHLY;COUNT=40", "RRULE:FREQ=WEEKLY;UNTIL=20290101", "EXRULE:FREQ=YEARLY"),
+    ("RRULE:FREQ=DAILY;BYMONTH=3;BYMONTHDAY=28",),
+]
 MOVED = at("2027-01-12T15:00", "2027-01-12T16:00")
 
 
@@ -162,6 +172,17 @@ def test_a_rule_that_cannot_be_read_is_a_format_error(desk, line):
 def test_a_series_needs_a_zone(desk):
     reply = desk.refused("events_insert", calendarId=ME, recurrence=["RRULE:FREQ=DAILY"], **MOVED)
     assert reply["details"]["field"] == "start.timeZone"
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(-400, 30_000), min_size=1, max_size=4), st.sampled_from(RULES))
+def test_a_series_gives_the_same_starts_whatever_was_asked_before(days, lines):
+    first = datetime(2027, 1, 4, 10, tzinfo=UTC)
+    whole = Series(lines, first, zone_named("Europe/Madrid"), False).between(EARLIEST, LATEST)
+    series = Series(lines, first, zone_named("Europe/Madrid"), False)
+    for day in days:
+        start, end = first + timedelta(day), first + timedelta(day + 400)
+        assert list(series.each_between(start, end)) == [s for s in whole if start <= s <= end]
 
 
 def libical_cases():

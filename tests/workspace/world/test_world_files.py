@@ -1,12 +1,16 @@
 """A world that is written by hand is checked when it loads."""
 
+import json
+import re
+
 import pytest
 
 from slotproof import SlotproofError
 from slotproof._models.validation import validate
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._wire.tasks import decode_task, encode_task
-from tests.support.office import BO, ME, TEAM, event, guarded_events, office
+from tests.support.office import BO, ME, TEAM, Desk, event, guarded_events, office
+from tests.support.outside_data import ROOT
 
 DAILY = event("daily", time_zone="UTC", recurrence=["RRULE:FREQ=DAILY;COUNT=2"])
 PERSON = {"email": ME, "name": "Mel"}
@@ -17,6 +21,16 @@ def test_a_task_survives_its_file_and_the_wire():
     task = office(guarded_events(), script, {"expires_after_calls": 0})
     assert decode_task(encode_task(task)) == task
     assert WorkspaceTask.model_validate_json(task.model_dump_json()) == task
+
+
+def test_the_manuals_world_opens_and_takes_the_manuals_call(client, shared_servers):
+    manual = (ROOT / "docs/workspace-api.md").read_text()
+    call, parts = map(json.loads, re.findall(r"^```json\n(.*?)^```", manual, re.M | re.S))
+    task = validate(WorkspaceTask, {"task_id": "manual", "sandbox": True, **parts})
+    desk = Desk(client, shared_servers.store, task)
+    desk.do("token_renew", scopes=["calendar.events"])
+    desk.do(call["tool"], **call["arguments"])
+    assert [each["summary"] for each in desk.events()] == ["Sync"] * 3 + ["Team Sync"]
 
 
 @pytest.mark.parametrize(

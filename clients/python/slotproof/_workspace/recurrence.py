@@ -4,8 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from functools import lru_cache
+from threading import Lock
 from typing import NamedTuple
+
+from cachetools import LRUCache, cached
 
 from slotproof._calendars.components import Property
 from slotproof._calendars.expansion import repetitions
@@ -22,7 +24,8 @@ _FREQUENCIES = ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
 _TIME_PARTS = ("BYHOUR", "BYMINUTE", "BYSECOND")
 # An occurrence that starts by then also ends within the years that an instant may have.
 _LAST_WALL = datetime.fromisoformat("2198-12-01")
-_MAX_STEPS = 100_000
+# Enough for 730 occurrences of any rule that matches in most of its periods.
+_MAX_STEPS = 30_000
 _STRETCH = timedelta(days=120)
 
 
@@ -49,6 +52,7 @@ class Series:
     """
 
     def __init__(self, lines: tuple[str, ...], first: datetime, zone: tzinfo, all_day: bool):
+        self.characters = sum(map(len, lines))
         self._zone, self._all_day = zone, all_day
         self._wall = first.astimezone(zone).replace(tzinfo=None, fold=0)
         self._lines = _Lines([], [], {first}, set())
@@ -69,39 +73,46 @@ class Series:
         starts = self._starts
         return starts[bisect_left(starts, first) : bisect_right(starts, last)]
 
+    def each_between(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        """The same, worked out only as far as they are read."""
+        while first <= last:
+            reach = max(first, self._first) + _STRETCH
+            stop = last if self._complete else min(last, max(reach, self._known_until or reach))
+            yield from self.between(first, stop)
+            first = stop + timedelta(seconds=1)
+
     def _extend(self, needed: datetime) -> None:
         # Doubling keeps the total work within twice that of the last pass.
         reach = 2 * (needed - self._first) + _STRETCH
         last = self._wall + min(reach, _LAST_WALL - self._wall)
         lines = self._lines
         starts, excluded = set(lines.dates), set(lines.excluded_dates)
-        for rules, found in ((lines.rules, starts), (lines.excluding_rules, excluded)):
-            for rule in rules:
-                found.update(self._repeat(rule, last, counts_first=found is starts))
+        ended = [self._repeat(rule, last, starts, True) for rule in lines.rules]
+        ended += [self._repeat(rule, last, excluded, False) for rule in lines.excluding_rules]
         # An excluded start still counts towards the limit, so cancelling one adds none at the end.
         kept = sorted(starts)[:MAX_OCCURRENCES]
         self._starts = [start for start in kept if start not in excluded]
         self._known_until = self._instant(last)
-        self._complete = last == _LAST_WALL or (
-            len(kept) == MAX_OCCURRENCES and kept[-1] <= self._known_until
-        )
+        self._complete = all(ended) or last == _LAST_WALL
 
-    def _repeat(self, rule: Rule, last: datetime, counts_first: bool) -> Iterator[datetime]:
+    def _repeat(self, rule: Rule, last: datetime, found: set[datetime], counts_first: bool) -> bool:
+        """Adds a rule's starts up to `last`, and says whether it has no more."""
         until = self._until(rule)
-        if until:
-            last = min(last, until.replace(tzinfo=None) + timedelta(days=1))
+        end = until.replace(tzinfo=None) + timedelta(days=1) if until else _LAST_WALL
         left = min(rule.count or MAX_OCCURRENCES, MAX_OCCURRENCES) - counts_first
-        steps = _MAX_STEPS // (len(self._lines.rules) + len(self._lines.excluding_rules))
-        # A rule that has found nothing more within its steps is taken to have ended.
-        with suppress(CalendarError):
-            for wall in repetitions(rule, self._wall, self._wall, last, Budget(steps)):
-                if counts_first and wall == self._wall:
-                    continue
+        budget = Budget(_MAX_STEPS // (len(self._lines.rules) + len(self._lines.excluding_rules)))
+        try:
+            for wall in repetitions(rule, self._wall, self._wall, min(last, end), budget):
                 start = self._instant(wall)
                 if not left or (until and start > until):
-                    return
-                left -= 1
-                yield start
+                    return True
+                if not (counts_first and wall == self._wall):
+                    found.add(start)
+                    left -= 1
+        except CalendarError:
+            # A rule that has spent its steps is taken to have ended.
+            return True
+        return not left or end <= last
 
     def _until(self, rule: Rule) -> datetime | None:
         if rule.until is None or rule.until.wall > _LAST_WALL:
@@ -181,7 +192,8 @@ def series_of(event: Event) -> Series:
     return _series(event.recurrence, nominal_range(event)[0], zone)
 
 
-@lru_cache(maxsize=2_048)
+# Room for about 2,000 plain series, and for fewer that have long lists of dates.
+@cached(LRUCache(2_000_000, lambda series: 1_000 + 2 * series.characters), lock=Lock())
 def _series(lines: tuple[str, ...], first: datetime, zone: str | None) -> Series:
     return Series(lines, first, zone_named(zone) if zone else UTC, all_day=zone is None)
 

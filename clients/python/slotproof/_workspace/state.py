@@ -17,7 +17,6 @@ from slotproof._workspace.recurrence import (
     occurrence_of,
     original_start,
     series_of,
-    start_in_id,
 )
 from slotproof._zones import zone_named
 
@@ -219,11 +218,10 @@ class Workspace:
         if event.start_date:
             calendar = self.calendar(calendar_id or event.calendar_id)
             zone = zone_named((calendar and calendar.time_zone) or self.world.time_zone)
-        starts, changed = [first], set()
+        starts: Iterable[datetime] = [first]
         if event.recurrence:
             slack = _DAY if zone else timedelta()
-            starts = series_of(event).between(start - length - slack, end + slack)
-            changed = {start_in_id(each.event_id) for each in self.exceptions(event.event_id)}
+            starts = series_of(event).each_between(start - length - slack, end + slack)
         for nominal in starts:
             begins, ends = nominal, nominal + length
             if zone:
@@ -232,7 +230,7 @@ class Workspace:
                 continue
             if not event.recurrence:
                 yield Occurrence(begins, ends, event)
-            elif nominal not in changed:
+            elif self.stored(occurrence_id(event, nominal)) is None:
                 yield Occurrence(begins, ends, event, nominal)
 
     def busy(
