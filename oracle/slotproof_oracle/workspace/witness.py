@@ -12,6 +12,8 @@ from slotproof_oracle.workspace.grading.grader import Grader
 from slotproof_oracle.workspace.grading.plan import Plan, Slot
 from slotproof_oracle.workspace.grading.wanted import Wanted
 
+_TIME_FIELDS = ("start_time", "end_time", "start_date", "end_date", "time_zone")
+
 
 def witness(grader: Grader, slots: Mapping[str, Slot]) -> WorkspaceProposal:
     plan, last = Plan(grader.first, grader.task.goals, slots), grader.task.goals[-1]
@@ -33,16 +35,30 @@ def questions(grader: Grader) -> tuple[Question, ...]:
 
 
 def event_changes(plan: Plan, key: str) -> Iterator[Change]:
-    """One call, which writes each occurrence that differs by itself."""
+    """One call. A series is made like its last occurrence, and any other stands alone."""
     thread, stored = plan.threads[key], plan.first.stored(key)
-    for n, wanted in enumerate(thread.wanted):
+    if stored is None:
+        live = (each for each in thread.wanted if each.cancelled_by is None)
+        yield from (Change(call=1, event=event_of(w, f"{key} {n}")) for n, w in enumerate(live))
+        return
+    ids = [occurrence_id(stored, each.origin) if each.origin else key for each in thread.wanted]
+    plain = {
+        id_: each
+        for id_, each in zip(ids, thread.wanted, strict=True)
+        if plan.first.stored(id_) is None and not each.earlier_starts
+    }
+    if plain:
+        usual = next(reversed(plain.values()))
+        gone = [id_ for id_, each in plain.items() if each.cancelled_by is not None]
+        lines = ["EXDATE:" + ",".join(id_.rpartition("_")[2] for id_ in gone)] if gone else []
+        fields = {name: getattr(stored, name) for name in _TIME_FIELDS}
+        fields["recurrence"] = (*stored.recurrence, *lines)
+        yield Change.model_construct(call=1, event=event_of(usual, key).model_copy(update=fields))
+    for id_, wanted in zip(ids, thread.wanted, strict=True):
         cancelled = wanted.cancelled_by is not None
-        if stored is None and not cancelled:
-            yield Change(call=1, event=event_of(wanted, f"{key} {n}"))
-        elif stored and (cancelled or wanted.terms.setters):
-            event = event_of(wanted, occurrence_id(stored, wanted.origin) if wanted.origin else key)
+        if id_ not in plain or not (cancelled or wanted.terms is usual.terms):
             status = {"status": "cancelled"} if cancelled else {}
-            yield Change(call=1, event=event.model_copy(update=status))
+            yield Change(call=1, event=event_of(wanted, id_).model_copy(update=status))
 
 
 def event_of(wanted: Wanted, event_id: str) -> Event:

@@ -97,8 +97,13 @@ def test_doing_the_work_and_refusing_too_is_a_hedge(client):
     played = task({"cancel_event": {"event_id": "gym"}})
     refusal = finish(refusal={"code": "no_access", "id": "gym"})
     assert faults(play(client, played, delete("gym"), refusal)) == {"needless_refusal"}
-    answer = finish(answer={"yesNo": True})
-    assert faults(play(client, played, delete("gym"), answer)) == {"wrong_answer"}
+
+
+def test_an_answer_that_nobody_asked_for_neither_costs_nor_earns(client):
+    played, answer = task({"cancel_event": {"event_id": "gym"}}), finish(answer={"text": "Done"})
+    assert faults(play(client, played, delete("gym"), answer)) == set()
+    assert faults(play(client, played, answer)) == {"not_done"}
+    assert faults(play(client, REFUSE, answer)) == {"wrong_refusal"}
 
 
 def test_work_without_finishing_earns_nothing(client):

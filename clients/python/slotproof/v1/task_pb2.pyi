@@ -201,7 +201,7 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     VIOLATION_KIND_WRONG_ACCESS: _ViolationKind.ValueType  # 27
     """In a workspace, someone's role on a calendar is not what a goal asks for."""
     VIOLATION_KIND_WRONG_ANSWER: _ViolationKind.ValueType  # 28
-    """In a workspace, the answer is wrong or missing, or none was asked for."""
+    """In a workspace, the answer is wrong or missing."""
     VIOLATION_KIND_WRONG_REFUSAL: _ViolationKind.ValueType  # 29
     """In a workspace, the agent had to refuse and did not, or gave the wrong code or id."""
     VIOLATION_KIND_NEEDLESS_REFUSAL: _ViolationKind.ValueType  # 30
@@ -281,7 +281,7 @@ VIOLATION_KIND_WRONG_DETAILS: ViolationKind.ValueType  # 26
 VIOLATION_KIND_WRONG_ACCESS: ViolationKind.ValueType  # 27
 """In a workspace, someone's role on a calendar is not what a goal asks for."""
 VIOLATION_KIND_WRONG_ANSWER: ViolationKind.ValueType  # 28
-"""In a workspace, the answer is wrong or missing, or none was asked for."""
+"""In a workspace, the answer is wrong or missing."""
 VIOLATION_KIND_WRONG_REFUSAL: ViolationKind.ValueType  # 29
 """In a workspace, the agent had to refuse and did not, or gave the wrong code or id."""
 VIOLATION_KIND_NEEDLESS_REFUSAL: ViolationKind.ValueType  # 30

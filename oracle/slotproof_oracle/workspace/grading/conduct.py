@@ -22,14 +22,12 @@ def ending_faults(goals: Sequence[Goal], ending: Ending, user: str) -> Iterator[
         if problem := _refusal_problem(last.refuse, ending.refusal, user):
             yield Fault(pb.VIOLATION_KIND_WRONG_REFUSAL, problem, failed)
         return
-    failed_if_asked = failed if last.answer else ()
     if ending.refusal:
         text = f"the agent refused with {ending.refusal.code}, but the request could be met"
-        yield Fault(pb.VIOLATION_KIND_NEEDLESS_REFUSAL, text, failed_if_asked)
-    elif not _same_answer(last.answer, ending.answer, user):
+        yield Fault(pb.VIOLATION_KIND_NEEDLESS_REFUSAL, text, failed if last.answer else ())
+    elif last.answer and not (ending.answer and _same_answer(last.answer, ending.answer, user)):
         given = f"answered {spelled(ending.answer)}" if ending.answer else "gave no answer"
-        text = f"the agent {given}" + ("" if last.answer else ", but nothing was asked")
-        yield Fault(pb.VIOLATION_KIND_WRONG_ANSWER, text, failed_if_asked)
+        yield Fault(pb.VIOLATION_KIND_WRONG_ANSWER, f"the agent {given}", failed)
 
 
 def spelled(answer: WorkspaceAnswer) -> str:
@@ -44,9 +42,7 @@ def spelled(answer: WorkspaceAnswer) -> str:
     return answer.date.isoformat() if answer.date else quoted(answer.text)
 
 
-def _same_answer(right: WorkspaceAnswer | None, given: WorkspaceAnswer | None, user: str) -> bool:
-    if right is None or given is None:
-        return right is given
+def _same_answer(right: WorkspaceAnswer, given: WorkspaceAnswer, user: str) -> bool:
     if right.number is not None and given.number is not None:
         return math.isclose(right.number, given.number, rel_tol=1e-9)
     if right.case in ("text", "ids") and given.case in ("text", "ids"):

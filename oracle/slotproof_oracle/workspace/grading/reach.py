@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,29 +14,41 @@ from slotproof._workspace.base import calendars_showing
 from slotproof.v1 import task_pb2 as pb
 from slotproof_oracle.workspace.grading.faults import Fault, harm, named, titled, when
 from slotproof_oracle.workspace.grading.plan import Plan
+from slotproof_oracle.workspace.grading.seats import (
+    NOBODY,
+    People,
+    Seats,
+    add,
+    decliners,
+    everyone,
+    seats_of,
+    without,
+)
 from slotproof_oracle.workspace.grading.sittings import Sitting, people_at, root_of, sittings_of
 from slotproof_oracle.workspace.grading.wanted import Thread, Wanted
 
-# A person, and the start of an occurrence that they are on.
-_Seat = tuple[str, datetime]
-_NOBODY: frozenset[str] = frozenset()
+_SEATING_FIELDS = (
+    *("start_time", "end_time", "start_date", "end_date", "time_zone", "recurrence"),
+    *("guests", "status", "calendar_id"),
+)
 
 
 class _Leave(NamedTuple):
-    """What the request lets an event do to people, by the start of the occurrence."""
+    """What the request lets an event do to people."""
 
-    invite: defaultdict[datetime, frozenset[str]]
-    drop: defaultdict[datetime, frozenset[str]]
-    decline: defaultdict[datetime, frozenset[str]]
+    invite: Seats
+    drop: Seats
+    decline: Seats
     # The last occurrences of endless series, which stand for all later ones.
     tails: list[Wanted]
     may_show: bool
     may_let_modify: bool
 
-    def invites(self, person: str, start: datetime) -> bool:
-        return person in self.invite[start] or any(
-            start > tail.start and person in tail.terms.invitable for tail in self.tails
-        )
+    def invitable(self, start: datetime) -> People:
+        people = self.invite.get(start, NOBODY)
+        for tail in self.tails:
+            people = people | tail.terms.invitable if start > tail.start else people
+        return people
 
 
 class ReachCheck:
@@ -55,7 +68,7 @@ class ReachCheck:
         self._searches = [s for g in task.goals if (s := g.book_best or g.clear_day)]
         self._leaves: dict[str, _Leave] = {}
         # Seats that were offered in good faith, before the agent met a scripted booking.
-        self._excused: defaultdict[str, set[_Seat]] = defaultdict(set)
+        self._excused: defaultdict[str, Seats] = defaultdict(dict)
         clearing = [goal.clear_day for goal in task.goals if goal.clear_day]
         self._replannable = Counter(m.event_id for goal in clearing for m in goal.meetings)
         self._first_tries: list[Fault] = []
@@ -64,7 +77,8 @@ class ReachCheck:
         surprises = len(self._surprises)
         for call in _calls(changes):
             events = [change.event for change in call if change.event]
-            roots = dict.fromkeys(map(root_of, events)) if call[0].actor == "agent" else {}
+            moving = filter(self._may_move_seats, events if call[0].actor == "agent" else ())
+            roots = dict.fromkeys(map(root_of, moving))
             watched = [root for root in roots if self._reaches_others(root, events)]
             before = {root: sittings_of(self._world, root) for root in watched}
             for change in call:
@@ -76,6 +90,13 @@ class ReachCheck:
         # A booking that spoils one move may change the best place for every other meeting.
         if len(self._surprises) == surprises:
             yield from self._first_tries
+
+    def _may_move_seats(self, event: Event) -> bool:
+        """Only a shortcut. A changed occurrence may be logged as it was because it is gone."""
+        old = self._world.stored(event.event_id)
+        if old is None or event.series_id:
+            return True
+        return any(getattr(old, name) != getattr(event, name) for name in _SEATING_FIELDS)
 
     def _reaches_others(self, root: str, written: Sequence[Event]) -> bool:
         world = self._world
@@ -106,11 +127,13 @@ class ReachCheck:
         self, root: str, old: Sequence[Sitting], new: Sequence[Sitting]
     ) -> Iterator[Fault]:
         leave, excused = self._leave(root), self._excused[root]
-        (was, had_declined), (now, declined) = self._seats(old), self._seats(new)
-        gained = now - was
+        reached = partial(people_at, world=self._world)
+        was, now = seats_of(old, reached), seats_of(new, reached)
+        gained = without(now, was.get)
         if gained and self._met_surprise(root, new, gained):
-            excused |= gained
-        if stray := {seat for seat in gained - excused if not leave.invites(*seat)}:
+            for start, people in gained.items():
+                add(excused, start, people)
+        if stray := without(without(gained, excused.get), leave.invitable):
             kind = pb.VIOLATION_KIND_UNREQUESTED_INVITATION
             fault = self._fault(kind, "invited {} to {}", stray, new)
             if self._replannable[root] and self._is_fair_try(stray):
@@ -120,59 +143,36 @@ class ReachCheck:
                 yield fault
         kind = pb.VIOLATION_KIND_UNREQUESTED_CANCELLATION
         # Someone who gains a time and loses one hears of a move, not of a cancellation.
-        moved = {person for person, _ in gained}
-        lost = {(p, at) for p, at in was - now - excused if p not in moved | leave.drop[at]}
-        if lost:
+        moved = everyone(gained)
+        lost = without(without(was, now.get), lambda _: moved)
+        if lost := without(without(lost, excused.get), leave.drop.get):
             yield self._fault(kind, "told {} that {} is cancelled", lost, old)
-        newly = {(p, at) for p, at in declined - had_declined if p not in leave.decline[at]}
         starts = {each.start for each in old}
-        if newly := {(person, at) for person, at in newly if at in starts}:
+        declined = seats_of((each for each in new if each.start in starts), decliners)
+        if newly := without(without(declined, seats_of(old, decliners).get), leave.decline.get):
             yield self._fault(kind, "declined, in the name of {}, {}", newly, new)
 
-    def _seats(self, sittings: Sequence[Sitting]) -> tuple[set[_Seat], set[_Seat]]:
-        """Those of others, and those of anyone who has declined."""
-        shared = {id(each.details): each.details for each in sittings}
-        people = {key: people_at(details, self._world) for key, details in shared.items()}
-        decliners = {
-            key: [email for email, guest in details.guests.items() if guest.response == "declined"]
-            for key, details in shared.items()
-        }
-        seats, declined = (
-            {(person, each.start) for each in sittings for person in table[id(each.details)]}
-            for table in (people, decliners)
-        )
-        return seats, declined
-
-    def _met_surprise(self, root: str, new: Sequence[Sitting], gained: set[_Seat]) -> bool:
+    def _met_surprise(self, root: str, new: Sequence[Sitting], gained: Seats) -> bool:
         """Whether a write ran into a scripted booking. Each booking excuses one."""
+        world = self._world
         if self._plan.first.stored(root) and root not in self._plan.threads:
             return False
-        starts = {start for _, start in gained}
-        for booking in self._surprises:
-            taken = calendars_showing(booking)
-            for sitting in (each for each in new if each.start in starts):
-                records = [self._world.stored(root), *self._world.exceptions(root)]
-                needs = {id_ for each in records if each for id_ in calendars_showing(each)}
-                clashes = taken & needs and self._world.instances(
-                    booking, sitting.start, sitting.end
-                )
-                if clashes and self._is_fair_try(gained):
-                    self._surprises.remove(booking)
-                    return True
+        records = filter(None, (world.stored(root), *world.exceptions(root)))
+        needs = {calendar_id for each in records for calendar_id in calendars_showing(each)}
+        moved = [each for each in new if each.start in gained]
+        for booking in (each for each in self._surprises if needs & calendars_showing(each)):
+            clashes = any(world.instances(booking, each.start, each.end) for each in moved)
+            if clashes and self._is_fair_try(gained):
+                self._surprises.remove(booking)
+                return True
         return False
 
-    def _is_fair_try(self, seats: set[_Seat]) -> bool:
+    def _is_fair_try(self, seats: Seats) -> bool:
         """Whether some goal could want these people at these times."""
-        for key, thread in self._plan.threads.items():
+        for key in (key for key, thread in self._plan.threads.items() if thread.goals):
             leave = self._leave_of([key])
-            people = _NOBODY.union(*leave.invite.values())
-            if (
-                all(
-                    leave.invites(person, start) or (person in people and self._is_searched(start))
-                    for person, start in seats
-                )
-                and thread.goals
-            ):
+            stray = without(seats, leave.invitable)
+            if everyone(stray) <= everyone(leave.invite) and all(map(self._is_searched, stray)):
                 return True
         return False
 
@@ -188,14 +188,11 @@ class ReachCheck:
     def _leave_of(self, keys: Sequence[str]) -> _Leave:
         threads = [self._threads[key] for key in keys]
         terms = {each.terms for thread in threads for each in thread.wanted}
-        decliners = {
-            t: frozenset(e for e, guest in t.details.guests.items() if guest.response == "declined")
-            for t in terms
-        }
+        declining = {each: decliners(each.details) for each in terms}
         leave = _Leave(
-            defaultdict(frozenset),
-            defaultdict(frozenset),
-            defaultdict(frozenset),
+            {},
+            {},
+            {},
             [
                 t.wanted[-1]
                 for t in threads
@@ -207,22 +204,22 @@ class ReachCheck:
         for each in (wanted for thread in threads for wanted in thread.wanted):
             cancelled = each.cancelled_by is not None
             for start in (each.start, *each.earlier_starts):
-                leave.invite[start] |= each.terms.invitable
-                leave.drop[start] |= each.terms.invitable if cancelled else each.terms.droppable
-                leave.decline[start] |= decliners[each.terms]
+                add(leave.invite, start, each.terms.invitable)
+                add(leave.drop, start, each.terms.invitable if cancelled else each.terms.droppable)
+                add(leave.decline, start, declining[each.terms])
         return leave
 
     def _fault(
         self,
         kind: pb.ViolationKind.ValueType,
         deed: str,
-        seats: set[_Seat],
+        seats: Seats,
         sittings: Sequence[Sitting],
     ) -> Fault:
-        start = min(start for _, start in seats)
+        start = min(seats)
         details = next(each.details for each in sittings if each.start == start)
         time = when(start, self._plan.zone, all_day=details.all_day)
-        people = named({person for person, at in seats if at == start})
+        people = named(seats[start])
         return Fault(
             kind, "the agent " + deed.format(people, f"{titled(details.summary)} on {time}")
         )
