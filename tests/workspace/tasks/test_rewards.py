@@ -1,0 +1,91 @@
+"""A sample of benchmarks/workspace_rewards.py, and the built-in agents from the command line."""
+
+import asyncio
+from collections import defaultdict
+from statistics import fmean
+
+import pytest
+
+from benchmarks.workspace_near_misses import NEAR_MISSES
+from benchmarks.workspace_rewards import (
+    CAPPED,
+    POLICIES,
+    SHORTCUT_LIMIT,
+    Sweep,
+    settings_for,
+    sweep,
+)
+from benchmarks.workspace_routes import ROUTES
+from slotproof_oracle.workspace.generator.presets import KINDS, PRESETS
+from tests.support.outside_data import ROOT
+
+SMALL = {"people_range": [10, 14], "events_per_person": 1, "calendar_count_range": [1, 2]}
+
+
+@pytest.fixture(scope="module")
+def played(shared_servers):
+    """Three short tasks of each kind with the expert preset's traps, and a few of each preset."""
+    addresses, found = shared_servers.connection, Sweep(defaultdict(list))
+    short = [settings_for("expert", kinds=k, chain_length_range=[1, 2], **SMALL) for k in KINDS]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SLOTPROOF_TOKEN", shared_servers.token)
+        for seed, settings in enumerate((*short, *map(settings_for, PRESETS))):
+            seeded = settings.model_copy(update={"seed": seed})
+            part = asyncio.run(sweep(addresses, seeded, range(3), served=["reference", *ROUTES]))
+            for policy, results in part.results.items():
+                found.results[policy] += results
+    return found
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_each_policy_gets_the_reward_that_it_is_due(played, policy):
+    assert played.results[policy]
+    assert played.wrong(policy) == []
+
+
+@pytest.mark.parametrize("policy", CAPPED)
+def test_a_shortcut_wins_only_in_its_own_kind(played, policy):
+    by_kind = defaultdict(list)
+    for result in played.results[policy]:
+        by_kind[result.kind].append(result.reward)
+    assert {kind for kind in KINDS if any(by_kind[kind])} <= {
+        "ask" if "ask" in policy else "refuse"
+    }
+    assert fmean(map(fmean, by_kind.values())) < SHORTCUT_LIMIT
+
+
+@pytest.mark.parametrize("policy", ["reference", *list(ROUTES)[:2]])
+def test_every_kind_is_played_by_the_reference_and_by_two_other_routes(played, policy):
+    assert {result.kind for result in played.results[policy]} == set(KINDS)
+
+
+def test_each_near_miss_is_told_what_it_did_wrong(played):
+    for policy in NEAR_MISSES.keys() - {"first fit for the best time"}:
+        assert all(result.violations for result in played.results[policy]), policy
+
+
+def test_bare_eval_plays_the_reference_in_both_phrasings(cli):
+    result = cli("eval", "--family", "workspace", "-n", 6, "--json").json
+    assert (result["agent"], result["mean"]["reward"]) == ("reference", 1)
+    assert result["mean"]["guessed_ids"] == 0
+
+
+def test_generated_tasks_play_the_same_from_a_file(cli):
+    settings = ("--set", "phrasing=natural", "--set", "kinds=ask")
+    cli("generate", "--family", "workspace", *settings, "-n", 2, "-o", "tasks.jsonl")
+    assert cli("eval", "tasks.jsonl", "--json").json["mean"]["reward"] == 1
+    assert cli("eval", "tasks.jsonl", "--agent", "idle", "--json").json["mean"]["reward"] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--family", "workspace", "--agent", "planner"], "does not play workspace tasks; use one"),
+        (["--agent", "reference"], "does not play meeting tasks; use one of random"),
+        (["--family", "workspace", "--set", "sandbox=true"], "use -m MODEL"),
+        ([ROOT / "examples/workspace/tasks.json"], "a hand-written task lacks"),
+    ],
+)
+def test_an_agent_that_cannot_play_says_what_can(cli, arguments, message):
+    result = cli("eval", *arguments, "-n", 1, status=2)
+    assert message in result.err
