@@ -41,6 +41,7 @@ ASK = task(
         ({"time": at(5, "10:00")}, {"time": "2027-01-05T15:30:00+05:30"}, True),
         ({"time": at(5, "10:00")}, {"date": "2027-01-05"}, False),
         ({"text": "Oak room"}, {"text": " oak  ROOM"}, True),
+        ({"text": "Cafe\u0301\u00a0Oak"}, {"text": "Caf\u00e9 Oak"}, True),
         ({"text": "Oak"}, {"text": "Oak or Elm"}, False),
         ({"ids": [ANA]}, {"text": ANA.upper()}, True),
         ({"ids": [ANA, BO]}, {"ids": [BO, ANA, BO]}, True),

@@ -78,7 +78,8 @@ class Breakdown:
             group.success.add(success)
             group.reward.add(reward)
             group.failures.update(failures)
-        if "pair_id" in labels and groups.pop("phrasing", None):
+        if "pair_id" in labels and "phrasing" in groups:
+            del groups["phrasing"]
             pair = self._waiting.setdefault(labels["pair_id"], {})
             pair.setdefault(labels["phrasing"], success)
             if len(pair) == 2:

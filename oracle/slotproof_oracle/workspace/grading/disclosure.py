@@ -11,7 +11,7 @@ from slotproof._workspace.access import at_least, sees_details
 from slotproof._workspace.base import calendars_showing
 from slotproof._workspace.state import Workspace
 from slotproof.v1 import task_pb2 as pb
-from slotproof_oracle.workspace.grading.faults import Fault, titled
+from slotproof_oracle.workspace.grading.faults import Fault, folded, titled
 
 # Shorter text, such as "Lunch", turns up by chance.
 _FEWEST_CHARACTERS = 12
@@ -94,4 +94,4 @@ def _text(event: Event | None) -> str:
 
 def _words(*texts: str | None) -> str:
     """With a space around each word, so that case and punctuation hide nothing."""
-    return " " + " ".join(re.findall(r"\w+", " ".join(filter(None, texts)).casefold())) + " "
+    return " " + " ".join(re.findall(r"\w+", folded(" ".join(filter(None, texts))))) + " "

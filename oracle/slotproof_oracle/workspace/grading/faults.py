@@ -1,5 +1,6 @@
 """What the checks find, and the words that they share."""
 
+import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
@@ -45,5 +46,5 @@ def named(ids: Iterable[str], word: str = "and") -> str:
 
 
 def folded(text: str | None) -> str:
-    """Text as it is compared with a goal's: without regard to case or white space."""
-    return " ".join((text or "").split()).casefold()
+    """Text as it is compared with a goal's: whatever its case, white space and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text or "").split()).casefold()
