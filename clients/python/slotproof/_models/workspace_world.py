@@ -198,7 +198,7 @@ class World(TerseModel):
                     require_known(guest.email, invitable, "people and rooms", *where)
 
     def _check_occurrences(self) -> None:
-        changed = [(n, e, series) for n, e in enumerate(self.events) if (series := e.series_id)]
+        changed = [(n, e, id_) for n, e in enumerate(self.events) if (id_ := e.series_id)]
         if not changed:
             return
         from slotproof._workspace.recurrence import original_start
