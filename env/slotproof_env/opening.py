@@ -15,6 +15,8 @@ async def open_on(
     settings: EpisodeSettings,
     oracle: OracleLink,
     request_id: str,
+    unproved_after: float | None = None,
+    *,
     known: TaskCache | None = None,
 ) -> tuple[ProvedTask, State]:
     # Bytes that hash to a known digest are that task's canonical form, already validated.
@@ -22,9 +24,9 @@ async def open_on(
     task = known.get(digest) if known else None
     model = task.model if task else decode_task(message)
     definite = encode_settings(with_defaults(settings, model))
-    score = await oracle.score_nothing(message, definite.reward_mode, request_id)
+    score = await oracle.score_nothing(message, definite.reward_mode, request_id, unproved_after)
     if task is None:
         canonical = message if score.task_digest == digest else encode_task(model)
-        task = ProvedTask(score.task_digest, canonical.SerializeToString())
+        task = ProvedTask(score.task_digest, canonical.SerializeToString(), unproved_after)
         task.model = model
     return task, State(definite, score)

@@ -38,13 +38,18 @@ def solve(
     first_fit = diary.first_fit(problem)
     if first_fit is None:
         status, first_fit = feasibility.earliest_schedule(problem, deadline)
-        if status == "INFEASIBLE":
+        if status == "INFEASIBLE" or (
+            status == "UNKNOWN" and feasibility.is_soon_refuted(problem, deadline)
+        ):
             return _infeasible(tables, deadline)
         first_fit = first_fit and diary.with_guests(problem, first_fit)
     status, schedule, bound = search.maximize(
         problem, first_fit, deadline, referee.hear if report else None
     )
     found = [] if schedule is None else [diary.with_guests(problem, schedule)]
+    if status == "FEASIBLE":
+        # The search may have had no time to improve on first fit, and greedy may get stuck.
+        found.append(diary.rearranged(problem, found[0]))
     if status != "OPTIMAL" and (greedy := diary.best_slot_greedy(problem)):
         found.append(greedy)
     if status == "INFEASIBLE":

@@ -3,11 +3,11 @@
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from slotproof._agents.base import Agent, Rollout
 from slotproof._models.episodes import MAX_CALLS_IN_TURN, ToolCall
-from slotproof._models.meeting import MeetingProposal, MeetingTask
+from slotproof._models.meeting import MeetingProposal, MeetingSolution, MeetingTask
 from slotproof._slots import SLOT_MINUTES, SLOTS_PER_DAY, SLOTS_PER_HOUR, clock, merge_blocks
 
 _Json = dict[str, Any]
@@ -22,6 +22,7 @@ class _Brief:
     opens: int
     closes: int
     checks: int
+    calls: int
     attendee_ids: list[str]
     room_ids: list[str]
 
@@ -37,6 +38,7 @@ class _Brief:
             opens=number(r"^Search hours: (\d+)"),
             closes=number(r"^Search hours: \S+ to (\d+)"),
             checks=number(r"^You have .*? and ([\d,]+) score check"),
+            calls=number(r"^You have .*? ([\d,]+) tool call"),
             attendee_ids=[entry["attendee_id"] for entry in listed if "attendee_id" in entry],
             room_ids=[entry["room_id"] for entry in listed if "room_id" in entry],
         )
@@ -67,11 +69,14 @@ async def _random(rollout: Rollout) -> None:
 
 async def _prober(rollout: Rollout) -> None:
     brief = _Brief.read(rollout.handle.prompt)
-    windows = brief.blind_windows(rollout, min(brief.checks, MAX_CALLS_IN_TURN) or 1)
+    # A call and a turn are kept for the submission.
+    checks = min(brief.checks, brief.calls - 1, MAX_CALLS_IN_TURN)
+    checks = checks if rollout.handle.remaining_turns > 1 else 0
+    windows = brief.blind_windows(rollout, checks or 1)
     if not windows:
         return
     best = windows[0]
-    if brief.checks:
+    if checks:
         calls = [ToolCall(tool="check_proposal", arguments=window) for window in windows]
         replies = await rollout.handle.turn(calls)
         merit = [(reply.get("valid", False), reply.get("score", 0)) for reply in replies]
@@ -82,14 +87,18 @@ async def _prober(rollout: Rollout) -> None:
 async def _greedy(rollout: Rollout) -> None:
     if task := await _read_task(rollout, with_penalties=False):
         # With no penalties every valid window ties, so the oracle lists them all.
-        valid = (await rollout.solve(task)).best_proposals
+        valid = await _best_windows(rollout, task)
         earliest = min(valid, key=lambda w: (w.day_index, w.start_time_utc), default=None)
         await _submit(rollout, earliest)
 
 
 async def _planner(rollout: Rollout) -> None:
     if task := await _read_task(rollout, with_penalties=True):
-        await _submit(rollout, next(iter((await rollout.solve(task)).best_proposals), None))
+        await _submit(rollout, next(iter(await _best_windows(rollout, task)), None))
+
+
+async def _best_windows(rollout: Rollout, task: MeetingTask) -> tuple[MeetingProposal, ...]:
+    return cast(MeetingSolution, await rollout.solve(task)).best_proposals
 
 
 async def _submit(rollout: Rollout, window: MeetingProposal | None) -> None:

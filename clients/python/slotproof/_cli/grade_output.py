@@ -30,7 +30,7 @@ _CSV_METRICS = (
 )
 _CSV_COLUMNS = (
     *("task_id", "line", "reward", "error", "violations", *_CSV_METRICS, "outcome", "end_reason"),
-    *("basis", "task_digest", "settings", "slotproof_version", "version"),
+    *("ranges", "basis", "task_digest", "settings", "slotproof_version", "version"),
 )
 
 
@@ -65,7 +65,10 @@ class GradeOutput:
         self._tallies: defaultdict[str, TaskTally] = defaultdict(TaskTally)
         self._bases: Counter[str] = Counter()
         self._unanswered: dict[str, None] = {}
+        # For each unproved task, how much higher its rollouts' rewards could add up to.
+        self._unproved: defaultdict[str, float] = defaultdict(float)
         self.bad_rows = 0
+        self._rows_for_no_task = 0
 
     def add(self, record: Record, source: str = "") -> None:
         self._write(record)
@@ -78,6 +81,7 @@ class GradeOutput:
         else:
             self._bases[record["basis"]] += 1
         if "reward" not in record:
+            self._rows_for_no_task += 1
             return
         tally = self._tallies[record["task_id"]]
         if record["reward"] is None:
@@ -85,6 +89,9 @@ class GradeOutput:
         else:
             kinds = [violation["kind"] for violation in record["violations"]]
             tally.add(record["reward"], record["metrics"], kinds)
+        if "ranges" in record:
+            least, most = record["ranges"]["reward"]
+            self._unproved[record["task_id"]] += most - least
 
     def finish(self, remarks: Iterable[str] = ()) -> dict[str, Any]:
         total = Summary()
@@ -95,7 +102,9 @@ class GradeOutput:
         summary = total.as_json() | {
             "basis": dict(self._bases),
             "bad_rows": self.bad_rows,
+            "rows_for_no_task": self._rows_for_no_task,
             "unanswered_task_ids": list(self._unanswered),
+            "unproved_task_ids": list(self._unproved),
         }
         if self._summary_file:
             self._summary_file.write(json.dumps(summary, indent=2) + "\n")
@@ -107,22 +116,36 @@ class GradeOutput:
 
     def _remarks(self, summary: dict[str, Any]) -> Iterable[str]:
         bases = ", ".join(f"{count:,} {basis}" for basis, count in self._bases.items())
-        graded = counted(summary["episodes"], "submission")
+        graded = counted(summary["episodes"], "episode" if "live" in self._bases else "submission")
         yield f"Graded {graded} on {counted(summary['tasks'], 'task')}" + (
             f" ({bases})." if bases else "."
         )
-        if self.bad_rows:
-            yield f"{counted(self.bad_rows, 'bad row')}; one for a known task counts as 0."
+        if zeroes := self.bad_rows - self._rows_for_no_task:
+            yield f"{counted(zeroes, 'bad row')} for a known task, counted as 0."
+        if self._rows_for_no_task:
+            yield f"{counted(self._rows_for_no_task, 'bad row')} for no known task, left out."
         if self.bad_rows > _MOST_LISTED:
             yield f"Only the first {_MOST_LISTED} are shown; --json and -o give them all."
         if missing := list(self._unanswered):
-            listed = ", ".join(missing[:_MOST_LISTED]) + (", ..." if missing[_MOST_LISTED:] else "")
-            yield f"{counted(len(missing), 'task')} with no submission, counted as 0: {listed}"
+            tasks = counted(len(missing), "task")
+            yield f"{tasks} with no submission, counted as 0: {_listed(missing)}"
+        if unproved := list(self._unproved):
+            room = sum(extra / self._tallies[i].rollouts for i, extra in self._unproved.items())
+            least = summary["mean"]["reward"]
+            yield f"{counted(len(unproved), 'task')} not proved in time: {_listed(unproved)}"
+            yield (
+                f"So the mean reward lies from {least:.3f} to {least + room / summary['tasks']:.3f}"
+                ", and the table gives the worse end. Raise --time-limit to narrow it."
+            )
         counts = {
             t.rollouts + t.failed for i, t in self._tallies.items() if i not in self._unanswered
         }
         if len(counts) > 1:
             yield f"Tasks have from {min(counts)} to {max(counts)} rollouts, and weigh the same."
+
+
+def _listed(task_ids: list[str]) -> str:
+    return ", ".join(task_ids[:_MOST_LISTED]) + (", ..." if task_ids[_MOST_LISTED:] else "")
 
 
 def _json_writer(file: IO[str]) -> Callable[[Record], object]:
@@ -140,6 +163,8 @@ def _csv_writer(file: IO[str], marked: bool) -> Callable[[Record], object]:
         if "settings" in record:
             cells["settings"] = json.dumps(record["settings"])
             cells["violations"] = " ".join(each["message"] for each in record["violations"])
+        if "ranges" in record:
+            cells["ranges"] = json.dumps(record["ranges"])
         writer.writerow([_as_text(cells.get(column)) for column in _CSV_COLUMNS])
 
     return write

@@ -119,7 +119,7 @@ class OracleServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SolveTasks(self, request_iterator, context):
-        """Solves a stream of tasks on all cores. There is one response for each request, in order.
+        """Solves a stream of tasks on all cores. There is one result for each task, in order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -141,7 +141,8 @@ class OracleServiceServicer:
 
     def ScoreSubmission(self, request, context):
         """Turns a final answer into a reward, against an optimum that this server proved. An unknown
-        digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION.
+        digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION,
+        unless the request accepts that.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -47,14 +47,15 @@ class OracleServiceStub:
     last response is the solution. A quick solve may send nothing else.
     """
     SolveTasks: _grpc.StreamStreamMultiCallable[_oracle_service_pb2.SolveTasksRequest, _oracle_service_pb2.SolveTasksResponse]
-    """Solves a stream of tasks on all cores. There is one response for each request, in order."""
+    """Solves a stream of tasks on all cores. There is one result for each task, in order."""
     CheckProposal: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.CheckProposalRequest, _oracle_service_pb2.CheckProposalResponse]
     """Judges one proposal. An unknown digest fails with NOT_FOUND."""
     BatchCheckProposals: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchCheckProposalsRequest, _oracle_service_pb2.BatchCheckProposalsResponse]
     """Judges many proposals in one call, at a small fraction of the cost of a call for each."""
     ScoreSubmission: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.ScoreSubmissionRequest, _oracle_service_pb2.ScoreSubmissionResponse]
     """Turns a final answer into a reward, against an optimum that this server proved. An unknown
-    digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION.
+    digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION,
+    unless the request accepts that.
     """
     BatchScoreSubmissions: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchScoreSubmissionsRequest, _oracle_service_pb2.BatchScoreSubmissionsResponse]
     """Scores many final answers in one call."""
@@ -96,14 +97,15 @@ class OracleServiceAsyncStub(OracleServiceStub):
     last response is the solution. A quick solve may send nothing else.
     """
     SolveTasks: _aio.StreamStreamMultiCallable[_oracle_service_pb2.SolveTasksRequest, _oracle_service_pb2.SolveTasksResponse]  # type: ignore[assignment]
-    """Solves a stream of tasks on all cores. There is one response for each request, in order."""
+    """Solves a stream of tasks on all cores. There is one result for each task, in order."""
     CheckProposal: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.CheckProposalRequest, _oracle_service_pb2.CheckProposalResponse]  # type: ignore[assignment]
     """Judges one proposal. An unknown digest fails with NOT_FOUND."""
     BatchCheckProposals: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchCheckProposalsRequest, _oracle_service_pb2.BatchCheckProposalsResponse]  # type: ignore[assignment]
     """Judges many proposals in one call, at a small fraction of the cost of a call for each."""
     ScoreSubmission: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.ScoreSubmissionRequest, _oracle_service_pb2.ScoreSubmissionResponse]  # type: ignore[assignment]
     """Turns a final answer into a reward, against an optimum that this server proved. An unknown
-    digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION.
+    digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION,
+    unless the request accepts that.
     """
     BatchScoreSubmissions: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchScoreSubmissionsRequest, _oracle_service_pb2.BatchScoreSubmissionsResponse]  # type: ignore[assignment]
     """Scores many final answers in one call."""
@@ -160,7 +162,7 @@ class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_oracle_service_pb2.SolveTasksRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_oracle_service_pb2.SolveTasksResponse], _abc.AsyncIterator[_oracle_service_pb2.SolveTasksResponse]]:
-        """Solves a stream of tasks on all cores. There is one response for each request, in order."""
+        """Solves a stream of tasks on all cores. There is one result for each task, in order."""
 
     @_abc_1.abstractmethod
     def CheckProposal(
@@ -185,7 +187,8 @@ class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_oracle_service_pb2.ScoreSubmissionResponse, _abc.Awaitable[_oracle_service_pb2.ScoreSubmissionResponse]]:
         """Turns a final answer into a reward, against an optimum that this server proved. An unknown
-        digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION.
+        digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION,
+        unless the request accepts that.
         """
 
     @_abc_1.abstractmethod
