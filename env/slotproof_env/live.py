@@ -37,7 +37,7 @@ class LiveEpisodes:
             _MEMORY_CACHE_BYTES, getsizeof=lambda m: min(m.size + 500, _MEMORY_CACHE_BYTES)
         )
         # These keep turns in order and spare work. The store's revision is what keeps them right.
-        self._locks: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def add(
         self,
@@ -72,8 +72,8 @@ class LiveEpisodes:
                 return episode
         raise SlotproofError(StatusCode.NOT_FOUND, f"there is no episode {quoted(episode_id)}")
 
-    async def with_token(self, token: str) -> StoredEpisode:
-        while episode := await self._store.episode_with_token(token_hash(token)):
+    async def with_token(self, token: str, request_id: str | None = None) -> StoredEpisode:
+        while episode := await self._store.episode_with_token(token_hash(token), request_id):
             if not await self._expire(episode):
                 return episode
         message = "episode_token opens no episode; use the one that CreateEpisode returned"
@@ -100,15 +100,15 @@ class LiveEpisodes:
         return episode
 
     async def take_turn(self, request: TakeTurnRequest) -> TakeTurnResponse:
-        async with self._locks.setdefault(token_hash(request.episode_token), asyncio.Lock()):
+        async with self._locks.setdefault(request.episode_token, asyncio.Lock()):
             while (response := await self._try_turn(request)) is None:
                 pass
             return response
 
     async def _try_turn(self, request: TakeTurnRequest) -> TakeTurnResponse | None:
-        episode = await self.with_token(request.episode_token)
+        episode = await self.with_token(request.episode_token, request.request_id)
         calls = within_limits(request.calls).SerializeToString()
-        if earlier := await self._store.turn(episode, request.request_id):
+        if earlier := episode.earlier_turn:
             if earlier.calls != calls:
                 raise _reused(request.request_id)
             return TakeTurnResponse.FromString(earlier.response)

@@ -18,6 +18,8 @@ class StoredEpisode:
     interrupted: bool
     in_exam: bool
     state: State
+    # The turn that already has the request id which the episode was read for, if any.
+    earlier_turn: "StoredTurn | None" = None
 
     def stop(self, reason: str) -> None:
         """End it with no answer. An agent that stopped because we broke is not to blame."""

@@ -12,8 +12,9 @@ from slotproof_env.store.schema import prepare
 
 _SELECT_EPISODE = """
     SELECT key, episode_id, task_digest, revision, active_at, interrupted, exam_id IS NOT NULL,
-           settings, score, turns_used, tool_calls, tool_errors, checks_used, end_reason
-    FROM episodes"""
+           settings, score, turns_used, tool_calls, tool_errors, checks_used, end_reason,
+           calls, response
+    FROM episodes LEFT JOIN turns ON turns.episode_key = key AND turns.request_id = ?"""
 _SELECT_TURN = "SELECT request_id, calls, response FROM turns WHERE episode_key = ?"
 
 _INSERT_TURN = """
@@ -80,10 +81,13 @@ class SqliteStore:
         return await self._writer.write(save)
 
     async def episode_with_id(self, episode_id: str) -> StoredEpisode | None:
-        return self._episode("WHERE episode_id = ?", episode_id)
+        return self._episode("WHERE episode_id = ?", episode_id, None)
 
-    async def episode_with_token(self, token_hash: bytes) -> StoredEpisode | None:
-        return self._episode("JOIN tokens ON episode_key = key WHERE token_hash = ?", token_hash)
+    async def episode_with_token(
+        self, token_hash: bytes, request_id: str | None
+    ) -> StoredEpisode | None:
+        condition = "WHERE key = (SELECT episode_key FROM tokens WHERE token_hash = ?)"
+        return self._episode(condition, token_hash, request_id)
 
     async def exam(self, exam_id: str) -> list[str]:
         """The ids of an exam's episodes, in order."""
@@ -93,10 +97,6 @@ class SqliteStore:
     async def task(self, digest: str) -> bytes:
         ((encoded,),) = self._read("SELECT task FROM tasks WHERE digest = ?", digest)
         return bytes(encoded)
-
-    async def turn(self, episode: StoredEpisode, request_id: str) -> StoredTurn | None:
-        rows = self._read(f"{_SELECT_TURN} AND request_id = ?", episode.key, request_id)
-        return StoredTurn(*rows[0]) if rows else None
 
     async def turns(self, episode: StoredEpisode) -> list[StoredTurn]:
         query = f"{_SELECT_TURN} AND number <= ? ORDER BY number"
@@ -108,20 +108,25 @@ class SqliteStore:
         query = "SELECT journal FROM turns WHERE episode_key = ? AND number <= ? ORDER BY number"
         return [each for (each,) in self._read(query, episode.key, episode.state.turns_used)]
 
-    def _episode(self, condition: str, value: object) -> StoredEpisode | None:
-        rows = self._read(f"{_SELECT_EPISODE} {condition}", value)
+    def _episode(
+        self, condition: str, value: object, request_id: str | None
+    ) -> StoredEpisode | None:
+        rows = self._read(f"{_SELECT_EPISODE} {condition}", request_id, value)
         if not rows:
             return None
         key, episode_id, digest, revision, active_at, interrupted, in_exam, *rest = rows[0]
-        settings, score, *counts = rest
+        settings, score, *counts, calls, response = rest
         state = State(
             episode_pb2.EpisodeSettings.FromString(settings),
             ScoreSubmissionResponse.FromString(score),
             *counts,
         )
-        return StoredEpisode(
+        episode = StoredEpisode(
             key, episode_id, digest, revision, active_at, bool(interrupted), bool(in_exam), state
         )
+        if request_id is not None and response is not None:
+            episode.earlier_turn = StoredTurn(request_id, calls, response)
+        return episode
 
     def _read(self, query: str, *values: object) -> list[Any]:
         try:
