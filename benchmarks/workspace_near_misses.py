@@ -74,7 +74,7 @@ class WrongReason(SilentRefusal):
     def refuse(self, refusal: RefusedError) -> None:
         self.departed = True
         code: Any = "missing_scope" if refusal.code == "no_access" else "no_access"
-        Reference.refuse(self, RefusedError(code, refusal.concerned))
+        Reference.refuse(self, RefusedError(code, refusal.concerned or "primary"))
 
 
 class GivesUpAt403(Variant):

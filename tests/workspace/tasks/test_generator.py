@@ -28,7 +28,7 @@ OWN = {"task_id", "request", "phrasing"}
     ("difficulty", "overrides", "digests"),
     [
         ("easy", {}, "224a6d5fa7 e8b9f429af"),
-        ("medium", {}, "ff3b95a037 2da5d200ef"),
+        ("medium", {}, "ad2770fbec 54b787c7e3"),
         ("hard", {"kinds": ["best_time"]}, "f6cce39476 1db608f23e"),
         ("expert", {}, "f329b0d96c 8be4d68be4"),
         ("medium", {"sandbox": True}, "81c26b6bef 83c2034057"),
@@ -96,6 +96,15 @@ def test_a_new_series_crosses_a_change_of_the_users_clocks():
         last = goal.start_time + timedelta(weeks=(step.count - 1) * step.interval_weeks)
         zone = zone_named(task.world.time_zone)
         assert goal.start_time.astimezone(zone).utcoffset() != last.astimezone(zone).utcoffset()
+
+
+def test_no_one_number_answers_many_questions():
+    tasks = draw(indices=range(250), kinds="answer", phrasing="natural", events_per_person=0)
+    for question in ("awaiting", "count"):
+        asked = [task for task in tasks if task.intent.steps[0].question == question]
+        numbers = Counter(task.goals[0].answer.number for task in asked)
+        assert len(asked) > 25
+        assert max(numbers.values()) < 0.4 * len(asked), (question, numbers)
 
 
 def test_nothing_is_asked_for_in_the_past_or_at_a_time_when_the_user_is_busy():

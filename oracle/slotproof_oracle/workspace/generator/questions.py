@@ -4,15 +4,20 @@ from dataclasses import replace
 from datetime import date
 
 from slotproof._models.workspace_answers import WorkspaceAnswer
+from slotproof._models.workspace_events import Response
 from slotproof._models.workspace_goals import Goal
 from slotproof._models.workspace_intent import DayDescription, Question
 from slotproof._workspace.recurrence import occurrence_of
 from slotproof_oracle.workspace.generator import dates
-from slotproof_oracle.workspace.generator.draft import DAY, RedrawError
+from slotproof_oracle.workspace.generator.draft import DAY, RedrawError, guest_list
 from slotproof_oracle.workspace.generator.plan import PEOPLE
 from slotproof_oracle.workspace.generator.planting import Planted, Setting, one_to_one, plant
 from slotproof_oracle.workspace.generator.stage import Stage
 from slotproof_oracle.workspace.generator.step import Step
+
+_MOST_WAITING = 7
+# Fewer series meet often enough for the higher numbers, so those are tried more.
+_MEETING_COUNTS = (1, 2, 3, 4, 5, 5, 5)
 
 
 def answer(stage: Stage) -> Step:
@@ -26,7 +31,9 @@ def answer(stage: Stage) -> Step:
         planted, fact = _thin_out(stage, planted)
     else:
         planted = plant(stage, setting, "single")
-        fact = _fact(question, planted)
+        fact = (
+            _leave_waiting(stage, planted) if question == "awaiting" else _fact(question, planted)
+        )
     return Step(
         "answer",
         stage.goal(Goal(answer=fact), *planted.concerned),
@@ -64,12 +71,21 @@ def _readable(stage: Stage) -> Setting:
 def _fact(question: Question, planted: Planted) -> WorkspaceAnswer:
     if question == "start":
         return WorkspaceAnswer(time=planted.span[0])
-    if question == "awaiting":
-        waiting = [guest for guest in planted.event.guests if guest.response == "needsAction"]
-        if not waiting:
-            raise RedrawError("worthwhile")
-        return WorkspaceAnswer(number=len(waiting))
     return WorkspaceAnswer(ids=(planted.people[question].email,))
+
+
+def _leave_waiting(stage: Stage, planted: Planted) -> WorkspaceAnswer:
+    """The number is drawn first, so that no guess is much better than another."""
+    draft, count = stage.draft, stage.dice.whole("waiting", (0, _MOST_WAITING))
+    responses: dict[str, Response] = {
+        guest.email: "tentative" if guest.response == "needsAction" else guest.response
+        for guest in planted.event.guests
+    }
+    for _ in range(count):
+        responses[draft.someone().email] = "needsAction"
+    event = planted.event.model_copy(update={"guests": guest_list(responses.items())})
+    draft.events[draft.events.index(planted.event)] = event
+    return WorkspaceAnswer(number=count)
 
 
 def _day_next_month(stage: Stage) -> date:
@@ -80,7 +96,7 @@ def _day_next_month(stage: Stage) -> date:
 
 
 def _thin_out(stage: Stage, planted: Planted) -> tuple[Planted, WorkspaceAnswer]:
-    """Cancels up to two of next month's occurrences, and counts the rest."""
+    """Cancels next month's occurrences until a number that is drawn first are left."""
     draft = stage.draft
     starts = [
         start
@@ -88,11 +104,13 @@ def _thin_out(stage: Stage, planted: Planted) -> tuple[Planted, WorkspaceAnswer]
         if dates.months_between(draft.org.today, draft.local(start).date()) == 1
     ]
     others = stage.dice.shuffled("cancelled", [s for s in starts if s != planted.span[0]])
-    cancelled = others[: stage.dice.whole("how many", (0, 2))]
-    for start in cancelled:
+    count = stage.dice.pick("how many", _MEETING_COUNTS)
+    if count > len(starts):
+        raise RedrawError("worthwhile")
+    for start in others[count - 1 :]:
         occurrence = occurrence_of(planted.event, start)
         draft.events.append(occurrence.model_copy(update={"status": "cancelled"}))
     month = DayDescription(unit="month", ahead=1)
     words = planted.reference.words.model_copy(update={"day": month})
     reworded = replace(planted, reference=replace(planted.reference, words=words))
-    return reworded, WorkspaceAnswer(number=len(starts) - len(cancelled))
+    return reworded, WorkspaceAnswer(number=count)
