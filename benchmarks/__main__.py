@@ -22,6 +22,7 @@ _PARTS = (
     "agenda_scale",
     "agenda_techniques",
     "agenda_presets",
+    "workspace_speed",
 )
 
 

@@ -18,10 +18,12 @@ from slotproof_env.oracle_link import OracleLink
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.store.records import ExamSeat, NewEpisode, StoredEpisode, StoredTurn
 from slotproof_env.store.sqlite import SqliteStore
+from slotproof_env.task_cache import TaskCache
+from slotproof_env.tools import Memory
 from slotproof_env.turns import play_turn, within_limits
 
-# Counted as encoded. With its model, a task takes about 20 times as much memory.
-_TASK_CACHE_BYTES = 4 * 2**20
+# Counted as stored. In memory, an episode's writes take about five times as much.
+_MEMORY_CACHE_BYTES = 8 * 2**20
 
 
 class LiveEpisodes:
@@ -29,11 +31,13 @@ class LiveEpisodes:
         self._store = store
         self._oracle = oracle
         self._started_at = time.time()
-        self._tasks: LRUCache[str, ProvedTask] = LRUCache(
-            _TASK_CACHE_BYTES, getsizeof=lambda t: min(len(t.encoded) + 200, _TASK_CACHE_BYTES)
+        self.tasks = TaskCache()
+        # By episode and revision. Only what has been stored is kept, and it is never changed.
+        self._memories: LRUCache[tuple[str, int], Memory] = LRUCache(
+            _MEMORY_CACHE_BYTES, getsizeof=lambda m: min(m.size + 500, _MEMORY_CACHE_BYTES)
         )
         # These keep turns in order and spare work. The store's revision is what keeps them right.
-        self._locks: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def add(
         self,
@@ -59,7 +63,7 @@ class LiveEpisodes:
         episode_id = await self._store.add_episode(new)
         if episode_id is None:
             raise _reused(request_id)
-        self._tasks[task.digest] = task
+        self.tasks.add_opened(task)
         return episode_id, token
 
     async def with_id(self, episode_id: str) -> StoredEpisode:
@@ -68,8 +72,8 @@ class LiveEpisodes:
                 return episode
         raise SlotproofError(StatusCode.NOT_FOUND, f"there is no episode {quoted(episode_id)}")
 
-    async def with_token(self, token: str) -> StoredEpisode:
-        while episode := await self._store.episode_with_token(token_hash(token)):
+    async def with_token(self, token: str, request_id: str | None = None) -> StoredEpisode:
+        while episode := await self._store.episode_with_token(token_hash(token), request_id):
             if not await self._expire(episode):
                 return episode
         message = "episode_token opens no episode; use the one that CreateEpisode returned"
@@ -77,8 +81,8 @@ class LiveEpisodes:
 
     async def task_of(self, episode: StoredEpisode) -> ProvedTask:
         digest = episode.task_digest
-        if (task := self._tasks.get(digest)) is None:
-            self._tasks[digest] = task = ProvedTask(digest, await self._store.task(digest))
+        if (task := self.tasks.get(digest)) is None:
+            self.tasks.add_in_play(task := ProvedTask(digest, await self._store.task(digest)))
         return task
 
     async def describe(self, episode: StoredEpisode, include_turns: bool) -> episode_pb2.Episode:
@@ -96,33 +100,43 @@ class LiveEpisodes:
         return episode
 
     async def take_turn(self, request: TakeTurnRequest) -> TakeTurnResponse:
-        async with self._locks.setdefault(token_hash(request.episode_token), asyncio.Lock()):
+        async with self._locks.setdefault(request.episode_token, asyncio.Lock()):
             while (response := await self._try_turn(request)) is None:
                 pass
             return response
 
     async def _try_turn(self, request: TakeTurnRequest) -> TakeTurnResponse | None:
-        episode = await self.with_token(request.episode_token)
+        episode = await self.with_token(request.episode_token, request.request_id)
         calls = within_limits(request.calls).SerializeToString()
-        if earlier := await self._store.turn(episode, request.request_id):
+        if earlier := episode.earlier_turn:
             if earlier.calls != calls:
                 raise _reused(request.request_id)
             return TakeTurnResponse.FromString(earlier.response)
 
-        was_over = episode.state.over
+        state, was_over = episode.state, episode.state.over
         try:
             task = await self.task_of(episode)
-            response = await play_turn(
-                task, episode.state, request.calls, self._oracle, request.request_id
-            )
+            state.memory = None if was_over else await self._memory_of(episode, task)
+            response = await play_turn(task, state, request.calls, self._oracle, request.request_id)
             if was_over:
                 return response
             episode.active_at, episode.interrupted = time.time(), False
-            turn = StoredTurn(request.request_id, calls, response.SerializeToString())
-            return response if await self._store.save(episode, turn) else None
+            journal = state.memory.journal() if state.memory else b""
+            turn = StoredTurn(request.request_id, calls, response.SerializeToString(), journal)
+            if not await self._store.save(episode, turn):
+                return None
+            if state.memory and not state.over:
+                self._memories[episode.episode_id, episode.revision + 1] = state.memory
+            return response
         except Exception:
             await self._note_interruption(episode.episode_id)
             raise
+
+    async def _memory_of(self, episode: StoredEpisode, task: ProvedTask) -> Memory | None:
+        if task.family.recall is None or not episode.state.turns_used:
+            return None
+        cached = self._memories.pop((episode.episode_id, episode.revision), None)
+        return cached or task.family.recall(task.stage, await self._store.journals(episode))
 
     async def _note_interruption(self, episode_id: str) -> None:
         """If the agent gives up now, that is our failure and not its reward of 0."""
