@@ -11,13 +11,10 @@ from pathlib import Path
 import pytest
 
 from slotproof_oracle.meeting.presets import PRESETS
+from tests.support.docs import blocks
 from tests.support.outside_data import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
 @pytest.mark.parametrize(

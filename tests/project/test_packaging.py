@@ -6,7 +6,14 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+from packaging.requirements import Requirement
+
+from slotproof._extras import FLOORS
 from tests.support.outside_data import ROOT
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+EXTRAS, GROUPS = PROJECT["project"]["optional-dependencies"], PROJECT["dependency-groups"]
 
 
 def test_the_generated_code_is_current(tmp_path):
@@ -20,11 +27,26 @@ def test_the_generated_code_is_current(tmp_path):
     assert filecmp.cmpfiles(fresh, committed, names, shallow=False)[0] == names
 
 
-def test_the_lock_pins_every_dependency():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    wanted = [*project["project"]["dependencies"], *project["dependency-groups"]["dev"]]
-    pinned = re.findall(r"^([\w-]+)==", (ROOT / "requirements.lock").read_text(), re.MULTILINE)
-    assert {re.match(r"[\w-]+", requirement)[0] for requirement in wanted} <= set(pinned)
+@pytest.mark.parametrize(
+    ("lock", "also"),
+    [
+        ("requirements.lock", [*GROUPS["dev"], *EXTRAS["mcp"]]),
+        ("locks/openenv.lock", GROUPS["openenv"]),
+        ("locks/verifiers.lock", EXTRAS["verifiers"]),
+        ("locks/inspect.lock", EXTRAS["inspect"]),
+    ],
+)
+def test_each_lock_meets_every_requirement_and_names_no_host(lock, also):
+    text = (ROOT / lock).read_text()
+    pinned = dict(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
+    for wanted in map(Requirement, [*PROJECT["project"]["dependencies"], *also]):
+        assert pinned[wanted.name] in wanted.specifier, wanted
+    assert "://" not in text
+
+
+def test_each_extra_has_the_floor_that_its_message_names():
+    declared = {extra: requirements[0].split(",")[0] for extra, requirements in EXTRAS.items()}
+    assert declared == {extra: ">=".join(floor) for extra, floor in FLOORS.items()}
 
 
 def test_importing_the_client_loads_no_solver_and_no_service():
