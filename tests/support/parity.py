@@ -19,6 +19,10 @@ FAMILIES = tuple(_FAMILIES)
 ENDINGS = ("submitted", "max_turns", "max_tool_calls")
 
 
+def best_agent(family):
+    return _FAMILIES[family][0]
+
+
 @dataclass(frozen=True)
 class Script:
     generator: GeneratorSettings
@@ -94,7 +98,7 @@ class Scripts:
         async with AsyncClient(**self._connection) as client:
             opened = await client.create_episode(generator, index=index)
             handle = await client.join(opened.token)
-            agent = built_in_agent(_FAMILIES[family][0])
+            agent = built_in_agent(best_agent(family))
             await agent(Rollout(handle, opened.token, family, Random(0), client.solve))
             episode = await client.get_episode(opened.episode_id, include_turns=True)
         return [(c.tool, json.loads(c.arguments)) for turn in episode.turns for c in turn.calls]
