@@ -48,10 +48,28 @@ def says(content=None, *calls, usage=(100, 10), **fields):
     message = {"role": "assistant", "content": content, **fields}
     if calls:
         message["tool_calls"] = list(calls)
-    body = {"object": "chat.completion", "choices": [{"index": 0, "message": message}]}
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
+    body = {"id": "a", "created": 0, "model": "m", "object": "chat.completion", "choices": [choice]}
     if usage:
-        body["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1]}
+        counts = zip(("prompt", "completion", "total"), (*usage, sum(usage)), strict=True)
+        body["usage"] = {f"{kind}_tokens": count for kind, count in counts}
     return Response(200, body)
+
+
+def _events(body):
+    """A completion as server-sent events, with each call's arguments in two pieces."""
+    (choice,) = body["choices"]
+    deltas = [{"role": "assistant", "content": choice["message"]["content"]}]
+    for index, each in enumerate(choice["message"].get("tool_calls", [])):
+        text = each["function"]["arguments"]
+        first = each | {"function": each["function"] | {"arguments": text[:3]}}
+        rest = {"function": {"arguments": text[3:]}}
+        deltas += [{"tool_calls": [{"index": index, **piece}]} for piece in (first, rest)]
+    head = body | {"object": "chat.completion.chunk"}
+    chunks = [head | {"usage": None, "choices": [{"index": 0, "delta": d}]} for d in deltas]
+    last = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
+    lines = [*map(json.dumps, [*chunks, head | {"choices": [last]}]), "[DONE]"]
+    return "".join(f"data: {line}\n\n" for line in lines)
 
 
 def fails(status, message="something broke", headers=None, **fields):
@@ -82,6 +100,12 @@ class ChatEndpoint:
         self.url = f"http://{self.address}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
     def close(self):
         self.closed.set()
         self._server.shutdown()
@@ -106,13 +130,18 @@ class _Handler(BaseHTTPRequestHandler):
             endpoint.closed.wait()
         elif response is not DROP:
             with suppress(ConnectionError):
-                self._send(response)
+                self._send(response, body.get("stream") and response.status == 200)
 
-    def _send(self, response):
-        is_page = isinstance(response.body, str)
-        content = (response.body if is_page else json.dumps(response.body)).encode()
+    def _send(self, response, streamed):
+        if isinstance(response.body, str):
+            kind, text = "text/html", response.body
+        elif streamed:
+            kind, text = "text/event-stream", _events(response.body)
+        else:
+            kind, text = "application/json", json.dumps(response.body)
+        content = text.encode()
         self.send_response(response.status)
-        self.send_header("Content-Type", "text/html" if is_page else "application/json")
+        self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(content)))
         for name, value in response.headers.items():
             self.send_header(name, value)

@@ -8,6 +8,9 @@ from typing import Any
 
 import pydantic_core
 
+from slotproof._models.episodes import Tool
+from slotproof._text import counted
+
 Message = dict[str, Any]
 
 # Some endpoints need these back in order to go on with a chain of thought.
@@ -53,6 +56,26 @@ def sendable(message: Message, *, with_reasoning: bool) -> Message:
         for call in message["tool_calls"]
     ]
     return sent | {"content": message["content"] or None}
+
+
+def tool_definition(tool: Tool) -> dict[str, Any]:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.input_schema}
+    return {"type": "function", "function": function}
+
+
+def tool_message(call: Message, reply: dict[str, Any]) -> Message:
+    return {"role": "tool", "tool_call_id": call["id"], "content": reply_text(reply)}
+
+
+def reply_text(reply: dict[str, Any]) -> str:
+    return json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
+
+
+def nudge(remaining_turns: int, *, readable: bool = True) -> Message:
+    """The answer to a response with no call."""
+    problem = "had no tool call" if readable else "could not be parsed as a tool call"
+    left = counted(remaining_turns, "turn")
+    return {"role": "user", "content": f"Your reply {problem}. Call a tool. You have {left} left."}
 
 
 def token_usage(reported: object) -> Counter[str]:

@@ -33,6 +33,9 @@ class ModelSettings:
     timeout_seconds: float
     max_retries: int
     key_variable: str
+    system_prompt: str | None = None
+    # Whether a call keeps an id that an earlier turn used too.
+    keep_call_ids: bool = False
 
 
 @dataclass
@@ -156,6 +159,8 @@ class Exchange:
         sampling: dict[str, Any],
         seconds: float,
     ) -> Completion | None:
+        if system_prompt := self._settings.system_prompt:
+            messages = [{"role": "system", "content": system_prompt}, *messages]
         request = {"model": self._settings.name, "messages": messages, "tools": conversation.tools}
         reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._mention_silence)
         try:

@@ -10,15 +10,24 @@ from typing import TYPE_CHECKING, Any
 from slotproof._agents.base import Agent
 from slotproof._agents.loading import built_in_agent, load_function, users_agent
 from slotproof._cli.model_flags import add_model_flags, read_model
-from slotproof._cli.options import add_json_flag, add_service_flags, services, whole_number
+from slotproof._cli.options import (
+    add_json_flag,
+    add_service_flags,
+    refuse_overwriting,
+    services,
+    whole_number,
+)
 from slotproof._cli.settings import add_episode_flags, add_generator_flags, read_settings
 from slotproof._cli.sources import TaskSource, add_tasks_argument, task_source
 from slotproof._cli.summary_view import print_summary
 from slotproof._cli.terminal import note, progress, say
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._client.blocking import Client
+from slotproof._errors import invalid_field
+from slotproof._files.output import whole_file
 from slotproof._processes import Endpoints
-from slotproof._runs.directory import RunDirectory, run_directory
+from slotproof._runs.chat_data import ChatData
+from slotproof._runs.directory import RunDirectory, run_directory, run_files
 from slotproof._runs.evaluation import Evaluation
 from slotproof._text import counted
 
@@ -49,6 +58,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", dest="output", metavar="DIR", help="save each episode here; run again to resume"
     )
+    parser.add_argument(
+        "--chat", metavar="FILE", help="write the episodes here as chat-format training data"
+    )
     add_json_flag(parser, "the summary as one JSON object")
     add_model_flags(parser)
     add_generator_flags(parser, split="eval", count=str(_DEFAULT_COUNT))
@@ -57,6 +69,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.chat in ("", "-"):
+        raise invalid_field("--chat", "must name a file, as standard output holds the summary")
+    own_files = run_files(options.output) if options.output else []
+    refuse_overwriting([options.chat], [options.tasks, *own_files])
     settings = read_settings(options)
     model = read_model(options)
     name = "model" if model else options.agent or "planner"
@@ -71,7 +87,7 @@ def run(options: argparse.Namespace) -> int:
                 options.tasks,
                 settings,
                 default_count=_DEFAULT_COUNT,
-                unique_ids=options.output is not None,
+                unique_ids=options.output is not None or options.chat is not None,
             )
         )
         directory = None
@@ -82,12 +98,13 @@ def run(options: argparse.Namespace) -> int:
                 "settings": settings.episode.model_dump(exclude_none=True),
             }
             directory = stack.enter_context(run_directory(options.output, identity))
+        chat_data = options.chat and ChatData(stack.enter_context(whole_file(options.chat)))
         endpoints = stack.enter_context(services(options, with_env=True))
         if function:
             agent = users_agent(function, stack.enter_context(Client(env=endpoints.env)).join)
         assert agent is not None
         summary = player | asyncio.run(
-            _evaluate(options, agent, model, source, endpoints, directory)
+            _evaluate(options, agent, model, source, endpoints, directory, chat_data)
         )
         if directory:
             directory.write_summary(summary)
@@ -100,6 +117,8 @@ def run(options: argparse.Namespace) -> int:
         note(f"slotproof: in {counted(count, 'episode')}: {error}")
     if model and summary["mean"].get("tool_calls") == 0:
         note("slotproof: the model made no tool call; check that the server has tool calls enabled")
+    if chat_data and not options.tasks and settings.generator.split == "eval":
+        note("slotproof: these tasks are of the eval split; for training data, add --split train")
     if summary["failed"] and directory:
         note("slotproof: run the same command again to play the episodes that failed")
     return 1 if summary["errors"] or summary["failed"] else 0
@@ -112,11 +131,18 @@ async def _evaluate(
     source: TaskSource,
     endpoints: Endpoints,
     directory: RunDirectory | None,
+    chat_data: ChatData | None,
 ) -> dict[str, Any]:
     with progress("Playing", source.count * options.rollouts) as advance:
         async with AsyncClient(**endpoints._asdict()) as client, model or nullcontext():
             evaluation = Evaluation(
-                client, agent, options.rollouts, options.concurrency, directory, lambda _: advance()
+                client,
+                agent,
+                options.rollouts,
+                options.concurrency,
+                directory,
+                lambda _: advance(),
+                chat_data,
             )
             await evaluation.run(source.tasks(client))
     return evaluation.as_json()

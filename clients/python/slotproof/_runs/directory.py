@@ -136,6 +136,10 @@ def run_directory(path: str, identity: dict[str, Any]) -> Iterator[RunDirectory]
         yield RunDirectory(path, *logs)
 
 
+def run_files(folder: str) -> list[str]:
+    return [os.path.join(folder, name) for name in ("run.json", *_FILES)]
+
+
 def _claim(folder: str, identity: dict[str, Any]) -> None:
     path = os.path.join(folder, "run.json")
     if not os.path.exists(path):

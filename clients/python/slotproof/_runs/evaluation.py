@@ -23,6 +23,7 @@ from slotproof._defaults import with_defaults
 from slotproof._errors import SlotproofError
 from slotproof._models.episodes import Episode, EpisodeSettings
 from slotproof._models.families import Task
+from slotproof._runs.chat_data import ChatData
 from slotproof._runs.directory import RunDirectory
 from slotproof._runs.records import episode_record, transcript_fields
 from slotproof._runs.summary import Summary, TaskTally
@@ -40,6 +41,7 @@ class Evaluation:
     directory: RunDirectory | None
     # Sees every episode's record once, those of an earlier run included.
     on_episode: Callable[[Record], None]
+    chat_data: ChatData | None = None
 
     summary: Summary = field(default_factory=Summary)
     end_reasons: Counter[str] = field(default_factory=Counter)
@@ -76,6 +78,11 @@ class Evaluation:
         record = self.directory.finished(task.task_id, number) if self.directory else None
         if record:
             self.resumed += 1
+            if self.chat_data:
+                # A record holds neither the prompt nor the tools, so ask for them again.
+                opened = await self.client.create_episode(task, settings=settings)
+                await self.client.end_episode(opened.episode_id, failed=True)
+                self.chat_data.add(record, await self.client.join(opened.token))
         else:
             record = await self._play(task, settings, number)
             if self.directory:
@@ -96,8 +103,9 @@ class Evaluation:
             with suppress(SlotproofError, TimeoutError):
                 await asyncio.wait_for(self.client.end_episode(opened.episode_id, failed=True), 1)
             raise
+        is_kept = bool(self.directory or self.chat_data)
         episode = await self.client.end_episode(
-            opened.episode_id, failed=_is_outage(stop), include_turns=self.directory is not None
+            opened.episode_id, failed=_is_outage(stop), include_turns=is_kept
         )
         if not stop and rollout.delayed and episode.end_reason == "idle_timeout":
             stop = OutageError("the endpoint was down for longer than the idle time-out")
@@ -107,6 +115,8 @@ class Evaluation:
             record["messages"] = _played(record["messages"], len(episode.turns))
         if problem := stop.problem if isinstance(stop, TruncationError) else stop:
             record["error"] = str(problem)
+        if self.chat_data:
+            self.chat_data.add(record, handle)
         return record
 
     async def _run_agent(self, rollout: Rollout) -> Exception | None:

@@ -1,0 +1,168 @@
+"""docs/training.md: group rollouts, and episodes as chat-format training data."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+import slotproof
+from tests.support.chat_endpoint import DROP, ChatEndpoint, by_turn, call, fails, says
+from tests.support.docs import blocks
+from tests.support.evaluations import BEST, BEST_REWARD, LOOK, SUBMIT, lines, tasks
+from tests.support.parity import FAMILIES, best_agent
+from tests.support.runners import DOCUMENTED_URL
+
+(EXAMPLE,) = blocks("docs/training.md", "python")
+RUN_EXAMPLE, EXPORT = blocks("docs/training.md", "sh")
+
+
+@pytest.fixture
+def endpoint():
+    with ChatEndpoint() as scripted:
+        yield scripted
+
+
+def shell(script, folder, variables):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = os.environ | variables | {"PATH": path}
+    return subprocess.check_output(["bash", "-ec", script], cwd=folder, env=variables, text=True)
+
+
+def group(connection, endpoint, monkeypatch, size=8):
+    """The example's own function, on a task whose rewards are known."""
+    monkeypatch.setenv("MODEL", "scripted")
+    exec(EXAMPLE, example := {"__name__": "train"})
+    task, settings = slotproof.MeetingTask(**tasks(1)[0]), slotproof.EpisodeSettings(max_turns=3)
+
+    async def play():
+        model = example["openai"].AsyncOpenAI(base_url=endpoint.url, api_key="none", max_retries=0)
+        async with model, slotproof.AsyncClient(**connection) as client:
+            return await example["group"](client, model, task, settings, size)
+
+    return asyncio.run(play())
+
+
+def test_the_example_plays_one_task_eight_times(client, endpoint, tmp_path):
+    (generated,) = client.generate(slotproof.GeneratorSettings(difficulty="expert"))
+    best = generated.solution.best_proposals[0].model_dump(exclude_computed_fields=True)
+    number = count()
+    endpoint.script = lambda _: says(
+        None, call("submit_window", best | ({"room_id": "none"} if next(number) < 2 else {}))
+    )
+    (tmp_path / "train.py").write_text(EXAMPLE)
+    command = RUN_EXAMPLE.replace(DOCUMENTED_URL, endpoint.url)
+    batch = json.loads(shell(command, tmp_path, {"OPENAI_API_KEY": "none"}))
+    assert (
+        sorted(zip(*batch.values(), strict=True)) == [(0, True, -0.75)] * 2 + [(1, True, 0.25)] * 6
+    )
+
+
+def test_an_outage_is_masked_and_a_models_failure_is_not(shared_servers, endpoint, monkeypatch):
+    outages = [DROP, fails(503), fails(429)]
+    its_own = [fails(400, "maximum context length"), fails(500, "cannot parse the tool call")]
+    second = iter([*outages, *its_own, says("I give up."), SUBMIT, SUBMIT])
+    endpoint.script = lambda r: next(second) if r.turn == 1 else says(None, call("look", "{oops"))
+    batch = group(shared_servers.connection, endpoint, monkeypatch)
+    rows = zip(batch["mask"], batch["rewards"], batch["advantages"], strict=True)
+    baseline, approx = 2 * BEST_REWARD / 5, pytest.approx
+    assert sorted(rows, key=lambda row: (row[0], row[2])) == [
+        *[(False, None, 0)] * 3,
+        *[(True, 0, approx(-baseline))] * 3,
+        *[(True, approx(BEST_REWARD), approx(BEST_REWARD - baseline))] * 2,
+    ]
+
+
+@pytest.mark.parametrize("service", ["oracle", "env"])
+def test_a_failure_of_ours_is_masked(servers, endpoint, monkeypatch, service):
+    servers.start_both()
+    endpoint.script = lambda _: (getattr(servers, service).stop(), SUBMIT)[1]
+    batch = group(servers.connection, endpoint, monkeypatch, size=1)
+    assert (batch["rewards"], batch["mask"], batch["advantages"]) == ([None], [False], [0])
+
+
+def test_the_documented_export_is_graded_as_optimal(shared_servers, tmp_path):
+    out = shell(f"{EXPORT.rstrip()} --json", tmp_path, shared_servers.variables)
+    grades = [json.loads(line) for line in out.splitlines() if line.startswith("{")]
+    assert [grade["metrics"]["submission_optimal"] for grade in grades] == [1] * 20
+
+
+@pytest.mark.parametrize(
+    ("family", "agent"), [*((f, best_agent(f)) for f in FAMILIES), ("meeting", "prober")]
+)
+def test_grade_reads_an_export_back_to_the_same_results(cli, family, agent):
+    source = ("--family", family, "--difficulty", "easy", "--split", "train", "-n", 3)
+    assert cli("eval", *source, "--agent", agent, "-o", "run", "--chat", "chat.jsonl").err == ""
+    live, chats = (lines(cli.folder / name) for name in ("run/episodes.jsonl", "chat.jsonl"))
+    grades = cli("grade", "run/tasks.jsonl", "chat.jsonl", "--json").lines
+    assert len(live) == 3
+    for episode, chat, grade in zip(live, chats, grades, strict=True):
+        assert (grade["reward"], grade["metrics"]) == (episode["reward"], episode["metrics"])
+        assert (grade["basis"], chat["reward"]) == ("replayed", episode["reward"])
+        assert chat["task_id"] not in json.dumps([chat["messages"], chat["tools"]])
+
+
+def test_an_agents_export_is_what_a_model_would_have_been_sent(cli, endpoint):
+    (cli.folder / "mine.py").write_text(
+        "def play(handle):\n"
+        "    handle.call('view_attendee_constraints', attendee_id='né')\n"
+        "    handle.turn([])\n"
+        f"    handle.call('submit_window', **{BEST})\n"
+    )
+    name = cli.write("tasks.jsonl", *tasks(1))
+    cli("eval", name, "--agent", "mine:play", "--chat", "agent.jsonl")
+    endpoint.script = by_turn(
+        says(None, call("view_attendee_constraints", {"attendee_id": "né"}, "call00001")),
+        says(""),
+        says(None, call("submit_window", BEST, "call00002")),
+    )
+    cli("eval", name, "-m", "scripted", "--base-url", endpoint.url, "--chat", "model.jsonl")
+    (chat,) = lines(cli.folder / "agent.jsonl")
+    assert [chat] == lines(cli.folder / "model.jsonl")
+    assert chat["tools"] == endpoint.requests[0].body["tools"]
+    roles = [message["role"] for message in chat["messages"]]
+    assert roles == ["user", "assistant", "tool", "assistant", "user", "assistant"]
+
+
+def test_a_failed_episode_is_left_out_and_a_resumed_one_is_not(cli, endpoint):
+    run = (
+        "eval",
+        cli.write("tasks.jsonl", *tasks(2)),
+        "-o",
+        "run",
+        "--chat",
+        "chat.jsonl",
+        "-c",
+        1,
+    )
+    run += ("-m", "scripted", "--base-url", endpoint.url, "--max-retries", 0)
+    answers = iter([LOOK, SUBMIT, fails(503), SUBMIT])
+    endpoint.script = lambda _: next(answers)
+    cli(*run, status=1)
+    (first,) = lines(cli.folder / "chat.jsonl")
+    cli(*run)
+    resumed, second = lines(cli.folder / "chat.jsonl")
+    assert (resumed, second["task_id"]) == (first, "task-1")
+
+
+def test_exporting_held_out_tasks_gets_a_note(cli):
+    assert "--split train" in cli("eval", "-n", 1, "--chat", "chat.jsonl").err
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("tasks.jsonl", "already used"),
+        ("run/episodes.jsonl", "already used"),
+        ("missing/chat.jsonl", "cannot be written"),
+        ("-", "must name a file"),
+    ],
+)
+def test_a_bad_place_for_the_export_is_refused(cli, path, message):
+    name = cli.write("tasks.jsonl", *tasks(1))
+    assert message in cli("eval", name, "-o", "run", "--chat", path, status=2).err
+    assert lines(cli.folder / name) == tasks(1)
