@@ -14,14 +14,14 @@ def main() -> None:
     parser = service_arguments()
     parser.add_argument("--oracle", required=True)
     parser.add_argument("--store", required=True)
+    parser.add_argument("--http", default="")
     options = parser.parse_args()
 
     async def run() -> None:
         async with OracleLink(options.oracle) as oracle, SqliteStore(options.store) as store:
             descriptor = DESCRIPTOR.services_by_name["EpisodeService"]
-            await serve(
-                "env", descriptor, EpisodeService(store, oracle), options.listen, AGENT_METHODS
-            )
+            service = EpisodeService(store, oracle, options.http)
+            await serve("env", descriptor, service, options.listen, AGENT_METHODS)
 
     run_service("env", options, run)
 

@@ -8,6 +8,7 @@ from grpc import StatusCode
 
 from slotproof._addresses import TOKEN_VARIABLE
 from slotproof._channels import operator_token
+from slotproof._defaults import for_single_calls
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._service.streams import all_of
 from slotproof._text import quoted
@@ -27,8 +28,11 @@ _OPENED_AT_ONCE = 32
 
 
 class Exams:
-    def __init__(self, live: LiveEpisodes, store: SqliteStore, oracle: OracleLink) -> None:
+    def __init__(
+        self, live: LiveEpisodes, store: SqliteStore, oracle: OracleLink, http_address: str
+    ) -> None:
         self._live, self._store, self._oracle = live, store, oracle
+        self._http_address = http_address
 
     async def create(self, request: pb.CreateExamRequest) -> pb.CreateExamResponse:
         count = _checked_count(request)
@@ -41,12 +45,16 @@ class Exams:
             async with room:
                 entry = await self._task(request, position)
                 settings = decode_settings(entry.settings)
+                if self._http_address:
+                    settings = for_single_calls(settings)
                 task, state = await open_on(entry.task, settings, self._oracle, request.request_id)
                 place = ExamSeat(exam_id, position)
                 return (await self._live.add(task, state, f"{exam_id}/{position}", b"", place))[1]
 
         tokens = await all_of(seat(position) for position in range(count))
-        return pb.CreateExamResponse(exam_id=exam_id, episode_tokens=tokens)
+        return pb.CreateExamResponse(
+            exam_id=exam_id, episode_tokens=tokens, http_address=self._http_address
+        )
 
     async def grades(self, request: pb.GradeExamRequest) -> AsyncIterator[grade_pb2.Grade]:
         episode_ids = await self._store.exam(request.exam_id)

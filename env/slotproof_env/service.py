@@ -25,10 +25,10 @@ _MESSAGES_AT_ONCE = 4
 
 
 class EpisodeService:
-    def __init__(self, store: SqliteStore, oracle: OracleLink) -> None:
+    def __init__(self, store: SqliteStore, oracle: OracleLink, http_address: str = "") -> None:
         self._oracle = oracle
         self._live = LiveEpisodes(store, oracle)
-        self._exams = Exams(self._live, store, oracle)
+        self._exams = Exams(self._live, store, oracle, http_address)
 
     async def create_episode(self, request: pb.CreateEpisodeRequest) -> pb.CreateEpisodeResponse:
         settings = decode_settings(request.settings)

@@ -30,9 +30,9 @@ class Service:
                 text=True,
             )
         with self.process.stdout as output:
-            announcement = output.readline().split()
-        assert announcement, log_path.read_text()
-        self.address = announcement[1]
+            lines = [output.readline().split() for _ in range(1 + ("--http" in arguments))]
+        assert all(lines), log_path.read_text()
+        self.address, self.http_address = lines[0][1], dict(lines).get("http")
 
     def logs(self):
         return [json.loads(line) for line in self.log_path.read_text().splitlines()]
@@ -67,13 +67,13 @@ class Servers:
         self.oracle = self._start("oracle", self.oracle, *arguments)
         return self.oracle
 
-    def start_env(self):
-        self.env = self.start_env_replica(self.env)
+    def start_env(self, *arguments):
+        self.env = self.start_env_replica(self.env, *arguments)
         return self.env
 
-    def start_env_replica(self, in_place_of=None):
-        arguments = ["--oracle", self.oracle.address, "--store", f"sqlite:///{self.store}"]
-        return self._start("env", in_place_of, *arguments)
+    def start_env_replica(self, in_place_of=None, *arguments):
+        shared = ["--oracle", self.oracle.address, "--store", f"sqlite:///{self.store}"]
+        return self._start("env", in_place_of, *shared, *arguments)
 
     @property
     def connection(self):

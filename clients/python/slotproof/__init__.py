@@ -54,6 +54,8 @@ if TYPE_CHECKING:
     from slotproof._models.results import Score as Score
     from slotproof._models.results import SolveProgress as SolveProgress
     from slotproof._models.results import Violation as Violation
+    from slotproof._openenv.client import MCPAction as MCPAction
+    from slotproof._openenv.client import MCPEnvClient as MCPEnvClient
 
 __version__ = "0.1.0"
 
@@ -97,6 +99,7 @@ _EXPORTS = {
         "MeetingVerdict",
     ),
     "_models.results": ("ConflictMember", "Score", "SolveProgress", "Violation"),
+    "_openenv.client": ("MCPAction", "MCPEnvClient"),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

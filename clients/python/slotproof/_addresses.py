@@ -11,11 +11,16 @@ TOKEN_VARIABLE = "SLOTPROOF_TOKEN"
 LOG_LEVEL_VARIABLE = "SLOTPROOF_LOG_LEVEL"
 
 
+def mcp_url(base_url: str, episode_token: str) -> str:
+    return f"{base_url}/mcp/{episode_token}"
+
+
 def is_local(address: str) -> bool:
     """Whether only this machine can reach the address."""
-    if address.startswith("unix:"):
-        return True
-    host = address.rpartition(":")[0].strip("[]")
+    return address.startswith("unix:") or is_loopback(address.rpartition(":")[0].strip("[]"))
+
+
+def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:

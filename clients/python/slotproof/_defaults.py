@@ -52,5 +52,10 @@ def with_defaults(settings: EpisodeSettings, task: Task) -> EpisodeSettings:
     )
 
 
+def for_single_calls(settings: EpisodeSettings) -> EpisodeSettings:
+    """Where an agent cannot group its calls, it gets a turn for each, unless the operator says."""
+    return settings.model_copy(update={"max_turns": settings.max_turns or "auto"})
+
+
 def default_reward_mode(task: Task) -> RewardMode:
     return _BY_FAMILY[task.family](task).reward_mode

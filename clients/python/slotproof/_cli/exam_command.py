@@ -7,10 +7,15 @@ from contextlib import ExitStack
 
 from grpc import StatusCode
 
-from slotproof._addresses import ENV_VARIABLE, TOKEN_VARIABLE
+from slotproof._addresses import ENV_VARIABLE, TOKEN_VARIABLE, mcp_url
 from slotproof._cli.grade_output import GradeOutput, add_output_flags
 from slotproof._cli.options import add_json_flag, add_service_flags, refuse_overwriting
-from slotproof._cli.settings import add_episode_flags, add_generator_flags, read_settings
+from slotproof._cli.settings import (
+    add_episode_flags,
+    add_generator_flags,
+    advise_on_turns,
+    read_settings,
+)
 from slotproof._cli.sources import add_tasks_argument
 from slotproof._cli.terminal import note, say
 from slotproof._client.blocking import Client
@@ -20,18 +25,19 @@ from slotproof._files.tasks import read_entries, without_repeats
 from slotproof._files.text import file_error, open_text
 from slotproof._runs.grades import GradeRecords
 from slotproof._text import counted
-from slotproof._wire.episodes import encode_settings
+from slotproof._wire.episodes import decode_settings, encode_settings
 from slotproof._wire.tasks import encode_generator, encode_task
 from slotproof.v1.episode_service_pb2 import CreateExamRequest, GradeExamRequest
 
 _DEFAULT_COUNT = 20
 _MAX_TASKS = 10_000
 _LINE_VERSION = 1
+_EVERY_INTERFACE = ("0.0.0.0", "[::]")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     steps = parser.add_subparsers(metavar="STEP", required=True)
-    purpose = "draw secret tasks, and print a token for each that is good for one attempt"
+    purpose = "draw secret tasks, and print a token or a URL for each that is good for one attempt"
     opening = steps.add_parser("open", help=purpose, description=purpose, allow_abbrev=False)
     add_tasks_argument(opening, optional=True)
     add_json_flag(opening, "a line of JSON for each episode")
@@ -66,16 +72,33 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _open(options: argparse.Namespace, client: Client) -> int:
-    exam = client._create_exam(_exam_request(options))
+    request = _exam_request(options)
+    exam = client._create_exam(request)
+    base_url = _base_url(exam.http_address, options.env)
     for token in exam.episode_tokens:
         line = {"version": _LINE_VERSION, "exam_id": exam.exam_id, "token": token}
-        say(json.dumps(line | {"address": options.env}) if options.json else token)
+        line["address"] = options.env
+        if base_url:
+            line["url"] = mcp_url(base_url, token)
+        say(json.dumps(line) if options.json else str(line.get("url", token)))
     note(f"Opened {exam.exam_id} with {counted(len(exam.episode_tokens), 'episode')}.")
-    note(f"Give the agent each token and the address {options.env}, but not {TOKEN_VARIABLE}.")
+    handed = "each MCP URL" if base_url else f"each token and the address {options.env}"
+    note(f"Give the agent {handed}, but not {TOKEN_VARIABLE}.")
+    if base_url:
+        advise_on_turns(decode_settings(each.settings) for each in request.tasks)
     if options.tasks:
         note("These tasks are only as secret as their file.")
     note(f"Afterwards, run: slotproof exam results {exam.exam_id}")
     return 0
+
+
+def _base_url(http_address: str, env: str) -> str | None:
+    if not http_address:
+        return None
+    host, _, port = http_address.rpartition(":")
+    if host in _EVERY_INTERFACE:
+        host = "localhost" if env.startswith("unix:") else env.rpartition(":")[0]
+    return f"http://{host}:{port}"
 
 
 def _exam_request(options: argparse.Namespace) -> CreateExamRequest:

@@ -23,6 +23,7 @@ _COMMANDS = {
     "audit": "measure how well a set of tasks tells skill from cheap tricks",
     "show": "look at tasks in the terminal",
     "find": "prove the best time to meet, from people's calendar files",
+    "mcp": "serve one episode to an MCP agent on standard input and output",
     "serve": "run the services",
 }
 _USERS_TO_MEND = (
@@ -64,9 +65,8 @@ def _run(arguments: Sequence[str]) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, purpose in _COMMANDS.items():
         # An abbreviation that works today would break when a later flag shares it.
-        command = commands.add_parser(
-            name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False
-        )
+        sentence = f"{purpose[0].upper()}{purpose[1:]}."
+        command = commands.add_parser(name, help=purpose, description=sentence, allow_abbrev=False)
         if arguments and arguments[0] == name:
             with lasting_imports():
                 module = import_module(f"slotproof._cli.{name}_command")

@@ -1,6 +1,7 @@
 """Settings for the generator and for episodes, from flags and from `-a`. A flag wins."""
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
@@ -8,17 +9,17 @@ import pydantic_core
 from pydantic import JsonValue
 
 from slotproof._cli.options import seconds, whole_number
+from slotproof._cli.terminal import note
 from slotproof._errors import invalid_field
 from slotproof._models.base import Label, Seed, Whole
 from slotproof._models.episodes import MAX_BUDGET, EpisodeSettings
-from slotproof._models.generation import GeneratorSettings
+from slotproof._models.generation import SPLIT_SIZES, GeneratorSettings
 from slotproof._models.results import RewardMode
 from slotproof._models.validation import validate
 from slotproof._text import quoted
 
 Split = Literal["train", "eval"]
 
-_SPLIT_SIZES = {"train": 512, "eval": 128}
 _GENERATOR_KEYS = ("family", "difficulty", "seed", "split", "generator_overrides")
 _Count = Annotated[int, Whole(1, 10**15)]
 
@@ -46,7 +47,7 @@ class Settings:
 
     @property
     def split_size(self) -> int:
-        return _SPLIT_SIZES[self.generator.split]
+        return SPLIT_SIZES[self.generator.split]
 
     def over(self, stored: EpisodeSettings) -> EpisodeSettings:
         """The settings stored beside a task, changed by those that the user gave now."""
@@ -114,19 +115,39 @@ def read_settings(options: argparse.Namespace) -> Settings:
         merged["generator_overrides"] = merged.get("generator_overrides", {}) | dict(
             map(_override, pairs)
         )
-    generator = {key: merged[key] for key in _GENERATOR_KEYS if key in merged}
+    generator = [key for key in _GENERATOR_KEYS if key in merged]
     if generator and getattr(options, "tasks", None):
         problem = "applies only to generated tasks; leave it out, or leave out the task file"
-        raise invalid_field(next(iter(generator)), problem)
+        raise invalid_field(generator[0], problem)
+    split = getattr(options, "default_split", "train")
+    return _settings(merged, split, getattr(options, "count", None))
+
+
+def settings_from(given: dict[str, Any], default_split: Split) -> Settings:
+    """From the keys of `-a`, for a caller that has no command line."""
+    return _settings(validate(_AllSettings, given).model_dump(exclude_none=True), default_split)
+
+
+def _settings(merged: dict[str, Any], default_split: str, count: int | None = None) -> Settings:
+    generator = {key: merged[key] for key in _GENERATOR_KEYS if key in merged}
     generator["overrides"] = generator.pop("generator_overrides", {})
-    split = generator.setdefault("split", getattr(options, "default_split", "train"))
+    split = generator.setdefault("split", default_split)
     episode = {key: merged[key] for key in EpisodeSettings.model_fields if key in merged}
     return Settings(
         generator=validate(GeneratorSettings, generator),
         start=merged.get("start", 0),
-        count=getattr(options, "count", None) or merged.get(f"num_{split}"),
+        count=count or merged.get(f"num_{split}"),
         episode=validate(EpisodeSettings, episode),
     )
+
+
+def advise_on_turns(all_settings: Iterable[EpisodeSettings]) -> None:
+    """For MCP. A task file may store a meeting's 10 turns, which suit calls that are grouped."""
+    if any(
+        isinstance(each.max_turns, int) and each.max_turns < (each.max_tool_calls or MAX_BUDGET)
+        for each in all_settings
+    ):
+        note("Over MCP each call takes a turn; --max-turns auto allows one for every call.")
 
 
 def _json_object(text: str | None) -> dict[str, Any]:

@@ -40,6 +40,11 @@ class TaskSource:
     _settings: Settings
     _stored: Spool[tuple[Task, EpisodeSettings]] | None = None
 
+    def first_stored(self) -> tuple[Task, EpisodeSettings]:
+        """A file's first chosen task, which needs no service."""
+        task, stored = next(iter(self._stored or ()))
+        return task, self._settings.over(stored)
+
     async def tasks(self, client: AsyncClient) -> AsyncIterator[tuple[Task, EpisodeSettings]]:
         """Each task with the settings that bind it."""
         settings = self._settings

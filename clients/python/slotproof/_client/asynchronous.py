@@ -201,10 +201,7 @@ class AsyncClient:
 
     async def join(self, episode_token: str) -> AsyncAgentHandle:
         """The agent's handle on an episode. It does not need or use the operator's token."""
-        request = env_pb.ListToolsRequest(episode_token=episode_token)
-        with self._env_link.errors():
-            briefing = await self._env.ListTools(request)
-        return AsyncAgentHandle(self._send_turn, episode_token, briefing)
+        return AsyncAgentHandle(self._send_turn, episode_token, await self._briefing(episode_token))
 
     async def get_episode(self, episode_id: str, *, include_turns: bool = False) -> Episode:
         request = env_pb.GetEpisodeRequest(episode_id=episode_id, include_turns=include_turns)
@@ -218,6 +215,10 @@ class AsyncClient:
             episode_id=episode_id, failed=failed, include_turns=include_turns
         )
         return episodes.decode_episode((await self._ask_env(self._env.EndEpisode, request)).episode)
+
+    async def _briefing(self, episode_token: str) -> env_pb.ListToolsResponse:
+        with self._env_link.errors():
+            return await self._env.ListTools(env_pb.ListToolsRequest(episode_token=episode_token))
 
     async def _ask_oracle(self, method: Callable[..., Awaitable[Any]], request: object) -> Any:
         with self._oracle_link.errors():

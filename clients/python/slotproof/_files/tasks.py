@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from grpc import StatusCode
 from pydantic import BaseModel, ValidationError
 
-from slotproof._errors import SlotproofError
+from slotproof._errors import FieldViolation, SlotproofError, invalid
 from slotproof._files.json_records import Record, read_records
 from slotproof._files.text import file_error, open_text
 from slotproof._models.episodes import EpisodeSettings
@@ -59,6 +59,15 @@ def read_entries(path: str) -> Iterator[TaskEntry]:
         raise file_error(path, "holds no task; `slotproof generate -o FILE` writes some")
     if errors:
         raise SlotproofError(StatusCode.INVALID_ARGUMENT, "\n".join(errors))
+
+
+def task_in(value: object, field: str) -> tuple[Task, EpisodeSettings]:
+    """Reads what a line of a task file may hold, when it arrives as the `field` of a request."""
+    try:
+        return _entry(Record(1, value, ""))[:2]
+    except _BadRecordError as bad:
+        found = [FieldViolation(dotted((field, *at)), why) for at, why in bad.found]
+        raise invalid(found) from None
 
 
 def without_repeats(entries: Iterable[TaskEntry], path: str) -> Iterator[TaskEntry]:

@@ -7,6 +7,9 @@ from pydantic import AfterValidator, Field, JsonValue
 from slotproof._models.base import Label, Model, Seed
 from slotproof._models.families import DEFAULT_FAMILY, Solution, Task
 
+# How many tasks a split has where a number is needed. The sequence itself is endless.
+SPLIT_SIZES = {"train": 512, "eval": 128}
+
 _Name = Annotated[Label, AfterValidator(lambda name: name.strip().lower())]
 
 

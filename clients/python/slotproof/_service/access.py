@@ -24,7 +24,10 @@ class OperatorCheck:
         header = next(
             (v for k, v in context.invocation_metadata() or () if k == "authorization"), ""
         )
-        scheme, _, given = str(header).partition(" ")
+        self.check_header(str(header))
+
+    def check_header(self, authorization: str) -> None:
+        scheme, _, given = authorization.partition(" ")
         if self._expected is not None:
             matches = hmac.compare_digest(token_hash(given), self._expected)
             if matches and scheme.lower() == "bearer":

@@ -28,8 +28,12 @@ def decode_settings(message: episode_pb2.EpisodeSettings) -> EpisodeSettings:
 def encode_call(call: ToolCall) -> episode_pb2.ToolCall:
     text = call.arguments
     if not isinstance(text, str):
-        text = json.dumps(text, default=_plain)
+        text = json_text(text)
     return episode_pb2.ToolCall(tool=_sendable(call.tool), arguments_json=_sendable(text))
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, default=_plain)
 
 
 def recorded_call(tool: str, arguments: object) -> episode_pb2.ToolCall:

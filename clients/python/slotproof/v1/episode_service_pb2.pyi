@@ -566,8 +566,14 @@ class CreateExamResponse(_message.Message):
 
     EXAM_ID_FIELD_NUMBER: _builtins.int
     EPISODE_TOKENS_FIELD_NUMBER: _builtins.int
+    HTTP_ADDRESS_FIELD_NUMBER: _builtins.int
     exam_id: _builtins.str
     """Names the exam to the operator."""
+    http_address: _builtins.str
+    """The HOST:PORT at which the server also speaks HTTP, or empty. Each episode's MCP URL is then
+    http://HOST:PORT/mcp/TOKEN. An MCP call is a turn, so on such a server an exam's turn budget
+    defaults to auto_max_turns.
+    """
     @_builtins.property
     def episode_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """One token for each task, good for one attempt. They cannot be read again."""
@@ -577,10 +583,11 @@ class CreateExamResponse(_message.Message):
         *,
         exam_id: _builtins.str = ...,
         episode_tokens: _abc.Iterable[_builtins.str] | None = ...,
+        http_address: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode_tokens", b"episode_tokens", "exam_id", b"exam_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode_tokens", b"episode_tokens", "exam_id", b"exam_id", "http_address", b"http_address"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,113 @@
+"""slotproof mcp"""
+
+import argparse
+import asyncio
+import json
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import IO
+
+from slotproof._cli.options import add_service_flags, refuse_overwriting, services
+from slotproof._cli.settings import (
+    Settings,
+    add_episode_flags,
+    add_generator_flags,
+    advise_on_turns,
+    read_settings,
+)
+from slotproof._cli.sources import add_tasks_argument, task_source
+from slotproof._cli.terminal import note
+from slotproof._client.asynchronous import AsyncClient
+from slotproof._client.seat import OwnedSeat
+from slotproof._defaults import for_single_calls
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._extras import require_extra
+from slotproof._files.text import file_error
+from slotproof._models.episodes import Episode, EpisodeSettings
+from slotproof._models.families import Task
+from slotproof._models.generation import GeneratorSettings
+from slotproof._runs.records import episode_record, transcript_fields
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_tasks_argument(parser, optional=True)
+    parser.add_argument(
+        "-o", dest="output", metavar="FILE", help="append the result and the transcript as a line"
+    )
+    add_generator_flags(parser, split="eval", count="1, the only choice; --start picks the task")
+    add_episode_flags(parser)
+    add_service_flags(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    require_extra("mcp")
+    settings = read_settings(options)
+    if settings.count not in (None, 1):
+        raise invalid_field("-n", "a server has one episode; pick its task with --start")
+    for name, path in (("TASKS", options.tasks), ("-o", options.output)):
+        if path == "-":
+            raise invalid_field(name, "standard input and output carry MCP; name a file")
+    refuse_overwriting((options.output,), (options.tasks,))
+    source, index, episode_settings = _chosen(options.tasks, settings)
+    with ExitStack() as stack:
+        output = options.output and stack.enter_context(_appending(options.output))
+        endpoints = stack.enter_context(services(options, with_env=True, with_oracle=False))
+
+        async def serve() -> Episode:
+            async with AsyncClient(**endpoints._asdict()) as client:
+                opened = await client.create_episode(
+                    source, index=index, settings=for_single_calls(episode_settings)
+                )
+                return await _serve(OwnedSeat(client, opened), output)
+
+        return 1 if asyncio.run(serve()).outcome == "failed" else 0
+
+
+def _chosen(
+    path: str | None, settings: Settings
+) -> tuple[Task | GeneratorSettings, int, EpisodeSettings]:
+    if path is None:
+        return settings.generator, settings.start, settings.episode
+    with task_source(path, replace(settings, count=1), default_count=1) as source:
+        task, stored = source.first_stored()
+    advise_on_turns([stored])
+    return task, 0, stored
+
+
+def _appending(path: str) -> IO[str]:
+    try:
+        return open(path, "a", encoding="utf-8")
+    except OSError as error:
+        raise file_error(path, f"cannot be written ({error.strerror}); check the path") from None
+
+
+async def _serve(seat: OwnedSeat, output: IO[str] | None) -> Episode:
+    from slotproof._mcp.server import episode_server
+    from slotproof._mcp.stdio import serve_stdio
+
+    result: Episode | None = None
+
+    async def report() -> Episode:
+        """As soon as the episode is over, because a host may kill its servers."""
+        nonlocal result
+        episode = result or await seat.end(include_turns=True)
+        if result is None:
+            result = episode
+            # The agent's host sees standard error, so the metrics stay out of it.
+            reward = "no reward" if episode.reward is None else f"reward {episode.reward:.6g}"
+            note(f"The episode is over ({episode.end_reason}), with {reward}.")
+            if output:
+                record = episode_record(episode, "live") | transcript_fields(episode)
+                print(json.dumps(record), file=output, flush=True)
+        return episode
+
+    async def on_done() -> None:
+        # The agent is owed its reply all the same, and the report is tried again at the exit.
+        with suppress(SlotproofError):
+            await report()
+
+    try:
+        await serve_stdio(episode_server(seat, await seat.briefing(), on_done))
+    finally:
+        episode = await report()
+    return episode

@@ -1,0 +1,95 @@
+"""An agent's place at an episode, for protocols in which each tool call is a turn."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from grpc import StatusCode
+
+from slotproof._client.asynchronous import AsyncClient
+from slotproof._errors import SlotproofError
+from slotproof._models.episodes import Episode, OpenedEpisode, Tool
+from slotproof._wire.episodes import decode_reply, decode_tool, recorded_call
+from slotproof.v1 import episode_pb2
+from slotproof.v1.episode_service_pb2 import TakeTurnRequest
+
+# An agent can cause these, and must not be able to turn a reward of 0 into none.
+_THE_CALLERS_FAULT = (StatusCode.INVALID_ARGUMENT, StatusCode.RESOURCE_EXHAUSTED)
+
+
+class Briefing(NamedTuple):
+    prompt: str
+    tools: tuple[Tool, ...]
+    done: bool
+
+
+class Answer(NamedTuple):
+    reply: dict[str, Any]
+    reply_text: str
+    done: bool
+
+
+class Seat:
+    """It uses only the episode's token."""
+
+    def __init__(self, client: AsyncClient, token: str) -> None:
+        self.token = token
+        self._client = client
+        self._interrupted = False
+        self._unanswered: TakeTurnRequest | None = None
+
+    async def briefing(self) -> Briefing:
+        with self._noting_outages():
+            response = await self._client._briefing(self.token)
+        tools = tuple(_shared_tool(tool.SerializeToString()) for tool in response.tools)
+        return Briefing(response.prompt, tools, response.done)
+
+    async def call(self, tool: str, arguments: object) -> Answer:
+        request = TakeTurnRequest(
+            request_id=secrets.token_hex(16),
+            episode_token=self.token,
+            calls=[recorded_call(tool, arguments)],
+        )
+        # The failed turn may have been stored. Under its old id, it is not charged twice.
+        failed, self._unanswered = self._unanswered, None
+        if failed is not None and failed.calls == request.calls:
+            request = failed
+        with self._noting_outages(request):
+            response = await self._client._send_turn(request)
+        self._interrupted = False
+        (reply,) = response.replies
+        return Answer(decode_reply(reply), reply.content_json, response.done)
+
+    @contextmanager
+    def _noting_outages(self, turn: TakeTurnRequest | None = None) -> Iterator[None]:
+        try:
+            yield
+        except SlotproofError as error:
+            if error.code not in _THE_CALLERS_FAULT:
+                self._interrupted, self._unanswered = True, turn or self._unanswered
+            raise
+
+
+class OwnedSeat(Seat):
+    """The seat of an episode that this front opened as its operator, and so must end."""
+
+    def __init__(self, client: AsyncClient, opened: OpenedEpisode) -> None:
+        super().__init__(client, opened.token)
+        self.episode_id = opened.episode_id
+
+    async def episode(self, *, include_turns: bool = False) -> Episode:
+        return await self._client.get_episode(self.episode_id, include_turns=include_turns)
+
+    async def end(self, *, failed: bool = False, include_turns: bool = False) -> Episode:
+        """Giving up in an outage earns no 0, even if the service never heard of the turn."""
+        return await self._client.end_episode(
+            self.episode_id, failed=failed or self._interrupted, include_turns=include_turns
+        )
+
+
+@lru_cache(maxsize=1024)
+def _shared_tool(encoded: bytes) -> Tool:
+    """Every episode of a family has the same tools, and their schemas are large."""
+    return decode_tool(episode_pb2.Tool.FromString(encoded))

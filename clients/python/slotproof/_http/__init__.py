@@ -1,0 +1,1 @@
+"""The HTTP server of `slotproof serve --http`, which carries OpenEnv and MCP."""

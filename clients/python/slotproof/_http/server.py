@@ -1,0 +1,134 @@
+"""Listening, logging and stopping."""
+
+import asyncio
+import logging
+import re
+import resource
+import socket
+from contextlib import suppress
+from typing import Self
+
+import uvicorn
+
+from slotproof._addresses import TOKEN_VARIABLE, is_local
+from slotproof._channels import operator_token
+from slotproof._client.asynchronous import AsyncClient
+from slotproof._errors import invalid_field
+from slotproof._http.app import App
+from slotproof._http.bodies import MAX_MESSAGE_BYTES
+from slotproof._openenv.sessions import Sessions
+from slotproof._service.access import EPISODE_TOKEN_PREFIX
+from slotproof._service.logs import configure_logs, log
+from slotproof._text import quoted
+
+_DRAIN_SECONDS = 30
+_BACKLOG = 4096
+_OPEN_FILES = 65_536
+
+
+class HttpServer:
+    """It takes its port at once, so that a bad address is reported before any service starts."""
+
+    def __init__(self, address: str) -> None:
+        configure_logs("http")
+        self._socket = _listen(address)
+        self.address = f"{address.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
+        self._server: _Uvicorn | None = None
+        self._stopped = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.close()
+
+    def run(self, env: str) -> None:
+        """Serves until `stop`, or until a signal, which it raises again once it has drained."""
+        _allow_many_connections()
+        logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()])
+        asyncio.run(self._serve(env))
+
+    def stop(self) -> None:
+        """Any thread may call this."""
+        self._stopped = True
+        if self._server is not None:
+            self._server.should_exit = True
+
+    async def _serve(self, env: str) -> None:
+        async with AsyncClient(env=env) as client:
+            sessions = Sessions(client)
+            self._server = _Uvicorn(App(client, sessions, operator_token()), sessions, self.address)
+            if not self._stopped:
+                await self._server.serve([self._socket])
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, app: App, sessions: Sessions, address: str) -> None:
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="websockets-sansio",
+            ws_max_size=MAX_MESSAGE_BYTES,
+            ws_per_message_deflate=False,
+            # A trainer may block its event loop for minutes while it samples. TCP still finds a
+            # peer that is gone, as the pings go unacknowledged.
+            ws_ping_timeout=None,
+            backlog=_BACKLOG,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+            log_config=None,
+            # A path may hold an episode's token.
+            access_log=False,
+        )
+        super().__init__(config)
+        self._sessions, self._address = sessions, address
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        log.info("listening", address=self._address)
+        print("http", self._address, flush=True)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        log.info("draining")
+        self._sessions.stopping = True
+        await super().shutdown(sockets)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._sessions.close_all(), _DRAIN_SECONDS)
+        log.info("stopped")
+
+
+class _LibraryLogs(logging.Handler):
+    """Puts what uvicorn and the MCP SDK report into our own log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = re.sub(rf"{EPISODE_TOKEN_PREFIX}\w+", "TOKEN", self.format(record))
+        log.log(min(record.levelno, logging.ERROR), text, logger=record.name)
+
+
+def _listen(address: str) -> socket.socket:
+    host, _, port = address.rpartition(":")
+    if not (host and "/" not in host and port.isdecimal() and len(port) < 6 and int(port) < 2**16):
+        problem = f"{quoted(address)} is not HOST:PORT; write it like 127.0.0.1:8000"
+        raise invalid_field("--http", problem)
+    if not is_local(address) and not operator_token():
+        problem = f"other machines can reach {quoted(address)}; set {TOKEN_VARIABLE} to a secret"
+        raise invalid_field("--http", problem)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server(
+            (host.strip("[]"), int(port)), family=family, backlog=_BACKLOG
+        )
+    except (OSError, TypeError):
+        problem = f"cannot listen on {quoted(address, 200)}; it may be in use, so try another"
+        raise invalid_field("--http", problem) from None
+    # asyncio sets this only on sockets of its own making. Connections inherit it.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _allow_many_connections() -> None:
+    """The usual limit of 1,024 open files would stop the server at about 1,000 sockets."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

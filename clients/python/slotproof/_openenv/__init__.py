@@ -1,0 +1,1 @@
+"""OpenEnv's protocol, as a client of the episode service."""

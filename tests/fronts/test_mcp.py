@@ -1,0 +1,207 @@
+"""MCP on both transports, through the official client."""
+
+import asyncio
+import json
+import os
+import signal
+
+import mcp
+import psutil
+import pytest
+from mcp.client.stdio import StdioServerParameters, stdio_client
+
+from slotproof import Client, Tool
+from tests.support.commands import EXECUTABLE, Commands
+from tests.support.meetings import sloped_json, window_json
+from tests.support.parity import ENDINGS, FAMILIES
+from tests.support.servers import wait_until
+
+HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+INITIALIZE = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {},
+    "clientInfo": {"name": "test", "version": "1"},
+}
+
+
+async def follow(script, transport):
+    async with mcp.Client(transport) as agent:
+        (offered,) = (await agent.list_prompts()).prompts
+        (message,) = (await agent.get_prompt(offered.name)).messages
+        assert (message.role, message.content.text) == ("user", script.prompt)
+        assert agent.instructions == script.prompt
+        assert script.tools == tuple(
+            Tool(name=tool.name, description=tool.description, input_schema=tool.input_schema)
+            for tool in (await agent.list_tools()).tools
+        )
+        results = [await agent.call_tool(*each) for each in (*script.calls, script.late_call)]
+    replies = [*script.replies, script.late_reply]
+    assert [result.structured_content for result in results] == replies
+    assert [json.loads(result.content[0].text) for result in results] == replies
+    assert [result.is_error for result in results] == [not reply["ok"] for reply in replies]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_transcript_at_a_url_gets_what_it_gets_through_grpc(front, scripts, family, ending):
+    script = scripts(family, ending)
+    with Client(**front.servers.connection) as client:
+        opened = client.create_episode(
+            script.generator, index=script.index, settings=script.settings
+        )
+    asyncio.run(follow(script, f"{front.url}/mcp/{opened.token}"))
+    episode = front.episode(opened.episode_id)
+    assert (episode.reward, episode.metrics) == (script.episode.reward, script.episode.metrics)
+
+
+@pytest.mark.parametrize(
+    ("family", "ending"),
+    [*((family, "submitted") for family in FAMILIES), *(("meeting", end) for end in ENDINGS[1:])],
+)
+def test_a_transcript_on_stdio_gets_what_it_gets_through_grpc(cli, scripts, family, ending):
+    script = scripts(family, ending)
+    options = json.dumps(script.options | {"start": script.index})
+    server = StdioServerParameters(
+        command=EXECUTABLE,
+        args=["mcp", "-a", options, "-o", "results.jsonl"],
+        env=cli.variables,
+        cwd=cli.folder,
+    )
+    with open(cli.folder / "errors", "w") as errors:
+        asyncio.run(follow(script, stdio_client(server, errors)))
+    record = json.loads((cli.folder / "results.jsonl").read_text())
+    assert (record["reward"], record["metrics"]) == (script.episode.reward, script.episode.metrics)
+    assert record["replies"] == [[reply] for reply in script.replies]
+    (told,) = (cli.folder / "errors").read_text().splitlines()
+    assert told.startswith(f"The episode is over ({ending}), with reward")
+
+
+def test_an_exams_url_opens_its_own_episode_without_the_operators_token(front, tmp_path):
+    cli = Commands(tmp_path, front.servers.variables)
+    tasks = cli.write("tasks.jsonl", *(sloped_json(task_id=task_id) for task_id in "abc"))
+    opened = cli("exam", "open", tasks)
+    urls = opened.out.split()
+    assert front.servers.token not in opened.out + opened.err
+
+    async def sit(url, start):
+        # Each call on a connection of its own, as when an agent is restarted.
+        async with mcp.Client(url, mode="legacy") as agent:
+            looked = await agent.call_tool("check_proposal", window_json(start))
+        async with mcp.Client(url) as agent:
+            first, second = [
+                await agent.call_tool("submit_window", window_json(each))
+                for each in (start, "11:00")
+            ]
+        return looked.structured_content["remaining_turns"], first.is_error, second.is_error
+
+    async def sit_two():
+        return await asyncio.gather(sit(urls[0], "10:00"), sit(urls[2], "09:30"))
+
+    assert asyncio.run(sit_two()) == [(63, False, True)] * 2
+    grades = cli("exam", "results", opened.err.split()[-1], "--close", "--json").lines
+    assert [grade["reward"] for grade in grades] == pytest.approx([0.6, 0, 0.5])
+
+    line = cli.write("few.jsonl", {"task": sloped_json(), "settings": {"max_turns": 10}})
+    few = cli("exam", "open", line, "--json")
+    assert few.json["url"] == f"{front.url}/mcp/{few.json['token']}"
+    assert "--max-turns auto" in few.err
+
+
+def test_a_url_serves_nothing_but_its_episode_and_survives_rubbish(front):
+    with Client(**front.servers.connection) as client:
+        opened = client.create_episode()
+    path = f"/mcp/{opened.token}"
+
+    def post(path, method, params):
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return front.request("POST", path, json=message, headers=HEADERS)
+
+    for wrong in (
+        path[:-1],
+        f"/mcp/{front.servers.token}",
+        f"/mcp/{opened.episode_id}",
+        "/mcp/%ff",
+    ):
+        refusal = post(wrong, "initialize", INITIALIZE)
+        assert refusal.status_code == 404
+        assert "opens no episode" in refusal.json()["error"]["message"]
+    for method in ("openenv/session/create", "reset", "resources/list"):
+        assert "error" in post(path, method, {}).json()
+    assert 'use "task"' in post(path, "prompts/get", {"name": "answer"}).json()["error"]["message"]
+    for body in (b"", b"\xff", b"[]", b"[" * 100_000, b" " * (4 * 2**20 + 1)):
+        assert front.request("POST", path, content=body, headers=HEADERS).status_code in (400, 413)
+    assert front.request("GET", path, headers=HEADERS).status_code == 405
+    assert front.episode(opened.episode_id).metrics["turns_used"] == 0
+
+    long = post(path, "tools/call", {"name": "submit_window", "arguments": {"a": "é" * 600_000}})
+    assert long.json()["result"]["structuredContent"]["error_type"] == "validation_error"
+
+
+class Host:
+    """Speaks to `slotproof mcp` line by line, so that it can misbehave."""
+
+    def __init__(self, cli, *arguments):
+        self.results = cli.folder / "results.jsonl"
+        tasks = cli.write("tasks.jsonl", sloped_json(task_id="a"), sloped_json(task_id="b"))
+        self.process = cli.start("mcp", tasks, "-o", self.results, *arguments)
+        self.ask("initialize", INITIALIZE)
+        self.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}')
+
+    def write(self, line):
+        self.process.stdin.write(line + b"\n")
+        self.process.stdin.flush()
+
+    def ask(self, method, params):
+        self.write(
+            json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+        )
+        while (answer := json.loads(self.process.stdout.readline())).get("id") != 1:
+            pass
+        return answer
+
+    def call(self, tool, start):
+        return self.ask("tools/call", {"name": tool, "arguments": window_json(start)})
+
+    def finish(self):
+        errors = self.process.communicate(timeout=60)[1].decode()
+        assert "Traceback" not in errors, errors
+        record = json.loads(self.results.read_text())
+        return self.process.returncode, record["task_id"], record["end_reason"], record["reward"]
+
+
+def test_stdio_survives_rubbish_and_a_signal_ends_the_episode_and_its_services(standalone_cli):
+    host = Host(standalone_cli, "--start", 1)
+    for line in (b"{oops", b"\xff\xfe", b"[]"):
+        host.write(line)
+    assert (
+        host.call("check_proposal", "10:00")["result"]["structuredContent"]["remaining_turns"] == 63
+    )
+    children = psutil.Process(host.process.pid).children()
+    host.process.send_signal(signal.SIGTERM)
+    host.process.wait(60)
+    assert host.finish() == (130, "b", "abandoned", 0)
+    assert len(children) == 2
+    wait_until(lambda: not any(child.is_running() for child in children), "the services end")
+
+
+def test_an_outage_on_stdio_is_a_protocol_error_and_leaves_no_reward(servers, tmp_path):
+    host = Host(Commands(tmp_path, servers.start_both().variables))
+    servers.env.stop()
+    assert "send it again" in host.call("submit_window", "10:00")["error"]["message"]
+    # This service never heard of the turn, and would call the episode abandoned.
+    servers.start_env()
+    assert host.finish() == (1, "a", "operator_failure", None)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "message"),
+    [
+        (["-n", 2], {}, "pick its task with --start"),
+        (["-"], {}, "carry MCP"),
+        (["-o", os.path.join("no", "folder")], {}, "cannot be written"),
+        ([], {"SLOTPROOF_TOKEN": "wrong"}, "needs the operator's token"),
+    ],
+)
+def test_bad_usage(cli, arguments, variables, message):
+    result = cli("mcp", *arguments, variables=variables, status=2)
+    assert (message in result.err, result.out) == (True, "")
