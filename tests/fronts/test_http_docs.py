@@ -1,0 +1,193 @@
+"""docs/openenv.md and docs/mcp.md work as they are written, with OpenEnv's own clients."""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import mcp
+import pytest
+from mcp.client.stdio import StdioServerParameters
+
+import slotproof
+from slotproof import MCPAction, MCPEnvClient
+from tests.support.docs import blocks
+from tests.support.frameworks import run_in
+from tests.support.outside_data import ROOT
+from tests.support.parity import ENDINGS, FAMILIES
+
+PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+class Reader:
+    """Follows a page, with free ports in place of its own."""
+
+    def __init__(self, folder, addresses):
+        self.folder, self.addresses = folder, addresses
+        self.url = f"http://{addresses['http']}"
+
+    def adapt(self, text):
+        text = text.replace("127.0.0.1:8000", self.addresses["http"])
+        return text.replace("127.0.0.1:50052", self.addresses["env"])
+
+    def run(self, program, text):
+        ran = subprocess.run(
+            [program, "-ec" if program == "bash" else "-c", self.adapt(text)],
+            cwd=self.folder,
+            env=os.environ | {"PATH": PATH},
+            capture_output=True,
+            text=True,
+        )
+        assert ran.returncode == 0, ran.stderr
+        return ran.stdout
+
+
+@contextmanager
+def serving(command, folder):
+    command = command.strip().replace(":8000", ":0") + " --listen 127.0.0.1:0 --oracle 127.0.0.1:0"
+    with (
+        open(folder / "serve.log", "w") as log,
+        subprocess.Popen(
+            ["env", f"PATH={PATH}", *shlex.split(command)],
+            cwd=folder,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+        ) as serve,
+    ):
+        try:
+            yield Reader(folder, dict(serve.stdout.readline().split() for _ in range(3)))
+        finally:
+            serve.send_signal(signal.SIGINT)
+    assert serve.returncode == 0
+    logged = [json.loads(line) for line in (folder / "serve.log").read_text().splitlines()]
+    assert {line["level"] for line in logged} == {"info"}
+
+
+SERVE, CURL, VALIDATE = blocks("docs/openenv.md", "sh")
+GENERIC_CLIENT, SMALL_CLIENT = blocks("docs/openenv.md", "python")
+
+
+@pytest.fixture(scope="module")
+def reader(tmp_path_factory):
+    with serving(SERVE, tmp_path_factory.mktemp("openenv")) as started:
+        yield started
+
+
+def test_the_calls_of_calendar_gyms_published_example(reader):
+    """Only the import and the address differ."""
+
+    def tool(client, name, arguments):
+        action = MCPAction(action_type="ToolCallAction", tool_name=name, arguments=arguments)
+        return client.step(action).observation
+
+    hour = {"start": "2026-01-15T14:00:00Z", "end": "2026-01-15T15:00:00Z"}
+    event = {"summary": "Team Sync"} | {side: {"dateTime": time} for side, time in hour.items()}
+    with MCPEnvClient.from_hub(base_url=reader.url) as client:
+        assert client.reset().observation.success
+        tools = client.step(MCPAction(action_type="ListToolsAction")).observation.tools_list
+        assert {"calendars_list", "events_insert"} <= {each.name for each in tools}
+        assert any(
+            item.get("primary") for item in tool(client, "calendars_list", {}).tool_result["items"]
+        )
+        assert tool(client, "events_insert", {"calendarId": "primary", **event}).success
+
+        window = {"calendarId": "primary", "timeMin": hour["start"], "timeMax": hour["end"]}
+        found = tool(client, "events_list", window).tool_result["items"]
+        assert [item["summary"] for item in found] == ["Team Sync"]
+        refused = tool(client, "events_insert", {"start": hour["start"]})
+        assert (refused.success, refused.tool_result["error_type"]) == (False, "validation_error")
+        client.reset()
+        assert tool(client, "events_list", window).tool_result["items"] == []
+
+
+def test_the_small_clients_example(reader):
+    assert re.fullmatch(r"\[.+\]\n", reader.run("python", SMALL_CLIENT))
+
+
+def test_the_shell_example(reader):
+    last = json.loads(reader.run("bash", CURL))
+    assert (last["done"], last["metadata"]["end_reason"]) == (True, "submitted")
+
+
+@pytest.mark.frameworks
+def test_openenv_validates_the_server_and_the_manifest(reader):
+    out = run_in("openenv", "bash", "-ec", reader.adapt(VALIDATE), cwd=ROOT).out
+    report, _ = json.JSONDecoder().raw_decode(out)
+    assert [criterion["passed"] for criterion in report["criteria"]] == [True] * 6
+    assert (report["mode"], report["standard_profile"]) == ("simulation", "openenv-http/1.x")
+    assert re.search(r"PASS\s+static.manifest", out), out
+    assert f"\nversion: {slotproof.__version__}\n" in (ROOT / "openenv.yaml").read_text()
+
+
+@pytest.mark.frameworks
+def test_openenvs_clients_get_what_grpc_gives(reader, front, scripts, tmp_path):
+    """In one process, because importing openenv is slow."""
+    cases = [scripts(family, ending) for family in FAMILIES for ending in ENDINGS]
+    job = {
+        "example": reader.adapt(GENERIC_CLIENT),
+        "url": front.url,
+        "headers": front.headers,
+        "scripts": [{"reset": s.options | {"index": s.index}, "calls": s.calls} for s in cases],
+    }
+    before = front.running_episodes()
+    program = Path(__file__).with_name("openenv_user.py")
+    out = run_in("openenv", "python", program, cwd=tmp_path, stdin=json.dumps(job)).out
+    *_, examples_last_line, report = out.splitlines()
+    assert re.fullmatch(r"True 0\.\d+", examples_last_line)
+
+    played = json.loads(report)
+    for client in ("generic", "typed"):
+        assert played[client] == [
+            {
+                "prompt": script.prompt,
+                "tools": [tool.name for tool in script.tools],
+                "replies": script.replies,
+                "rewards": [0] * (len(script.calls) - 1) + [script.episode.reward],
+                "done": True,
+            }
+            for script in cases
+        ]
+    assert played["sandbox_calendars"] > 0
+    assert played["older_mcp_client"] == cases[0].replies
+    assert "401" in played["without_token"]
+    assert front.running_episodes() == before
+
+
+def test_the_stdio_configuration(tmp_path):
+    server = json.loads(blocks("docs/mcp.md", "json")[0])["mcpServers"]["slotproof"]
+
+    async def play():
+        parameters = StdioServerParameters(**server, env={"PATH": PATH}, cwd=tmp_path)
+        with open(tmp_path / "errors", "w") as errors:  # noqa: ASYNC230
+            async with mcp.Client(mcp.stdio_client(parameters, errors)) as agent:
+                assert not (await agent.call_tool("declare_infeasible")).is_error
+                # Before the host leaves, as it might kill the server.
+                return json.loads((tmp_path / "results.jsonl").read_text())
+
+    assert asyncio.run(play())["end_reason"] == "submitted"
+
+
+def test_the_exam(tmp_path):
+    serve, opening, results = blocks("docs/mcp.md", "sh")
+    (agent,) = blocks("docs/mcp.md", "python")
+    with serving(serve, tmp_path) as reader:
+        reader.run("bash", opening)
+        token = json.loads((tmp_path / "exam.jsonl").read_text().splitlines()[0])["token"]
+        configuration = reader.adapt(blocks("docs/mcp.md", "json")[1]).replace("TOKEN", token)
+
+        async def offered():
+            url = json.loads(configuration)["mcpServers"]["slotproof"]["url"]
+            async with mcp.Client(url) as host:
+                return [tool.name for tool in (await host.list_tools()).tools]
+
+        assert "submit_window" in asyncio.run(offered())
+        reader.run("python", agent)
+        summary = reader.run("bash", f"{opening.splitlines()[0]}\n{results}")
+    assert re.search(r"submission_made\s+1\b", summary), summary
