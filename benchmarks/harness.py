@@ -47,9 +47,10 @@ def cost_of(*command: object, output: Path | None = None, watch_memory: bool = F
 
 
 @contextmanager
-def running_services(folder: Path) -> Iterator[dict[str, str]]:
+def running_services(folder: Path, *, http: bool = False) -> Iterator[dict[str, str]]:
     """`slotproof serve` on loopback, with its store and logs in `folder`. Gives the addresses."""
     command = [SLOTPROOF, "serve", "--listen", "127.0.0.1:0", "--oracle", "127.0.0.1:0"]
+    command += ["--http", "127.0.0.1:0"] if http else []
     with (
         open(folder / "serve.log", "w") as log,
         subprocess.Popen(
@@ -58,6 +59,6 @@ def running_services(folder: Path) -> Iterator[dict[str, str]]:
     ):
         assert serve.stdout is not None
         try:
-            yield dict(serve.stdout.readline().split() for _ in range(2))
+            yield dict(serve.stdout.readline().split() for _ in range(2 + http))
         finally:
             serve.terminate()

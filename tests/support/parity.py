@@ -13,6 +13,7 @@ from slotproof._agents.loading import built_in_agent
 _FAMILIES = {
     "meeting": ("planner", "check_proposal"),
     "agenda": ("planner", "check_schedule"),
+    "workspace": ("reference", None),
 }
 FAMILIES = tuple(_FAMILIES)
 # The end_reason of each script. In the last two, the budget ends it just before its final answer.
