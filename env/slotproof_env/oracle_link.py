@@ -8,8 +8,10 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Self, TypeAlias
+from weakref import WeakValueDictionary
 
 import grpc
+from cachetools import LRUCache
 
 from slotproof._batches import batches
 from slotproof._channels import as_error, bearer, channel_options, operator_token
@@ -27,8 +29,11 @@ _LARGEST_BATCH = 500
 # on their way, and are worth a short wait. A lone caller never waits.
 _WORTH_A_CALL = 16
 _GATHER_SECONDS = 0.004
+_GENERATED_BYTES = 4 * 2**20
 
 _Code = grpc.StatusCode
+# Encoded generator settings, and an index.
+_Place = tuple[bytes, int]
 _Mode: TypeAlias = task_pb2.RewardMode.ValueType
 _THE_CALLERS_FAULT = (_Code.INVALID_ARGUMENT, _Code.FAILED_PRECONDITION, _Code.NOT_FOUND)
 
@@ -41,6 +46,10 @@ class OracleLink:
         self._metadata = bearer(operator_token())
         self._checks = _Batcher(self._send_checks, calls_at_once=1)
         self._scores = _Batcher(self._send_scores, calls_at_once=16)
+        self._generated: LRUCache[_Place, bytes] = LRUCache(
+            _GENERATED_BYTES, getsizeof=lambda task: min(len(task) + 300, _GENERATED_BYTES)
+        )
+        self._generating: WeakValueDictionary[_Place, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> Self:
         return self
@@ -49,8 +58,13 @@ class OracleLink:
         await self._channel.close(None)
 
     async def generate(self, request: pb.GenerateTaskRequest) -> task_pb2.Task:
-        response: pb.GenerateTaskResponse = await self._call(self._stub.GenerateTask, request, None)
-        return response.task
+        """A trainer opens a group of episodes on each task, which is generated only once."""
+        key = request.generator.SerializeToString(), request.index
+        async with self._generating.setdefault(key, asyncio.Lock()):
+            if (encoded := self._generated.get(key)) is None:
+                response = await self._call(self._stub.GenerateTask, request, None)
+                self._generated[key] = encoded = response.task.SerializeToString()
+        return task_pb2.Task.FromString(encoded)
 
     async def score_nothing(
         self, task: task_pb2.Task, mode: _Mode, request_id: str, unproved_after: float | None

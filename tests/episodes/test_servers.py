@@ -1,5 +1,6 @@
 """What both servers share: access, health, reflection, logs and draining."""
 
+import asyncio
 import queue
 import signal
 import sqlite3
@@ -13,7 +14,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from slotproof import Client, SlotproofError
+from slotproof import AsyncClient, Client, GeneratorSettings, SlotproofError
 from slotproof._service.server import check_address
 from slotproof._wire.episodes import encode_call
 from slotproof.v1 import episode_service_pb2 as pb
@@ -137,3 +138,21 @@ def test_sigterm_answers_the_turn_under_way_and_then_ends_the_stream(servers):
 def test_an_address_beyond_loopback_demands_a_token(address):
     with pytest.raises(SlotproofError, match="set SLOTPROOF_TOKEN"):
         check_address(address)
+
+
+def test_a_group_of_episodes_generates_its_task_once(shared_servers):
+    def generated():
+        return sum(line.get("method") == "GenerateTask" for line in shared_servers.oracle.logs())
+
+    async def task_ids():
+        async with AsyncClient(**shared_servers.connection) as client:
+
+            async def task_id(seed, index):
+                opened = await client.create_episode(GeneratorSettings(seed=seed), index=index)
+                return (await client.end_episode(opened.episode_id)).task_id
+
+            places = [(90_210, 0), (90_210, 1), (90_211, 0)]
+            return await asyncio.gather(*(task_id(*place) for place in places * 4))
+
+    before, ids = generated(), asyncio.run(task_ids())
+    assert (ids, len(set(ids)), generated() - before) == (ids[:3] * 4, 3, 3)

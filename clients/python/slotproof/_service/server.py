@@ -24,6 +24,15 @@ from slotproof._service.parent import exit_with_parent
 from slotproof._text import quoted
 
 _DRAIN_SECONDS = 30
+_OPTIONS = (
+    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+    ("grpc.so_reuseport", 0),
+    # By default, gRPC cancels calls once 1,000 wait for the event loop, or one has waited for 30
+    # seconds. A trainer that opens a whole batch of episodes at once would lose some.
+    ("grpc.server.max_pending_requests", 100_000),
+    ("grpc.server.max_pending_requests_hard_limit", 100_000),
+    ("grpc.server_max_unrequested_time_in_server", 3_600),
+)
 _Context = grpc.aio.ServicerContext[Any, Any]
 
 
@@ -61,9 +70,7 @@ async def serve(
 
     A method is the operator's unless it is listed in `agent_methods`, so none is open by omission.
     """
-    server = grpc.aio.server(
-        options=[("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
-    )
+    server = grpc.aio.server(options=_OPTIONS)
     draining = asyncio.Event()
     check_operator = OperatorCheck(operator_token())
     handlers = {
