@@ -10,7 +10,10 @@ from importlib import import_module
 from pathlib import Path
 
 # Each is a module here with `measure(folder)`, which yields Figures.
-_PARTS = ("meeting_speed", "checks", "start_up", "grading", "audit", "memory", "meeting_presets")
+_PARTS = (
+    *("meeting_speed", "checks", "start_up", "grading", "audit", "memory", "meeting_presets"),
+    "http_front",
+)
 
 
 def main() -> int:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 
 import mcp
@@ -12,9 +13,12 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from slotproof import Client, Tool
 from tests.support.commands import EXECUTABLE, Commands
+from tests.support.frameworks import run_in
+from tests.support.http_front import HttpFront
 from tests.support.meetings import sloped_json, window_json
+from tests.support.outside_data import ROOT
 from tests.support.parity import ENDINGS, FAMILIES
-from tests.support.servers import wait_until
+from tests.support.servers import Servers, wait_until
 
 HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 INITIALIZE = {
@@ -22,6 +26,14 @@ INITIALIZE = {
     "capabilities": {},
     "clientInfo": {"name": "test", "version": "1"},
 }
+
+
+def url_of(front, script):
+    with Client(**front.servers.connection) as client:
+        opened = client.create_episode(
+            script.generator, index=script.index, settings=script.settings
+        )
+    return f"{front.url}/mcp/{opened.token}", opened.episode_id
 
 
 async def follow(script, transport):
@@ -45,12 +57,9 @@ async def follow(script, transport):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_transcript_at_a_url_gets_what_it_gets_through_grpc(front, scripts, family, ending):
     script = scripts(family, ending)
-    with Client(**front.servers.connection) as client:
-        opened = client.create_episode(
-            script.generator, index=script.index, settings=script.settings
-        )
-    asyncio.run(follow(script, f"{front.url}/mcp/{opened.token}"))
-    episode = front.episode(opened.episode_id)
+    url, episode_id = url_of(front, script)
+    asyncio.run(follow(script, url))
+    episode = front.episode(episode_id)
     assert (episode.reward, episode.metrics) == (script.episode.reward, script.episode.metrics)
 
 
@@ -205,3 +214,29 @@ def test_an_outage_on_stdio_is_a_protocol_error_and_leaves_no_reward(servers, tm
 def test_bad_usage(cli, arguments, variables, message):
     result = cli("mcp", *arguments, variables=variables, status=2)
     assert (message in result.err, result.out) == (True, "")
+
+
+@pytest.mark.frameworks
+def test_an_sdk_below_the_floor_gets_the_install_command(tmp_path):
+    said = run_in("openenv", "slotproof", "mcp", cwd=tmp_path, status=2).err
+    assert re.search(r"needs mcp 2.0 or later, and 1\.\S+ is installed.*'\.\[mcp]'", said)
+
+
+@pytest.mark.frameworks
+def test_the_sdk_at_the_floor_serves_both_transports(shared_servers, scripts, tmp_path):
+    """verifiers pins the SDK to the oldest release that the extra allows."""
+    assert "\nmcp==2.0.0 " in (ROOT / "locks/verifiers.lock").read_text()
+    script, programs = scripts("meeting"), ROOT / ".venv-verifiers/bin"
+    run_in("verifiers", "true", cwd=tmp_path)
+    options = json.dumps(script.options | {"start": script.index})
+    server = StdioServerParameters(
+        command=str(programs / "slotproof"),
+        args=["mcp", "-a", options],
+        env=shared_servers.variables,
+    )
+    with open(tmp_path / "errors", "w") as errors:
+        asyncio.run(follow(script, stdio_client(server, errors)))
+
+    with Servers(tmp_path, python=programs / "python") as servers:
+        servers.oracle = shared_servers.oracle
+        asyncio.run(follow(script, url_of(HttpFront(servers), script)[0]))

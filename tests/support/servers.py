@@ -19,11 +19,11 @@ def wait_until(condition, what, seconds=60):
 
 
 class Service:
-    def __init__(self, name, arguments, log_path, token):
+    def __init__(self, name, arguments, log_path, token, python):
         self.log_path = log_path
         with open(log_path, "ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "slotproof", "serve", name, *arguments],
+                [python, "-P", "-m", "slotproof", "serve", name, *arguments],
                 env=os.environ | ({"SLOTPROOF_TOKEN": token} if token else {}),
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -43,8 +43,8 @@ class Service:
 
 
 class Servers:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, python=sys.executable):
+        self.folder, self._python = folder, python
         self.store = folder / "episodes.db"
         self.token = TOKEN
         self.oracle = self.env = None
@@ -88,6 +88,7 @@ class Servers:
 
     def _start(self, name, previous, *arguments):
         listen = ["--listen", previous.address if previous else "127.0.0.1:0"]
-        service = Service(name, [*listen, *arguments], self.folder / f"{name}.log", self.token)
+        log_path = self.folder / f"{name}.log"
+        service = Service(name, [*listen, *arguments], log_path, self.token, self._python)
         self._started.append(service)
         return service
