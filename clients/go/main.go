@@ -1,0 +1,164 @@
+// This example plays an episode on running services, and then has two answers graded.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	pb "slotproof/v1"
+)
+
+func main() {
+	log.SetFlags(0)
+	if err := run(); err != nil {
+		log.Fatalf("%v\nCheck that `slotproof serve` runs, and $SLOTPROOF_TOKEN.", err)
+	}
+}
+
+func run() error {
+	oracleLink, err := dial("SLOTPROOF_ORACLE", "127.0.0.1:50051")
+	if err != nil {
+		return err
+	}
+	defer oracleLink.Close()
+	envLink, err := dial("SLOTPROOF_ENV", "127.0.0.1:50052")
+	if err != nil {
+		return err
+	}
+	defer envLink.Close()
+	oracle, env := pb.NewOracleServiceClient(oracleLink), pb.NewEpisodeServiceClient(envLink)
+
+	// The agent's calls carry only the episode's token, and never the operator's.
+	agent, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	operator := agent
+	if token := strings.TrimSpace(os.Getenv("SLOTPROOF_TOKEN")); token != "" {
+		operator = metadata.AppendToOutgoingContext(agent, "authorization", "Bearer "+token)
+	}
+
+	difficulty := "easy"
+	response, err := oracle.GenerateTask(operator, &pb.GenerateTaskRequest{
+		Generator: &pb.GeneratorSettings{Difficulty: &difficulty},
+	})
+	if err != nil {
+		return fmt.Errorf("generating a task: %w", err)
+	}
+	task := response.Task
+	// This stands in for an agent's own search: only the operator can ask for the optimum.
+	best := response.Solution.GetMeeting().BestProposals[0]
+
+	opened, err := env.CreateEpisode(operator, &pb.CreateEpisodeRequest{
+		Source: &pb.CreateEpisodeRequest_Task{Task: task},
+	})
+	if err != nil {
+		return fmt.Errorf("opening an episode: %w", err)
+	}
+	if err := play(agent, env, opened.EpisodeToken, best); err != nil {
+		return fmt.Errorf("playing: %w", err)
+	}
+	ended, err := env.EndEpisode(operator, &pb.EndEpisodeRequest{EpisodeId: opened.Episode.EpisodeId})
+	if err != nil {
+		return fmt.Errorf("ending the episode: %w", err)
+	}
+	report("played", ended.Episode)
+
+	noSuchRoom := &pb.MeetingProposal{
+		DayIndex:        best.DayIndex,
+		StartTimeUtc:    best.StartTimeUtc,
+		DurationMinutes: best.DurationMinutes,
+		RoomId:          "the_roof",
+	}
+	if err := grade(operator, env, task, best, noSuchRoom); err != nil {
+		return fmt.Errorf("grading: %w", err)
+	}
+	return nil
+}
+
+func dial(variable, fallback string) (*grpc.ClientConn, error) {
+	address := os.Getenv(variable)
+	if address == "" {
+		address = fallback
+	}
+	return grpc.Dial(address, grpc.WithInsecure())
+}
+
+// play reads the briefing, has a window scored, and submits it.
+func play(ctx context.Context, env pb.EpisodeServiceClient, token string, window *pb.MeetingProposal) error {
+	briefing, err := env.ListTools(ctx, &pb.ListToolsRequest{EpisodeToken: token})
+	if err != nil {
+		return err
+	}
+	fmt.Printf("briefed: %d tools, %d turns\n", len(briefing.Tools), briefing.RemainingTurns)
+	arguments, err := json.Marshal(map[string]any{
+		"day_index":        window.DayIndex,
+		"start_time_utc":   window.StartTimeUtc,
+		"duration_minutes": window.DurationMinutes,
+		"room_id":          window.RoomId,
+	})
+	if err != nil {
+		return err
+	}
+	for _, tool := range []string{"check_proposal", "submit_window"} {
+		turn, err := env.TakeTurn(ctx, &pb.TakeTurnRequest{
+			EpisodeToken: token,
+			Calls:        []*pb.ToolCall{{Tool: tool, ArgumentsJson: string(arguments)}},
+		})
+		if err != nil {
+			return err
+		}
+		// A mistake by the agent is a reply whose Ok is false, and never an error.
+		fmt.Printf("%s: ok %t, done %t\n", tool, turn.Replies[0].Ok, turn.Done)
+	}
+	return nil
+}
+
+// grade sends a task and answers to it in one message of a stream.
+func grade(ctx context.Context, env pb.EpisodeServiceClient, task *pb.Task, answers ...*pb.MeetingProposal) error {
+	request := &pb.GradeSubmissionsRequest{Tasks: []*pb.TaskToGrade{{Task: task}}}
+	for _, answer := range answers {
+		proposal := &pb.Proposal{Family: &pb.Proposal_Meeting{Meeting: answer}}
+		request.Submissions = append(request.Submissions, &pb.Submission{
+			TaskId: task.GetMeeting().TaskId,
+			Answer: &pb.Submission_Proposal{Proposal: proposal},
+		})
+	}
+	stream, err := env.GradeSubmissions(ctx)
+	if err != nil {
+		return err
+	}
+	// If the stream has failed, it is Recv that says why.
+	_ = stream.Send(request)
+	_ = stream.CloseSend()
+	response, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	for _, result := range response.Results {
+		if result.Error != nil {
+			return fmt.Errorf("a bad submission: %s", result.Error.Message)
+		}
+		report("graded", result.Grade.Episode)
+	}
+	return nil
+}
+
+func report(label string, episode *pb.Episode) {
+	// A failed episode has no reward, which is not the same as the 0 that GetReward would give.
+	if episode.Reward == nil {
+		fmt.Printf("%s: no reward (%s)\n", label, episode.GetEndReason())
+		return
+	}
+	optimum := episode.Metrics["oracle_optimal_score"]
+	fmt.Printf("%s: reward %.6f of %.6f\n", label, *episode.Reward, optimum)
+	for _, violation := range episode.Violations {
+		fmt.Printf("  %s\n", violation.Message)
+	}
+}

@@ -1,0 +1,44 @@
+import { type Client, createClient, type Interceptor } from "@connectrpc/connect";
+import { createGrpcTransport } from "@connectrpc/connect-node";
+
+import { EpisodeService, OracleService } from "./gen/index.js";
+
+export { Code, ConnectError } from "@connectrpc/connect";
+export * from "./gen/index.js";
+
+export interface ConnectOptions {
+  /** The episode service's HOST:PORT. The default is $SLOTPROOF_ENV, or 127.0.0.1:50052. */
+  env?: string;
+  /** The oracle's HOST:PORT. The default is $SLOTPROOF_ORACLE, or 127.0.0.1:50051. */
+  oracle?: string;
+  /** The operator's token. The default is $SLOTPROOF_TOKEN. An agent needs none. */
+  token?: string;
+}
+
+export interface Services {
+  env: Client<typeof EpisodeService>;
+  oracle: Client<typeof OracleService>;
+}
+
+/** Clients of both services. Each connects on its first call, and need not be closed. */
+export function connect(options: ConnectOptions = {}): Services {
+  const { SLOTPROOF_ENV, SLOTPROOF_ORACLE, SLOTPROOF_TOKEN } = process.env;
+  const token = (options.token ?? SLOTPROOF_TOKEN)?.trim();
+  const authorize: Interceptor = (next) => (request) => {
+    if (token) request.header.set("authorization", `Bearer ${token}`);
+    return next(request);
+  };
+  const transport = (address: string) => {
+    if (!/^(\[[\da-f:.]+\]|[\w.-]+):\d+$/i.test(address)) {
+      throw new TypeError(`${JSON.stringify(address)} is not HOST:PORT, such as 127.0.0.1:50052`);
+    }
+    return createGrpcTransport({ baseUrl: `http://${address}`, interceptors: [authorize] });
+  };
+  return {
+    env: createClient(EpisodeService, transport(options.env || SLOTPROOF_ENV || "127.0.0.1:50052")),
+    oracle: createClient(
+      OracleService,
+      transport(options.oracle || SLOTPROOF_ORACLE || "127.0.0.1:50051"),
+    ),
+  };
+}

@@ -1,0 +1,102 @@
+"""docs/languages.md: the TypeScript package and the Go example, against real servers."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import slotproof
+from tests.support.docs import blocks
+from tests.support.outside_data import ROOT
+from tests.support.toolchains import require_programs
+
+TYPESCRIPT = ROOT / "clients/typescript"
+BUILD_AND_PLAY, ADD_TO_PROJECT, RUN_GO = blocks("docs/languages.md", "sh")
+
+
+def shell(script, folder, variables, status=0):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    ran = subprocess.run(
+        ["bash", "-ec", script],
+        cwd=folder,
+        env=os.environ | variables | {"PATH": path},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert ran.returncode == status, ran.stdout + ran.stderr
+    return ran
+
+
+@pytest.fixture(scope="module")
+def built(shared_servers, tmp_path_factory):
+    """A fresh copy of the package, and what its documented commands printed."""
+    require_programs("node", "npm")
+    clone = tmp_path_factory.mktemp("slotproof")
+    package = clone / "clients/typescript"
+    shutil.copytree(TYPESCRIPT, package, ignore=shutil.ignore_patterns("node_modules", "dist"))
+    return package, shell(BUILD_AND_PLAY, clone, shared_servers.variables).stdout
+
+
+def test_the_typescript_agent_finds_valid_windows(built, client):
+    results = [json.loads(line) for line in built[1].splitlines() if line.startswith("{")]
+    assert len(results) == 3
+    for result in results:
+        episode = client.get_episode(result["episode_id"])
+        assert (result["reward"], result["end_reason"]) == (episode.reward, "submitted")
+        assert 0 < result["reward"] <= result["optimum"]
+        assert episode.metrics["tool_errors"] == 0
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [("SLOTPROOF_TOKEN", "wrong", "unauthenticated"), ("SLOTPROOF_ENV", "unix:a", "HOST:PORT")],
+)
+def test_the_typescript_agent_names_a_bad_setting(built, shared_servers, variable, value, message):
+    variables = shared_servers.variables | {variable: value}
+    assert message in shell("node dist/examples/agent.js", built[0], variables, status=1).stderr
+
+
+def test_another_project_can_use_the_package_with_its_types(built, shared_servers, tmp_path):
+    package = built[0]
+    (tmp_path / "package.json").write_text('{"type": "module"}')
+    (snippet,) = blocks("docs/languages.md", "ts")
+    mistake = "// @ts-expect-error\nconst unused = () => env.takeTurn({ token: 1 });\n"
+    (tmp_path / "main.ts").write_text(snippet + mistake)
+    install = ADD_TO_PROJECT.replace("path/to/slotproof/clients/typescript", str(package))
+    compile_ = f"{package}/node_modules/.bin/tsc --strict --skipLibCheck --module nodenext main.ts"
+    ran = shell(f"{install}{compile_}\nnode main.js", tmp_path, shared_servers.variables)
+    assert (
+        ran.stdout.split()[-2:] == re.findall(r"; // (\S+)", snippet) == ["validation_error", "0"]
+    )
+
+
+def test_the_typescript_package_has_our_version_and_its_lock_names_no_registry():
+    lock = json.loads((TYPESCRIPT / "package-lock.json").read_text())
+    assert lock["version"] == slotproof.__version__
+    assert not [name for name, entry in lock["packages"].items() if "resolved" in entry]
+    assert all("integrity" in entry for name, entry in lock["packages"].items() if name)
+
+
+def test_the_go_example_plays_an_episode_and_grades_answers(shared_servers, client):
+    require_programs("go", "protoc-gen-go", "protoc-gen-go-grpc")
+    (generated,) = client.generate(slotproof.GeneratorSettings(difficulty="easy"))
+    best = f"{generated.solution.best_score:.6f}"
+    *out, violation = shell(RUN_GO, ROOT, shared_servers.variables).stdout.splitlines()
+    assert out == [
+        "briefed: 5 tools, 10 turns",
+        "check_proposal: ok true, done false",
+        "submit_window: ok true, done true",
+        f"played: reward {best} of {best}",
+        f"graded: reward {best} of {best}",
+        f"graded: reward 0.000000 of {best}",
+    ]
+    assert "the_roof" in violation
+    refused = shell(RUN_GO, ROOT, shared_servers.variables | {"SLOTPROOF_TOKEN": ""}, status=1)
+    assert "Unauthenticated" in refused.stderr
+    assert shell("gofmt -l main.go", ROOT / "clients/go", {}).stdout == ""
