@@ -9,7 +9,7 @@ import psutil
 
 from slotproof import Client, ToolCall
 from slotproof._models.episodes import MAX_CALLS_IN_TURN
-from tests.support.chat_endpoint import by_turn, call, fails, says
+from tests.support.chat_endpoint import by_turn, call, fails, in_order, says
 from tests.support.docs import blocks
 from tests.support.frameworks import run_in
 from tests.support.parity import ENDINGS, FAMILIES
@@ -83,7 +83,13 @@ class Models:
         self.add("limited", script, look, look, submit)
         self.add("overflow", script, look, overflow)
         self.add("oversized", script, look, *responses([[("a", "{}")] * (MAX_CALLS_IN_TURN + 1)]))
-        self.add("denied", script, look, fails(403))
+        self.add("denied", script)
+        self._scripts["denied"] = in_order(look, fails(403))
+        self.add("down_too_long", script)
+        self.options["down_too_long"]["idle_timeout_seconds"] = 1
+        self._scripts["down_too_long"] = lambda request: (
+            fails(503) if request.at < self.requests("down_too_long")[0].at + 1.1 else submit
+        )
         # No run after this one has an oracle.
         self.add("no_oracle", script)
         self._scripts["no_oracle"] = lambda _: (servers.oracle.stop(), submit)[1]

@@ -109,7 +109,7 @@ class Evaluation:
         )
         if not stop and rollout.delayed and episode.end_reason == "idle_timeout":
             stop = OutageError("the endpoint was down for longer than the idle time-out")
-        record = episode_record(_with_true_ending(episode, stop), "live") | {"rollout": number}
+        record = episode_record(with_true_ending(episode, stop), "live") | {"rollout": number}
         record |= transcript_fields(episode) | rollout.notes
         if "messages" in record:
             record["messages"] = _played(record["messages"], len(episode.turns))
@@ -143,7 +143,7 @@ class Evaluation:
         self.on_episode(record)
 
 
-def _with_true_ending(episode: Episode, stop: Exception | None) -> Episode:
+def with_true_ending(episode: Episode, stop: Exception | None) -> Episode:
     """The service knows only that the agent fell silent, and not why."""
     if episode.end_reason in ("abandoned", "idle_timeout"):
         if isinstance(stop, TruncationError):

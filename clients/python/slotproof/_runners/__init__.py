@@ -1,0 +1,1 @@
+"""What other projects' evaluation runners need of Slotproof."""

@@ -1,0 +1,11 @@
+"""Slotproof for verifiers, which finds these classes by the id `slotproof-verifiers`."""
+
+from slotproof._extras import require_extra
+
+require_extra("verifiers")
+
+from slotproof_verifiers._env import SlotproofEnv
+from slotproof_verifiers._harness import SlotproofHarness
+from slotproof_verifiers._taskset import SlotproofTaskset
+
+__all__ = ["SlotproofEnv", "SlotproofHarness", "SlotproofTaskset"]

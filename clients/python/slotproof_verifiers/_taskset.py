@@ -1,0 +1,85 @@
+"""The tasks, their options and their scores."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import verifiers.v1 as vf
+
+from slotproof._models.results import RewardMode
+from slotproof._runners.episodes import Assignment, assignments, finish
+
+
+class SlotproofConfig(vf.TasksetConfig):
+    """The keys of `slotproof eval -a`. Slotproof checks the values and fills in the defaults."""
+
+    family: str | None = None
+    """The task family (default: meeting)."""
+    difficulty: str | None = None
+    """The preset, such as easy or hard (default: medium)."""
+    seed: int | None = None
+    """The generator's seed (default: 7)."""
+    split: Literal["train", "eval"] | None = None
+    """Which tasks to play (default: eval). Give a trainer the train split."""
+    start: int | None = None
+    """The first task's index (default: 0)."""
+    num_train: int | None = None
+    """The size of the train split (default: 512)."""
+    num_eval: int | None = None
+    """The size of the eval split (default: 128)."""
+    generator_overrides: dict[str, Any] | None = None
+    """Values that replace the preset's."""
+    reward_mode: RewardMode | None = None
+    """How an answer becomes a reward (default: by family)."""
+    max_turns: int | Literal["auto"] | None = None
+    """How many responses the model may give. The prompt states it."""
+    max_tool_calls: int | None = None
+    """How many tool calls the model may make."""
+    score_check_budget: int | None = None
+    """How many proposals the model may have scored."""
+    idle_timeout_seconds: float | None = None
+    """The longest wait for a response (default: 1,800)."""
+    prompt_example: bool | None = None
+    """Whether the prompt shows an example call (default: true)."""
+    error_details: bool | None = None
+    """Whether a tool's error says more than its type (default: true)."""
+
+
+class SlotproofData(vf.TaskData):
+    assignment: Assignment
+
+
+class SlotproofState(vf.State):
+    episode_id: str | None = None
+    stopped_by: str | None = None
+    delayed: bool = False
+
+
+class SlotproofTask(vf.Task[SlotproofData, SlotproofState]):
+    async def finalize(self, trace: vf.Trace[Any, Any, Any], runtime: vf.Runtime) -> None:
+        """Raising here marks the rollout as an error, which is how verifiers says "no reward"."""
+        state = trace.state
+        if state.episode_id is None:
+            raise RuntimeError("no episode was opened; keep the taskset's own harness")
+        limit = None if trace.stop_condition == "agent_completed" else trace.stop_condition
+        stopped_by = state.stopped_by or limit
+        result = await finish(state.episode_id, stopped_by=stopped_by, delayed=state.delayed)
+        trace.info["slotproof"] = result
+        if result["reward"] is None:
+            raise RuntimeError(f"the episode failed ({result['end_reason']}), and has no reward")
+
+    @vf.reward
+    async def reward(self, trace: vf.Trace[Any, Any, Any]) -> float:
+        return float(trace.info["slotproof"]["reward"])
+
+    @vf.metric
+    async def metrics(self, trace: vf.Trace[Any, Any, Any]) -> dict[str, float]:
+        return dict(sorted(trace.info["slotproof"]["metrics"].items()))
+
+
+class SlotproofTaskset(vf.Taskset[SlotproofTask, SlotproofConfig]):
+    def load(self) -> Iterator[SlotproofTask]:
+        options = self.config.model_dump(exclude=set(vf.TasksetConfig.model_fields))
+        for each in assignments(options):
+            # Only an open episode has a prompt. None would ask verifiers for a simulated user.
+            data = SlotproofData(name=each.name, prompt="", assignment=each)
+            yield SlotproofTask(data, self.config.task)

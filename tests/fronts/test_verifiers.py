@@ -1,0 +1,178 @@
+"""The taskset under the real `vf-eval`. Every run names a local endpoint, and uploads nothing."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from slotproof._cli.settings import _AllSettings
+from tests.support import runners
+from tests.support.chat_endpoint import ChatEndpoint
+from tests.support.evaluations import lines
+from tests.support.frameworks import run_in
+from tests.support.servers import Servers
+
+pytestmark = pytest.mark.frameworks
+
+LOCAL = {"OPENAI_API_KEY": "none", "PRIME_API_KEY": "", "PRIME_RUNS_MODE": "disabled"}
+BAD_FLAGS = {
+    "difficulty": ["--env.taskset.difficulty", "hardd"],
+    "max_turns": ["--env.taskset.max-turns", "0"],
+    "attendees": ["--env.taskset.generator-overrides", '{"attendees": 3}'],
+}
+
+
+def arguments(name, url, options):
+    flags = [
+        part
+        for key, value in options.items()
+        for part in (f"--env.taskset.{key.replace('_', '-')}", str(value))
+    ]
+    return [
+        *(
+            "slotproof-verifiers",
+            "-m",
+            name,
+            "--no-push",
+            "--no-rich",
+            "-o",
+            ".",
+            "--run.dir",
+            name,
+        ),
+        *("--client.base-url", url, "--client.api-key-var", "OPENAI_API_KEY", *flags),
+    ]
+
+
+@pytest.fixture(scope="module")
+def runs(scripts, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("verifiers")
+    (folder / "system.txt").write_text("Be brief.")
+    with ChatEndpoint() as endpoint, Servers(folder) as servers:
+        models = runners.Models(endpoint, scripts, servers.start_both())
+        given = {name: arguments(name, endpoint.url, o) for name, o in models.options.items()}
+        given["limited"] += ["--env.agent.max-turns", "2"]
+        given["messy"] += ["--env.taskset.system-prompt", "system.txt"]
+        others = BAD_FLAGS | {
+            "dry": ["--dry-run"],
+            "null": ["--dry-run", "--env.agent.harness.id", "null"],
+            "docker": ["--dry-run", "--env.agent.runtime.type", "docker"],
+        }
+        given = {name: arguments(name, endpoint.url, {}) + f for name, f in others.items()} | given
+        variables = servers.variables | LOCAL
+        exits = runners.run_all("verifiers", "verifiers.v1.cli.eval.main", given, folder, variables)
+        stored = runners.stored_episodes(servers)
+
+    def trace(name):
+        (episode,) = lines(folder / name / "traces.jsonl")
+        return episode["traces"][0]
+
+    return SimpleNamespace(models=models, exits=exits, stored=stored, trace=trace, folder=folder)
+
+
+def assert_same_as(episode, trace):
+    assert trace["ok"], trace["errors"]
+    assert trace["rewards"] == {"reward": {"score": episode.reward, "weight": 1}}
+    assert trace["metrics"] == episode.metrics
+    result = trace["info"]["slotproof"]
+    assert (result["task_id"], result["end_reason"]) == (episode.task_id, episode.end_reason)
+
+
+@pytest.mark.parametrize(("family", "ending"), runners.PARITY)
+def test_a_transcript_gets_the_replies_and_reward_of_grpc(runs, scripts, family, ending):
+    script, trace = scripts(family, ending), runs.trace(f"{family}-{ending}")
+    assert_same_as(script.episode, trace)
+    runners.assert_told_only_what_grpc_tells(runs.models.requests(f"{family}-{ending}"), script)
+    played = runs.stored[trace["info"]["slotproof"]["episode_id"]]
+    assert [turn.replies[0] for turn in played.turns] == script.replies
+    # One unbroken branch, which a trainer can take as one sequence.
+    assert [node.get("parent") for node in trace["nodes"]] == [
+        None,
+        *range(2 * len(script.calls) - 1),
+    ]
+
+
+def test_malformed_calls_cost_what_they_cost_over_grpc(runs, client):
+    expected, trace = runs.models.messy_over_grpc(client), runs.trace("messy")
+    assert_same_as(expected, trace)
+    assert runs.stored[trace["info"]["slotproof"]["episode_id"]].turns == expected.turns
+    assert (trace["metrics"]["malformed_arguments"], trace["metrics"]["unknown_tools"]) == (6, 1)
+
+
+def test_a_system_prompt_comes_before_the_episodes(runs):
+    for request in runs.models.requests("messy"):
+        first = [(message["role"], message["content"]) for message in request.messages[:2]]
+        assert first == [("system", "Be brief."), ("user", runs.models.meeting.prompt)]
+    assert runs.models.requests("messy")
+
+
+@pytest.mark.parametrize(
+    ("name", "end_reason", "turns"),
+    [
+        ("overflow", "context_overflow", 1),
+        ("oversized", "abandoned", 1),
+        ("limited", "max_turns", 2),
+    ],
+)
+def test_a_limit_that_the_model_meets_earns_zero(runs, name, end_reason, turns):
+    trace = runs.trace(name)
+    assert (trace["ok"], trace["rewards"]["reward"]["score"]) == (True, 0)
+    assert trace["info"]["slotproof"]["end_reason"] == end_reason
+    assert trace["metrics"]["turns_used"] == turns
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("denied", "403"), ("down_too_long", "operator_failure"), ("no_oracle", "oracle")],
+)
+def test_a_failure_is_an_error_and_no_reward(runs, name, cause):
+    trace = runs.trace(name)
+    assert (trace["ok"], trace["rewards"]) == (False, {})
+    assert cause in trace["errors"][-1]["message"]
+
+
+def test_no_episode_is_left_open(runs):
+    assert {each.outcome for each in runs.stored.values()} == {"finished", "truncated", "failed"}
+
+
+@pytest.mark.parametrize("name", BAD_FLAGS)
+def test_a_bad_option_is_named_before_any_rollout(runs, name):
+    assert runs.exits[name].startswith("slotproof: ")
+    assert name in runs.exits[name]
+    assert not runs.models.requests(name)
+
+
+def test_by_default_no_sandbox_is_rented_and_every_option_exists(runs):
+    (path,) = (runs.folder / "dry").rglob("eval.json")
+    env = json.loads(path.read_text())["env"]
+    assert env["agent"]["runtime"] == {"type": "subprocess"}
+    assert set(env["taskset"]) - {"id", "task", "system_prompt"} == set(_AllSettings.model_fields)
+
+
+@pytest.mark.parametrize("name", ["null", "docker"])
+def test_another_harness_or_runtime_is_refused(runs, name):
+    assert runs.exits[name]
+    assert not (runs.folder / name).exists()
+
+
+def test_the_documented_command_shares_one_pair_of_services(tmp_path):
+    with ChatEndpoint() as endpoint:
+        services = runners.run_documented_command("verifiers", endpoint, tmp_path, LOCAL)
+    assert [service.is_running() for service in services] == [False, False]
+    (path,) = tmp_path.glob("runs/*/traces.jsonl")
+    results = [episode["traces"][0]["info"]["slotproof"] for episode in lines(path)]
+    assert [(r["end_reason"], r["metrics"]["turns_used"]) for r in results] == [
+        ("max_turns", 4)
+    ] * 4
+    assert len({result["task_id"] for result in results}) == 2
+    assert {r.messages[0]["content"].count('{"attendee_id"') for r in endpoint.requests} == {3}
+
+
+def test_a_wrong_token_stops_the_run(shared_servers, tmp_path):
+    variables = shared_servers.variables | LOCAL | {"SLOTPROOF_TOKEN": "wrong"}
+    with ChatEndpoint() as endpoint:
+        command = arguments("any", endpoint.url, {})
+        ran = run_in("verifiers", "vf-eval", *command, cwd=tmp_path, variables=variables, status=1)
+    assert "token" in ran.err
+    assert "Traceback" not in ran.err
+    assert not endpoint.requests
