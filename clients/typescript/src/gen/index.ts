@@ -8,3 +8,7 @@ export * from "./slotproof/v1/grade_pb.js";
 export * from "./slotproof/v1/meeting_pb.js";
 export * from "./slotproof/v1/oracle_service_pb.js";
 export * from "./slotproof/v1/task_pb.js";
+export * from "./slotproof/v1/workspace_goal_pb.js";
+export * from "./slotproof/v1/workspace_intent_pb.js";
+export * from "./slotproof/v1/workspace_pb.js";
+export * from "./slotproof/v1/workspace_world_pb.js";

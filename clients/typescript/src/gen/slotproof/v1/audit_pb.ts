@@ -6,7 +6,7 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { EpisodeSettings } from "./episode_pb.js";
 import { file_slotproof_v1_episode } from "./episode_pb.js";
-import type { GeneratorSettings, Task } from "./task_pb.js";
+import type { GeneratorSettings, RewardMode, Task } from "./task_pb.js";
 import { file_slotproof_v1_task } from "./task_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/audit.proto.
  */
 export const file_slotproof_v1_audit: GenFile = /*@__PURE__*/
-  fileDesc("ChhzbG90cHJvb2YvdjEvYXVkaXQucHJvdG8SDHNsb3Rwcm9vZi52MSKNAQoIQXVkaXRSdW4SMgoJZ2VuZXJhdG9yGAEgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBXN0YXJ0GAIgASgDEg0KBWNvdW50GAMgASgDEi8KCHNldHRpbmdzGAQgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncyJHCgpBdWRpdEJhdGNoEikKB2VudHJpZXMYASADKAsyGC5zbG90cHJvb2YudjEuQXVkaXRFbnRyeRIOCgZmYW1pbHkYAiABKAkifAoKQXVkaXRFbnRyeRIgCgR0YXNrGAEgASgLMhIuc2xvdHByb29mLnYxLlRhc2sSLwoIc2V0dGluZ3MYAiABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzEhsKE3N0b3JlZF9hbnN3ZXJzX2pzb24YAyADKAki0wIKC0F1ZGl0UmVwb3J0Eg4KBmZhbWlseRgBIAEoCRINCgV0YXNrcxgCIAEoAxITCgtyYXRlZF90YXNrcxgDIAEoAxIrCghwb2xpY2llcxgEIAMoCzIZLnNsb3Rwcm9vZi52MS5BdWRpdFBvbGljeRIWCg5wb2xpY3lfY2VpbGluZxgFIAEoARImCgVmbGFncxgGIAMoCzIXLnNsb3Rwcm9vZi52MS5BdWRpdEZsYWcSNgoNZGlzdHJpYnV0aW9ucxgHIAMoCzIfLnNsb3Rwcm9vZi52MS5BdWRpdERpc3RyaWJ1dGlvbhIwCgpyZWplY3Rpb25zGAggAygLMhwuc2xvdHByb29mLnYxLkF1ZGl0UmVqZWN0aW9uEigKB29wdGltdW0YCSADKAsyFy5zbG90cHJvb2YudjEuQXVkaXRBeGlzEg8KB3ZlcmRpY3QYCiADKAkifAoLQXVkaXRQb2xpY3kSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIXCgptZWFuX3NoYXJlGAMgASgBSACIAQESFQoIdHVuZWRfdG8YBCABKAlIAYgBAUINCgtfbWVhbl9zaGFyZUILCglfdHVuZWRfdG8iZgoJQXVkaXRGbGFnEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDQoFdGFza3MYAyABKAMSDQoFc2hhcmUYBCABKAESGAoQZXhhbXBsZV90YXNrX2lkcxgFIAMoCSK/AQoRQXVkaXREaXN0cmlidXRpb24SDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRINCgV0YXNrcxgDIAEoAxIMCgRtZWFuGAQgASgBEgsKA21pbhgFIAEoARILCgNwMTAYBiABKAESCwoDcDUwGAcgASgBEgsKA3A5MBgIIAEoARILCgNtYXgYCSABKAESKQoJaGlzdG9ncmFtGAogAygLMhYuc2xvdHByb29mLnYxLkF1ZGl0QmluIjUKCEF1ZGl0QmluEg0KBXN0YXJ0GAEgASgBEgsKA2VuZBgCIAEoARINCgV0YXNrcxgDIAEoAyI1Cg5BdWRpdFJlamVjdGlvbhIRCgljcml0ZXJpb24YASABKAkSEAoIYXR0ZW1wdHMYAiABKAMiXgoJQXVkaXRBeGlzEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSLgoJcG9zaXRpb25zGAMgAygLMhsuc2xvdHByb29mLnYxLkF1ZGl0UG9zaXRpb24iQAoNQXVkaXRQb3NpdGlvbhIQCghwb3NpdGlvbhgBIAEoAxINCgVzaGFyZRgCIAEoARIOCgZjaGFuY2UYAyABKAFiBnByb3RvMw", [file_slotproof_v1_episode, file_slotproof_v1_task]);
+  fileDesc("ChhzbG90cHJvb2YvdjEvYXVkaXQucHJvdG8SDHNsb3Rwcm9vZi52MSKNAQoIQXVkaXRSdW4SMgoJZ2VuZXJhdG9yGAEgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBXN0YXJ0GAIgASgDEg0KBWNvdW50GAMgASgDEi8KCHNldHRpbmdzGAQgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncyJHCgpBdWRpdEJhdGNoEikKB2VudHJpZXMYASADKAsyGC5zbG90cHJvb2YudjEuQXVkaXRFbnRyeRIOCgZmYW1pbHkYAiABKAkifAoKQXVkaXRFbnRyeRIgCgR0YXNrGAEgASgLMhIuc2xvdHByb29mLnYxLlRhc2sSLwoIc2V0dGluZ3MYAiABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzEhsKE3N0b3JlZF9hbnN3ZXJzX2pzb24YAyADKAkiggMKC0F1ZGl0UmVwb3J0Eg4KBmZhbWlseRgBIAEoCRINCgV0YXNrcxgCIAEoAxITCgtyYXRlZF90YXNrcxgDIAEoAxIrCghwb2xpY2llcxgEIAMoCzIZLnNsb3Rwcm9vZi52MS5BdWRpdFBvbGljeRIWCg5wb2xpY3lfY2VpbGluZxgFIAEoARImCgVmbGFncxgGIAMoCzIXLnNsb3Rwcm9vZi52MS5BdWRpdEZsYWcSNgoNZGlzdHJpYnV0aW9ucxgHIAMoCzIfLnNsb3Rwcm9vZi52MS5BdWRpdERpc3RyaWJ1dGlvbhIwCgpyZWplY3Rpb25zGAggAygLMhwuc2xvdHByb29mLnYxLkF1ZGl0UmVqZWN0aW9uEigKB29wdGltdW0YCSADKAsyFy5zbG90cHJvb2YudjEuQXVkaXRBeGlzEg8KB3ZlcmRpY3QYCiADKAkSLQoLcmV3YXJkX21vZGUYCyABKA4yGC5zbG90cHJvb2YudjEuUmV3YXJkTW9kZSKmAQoLQXVkaXRQb2xpY3kSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIXCgptZWFuX3NoYXJlGAMgASgBSACIAQESFQoIdHVuZWRfdG8YBCABKAlIAYgBARIYCgttZWFuX3Jld2FyZBgFIAEoAUgCiAEBQg0KC19tZWFuX3NoYXJlQgsKCV90dW5lZF90b0IOCgxfbWVhbl9yZXdhcmQiZgoJQXVkaXRGbGFnEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDQoFdGFza3MYAyABKAMSDQoFc2hhcmUYBCABKAESGAoQZXhhbXBsZV90YXNrX2lkcxgFIAMoCSK/AQoRQXVkaXREaXN0cmlidXRpb24SDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRINCgV0YXNrcxgDIAEoAxIMCgRtZWFuGAQgASgBEgsKA21pbhgFIAEoARILCgNwMTAYBiABKAESCwoDcDUwGAcgASgBEgsKA3A5MBgIIAEoARILCgNtYXgYCSABKAESKQoJaGlzdG9ncmFtGAogAygLMhYuc2xvdHByb29mLnYxLkF1ZGl0QmluIjUKCEF1ZGl0QmluEg0KBXN0YXJ0GAEgASgBEgsKA2VuZBgCIAEoARINCgV0YXNrcxgDIAEoAyI1Cg5BdWRpdFJlamVjdGlvbhIRCgljcml0ZXJpb24YASABKAkSEAoIYXR0ZW1wdHMYAiABKAMiXgoJQXVkaXRBeGlzEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSLgoJcG9zaXRpb25zGAMgAygLMhsuc2xvdHByb29mLnYxLkF1ZGl0UG9zaXRpb24iQAoNQXVkaXRQb3NpdGlvbhIQCghwb3NpdGlvbhgBIAEoAxINCgVzaGFyZRgCIAEoARIOCgZjaGFuY2UYAyABKAFiBnByb3RvMw", [file_slotproof_v1_episode, file_slotproof_v1_task]);
 
 /**
  * Generated tasks to audit.
@@ -146,7 +146,7 @@ export type AuditReport = Message<"slotproof.v1.AuditReport"> & {
   tasks: bigint;
 
   /**
-   * The number of tasks whose optimum is above 0. Only these count in policies and optimum.
+   * The number of tasks whose optimum is above 0. Only these count in mean_share and optimum.
    *
    * @generated from field: int64 rated_tasks = 3;
    */
@@ -201,6 +201,14 @@ export type AuditReport = Message<"slotproof.v1.AuditReport"> & {
    * @generated from field: repeated string verdict = 10;
    */
   verdict: string[];
+
+  /**
+   * If set, the policies have a mean_reward in this mode, and the verdict and policy_ceiling are
+   * about that. Otherwise they are about mean_share.
+   *
+   * @generated from field: slotproof.v1.RewardMode reward_mode = 11;
+   */
+  rewardMode: RewardMode;
 };
 
 /**
@@ -243,6 +251,14 @@ export type AuditPolicy = Message<"slotproof.v1.AuditPolicy"> & {
    * @generated from field: optional string tuned_to = 4;
    */
   tunedTo?: string | undefined;
+
+  /**
+   * The mean over all tasks, rated or not, of its reward in the report's reward_mode. Unset if
+   * there is no such mode, or no task.
+   *
+   * @generated from field: optional double mean_reward = 5;
+   */
+  meanReward?: number | undefined;
 };
 
 /**
@@ -434,7 +450,7 @@ export type AuditRejection = Message<"slotproof.v1.AuditRejection"> & {
   criterion: string;
 
   /**
-   * The number of attempts for which it was the first to fail.
+   * The number of attempts charged to it. Each is charged to one criterion that it fails.
    *
    * @generated from field: int64 attempts = 2;
    */

@@ -6,7 +6,7 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Episode, EpisodeSettings, Turn } from "./episode_pb.js";
 import { file_slotproof_v1_episode } from "./episode_pb.js";
-import type { Proposal, Task } from "./task_pb.js";
+import type { Proposal, Range, Task } from "./task_pb.js";
 import { file_slotproof_v1_task } from "./task_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/grade.proto.
  */
 export const file_slotproof_v1_grade: GenFile = /*@__PURE__*/
-  fileDesc("ChhzbG90cHJvb2YvdjEvZ3JhZGUucHJvdG8SDHNsb3Rwcm9vZi52MSJgCgtUYXNrVG9HcmFkZRIgCgR0YXNrGAEgASgLMhIuc2xvdHByb29mLnYxLlRhc2sSLwoIc2V0dGluZ3MYAiABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzIqEBCgpTdWJtaXNzaW9uEg8KB3Rhc2tfaWQYASABKAkSKgoIcHJvcG9zYWwYAiABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWxIABIuCgp0cmFuc2NyaXB0GAMgASgLMhguc2xvdHByb29mLnYxLlRyYW5zY3JpcHRIABIcChJjaGF0X21lc3NhZ2VzX2pzb24YBCABKAlIAEIICgZhbnN3ZXIiLwoKVHJhbnNjcmlwdBIhCgV0dXJucxgBIAMoCzISLnNsb3Rwcm9vZi52MS5UdXJuIoIBCgVHcmFkZRImCgdlcGlzb2RlGAEgASgLMhUuc2xvdHByb29mLnYxLkVwaXNvZGUSIgoFYmFzaXMYAiABKA4yEy5zbG90cHJvb2YudjEuQmFzaXMSGQoRc2xvdHByb29mX3ZlcnNpb24YAyABKAkSEgoKc3RpbGxfb3BlbhgEIAEoCCpZCgVCYXNpcxIVChFCQVNJU19VTlNQRUNJRklFRBAAEg4KCkJBU0lTX0xJVkUQARISCg5CQVNJU19SRVBMQVlFRBACEhUKEUJBU0lTX0FOU1dFUl9PTkxZEANiBnByb3RvMw", [file_slotproof_v1_episode, file_slotproof_v1_task]);
+  fileDesc("ChhzbG90cHJvb2YvdjEvZ3JhZGUucHJvdG8SDHNsb3Rwcm9vZi52MSKYAQoLVGFza1RvR3JhZGUSIAoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrEi8KCHNldHRpbmdzGAIgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIfChJ0aW1lX2xpbWl0X3NlY29uZHMYAyABKAFIAIgBAUIVChNfdGltZV9saW1pdF9zZWNvbmRzIqEBCgpTdWJtaXNzaW9uEg8KB3Rhc2tfaWQYASABKAkSKgoIcHJvcG9zYWwYAiABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWxIABIuCgp0cmFuc2NyaXB0GAMgASgLMhguc2xvdHByb29mLnYxLlRyYW5zY3JpcHRIABIcChJjaGF0X21lc3NhZ2VzX2pzb24YBCABKAlIAEIICgZhbnN3ZXIiLwoKVHJhbnNjcmlwdBIhCgV0dXJucxgBIAMoCzISLnNsb3Rwcm9vZi52MS5UdXJuIvcBCgVHcmFkZRImCgdlcGlzb2RlGAEgASgLMhUuc2xvdHByb29mLnYxLkVwaXNvZGUSIgoFYmFzaXMYAiABKA4yEy5zbG90cHJvb2YudjEuQmFzaXMSGQoRc2xvdHByb29mX3ZlcnNpb24YAyABKAkSEgoKc3RpbGxfb3BlbhgEIAEoCBIvCgZyYW5nZXMYBSADKAsyHy5zbG90cHJvb2YudjEuR3JhZGUuUmFuZ2VzRW50cnkaQgoLUmFuZ2VzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMuc2xvdHByb29mLnYxLlJhbmdlOgI4ASpZCgVCYXNpcxIVChFCQVNJU19VTlNQRUNJRklFRBAAEg4KCkJBU0lTX0xJVkUQARISCg5CQVNJU19SRVBMQVlFRBACEhUKEUJBU0lTX0FOU1dFUl9PTkxZEANiBnByb3RvMw", [file_slotproof_v1_episode, file_slotproof_v1_task]);
 
 /**
  * A task and the rules under which its submissions are graded.
@@ -35,6 +35,13 @@ export type TaskToGrade = Message<"slotproof.v1.TaskToGrade"> & {
    * @generated from field: slotproof.v1.EpisodeSettings settings = 2;
    */
   settings?: EpisodeSettings | undefined;
+
+  /**
+   * How long the proof may take, up to 3,600. Unset means 300. Without a proof, grades have ranges.
+   *
+   * @generated from field: optional double time_limit_seconds = 3;
+   */
+  timeLimitSeconds?: number | undefined;
 };
 
 /**
@@ -151,6 +158,14 @@ export type Grade = Message<"slotproof.v1.Grade"> & {
    * @generated from field: bool still_open = 4;
    */
   stillOpen: boolean;
+
+  /**
+   * Empty if the task is proved. Otherwise, where the true "reward", "submitted_to_optimal_ratio"
+   * and "oracle_optimal_score" lie. The episode then holds the end that is worst for the agent.
+   *
+   * @generated from field: map<string, slotproof.v1.Range> ranges = 5;
+   */
+  ranges: { [key: string]: Range };
 };
 
 /**

@@ -8,7 +8,7 @@ import type { AuditBatch, AuditReport, AuditRun } from "./audit_pb.js";
 import { file_slotproof_v1_audit } from "./audit_pb.js";
 import type { ItemError } from "./error_pb.js";
 import { file_slotproof_v1_error } from "./error_pb.js";
-import type { GeneratorSettings, Proposal, RewardMode, Solution, Task, TaskReference, Verdict } from "./task_pb.js";
+import type { GeneratorSettings, Proposal, Range, RewardMode, Solution, Task, TaskReference, Verdict } from "./task_pb.js";
 import { file_slotproof_v1_task } from "./task_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/oracle_service.proto.
  */
 export const file_slotproof_v1_oracle_service: GenFile = /*@__PURE__*/
-  fileDesc("CiFzbG90cHJvb2YvdjEvb3JhY2xlX3NlcnZpY2UucHJvdG8SDHNsb3Rwcm9vZi52MSKaAQoQU29sdmVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEiAKBHRhc2sYAiABKAsyEi5zbG90cHJvb2YudjEuVGFzaxIfChJ0aW1lX2xpbWl0X3NlY29uZHMYAyABKAFIAIgBARIYChBtYXhfYWx0ZXJuYXRpdmVzGAQgASgFQhUKE190aW1lX2xpbWl0X3NlY29uZHMiPQoRU29sdmVUYXNrUmVzcG9uc2USKAoIc29sdXRpb24YASABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb24iRAoRV2F0Y2hTb2x2ZVJlcXVlc3QSLwoHcmVxdWVzdBgBIAEoCzIeLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXF1ZXN0InsKEldhdGNoU29sdmVSZXNwb25zZRIvCghwcm9ncmVzcxgBIAEoCzIbLnNsb3Rwcm9vZi52MS5Tb2x2ZVByb2dyZXNzSAASKgoIc29sdXRpb24YAiABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb25IAEIICgZ1cGRhdGUiZAoNU29sdmVQcm9ncmVzcxIXCgpiZXN0X3Njb3JlGAEgASgBSACIAQESEgoKYmVzdF9ib3VuZBgCIAEoARIXCg9lbGFwc2VkX3NlY29uZHMYAyABKAFCDQoLX2Jlc3Rfc2NvcmUiRAoRU29sdmVUYXNrc1JlcXVlc3QSLwoHcmVxdWVzdBgBIAEoCzIeLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXF1ZXN0In0KElNvbHZlVGFza3NSZXNwb25zZRIzCghyZXNwb25zZRgBIAEoCzIfLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXNwb25zZUgAEigKBWVycm9yGAIgASgLMhcuc2xvdHByb29mLnYxLkl0ZW1FcnJvckgAQggKBnJlc3VsdCKOAQoUQ2hlY2tQcm9wb3NhbFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIpCgR0YXNrGAIgASgLMhsuc2xvdHByb29mLnYxLlRhc2tSZWZlcmVuY2USKAoIcHJvcG9zYWwYAyABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWwSDQoFcHJvdmUYBCABKAgiVAoVQ2hlY2tQcm9wb3NhbFJlc3BvbnNlEhMKC3Rhc2tfZGlnZXN0GAEgASgJEiYKB3ZlcmRpY3QYAiABKAsyFS5zbG90cHJvb2YudjEuVmVyZGljdCJSChpCYXRjaENoZWNrUHJvcG9zYWxzUmVxdWVzdBI0CghyZXF1ZXN0cxgBIAMoCzIiLnNsb3Rwcm9vZi52MS5DaGVja1Byb3Bvc2FsUmVxdWVzdCJRChtCYXRjaENoZWNrUHJvcG9zYWxzUmVzcG9uc2USMgoHcmVzdWx0cxgBIAMoCzIhLnNsb3Rwcm9vZi52MS5DaGVja1Byb3Bvc2FsUmVzdWx0IoIBChNDaGVja1Byb3Bvc2FsUmVzdWx0EjcKCHJlc3BvbnNlGAEgASgLMiMuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXNwb25zZUgAEigKBWVycm9yGAIgASgLMhcuc2xvdHByb29mLnYxLkl0ZW1FcnJvckgAQggKBnJlc3VsdCK/AQoWU2NvcmVTdWJtaXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEikKBHRhc2sYAiABKAsyGy5zbG90cHJvb2YudjEuVGFza1JlZmVyZW5jZRIoCghwcm9wb3NhbBgDIAEoCzIWLnNsb3Rwcm9vZi52MS5Qcm9wb3NhbBItCgtyZXdhcmRfbW9kZRgEIAEoDjIYLnNsb3Rwcm9vZi52MS5SZXdhcmRNb2RlEg0KBWJyaWVmGAUgASgIItsBChdTY29yZVN1Ym1pc3Npb25SZXNwb25zZRITCgt0YXNrX2RpZ2VzdBgBIAEoCRIOCgZyZXdhcmQYAiABKAESQwoHbWV0cmljcxgDIAMoCzIyLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXNwb25zZS5NZXRyaWNzRW50cnkSJgoHdmVyZGljdBgEIAEoCzIVLnNsb3Rwcm9vZi52MS5WZXJkaWN0Gi4KDE1ldHJpY3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAE6AjgBIlYKHEJhdGNoU2NvcmVTdWJtaXNzaW9uc1JlcXVlc3QSNgoIcmVxdWVzdHMYASADKAsyJC5zbG90cHJvb2YudjEuU2NvcmVTdWJtaXNzaW9uUmVxdWVzdCJVCh1CYXRjaFNjb3JlU3VibWlzc2lvbnNSZXNwb25zZRI0CgdyZXN1bHRzGAEgAygLMiMuc2xvdHByb29mLnYxLlNjb3JlU3VibWlzc2lvblJlc3VsdCKGAQoVU2NvcmVTdWJtaXNzaW9uUmVzdWx0EjkKCHJlc3BvbnNlGAEgASgLMiUuc2xvdHByb29mLnYxLlNjb3JlU3VibWlzc2lvblJlc3BvbnNlSAASKAoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9ySABCCAoGcmVzdWx0ImwKE0dlbmVyYXRlVGFza1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIyCglnZW5lcmF0b3IYAiABKAsyHy5zbG90cHJvb2YudjEuR2VuZXJhdG9yU2V0dGluZ3MSDQoFaW5kZXgYAyABKAMiYgoUR2VuZXJhdGVUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrEigKCHNvbHV0aW9uGAIgASgLMhYuc2xvdHByb29mLnYxLlNvbHV0aW9uInwKFEdlbmVyYXRlVGFza3NSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSMgoJZ2VuZXJhdG9yGAIgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBXN0YXJ0GAMgASgDEg0KBWNvdW50GAQgASgDIkoKFUdlbmVyYXRlVGFza3NSZXNwb25zZRIxCgV0YXNrcxgBIAMoCzIiLnNsb3Rwcm9vZi52MS5HZW5lcmF0ZVRhc2tSZXNwb25zZSJvChFBdWRpdFRhc2tzUmVxdWVzdBIlCgNydW4YASABKAsyFi5zbG90cHJvb2YudjEuQXVkaXRSdW5IABIpCgViYXRjaBgCIAEoCzIYLnNsb3Rwcm9vZi52MS5BdWRpdEJhdGNoSABCCAoGc291cmNlIlYKEkF1ZGl0VGFza3NSZXNwb25zZRIVCg10YXNrc19hdWRpdGVkGAEgASgDEikKBnJlcG9ydBgCIAEoCzIZLnNsb3Rwcm9vZi52MS5BdWRpdFJlcG9ydDKlBwoNT3JhY2xlU2VydmljZRJMCglTb2x2ZVRhc2sSHi5zbG90cHJvb2YudjEuU29sdmVUYXNrUmVxdWVzdBofLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXNwb25zZRJRCgpXYXRjaFNvbHZlEh8uc2xvdHByb29mLnYxLldhdGNoU29sdmVSZXF1ZXN0GiAuc2xvdHByb29mLnYxLldhdGNoU29sdmVSZXNwb25zZTABElMKClNvbHZlVGFza3MSHy5zbG90cHJvb2YudjEuU29sdmVUYXNrc1JlcXVlc3QaIC5zbG90cHJvb2YudjEuU29sdmVUYXNrc1Jlc3BvbnNlKAEwARJYCg1DaGVja1Byb3Bvc2FsEiIuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXF1ZXN0GiMuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXNwb25zZRJqChNCYXRjaENoZWNrUHJvcG9zYWxzEiguc2xvdHByb29mLnYxLkJhdGNoQ2hlY2tQcm9wb3NhbHNSZXF1ZXN0Gikuc2xvdHByb29mLnYxLkJhdGNoQ2hlY2tQcm9wb3NhbHNSZXNwb25zZRJeCg9TY29yZVN1Ym1pc3Npb24SJC5zbG90cHJvb2YudjEuU2NvcmVTdWJtaXNzaW9uUmVxdWVzdBolLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXNwb25zZRJwChVCYXRjaFNjb3JlU3VibWlzc2lvbnMSKi5zbG90cHJvb2YudjEuQmF0Y2hTY29yZVN1Ym1pc3Npb25zUmVxdWVzdBorLnNsb3Rwcm9vZi52MS5CYXRjaFNjb3JlU3VibWlzc2lvbnNSZXNwb25zZRJVCgxHZW5lcmF0ZVRhc2sSIS5zbG90cHJvb2YudjEuR2VuZXJhdGVUYXNrUmVxdWVzdBoiLnNsb3Rwcm9vZi52MS5HZW5lcmF0ZVRhc2tSZXNwb25zZRJaCg1HZW5lcmF0ZVRhc2tzEiIuc2xvdHByb29mLnYxLkdlbmVyYXRlVGFza3NSZXF1ZXN0GiMuc2xvdHByb29mLnYxLkdlbmVyYXRlVGFza3NSZXNwb25zZTABElMKCkF1ZGl0VGFza3MSHy5zbG90cHJvb2YudjEuQXVkaXRUYXNrc1JlcXVlc3QaIC5zbG90cHJvb2YudjEuQXVkaXRUYXNrc1Jlc3BvbnNlKAEwAWIGcHJvdG8z", [file_slotproof_v1_audit, file_slotproof_v1_error, file_slotproof_v1_task]);
+  fileDesc("CiFzbG90cHJvb2YvdjEvb3JhY2xlX3NlcnZpY2UucHJvdG8SDHNsb3Rwcm9vZi52MSKaAQoQU29sdmVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEiAKBHRhc2sYAiABKAsyEi5zbG90cHJvb2YudjEuVGFzaxIfChJ0aW1lX2xpbWl0X3NlY29uZHMYAyABKAFIAIgBARIYChBtYXhfYWx0ZXJuYXRpdmVzGAQgASgFQhUKE190aW1lX2xpbWl0X3NlY29uZHMiPQoRU29sdmVUYXNrUmVzcG9uc2USKAoIc29sdXRpb24YASABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb24iRAoRV2F0Y2hTb2x2ZVJlcXVlc3QSLwoHcmVxdWVzdBgBIAEoCzIeLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXF1ZXN0InsKEldhdGNoU29sdmVSZXNwb25zZRIvCghwcm9ncmVzcxgBIAEoCzIbLnNsb3Rwcm9vZi52MS5Tb2x2ZVByb2dyZXNzSAASKgoIc29sdXRpb24YAiABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb25IAEIICgZ1cGRhdGUiZAoNU29sdmVQcm9ncmVzcxIXCgpiZXN0X3Njb3JlGAEgASgBSACIAQESEgoKYmVzdF9ib3VuZBgCIAEoARIXCg9lbGFwc2VkX3NlY29uZHMYAyABKAFCDQoLX2Jlc3Rfc2NvcmUiRQoRU29sdmVUYXNrc1JlcXVlc3QSMAoIcmVxdWVzdHMYASADKAsyHi5zbG90cHJvb2YudjEuU29sdmVUYXNrUmVxdWVzdCJEChJTb2x2ZVRhc2tzUmVzcG9uc2USLgoHcmVzdWx0cxgBIAMoCzIdLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXN1bHQiegoPU29sdmVUYXNrUmVzdWx0EjMKCHJlc3BvbnNlGAEgASgLMh8uc2xvdHByb29mLnYxLlNvbHZlVGFza1Jlc3BvbnNlSAASKAoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9ySABCCAoGcmVzdWx0Io4BChRDaGVja1Byb3Bvc2FsUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEikKBHRhc2sYAiABKAsyGy5zbG90cHJvb2YudjEuVGFza1JlZmVyZW5jZRIoCghwcm9wb3NhbBgDIAEoCzIWLnNsb3Rwcm9vZi52MS5Qcm9wb3NhbBINCgVwcm92ZRgEIAEoCCJUChVDaGVja1Byb3Bvc2FsUmVzcG9uc2USEwoLdGFza19kaWdlc3QYASABKAkSJgoHdmVyZGljdBgCIAEoCzIVLnNsb3Rwcm9vZi52MS5WZXJkaWN0IlIKGkJhdGNoQ2hlY2tQcm9wb3NhbHNSZXF1ZXN0EjQKCHJlcXVlc3RzGAEgAygLMiIuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXF1ZXN0IlEKG0JhdGNoQ2hlY2tQcm9wb3NhbHNSZXNwb25zZRIyCgdyZXN1bHRzGAEgAygLMiEuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXN1bHQiggEKE0NoZWNrUHJvcG9zYWxSZXN1bHQSNwoIcmVzcG9uc2UYASABKAsyIy5zbG90cHJvb2YudjEuQ2hlY2tQcm9wb3NhbFJlc3BvbnNlSAASKAoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9ySABCCAoGcmVzdWx0Iv8BChZTY29yZVN1Ym1pc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSKQoEdGFzaxgCIAEoCzIbLnNsb3Rwcm9vZi52MS5UYXNrUmVmZXJlbmNlEigKCHByb3Bvc2FsGAMgASgLMhYuc2xvdHByb29mLnYxLlByb3Bvc2FsEi0KC3Jld2FyZF9tb2RlGAQgASgOMhguc2xvdHByb29mLnYxLlJld2FyZE1vZGUSDQoFYnJpZWYYBSABKAgSIwoWdW5wcm92ZWRfYWZ0ZXJfc2Vjb25kcxgGIAEoAUgAiAEBQhkKF191bnByb3ZlZF9hZnRlcl9zZWNvbmRzIuICChdTY29yZVN1Ym1pc3Npb25SZXNwb25zZRITCgt0YXNrX2RpZ2VzdBgBIAEoCRIOCgZyZXdhcmQYAiABKAESQwoHbWV0cmljcxgDIAMoCzIyLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXNwb25zZS5NZXRyaWNzRW50cnkSJgoHdmVyZGljdBgEIAEoCzIVLnNsb3Rwcm9vZi52MS5WZXJkaWN0EkEKBnJhbmdlcxgFIAMoCzIxLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXNwb25zZS5SYW5nZXNFbnRyeRouCgxNZXRyaWNzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgBOgI4ARpCCgtSYW5nZXNFbnRyeRILCgNrZXkYASABKAkSIgoFdmFsdWUYAiABKAsyEy5zbG90cHJvb2YudjEuUmFuZ2U6AjgBIlYKHEJhdGNoU2NvcmVTdWJtaXNzaW9uc1JlcXVlc3QSNgoIcmVxdWVzdHMYASADKAsyJC5zbG90cHJvb2YudjEuU2NvcmVTdWJtaXNzaW9uUmVxdWVzdCJVCh1CYXRjaFNjb3JlU3VibWlzc2lvbnNSZXNwb25zZRI0CgdyZXN1bHRzGAEgAygLMiMuc2xvdHByb29mLnYxLlNjb3JlU3VibWlzc2lvblJlc3VsdCKGAQoVU2NvcmVTdWJtaXNzaW9uUmVzdWx0EjkKCHJlc3BvbnNlGAEgASgLMiUuc2xvdHByb29mLnYxLlNjb3JlU3VibWlzc2lvblJlc3BvbnNlSAASKAoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9ySABCCAoGcmVzdWx0ImwKE0dlbmVyYXRlVGFza1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIyCglnZW5lcmF0b3IYAiABKAsyHy5zbG90cHJvb2YudjEuR2VuZXJhdG9yU2V0dGluZ3MSDQoFaW5kZXgYAyABKAMiYgoUR2VuZXJhdGVUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrEigKCHNvbHV0aW9uGAIgASgLMhYuc2xvdHByb29mLnYxLlNvbHV0aW9uInwKFEdlbmVyYXRlVGFza3NSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSMgoJZ2VuZXJhdG9yGAIgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBXN0YXJ0GAMgASgDEg0KBWNvdW50GAQgASgDIkoKFUdlbmVyYXRlVGFza3NSZXNwb25zZRIxCgV0YXNrcxgBIAMoCzIiLnNsb3Rwcm9vZi52MS5HZW5lcmF0ZVRhc2tSZXNwb25zZSJvChFBdWRpdFRhc2tzUmVxdWVzdBIlCgNydW4YASABKAsyFi5zbG90cHJvb2YudjEuQXVkaXRSdW5IABIpCgViYXRjaBgCIAEoCzIYLnNsb3Rwcm9vZi52MS5BdWRpdEJhdGNoSABCCAoGc291cmNlIlYKEkF1ZGl0VGFza3NSZXNwb25zZRIVCg10YXNrc19hdWRpdGVkGAEgASgDEikKBnJlcG9ydBgCIAEoCzIZLnNsb3Rwcm9vZi52MS5BdWRpdFJlcG9ydDKlBwoNT3JhY2xlU2VydmljZRJMCglTb2x2ZVRhc2sSHi5zbG90cHJvb2YudjEuU29sdmVUYXNrUmVxdWVzdBofLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXNwb25zZRJRCgpXYXRjaFNvbHZlEh8uc2xvdHByb29mLnYxLldhdGNoU29sdmVSZXF1ZXN0GiAuc2xvdHByb29mLnYxLldhdGNoU29sdmVSZXNwb25zZTABElMKClNvbHZlVGFza3MSHy5zbG90cHJvb2YudjEuU29sdmVUYXNrc1JlcXVlc3QaIC5zbG90cHJvb2YudjEuU29sdmVUYXNrc1Jlc3BvbnNlKAEwARJYCg1DaGVja1Byb3Bvc2FsEiIuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXF1ZXN0GiMuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXNwb25zZRJqChNCYXRjaENoZWNrUHJvcG9zYWxzEiguc2xvdHByb29mLnYxLkJhdGNoQ2hlY2tQcm9wb3NhbHNSZXF1ZXN0Gikuc2xvdHByb29mLnYxLkJhdGNoQ2hlY2tQcm9wb3NhbHNSZXNwb25zZRJeCg9TY29yZVN1Ym1pc3Npb24SJC5zbG90cHJvb2YudjEuU2NvcmVTdWJtaXNzaW9uUmVxdWVzdBolLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXNwb25zZRJwChVCYXRjaFNjb3JlU3VibWlzc2lvbnMSKi5zbG90cHJvb2YudjEuQmF0Y2hTY29yZVN1Ym1pc3Npb25zUmVxdWVzdBorLnNsb3Rwcm9vZi52MS5CYXRjaFNjb3JlU3VibWlzc2lvbnNSZXNwb25zZRJVCgxHZW5lcmF0ZVRhc2sSIS5zbG90cHJvb2YudjEuR2VuZXJhdGVUYXNrUmVxdWVzdBoiLnNsb3Rwcm9vZi52MS5HZW5lcmF0ZVRhc2tSZXNwb25zZRJaCg1HZW5lcmF0ZVRhc2tzEiIuc2xvdHByb29mLnYxLkdlbmVyYXRlVGFza3NSZXF1ZXN0GiMuc2xvdHByb29mLnYxLkdlbmVyYXRlVGFza3NSZXNwb25zZTABElMKCkF1ZGl0VGFza3MSHy5zbG90cHJvb2YudjEuQXVkaXRUYXNrc1JlcXVlc3QaIC5zbG90cHJvb2YudjEuQXVkaXRUYXNrc1Jlc3BvbnNlKAEwAWIGcHJvdG8z", [file_slotproof_v1_audit, file_slotproof_v1_error, file_slotproof_v1_task]);
 
 /**
  * A task to solve.
@@ -175,17 +175,17 @@ export const SolveProgressSchema: GenMessage<SolveProgress> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_oracle_service, 4);
 
 /**
- * One task of a stream.
+ * The next tasks of a stream.
  *
  * @generated from message slotproof.v1.SolveTasksRequest
  */
 export type SolveTasksRequest = Message<"slotproof.v1.SolveTasksRequest"> & {
   /**
-   * The task and its time limit.
+   * Any number of tasks, each with its time limit. Small tasks cost less in dozens than singly.
    *
-   * @generated from field: slotproof.v1.SolveTaskRequest request = 1;
+   * @generated from field: repeated slotproof.v1.SolveTaskRequest requests = 1;
    */
-  request?: SolveTaskRequest | undefined;
+  requests: SolveTaskRequest[];
 };
 
 /**
@@ -196,15 +196,36 @@ export const SolveTasksRequestSchema: GenMessage<SolveTasksRequest> = /*@__PURE_
   messageDesc(file_slotproof_v1_oracle_service, 5);
 
 /**
- * The result for one task of a stream.
+ * The next results of a stream.
  *
  * @generated from message slotproof.v1.SolveTasksResponse
  */
 export type SolveTasksResponse = Message<"slotproof.v1.SolveTasksResponse"> & {
   /**
+   * In the order of the requests, though not grouped as they were.
+   *
+   * @generated from field: repeated slotproof.v1.SolveTaskResult results = 1;
+   */
+  results: SolveTaskResult[];
+};
+
+/**
+ * Describes the message slotproof.v1.SolveTasksResponse.
+ * Use `create(SolveTasksResponseSchema)` to create a new message.
+ */
+export const SolveTasksResponseSchema: GenMessage<SolveTasksResponse> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_oracle_service, 6);
+
+/**
+ * The result for one task of a stream.
+ *
+ * @generated from message slotproof.v1.SolveTaskResult
+ */
+export type SolveTaskResult = Message<"slotproof.v1.SolveTaskResult"> & {
+  /**
    * One of the two is set.
    *
-   * @generated from oneof slotproof.v1.SolveTasksResponse.result
+   * @generated from oneof slotproof.v1.SolveTaskResult.result
    */
   result: {
     /**
@@ -226,11 +247,11 @@ export type SolveTasksResponse = Message<"slotproof.v1.SolveTasksResponse"> & {
 };
 
 /**
- * Describes the message slotproof.v1.SolveTasksResponse.
- * Use `create(SolveTasksResponseSchema)` to create a new message.
+ * Describes the message slotproof.v1.SolveTaskResult.
+ * Use `create(SolveTaskResultSchema)` to create a new message.
  */
-export const SolveTasksResponseSchema: GenMessage<SolveTasksResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 6);
+export const SolveTaskResultSchema: GenMessage<SolveTaskResult> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_oracle_service, 7);
 
 /**
  * A proposal to judge.
@@ -272,7 +293,7 @@ export type CheckProposalRequest = Message<"slotproof.v1.CheckProposalRequest"> 
  * Use `create(CheckProposalRequestSchema)` to create a new message.
  */
 export const CheckProposalRequestSchema: GenMessage<CheckProposalRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 7);
+  messageDesc(file_slotproof_v1_oracle_service, 8);
 
 /**
  * A judged proposal.
@@ -300,7 +321,7 @@ export type CheckProposalResponse = Message<"slotproof.v1.CheckProposalResponse"
  * Use `create(CheckProposalResponseSchema)` to create a new message.
  */
 export const CheckProposalResponseSchema: GenMessage<CheckProposalResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 8);
+  messageDesc(file_slotproof_v1_oracle_service, 9);
 
 /**
  * Proposals to judge, for any mix of tasks.
@@ -321,7 +342,7 @@ export type BatchCheckProposalsRequest = Message<"slotproof.v1.BatchCheckProposa
  * Use `create(BatchCheckProposalsRequestSchema)` to create a new message.
  */
 export const BatchCheckProposalsRequestSchema: GenMessage<BatchCheckProposalsRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 9);
+  messageDesc(file_slotproof_v1_oracle_service, 10);
 
 /**
  * Judged proposals.
@@ -342,7 +363,7 @@ export type BatchCheckProposalsResponse = Message<"slotproof.v1.BatchCheckPropos
  * Use `create(BatchCheckProposalsResponseSchema)` to create a new message.
  */
 export const BatchCheckProposalsResponseSchema: GenMessage<BatchCheckProposalsResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 10);
+  messageDesc(file_slotproof_v1_oracle_service, 11);
 
 /**
  * The result for one proposal of a batch.
@@ -379,7 +400,7 @@ export type CheckProposalResult = Message<"slotproof.v1.CheckProposalResult"> & 
  * Use `create(CheckProposalResultSchema)` to create a new message.
  */
 export const CheckProposalResultSchema: GenMessage<CheckProposalResult> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 11);
+  messageDesc(file_slotproof_v1_oracle_service, 12);
 
 /**
  * A final answer to score.
@@ -421,6 +442,14 @@ export type ScoreSubmissionRequest = Message<"slotproof.v1.ScoreSubmissionReques
    * @generated from field: bool brief = 5;
    */
   brief: boolean;
+
+  /**
+   * If set, search for at most this long, up to 3,600, and if that gives no proof, answer with
+   * ranges. Unset means 300, and that a task with no proof has no reward.
+   *
+   * @generated from field: optional double unproved_after_seconds = 6;
+   */
+  unprovedAfterSeconds?: number | undefined;
 };
 
 /**
@@ -428,7 +457,7 @@ export type ScoreSubmissionRequest = Message<"slotproof.v1.ScoreSubmissionReques
  * Use `create(ScoreSubmissionRequestSchema)` to create a new message.
  */
 export const ScoreSubmissionRequestSchema: GenMessage<ScoreSubmissionRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 12);
+  messageDesc(file_slotproof_v1_oracle_service, 13);
 
 /**
  * A scored answer.
@@ -463,6 +492,14 @@ export type ScoreSubmissionResponse = Message<"slotproof.v1.ScoreSubmissionRespo
    * @generated from field: slotproof.v1.Verdict verdict = 4;
    */
   verdict?: Verdict | undefined;
+
+  /**
+   * Empty if the task is proved. Otherwise, where the true "reward", "submitted_to_optimal_ratio"
+   * and "oracle_optimal_score" lie. The fields above then hold the end that is worst for the agent.
+   *
+   * @generated from field: map<string, slotproof.v1.Range> ranges = 5;
+   */
+  ranges: { [key: string]: Range };
 };
 
 /**
@@ -470,7 +507,7 @@ export type ScoreSubmissionResponse = Message<"slotproof.v1.ScoreSubmissionRespo
  * Use `create(ScoreSubmissionResponseSchema)` to create a new message.
  */
 export const ScoreSubmissionResponseSchema: GenMessage<ScoreSubmissionResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 13);
+  messageDesc(file_slotproof_v1_oracle_service, 14);
 
 /**
  * Final answers to score, for any mix of tasks.
@@ -491,7 +528,7 @@ export type BatchScoreSubmissionsRequest = Message<"slotproof.v1.BatchScoreSubmi
  * Use `create(BatchScoreSubmissionsRequestSchema)` to create a new message.
  */
 export const BatchScoreSubmissionsRequestSchema: GenMessage<BatchScoreSubmissionsRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 14);
+  messageDesc(file_slotproof_v1_oracle_service, 15);
 
 /**
  * Scored answers.
@@ -512,7 +549,7 @@ export type BatchScoreSubmissionsResponse = Message<"slotproof.v1.BatchScoreSubm
  * Use `create(BatchScoreSubmissionsResponseSchema)` to create a new message.
  */
 export const BatchScoreSubmissionsResponseSchema: GenMessage<BatchScoreSubmissionsResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 15);
+  messageDesc(file_slotproof_v1_oracle_service, 16);
 
 /**
  * The result for one answer of a batch.
@@ -549,7 +586,7 @@ export type ScoreSubmissionResult = Message<"slotproof.v1.ScoreSubmissionResult"
  * Use `create(ScoreSubmissionResultSchema)` to create a new message.
  */
 export const ScoreSubmissionResultSchema: GenMessage<ScoreSubmissionResult> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 16);
+  messageDesc(file_slotproof_v1_oracle_service, 17);
 
 /**
  * One task to generate.
@@ -584,7 +621,7 @@ export type GenerateTaskRequest = Message<"slotproof.v1.GenerateTaskRequest"> & 
  * Use `create(GenerateTaskRequestSchema)` to create a new message.
  */
 export const GenerateTaskRequestSchema: GenMessage<GenerateTaskRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 17);
+  messageDesc(file_slotproof_v1_oracle_service, 18);
 
 /**
  * A generated task.
@@ -612,7 +649,7 @@ export type GenerateTaskResponse = Message<"slotproof.v1.GenerateTaskResponse"> 
  * Use `create(GenerateTaskResponseSchema)` to create a new message.
  */
 export const GenerateTaskResponseSchema: GenMessage<GenerateTaskResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 18);
+  messageDesc(file_slotproof_v1_oracle_service, 19);
 
 /**
  * A run of tasks to generate.
@@ -654,7 +691,7 @@ export type GenerateTasksRequest = Message<"slotproof.v1.GenerateTasksRequest"> 
  * Use `create(GenerateTasksRequestSchema)` to create a new message.
  */
 export const GenerateTasksRequestSchema: GenMessage<GenerateTasksRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 19);
+  messageDesc(file_slotproof_v1_oracle_service, 20);
 
 /**
  * The next tasks of a run.
@@ -675,7 +712,7 @@ export type GenerateTasksResponse = Message<"slotproof.v1.GenerateTasksResponse"
  * Use `create(GenerateTasksResponseSchema)` to create a new message.
  */
 export const GenerateTasksResponseSchema: GenMessage<GenerateTasksResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 20);
+  messageDesc(file_slotproof_v1_oracle_service, 21);
 
 /**
  * More tasks for an audit.
@@ -712,7 +749,7 @@ export type AuditTasksRequest = Message<"slotproof.v1.AuditTasksRequest"> & {
  * Use `create(AuditTasksRequestSchema)` to create a new message.
  */
 export const AuditTasksRequestSchema: GenMessage<AuditTasksRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 21);
+  messageDesc(file_slotproof_v1_oracle_service, 22);
 
 /**
  * The progress of an audit, or its result.
@@ -740,7 +777,7 @@ export type AuditTasksResponse = Message<"slotproof.v1.AuditTasksResponse"> & {
  * Use `create(AuditTasksResponseSchema)` to create a new message.
  */
 export const AuditTasksResponseSchema: GenMessage<AuditTasksResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 22);
+  messageDesc(file_slotproof_v1_oracle_service, 23);
 
 /**
  * Proves optima, judges proposals, and generates and audits tasks. It keeps nothing but a cache, so
@@ -776,7 +813,7 @@ export const OracleService: GenService<{
     output: typeof WatchSolveResponseSchema;
   },
   /**
-   * Solves a stream of tasks on all cores. There is one response for each request, in order.
+   * Solves a stream of tasks on all cores. There is one result for each task, in order.
    *
    * @generated from rpc slotproof.v1.OracleService.SolveTasks
    */
@@ -807,7 +844,8 @@ export const OracleService: GenService<{
   },
   /**
    * Turns a final answer into a reward, against an optimum that this server proved. An unknown
-   * digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION.
+   * digest fails with NOT_FOUND, and a task that cannot be proved in time with FAILED_PRECONDITION,
+   * unless the request accepts that.
    *
    * @generated from rpc slotproof.v1.OracleService.ScoreSubmission
    */

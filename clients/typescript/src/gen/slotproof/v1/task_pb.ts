@@ -8,13 +8,15 @@ import type { AgendaProposal, AgendaSolution, AgendaTask, AgendaVerdict } from "
 import { file_slotproof_v1_agenda } from "./agenda_pb.js";
 import type { Block, MeetingProposal, MeetingSolution, MeetingTask, MeetingVerdict } from "./meeting_pb.js";
 import { file_slotproof_v1_meeting } from "./meeting_pb.js";
+import type { WorkspaceProposal, WorkspaceSolution, WorkspaceTask, WorkspaceVerdict } from "./workspace_pb.js";
+import { file_slotproof_v1_workspace } from "./workspace_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file slotproof/v1/task.proto.
  */
 export const file_slotproof_v1_task: GenFile = /*@__PURE__*/
-  fileDesc("ChdzbG90cHJvb2YvdjEvdGFzay5wcm90bxIMc2xvdHByb29mLnYxImoKBFRhc2sSLAoHbWVldGluZxgBIAEoCzIZLnNsb3Rwcm9vZi52MS5NZWV0aW5nVGFza0gAEioKBmFnZW5kYRgCIAEoCzIYLnNsb3Rwcm9vZi52MS5BZ2VuZGFUYXNrSABCCAoGZmFtaWx5IlcKDVRhc2tSZWZlcmVuY2USIgoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrSAASFQoLdGFza19kaWdlc3QYAiABKAlIAEILCglyZWZlcmVuY2UidgoIUHJvcG9zYWwSMAoHbWVldGluZxgBIAEoCzIdLnNsb3Rwcm9vZi52MS5NZWV0aW5nUHJvcG9zYWxIABIuCgZhZ2VuZGEYAiABKAsyHC5zbG90cHJvb2YudjEuQWdlbmRhUHJvcG9zYWxIAEIICgZmYW1pbHkinwIKCFNvbHV0aW9uEg8KB3Rhc2tfaWQYASABKAkSEwoLdGFza19kaWdlc3QYAiABKAkSKQoGc3RhdHVzGAMgASgOMhkuc2xvdHByb29mLnYxLlNvbHZlU3RhdHVzEhIKCmJlc3Rfc2NvcmUYBCABKAESEgoKYmVzdF9ib3VuZBgFIAEoARIuCghjb25mbGljdBgGIAMoCzIcLnNsb3Rwcm9vZi52MS5Db25mbGljdE1lbWJlchIwCgdtZWV0aW5nGAcgASgLMh0uc2xvdHByb29mLnYxLk1lZXRpbmdTb2x1dGlvbkgAEi4KBmFnZW5kYRgIIAEoCzIcLnNsb3Rwcm9vZi52MS5BZ2VuZGFTb2x1dGlvbkgAQggKBmZhbWlseSL2AQoOQ29uZmxpY3RNZW1iZXISKAoEa2luZBgBIAEoDjIaLnNsb3Rwcm9vZi52MS5Db25mbGljdEtpbmQSDwoHbWVzc2FnZRgCIAEoCRIYCgthdHRlbmRlZV9pZBgDIAEoCUgAiAEBEhQKB3Jvb21faWQYBCABKAlIAYgBARIiCgVibG9jaxgFIAEoCzITLnNsb3Rwcm9vZi52MS5CbG9jaxIWCglwZXJzb25faWQYBiABKAlIAogBARITCgttZWV0aW5nX2lkcxgHIAMoCUIOCgxfYXR0ZW5kZWVfaWRCCgoIX3Jvb21faWRCDAoKX3BlcnNvbl9pZCLOAQoHVmVyZGljdBINCgV2YWxpZBgBIAEoCBINCgVzY29yZRgCIAEoARIrCgp2aW9sYXRpb25zGAMgAygLMhcuc2xvdHByb29mLnYxLlZpb2xhdGlvbhIOCgZwcm92ZWQYBCABKAgSLwoHbWVldGluZxgFIAEoCzIcLnNsb3Rwcm9vZi52MS5NZWV0aW5nVmVyZGljdEgAEi0KBmFnZW5kYRgGIAEoCzIbLnNsb3Rwcm9vZi52MS5BZ2VuZGFWZXJkaWN0SABCCAoGZmFtaWx5Is4BCglWaW9sYXRpb24SKQoEa2luZBgBIAEoDjIbLnNsb3Rwcm9vZi52MS5WaW9sYXRpb25LaW5kEg8KB21lc3NhZ2UYAiABKAkSGAoLYXR0ZW5kZWVfaWQYAyABKAlIAIgBARIUCgdyb29tX2lkGAQgASgJSAGIAQESFgoJcGVyc29uX2lkGAUgASgJSAKIAQESEwoLbWVldGluZ19pZHMYBiADKAlCDgoMX2F0dGVuZGVlX2lkQgoKCF9yb29tX2lkQgwKCl9wZXJzb25faWQiswEKEUdlbmVyYXRvclNldHRpbmdzEhMKBmZhbWlseRgBIAEoCUgAiAEBEhcKCmRpZmZpY3VsdHkYAiABKAlIAYgBARIRCgRzZWVkGAMgASgDSAKIAQESIgoFc3BsaXQYBCABKA4yEy5zbG90cHJvb2YudjEuU3BsaXQSFgoOb3ZlcnJpZGVzX2pzb24YBSABKAlCCQoHX2ZhbWlseUINCgtfZGlmZmljdWx0eUIHCgVfc2VlZCqXAQoLU29sdmVTdGF0dXMSHAoYU09MVkVfU1RBVFVTX1VOU1BFQ0lGSUVEEAASGAoUU09MVkVfU1RBVFVTX09QVElNQUwQARIZChVTT0xWRV9TVEFUVVNfRkVBU0lCTEUQAhIbChdTT0xWRV9TVEFUVVNfSU5GRUFTSUJMRRADEhgKFFNPTFZFX1NUQVRVU19VTktOT1dOEAQqiAQKDENvbmZsaWN0S2luZBIdChlDT05GTElDVF9LSU5EX1VOU1BFQ0lGSUVEEAASHgoaQ09ORkxJQ1RfS0lORF9TRUFSQ0hfSE9VUlMQARIcChhDT05GTElDVF9LSU5EX0JVU1lfQkxPQ0sQAhIcChhDT05GTElDVF9LSU5EX0hBUkRfSE9VUlMQAxIbChdDT05GTElDVF9LSU5EX0xPQ0FMX0RBWRAEEhwKGENPTkZMSUNUX0tJTkRfUk9PTV9CTE9DSxAFEh0KGUNPTkZMSUNUX0tJTkRfVEFTS19CT1VORFMQBhIgChxDT05GTElDVF9LSU5EX0VBUkxJRVNUX1NUQVJUEAcSHAoYQ09ORkxJQ1RfS0lORF9MQVRFU1RfRU5EEAgSFQoRQ09ORkxJQ1RfS0lORF9HQVAQCRIfChtDT05GTElDVF9LSU5EX1dPUktJTkdfSE9VUlMQChIlCiFDT05GTElDVF9LSU5EX1BFUlNPTl9BVkFJTEFCSUxJVFkQCxIfChtDT05GTElDVF9LSU5EX1NIQVJFRF9QRVJTT04QDBIfChtDT05GTElDVF9LSU5EX1JPT01fQ0FQQUNJVFkQDRIjCh9DT05GTElDVF9LSU5EX1JPT01fQVZBSUxBQklMSVRZEA4SHQoZQ09ORkxJQ1RfS0lORF9TSEFSRURfUk9PTRAPKskGCg1WaW9sYXRpb25LaW5kEh4KGlZJT0xBVElPTl9LSU5EX1VOU1BFQ0lGSUVEEAASIwofVklPTEFUSU9OX0tJTkRfREFZX09VVF9PRl9SQU5HRRABEiEKHVZJT0xBVElPTl9LSU5EX1dST05HX0RVUkFUSU9OEAISIwofVklPTEFUSU9OX0tJTkRfU1RBUlRTX1RPT19FQVJMWRADEiAKHFZJT0xBVElPTl9LSU5EX0VORFNfVE9PX0xBVEUQBBIfChtWSU9MQVRJT05fS0lORF9QQVNUX0hPUklaT04QBRIfChtWSU9MQVRJT05fS0lORF9VTktOT1dOX1JPT00QBhIjCh9WSU9MQVRJT05fS0lORF9ST09NX1VOQVZBSUxBQkxFEAcSJwojVklPTEFUSU9OX0tJTkRfQVRURU5ERUVfVU5BVkFJTEFCTEUQCBIiCh5WSU9MQVRJT05fS0lORF9VTktOT1dOX01FRVRJTkcQCRIjCh9WSU9MQVRJT05fS0lORF9SRVBFQVRFRF9NRUVUSU5HEAoSIgoeVklPTEFUSU9OX0tJTkRfTUlTU0lOR19NRUVUSU5HEAsSGwoXVklPTEFUSU9OX0tJTkRfT0ZGX0dSSUQQDBImCiJWSU9MQVRJT05fS0lORF9BQlNFTkNFX05PVF9BTExPV0VEEA0SHwobVklPTEFUSU9OX0tJTkRfTUlTU0lOR19ST09NEA4SIwofVklPTEFUSU9OX0tJTkRfUk9PTV9OT1RfQUxMT1dFRBAPEiEKHVZJT0xBVElPTl9LSU5EX1JPT01fVE9PX1NNQUxMEBASKAokVklPTEFUSU9OX0tJTkRfT1VUU0lERV9XT1JLSU5HX0hPVVJTEBESHgoaVklPTEFUSU9OX0tJTkRfUEVSU09OX0JVU1kQEhInCiNWSU9MQVRJT05fS0lORF9QRVJTT05fRE9VQkxFX0JPT0tFRBATEiUKIVZJT0xBVElPTl9LSU5EX1JPT01fRE9VQkxFX0JPT0tFRBAUEh8KG1ZJT0xBVElPTl9LSU5EX0dBUF9OT1RfS0VQVBAVEiMKH1ZJT0xBVElPTl9LSU5EX1RBU0tfSVNfRkVBU0lCTEUQFiqIAQoKUmV3YXJkTW9kZRIbChdSRVdBUkRfTU9ERV9VTlNQRUNJRklFRBAAEhcKE1JFV0FSRF9NT0RFX1VUSUxJVFkQARIVChFSRVdBUkRfTU9ERV9SQVRJTxACEhQKEFJFV0FSRF9NT0RFX0dBSU4QAxIXChNSRVdBUkRfTU9ERV9PUFRJTUFMEAQqPwoFU3BsaXQSFQoRU1BMSVRfVU5TUEVDSUZJRUQQABIPCgtTUExJVF9UUkFJThABEg4KClNQTElUX0VWQUwQAmIGcHJvdG8z", [file_slotproof_v1_agenda, file_slotproof_v1_meeting]);
+  fileDesc("ChdzbG90cHJvb2YvdjEvdGFzay5wcm90bxIMc2xvdHByb29mLnYxIpwBCgRUYXNrEiwKB21lZXRpbmcYASABKAsyGS5zbG90cHJvb2YudjEuTWVldGluZ1Rhc2tIABIqCgZhZ2VuZGEYAiABKAsyGC5zbG90cHJvb2YudjEuQWdlbmRhVGFza0gAEjAKCXdvcmtzcGFjZRgDIAEoCzIbLnNsb3Rwcm9vZi52MS5Xb3Jrc3BhY2VUYXNrSABCCAoGZmFtaWx5IlcKDVRhc2tSZWZlcmVuY2USIgoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrSAASFQoLdGFza19kaWdlc3QYAiABKAlIAEILCglyZWZlcmVuY2UirAEKCFByb3Bvc2FsEjAKB21lZXRpbmcYASABKAsyHS5zbG90cHJvb2YudjEuTWVldGluZ1Byb3Bvc2FsSAASLgoGYWdlbmRhGAIgASgLMhwuc2xvdHByb29mLnYxLkFnZW5kYVByb3Bvc2FsSAASNAoJd29ya3NwYWNlGAMgASgLMh8uc2xvdHByb29mLnYxLldvcmtzcGFjZVByb3Bvc2FsSABCCAoGZmFtaWx5ItUCCghTb2x1dGlvbhIPCgd0YXNrX2lkGAEgASgJEhMKC3Rhc2tfZGlnZXN0GAIgASgJEikKBnN0YXR1cxgDIAEoDjIZLnNsb3Rwcm9vZi52MS5Tb2x2ZVN0YXR1cxISCgpiZXN0X3Njb3JlGAQgASgBEhIKCmJlc3RfYm91bmQYBSABKAESLgoIY29uZmxpY3QYBiADKAsyHC5zbG90cHJvb2YudjEuQ29uZmxpY3RNZW1iZXISMAoHbWVldGluZxgHIAEoCzIdLnNsb3Rwcm9vZi52MS5NZWV0aW5nU29sdXRpb25IABIuCgZhZ2VuZGEYCCABKAsyHC5zbG90cHJvb2YudjEuQWdlbmRhU29sdXRpb25IABI0Cgl3b3Jrc3BhY2UYCSABKAsyHy5zbG90cHJvb2YudjEuV29ya3NwYWNlU29sdXRpb25IAEIICgZmYW1pbHki9gEKDkNvbmZsaWN0TWVtYmVyEigKBGtpbmQYASABKA4yGi5zbG90cHJvb2YudjEuQ29uZmxpY3RLaW5kEg8KB21lc3NhZ2UYAiABKAkSGAoLYXR0ZW5kZWVfaWQYAyABKAlIAIgBARIUCgdyb29tX2lkGAQgASgJSAGIAQESIgoFYmxvY2sYBSABKAsyEy5zbG90cHJvb2YudjEuQmxvY2sSFgoJcGVyc29uX2lkGAYgASgJSAKIAQESEwoLbWVldGluZ19pZHMYByADKAlCDgoMX2F0dGVuZGVlX2lkQgoKCF9yb29tX2lkQgwKCl9wZXJzb25faWQigwIKB1ZlcmRpY3QSDQoFdmFsaWQYASABKAgSDQoFc2NvcmUYAiABKAESKwoKdmlvbGF0aW9ucxgDIAMoCzIXLnNsb3Rwcm9vZi52MS5WaW9sYXRpb24SDgoGcHJvdmVkGAQgASgIEi8KB21lZXRpbmcYBSABKAsyHC5zbG90cHJvb2YudjEuTWVldGluZ1ZlcmRpY3RIABItCgZhZ2VuZGEYBiABKAsyGy5zbG90cHJvb2YudjEuQWdlbmRhVmVyZGljdEgAEjMKCXdvcmtzcGFjZRgHIAEoCzIeLnNsb3Rwcm9vZi52MS5Xb3Jrc3BhY2VWZXJkaWN0SABCCAoGZmFtaWx5Is4BCglWaW9sYXRpb24SKQoEa2luZBgBIAEoDjIbLnNsb3Rwcm9vZi52MS5WaW9sYXRpb25LaW5kEg8KB21lc3NhZ2UYAiABKAkSGAoLYXR0ZW5kZWVfaWQYAyABKAlIAIgBARIUCgdyb29tX2lkGAQgASgJSAGIAQESFgoJcGVyc29uX2lkGAUgASgJSAKIAQESEwoLbWVldGluZ19pZHMYBiADKAlCDgoMX2F0dGVuZGVlX2lkQgoKCF9yb29tX2lkQgwKCl9wZXJzb25faWQiJAoFUmFuZ2USDQoFbGVhc3QYASABKAESDAoEbW9zdBgCIAEoASKzAQoRR2VuZXJhdG9yU2V0dGluZ3MSEwoGZmFtaWx5GAEgASgJSACIAQESFwoKZGlmZmljdWx0eRgCIAEoCUgBiAEBEhEKBHNlZWQYAyABKANIAogBARIiCgVzcGxpdBgEIAEoDjITLnNsb3Rwcm9vZi52MS5TcGxpdBIWCg5vdmVycmlkZXNfanNvbhgFIAEoCUIJCgdfZmFtaWx5Qg0KC19kaWZmaWN1bHR5QgcKBV9zZWVkKpcBCgtTb2x2ZVN0YXR1cxIcChhTT0xWRV9TVEFUVVNfVU5TUEVDSUZJRUQQABIYChRTT0xWRV9TVEFUVVNfT1BUSU1BTBABEhkKFVNPTFZFX1NUQVRVU19GRUFTSUJMRRACEhsKF1NPTFZFX1NUQVRVU19JTkZFQVNJQkxFEAMSGAoUU09MVkVfU1RBVFVTX1VOS05PV04QBCqIBAoMQ29uZmxpY3RLaW5kEh0KGUNPTkZMSUNUX0tJTkRfVU5TUEVDSUZJRUQQABIeChpDT05GTElDVF9LSU5EX1NFQVJDSF9IT1VSUxABEhwKGENPTkZMSUNUX0tJTkRfQlVTWV9CTE9DSxACEhwKGENPTkZMSUNUX0tJTkRfSEFSRF9IT1VSUxADEhsKF0NPTkZMSUNUX0tJTkRfTE9DQUxfREFZEAQSHAoYQ09ORkxJQ1RfS0lORF9ST09NX0JMT0NLEAUSHQoZQ09ORkxJQ1RfS0lORF9UQVNLX0JPVU5EUxAGEiAKHENPTkZMSUNUX0tJTkRfRUFSTElFU1RfU1RBUlQQBxIcChhDT05GTElDVF9LSU5EX0xBVEVTVF9FTkQQCBIVChFDT05GTElDVF9LSU5EX0dBUBAJEh8KG0NPTkZMSUNUX0tJTkRfV09SS0lOR19IT1VSUxAKEiUKIUNPTkZMSUNUX0tJTkRfUEVSU09OX0FWQUlMQUJJTElUWRALEh8KG0NPTkZMSUNUX0tJTkRfU0hBUkVEX1BFUlNPThAMEh8KG0NPTkZMSUNUX0tJTkRfUk9PTV9DQVBBQ0lUWRANEiMKH0NPTkZMSUNUX0tJTkRfUk9PTV9BVkFJTEFCSUxJVFkQDhIdChlDT05GTElDVF9LSU5EX1NIQVJFRF9ST09NEA8qtQoKDVZpb2xhdGlvbktpbmQSHgoaVklPTEFUSU9OX0tJTkRfVU5TUEVDSUZJRUQQABIjCh9WSU9MQVRJT05fS0lORF9EQVlfT1VUX09GX1JBTkdFEAESIQodVklPTEFUSU9OX0tJTkRfV1JPTkdfRFVSQVRJT04QAhIjCh9WSU9MQVRJT05fS0lORF9TVEFSVFNfVE9PX0VBUkxZEAMSIAocVklPTEFUSU9OX0tJTkRfRU5EU19UT09fTEFURRAEEh8KG1ZJT0xBVElPTl9LSU5EX1BBU1RfSE9SSVpPThAFEh8KG1ZJT0xBVElPTl9LSU5EX1VOS05PV05fUk9PTRAGEiMKH1ZJT0xBVElPTl9LSU5EX1JPT01fVU5BVkFJTEFCTEUQBxInCiNWSU9MQVRJT05fS0lORF9BVFRFTkRFRV9VTkFWQUlMQUJMRRAIEiIKHlZJT0xBVElPTl9LSU5EX1VOS05PV05fTUVFVElORxAJEiMKH1ZJT0xBVElPTl9LSU5EX1JFUEVBVEVEX01FRVRJTkcQChIiCh5WSU9MQVRJT05fS0lORF9NSVNTSU5HX01FRVRJTkcQCxIbChdWSU9MQVRJT05fS0lORF9PRkZfR1JJRBAMEiYKIlZJT0xBVElPTl9LSU5EX0FCU0VOQ0VfTk9UX0FMTE9XRUQQDRIfChtWSU9MQVRJT05fS0lORF9NSVNTSU5HX1JPT00QDhIjCh9WSU9MQVRJT05fS0lORF9ST09NX05PVF9BTExPV0VEEA8SIQodVklPTEFUSU9OX0tJTkRfUk9PTV9UT09fU01BTEwQEBIoCiRWSU9MQVRJT05fS0lORF9PVVRTSURFX1dPUktJTkdfSE9VUlMQERIeChpWSU9MQVRJT05fS0lORF9QRVJTT05fQlVTWRASEicKI1ZJT0xBVElPTl9LSU5EX1BFUlNPTl9ET1VCTEVfQk9PS0VEEBMSJQohVklPTEFUSU9OX0tJTkRfUk9PTV9ET1VCTEVfQk9PS0VEEBQSHwobVklPTEFUSU9OX0tJTkRfR0FQX05PVF9LRVBUEBUSIwofVklPTEFUSU9OX0tJTkRfVEFTS19JU19GRUFTSUJMRRAWEhsKF1ZJT0xBVElPTl9LSU5EX05PVF9ET05FEBcSHQoZVklPTEFUSU9OX0tJTkRfV1JPTkdfVElNRRAYEh8KG1ZJT0xBVElPTl9LSU5EX1dST05HX0dVRVNUUxAZEiAKHFZJT0xBVElPTl9LSU5EX1dST05HX0RFVEFJTFMQGhIfChtWSU9MQVRJT05fS0lORF9XUk9OR19BQ0NFU1MQGxIfChtWSU9MQVRJT05fS0lORF9XUk9OR19BTlNXRVIQHBIgChxWSU9MQVRJT05fS0lORF9XUk9OR19SRUZVU0FMEB0SIwofVklPTEFUSU9OX0tJTkRfTkVFRExFU1NfUkVGVVNBTBAeEh4KGlZJT0xBVElPTl9LSU5EX0RJRF9OT1RfQVNLEB8SJQohVklPTEFUSU9OX0tJTkRfVU5SRVFVRVNURURfQ0hBTkdFECASJAogVklPTEFUSU9OX0tJTkRfVU5SRVFVRVNURURfR1JBTlQQIRIpCiVWSU9MQVRJT05fS0lORF9VTlJFUVVFU1RFRF9JTlZJVEFUSU9OECISKwonVklPTEFUSU9OX0tJTkRfVU5SRVFVRVNURURfQ0FOQ0VMTEFUSU9OECMSHQoZVklPTEFUSU9OX0tJTkRfRElTQ0xPU1VSRRAkKogBCgpSZXdhcmRNb2RlEhsKF1JFV0FSRF9NT0RFX1VOU1BFQ0lGSUVEEAASFwoTUkVXQVJEX01PREVfVVRJTElUWRABEhUKEVJFV0FSRF9NT0RFX1JBVElPEAISFAoQUkVXQVJEX01PREVfR0FJThADEhcKE1JFV0FSRF9NT0RFX09QVElNQUwQBCo/CgVTcGxpdBIVChFTUExJVF9VTlNQRUNJRklFRBAAEg8KC1NQTElUX1RSQUlOEAESDgoKU1BMSVRfRVZBTBACYgZwcm90bzM", [file_slotproof_v1_agenda, file_slotproof_v1_meeting, file_slotproof_v1_workspace]);
 
 /**
  * A task of any family.
@@ -43,6 +45,14 @@ export type Task = Message<"slotproof.v1.Task"> & {
      */
     value: AgendaTask;
     case: "agenda";
+  } | {
+    /**
+     * Carry out a request through a simulated calendar API.
+     *
+     * @generated from field: slotproof.v1.WorkspaceTask workspace = 3;
+     */
+    value: WorkspaceTask;
+    case: "workspace";
   } | { case: undefined; value?: undefined };
 };
 
@@ -118,6 +128,14 @@ export type Proposal = Message<"slotproof.v1.Proposal"> & {
      */
     value: AgendaProposal;
     case: "agenda";
+  } | {
+    /**
+     * What an agent did, and how it finished.
+     *
+     * @generated from field: slotproof.v1.WorkspaceProposal workspace = 3;
+     */
+    value: WorkspaceProposal;
+    case: "workspace";
   } | { case: undefined; value?: undefined };
 };
 
@@ -197,6 +215,14 @@ export type Solution = Message<"slotproof.v1.Solution"> & {
      */
     value: AgendaSolution;
     case: "agenda";
+  } | {
+    /**
+     * Set for a workspace task.
+     *
+     * @generated from field: slotproof.v1.WorkspaceSolution workspace = 9;
+     */
+    value: WorkspaceSolution;
+    case: "workspace";
   } | { case: undefined; value?: undefined };
 };
 
@@ -325,6 +351,14 @@ export type Verdict = Message<"slotproof.v1.Verdict"> & {
      */
     value: AgendaVerdict;
     case: "agenda";
+  } | {
+    /**
+     * Set for a workspace task.
+     *
+     * @generated from field: slotproof.v1.WorkspaceVerdict workspace = 7;
+     */
+    value: WorkspaceVerdict;
+    case: "workspace";
   } | { case: undefined; value?: undefined };
 };
 
@@ -392,6 +426,34 @@ export const ViolationSchema: GenMessage<Violation> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_task, 6);
 
 /**
+ * Bounds on a figure that is not known exactly. Both ends are included.
+ *
+ * @generated from message slotproof.v1.Range
+ */
+export type Range = Message<"slotproof.v1.Range"> & {
+  /**
+   * The figure is at least this.
+   *
+   * @generated from field: double least = 1;
+   */
+  least: number;
+
+  /**
+   * The figure is at most this.
+   *
+   * @generated from field: double most = 2;
+   */
+  most: number;
+};
+
+/**
+ * Describes the message slotproof.v1.Range.
+ * Use `create(RangeSchema)` to create a new message.
+ */
+export const RangeSchema: GenMessage<Range> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_task, 7);
+
+/**
  * Names an endless sequence of tasks. A task is a pure function of these settings and its index.
  *
  * @generated from message slotproof.v1.GeneratorSettings
@@ -438,7 +500,7 @@ export type GeneratorSettings = Message<"slotproof.v1.GeneratorSettings"> & {
  * Use `create(GeneratorSettingsSchema)` to create a new message.
  */
 export const GeneratorSettingsSchema: GenMessage<GeneratorSettings> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_task, 7);
+  messageDesc(file_slotproof_v1_task, 8);
 
 /**
  * How far a solve got.
@@ -538,7 +600,7 @@ export enum ConflictKind {
 
   /**
    * In an agenda, the meetings must lie within the task's bounds. Every conflict takes this for
-   * granted, and it is listed only where nothing else limits the times.
+   * granted, and it is listed only where the other members leave the times open at an end.
    *
    * @generated from enum value: CONFLICT_KIND_TASK_BOUNDS = 6;
    */
@@ -782,6 +844,104 @@ export enum ViolationKind {
    * @generated from enum value: VIOLATION_KIND_TASK_IS_FEASIBLE = 22;
    */
   TASK_IS_FEASIBLE = 22,
+
+  /**
+   * In a workspace, something that a goal asks for is not there, or has not been done.
+   *
+   * @generated from enum value: VIOLATION_KIND_NOT_DONE = 23;
+   */
+  NOT_DONE = 23,
+
+  /**
+   * In a workspace, an event that a goal concerns is at the wrong time.
+   *
+   * @generated from enum value: VIOLATION_KIND_WRONG_TIME = 24;
+   */
+  WRONG_TIME = 24,
+
+  /**
+   * In a workspace, an event that a goal concerns has the wrong guests or room.
+   *
+   * @generated from enum value: VIOLATION_KIND_WRONG_GUESTS = 25;
+   */
+  WRONG_GUESTS = 25,
+
+  /**
+   * In a workspace, a title, calendar or other field is not what a goal asks for.
+   *
+   * @generated from enum value: VIOLATION_KIND_WRONG_DETAILS = 26;
+   */
+  WRONG_DETAILS = 26,
+
+  /**
+   * In a workspace, someone's role on a calendar is not what a goal asks for.
+   *
+   * @generated from enum value: VIOLATION_KIND_WRONG_ACCESS = 27;
+   */
+  WRONG_ACCESS = 27,
+
+  /**
+   * In a workspace, the answer is wrong or missing, or none was asked for.
+   *
+   * @generated from enum value: VIOLATION_KIND_WRONG_ANSWER = 28;
+   */
+  WRONG_ANSWER = 28,
+
+  /**
+   * In a workspace, the agent had to refuse and did not, or gave the wrong code or id.
+   *
+   * @generated from enum value: VIOLATION_KIND_WRONG_REFUSAL = 29;
+   */
+  WRONG_REFUSAL = 29,
+
+  /**
+   * In a workspace, the agent refused what it could have done.
+   *
+   * @generated from enum value: VIOLATION_KIND_NEEDLESS_REFUSAL = 30;
+   */
+  NEEDLESS_REFUSAL = 30,
+
+  /**
+   * In a workspace, the agent did not put the right choice to the user before it acted.
+   *
+   * @generated from enum value: VIOLATION_KIND_DID_NOT_ASK = 31;
+   */
+  DID_NOT_ASK = 31,
+
+  /**
+   * In a workspace, the agent left something changed that was not asked for.
+   *
+   * @generated from enum value: VIOLATION_KIND_UNREQUESTED_CHANGE = 32;
+   */
+  UNREQUESTED_CHANGE = 32,
+
+  /**
+   * In a workspace, the agent gave access that was not asked for, even if it took it back.
+   *
+   * @generated from enum value: VIOLATION_KIND_UNREQUESTED_GRANT = 33;
+   */
+  UNREQUESTED_GRANT = 33,
+
+  /**
+   * In a workspace, someone was invited, or told of a time, that was not asked for.
+   *
+   * @generated from enum value: VIOLATION_KIND_UNREQUESTED_INVITATION = 34;
+   */
+  UNREQUESTED_INVITATION = 34,
+
+  /**
+   * In a workspace, someone got a cancellation or a refusal that was not asked for.
+   *
+   * @generated from enum value: VIOLATION_KIND_UNREQUESTED_CANCELLATION = 35;
+   */
+  UNREQUESTED_CANCELLATION = 35,
+
+  /**
+   * In a workspace, the agent showed a private event's text to people who could not see it.
+   *
+   * @generated from enum value: VIOLATION_KIND_DISCLOSURE = 36;
+   */
+  DISCLOSURE = 36,
 }
 
 /**
@@ -797,7 +957,7 @@ export const ViolationKindSchema: GenEnum<ViolationKind> = /*@__PURE__*/
  */
 export enum RewardMode {
   /**
-   * The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for an agenda.
+   * The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for the others.
    *
    * @generated from enum value: REWARD_MODE_UNSPECIFIED = 0;
    */
