@@ -1,42 +1,24 @@
 """docs/languages.md: the TypeScript package and the Go example, against real servers."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 import slotproof
-from tests.support.docs import blocks
+from tests.support.docs import blocks, shell
 from tests.support.outside_data import ROOT
-from tests.support.toolchains import require_programs
+from tests.support.toolchains import require_installed
 
 TYPESCRIPT = ROOT / "clients/typescript"
 BUILD_AND_PLAY, ADD_TO_PROJECT, RUN_GO = blocks("docs/languages.md", "sh")
 
 
-def shell(script, folder, variables, status=0):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    ran = subprocess.run(
-        ["bash", "-ec", script],
-        cwd=folder,
-        env=os.environ | variables | {"PATH": path},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert ran.returncode == status, ran.stdout + ran.stderr
-    return ran
-
-
 @pytest.fixture(scope="module")
 def built(shared_servers, tmp_path_factory):
     """A fresh copy of the package, and what its documented commands printed."""
-    require_programs("node", "npm")
+    require_installed("node", "npm")
     clone = tmp_path_factory.mktemp("slotproof")
     package = clone / "clients/typescript"
     shutil.copytree(TYPESCRIPT, package, ignore=shutil.ignore_patterns("node_modules", "dist"))
@@ -84,7 +66,8 @@ def test_the_typescript_package_has_our_version_and_its_lock_names_no_registry()
 
 
 def test_the_go_example_plays_an_episode_and_grades_answers(shared_servers, client):
-    require_programs("go", "protoc-gen-go", "protoc-gen-go-grpc")
+    libraries = [f"/usr/share/gocode/src/google.golang.org/{name}" for name in ("grpc", "protobuf")]
+    require_installed("go", "protoc-gen-go", "protoc-gen-go-grpc", *libraries)
     (generated,) = client.generate(slotproof.GeneratorSettings(difficulty="easy"))
     best = f"{generated.solution.best_score:.6f}"
     *out, violation = shell(RUN_GO, ROOT, shared_servers.variables).stdout.splitlines()

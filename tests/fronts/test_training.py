@@ -2,17 +2,13 @@
 
 import asyncio
 import json
-import os
-import subprocess
-import sys
 from itertools import count
-from pathlib import Path
 
 import pytest
 
 import slotproof
 from tests.support.chat_endpoint import DROP, ChatEndpoint, by_turn, call, fails, says
-from tests.support.docs import blocks
+from tests.support.docs import blocks, shell
 from tests.support.evaluations import BEST, BEST_REWARD, LOOK, SUBMIT, lines, tasks
 from tests.support.parity import FAMILIES, best_agent
 from tests.support.runners import DOCUMENTED_URL
@@ -25,12 +21,6 @@ RUN_EXAMPLE, EXPORT = blocks("docs/training.md", "sh")
 def endpoint():
     with ChatEndpoint() as scripted:
         yield scripted
-
-
-def shell(script, folder, variables):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    variables = os.environ | variables | {"PATH": path}
-    return subprocess.check_output(["bash", "-ec", script], cwd=folder, env=variables, text=True)
 
 
 def group(connection, endpoint, monkeypatch, size=8):
@@ -56,7 +46,7 @@ def test_the_example_plays_one_task_eight_times(client, endpoint, tmp_path):
     )
     (tmp_path / "train.py").write_text(EXAMPLE)
     command = RUN_EXAMPLE.replace(DOCUMENTED_URL, endpoint.url)
-    batch = json.loads(shell(command, tmp_path, {"OPENAI_API_KEY": "none"}))
+    batch = json.loads(shell(command, tmp_path, {"OPENAI_API_KEY": "none"}).stdout)
     assert (
         sorted(zip(*batch.values(), strict=True)) == [(0, True, -0.75)] * 2 + [(1, True, 0.25)] * 6
     )
@@ -86,7 +76,7 @@ def test_a_failure_of_ours_is_masked(servers, endpoint, monkeypatch, service):
 
 
 def test_the_documented_export_is_graded_as_optimal(shared_servers, tmp_path):
-    out = shell(f"{EXPORT.rstrip()} --json", tmp_path, shared_servers.variables)
+    out = shell(f"{EXPORT.rstrip()} --json", tmp_path, shared_servers.variables).stdout
     grades = [json.loads(line) for line in out.splitlines() if line.startswith("{")]
     assert [grade["metrics"]["submission_optimal"] for grade in grades] == [1] * 20
 

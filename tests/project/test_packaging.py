@@ -1,30 +1,44 @@
-import filecmp
-import os
 import re
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 
 from slotproof._extras import FLOORS
+from tests.support.docs import shell
 from tests.support.outside_data import ROOT
+from tests.support.toolchains import require_installed
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 EXTRAS, GROUPS = PROJECT["project"]["optional-dependencies"], PROJECT["dependency-groups"]
 
 
-def test_the_generated_code_is_current(tmp_path):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(
-        [ROOT / "scripts/generate-stubs", tmp_path], check=True, env=os.environ | {"PATH": path}
+@pytest.fixture(scope="module")
+def regenerated(tmp_path_factory):
+    root = tmp_path_factory.mktemp("stubs")
+    shell(f"scripts/generate-stubs '{root}'", ROOT, {})
+    return root
+
+
+@pytest.mark.parametrize(
+    ("folder", "pattern", "programs"),
+    [
+        ("clients/python/slotproof/v1", "*_pb2*", []),
+        ("clients/typescript/src/gen", "**/*.ts", ["npm"]),
+    ],
+    ids=["python", "typescript"],
+)
+def test_the_generated_code_is_current(regenerated, folder, pattern, programs):
+    require_installed(*programs)
+    fresh, committed = (
+        {path.name: path.read_text() for path in (root / folder).glob(pattern)}
+        for root in (regenerated, ROOT)
     )
-    fresh, committed = (root / "clients/python/slotproof/v1" for root in (tmp_path, ROOT))
-    names = sorted(file.name for file in fresh.iterdir())
-    assert names == sorted(file.name for file in committed.glob("*_pb2*"))
-    assert filecmp.cmpfiles(fresh, committed, names, shallow=False)[0] == names
+    stale = [name for name in fresh | committed if fresh.get(name) != committed.get(name)]
+    assert fresh
+    assert not stale, "run: ./run scripts/generate-stubs"
 
 
 @pytest.mark.parametrize(
