@@ -100,6 +100,8 @@ class Scripts:
             opened = await client.create_episode(generator, index=index)
             handle = await client.join(opened.token)
             agent = built_in_agent(best_agent(family))
-            await agent(Rollout(handle, opened.token, family, Random(0), client.solve))
+            (generated,) = [each async for each in client.generate(generator, start=index)]
+            intent = getattr(generated.task, "intent", None)
+            await agent(Rollout(handle, opened.token, family, Random(0), client.solve, intent))
             episode = await client.get_episode(opened.episode_id, include_turns=True)
         return [(c.tool, json.loads(c.arguments)) for turn in episode.turns for c in turn.calls]
