@@ -123,7 +123,7 @@ def test_openenv_validates_the_server_and_the_manifest(reader):
     assert [criterion["passed"] for criterion in report["criteria"]] == [True] * 6
     assert (report["mode"], report["standard_profile"]) == ("simulation", "openenv-http/1.x")
     assert re.search(r"PASS\s+static.manifest", out), out
-    assert f"\nversion: {slotproof.__version__}\n" in (ROOT / "openenv.yaml").read_text()
+    assert f"\nversion: {slotproof.__version__}\n" in (ROOT / "env/openenv.yaml").read_text()
 
 
 @pytest.mark.frameworks

@@ -12,6 +12,7 @@ import pytest
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from slotproof import Client, Tool
+from slotproof._cli.exam_command import _base_url
 from tests.support.commands import EXECUTABLE, Commands
 from tests.support.frameworks import run_in
 from tests.support.http_front import HttpFront
@@ -114,6 +115,19 @@ def test_an_exams_url_opens_its_own_episode_without_the_operators_token(front, t
     few = cli("exam", "open", line, "--json")
     assert few.json["url"] == f"{front.url}/mcp/{few.json['token']}"
     assert "--max-turns auto" in few.err
+
+
+@pytest.mark.parametrize(
+    ("http", "env", "url"),
+    [
+        ("0.0.0.0:8000", "exams.internal:50052", "http://exams.internal:8000"),
+        ("[::]:8000", "[::1]:50052", "http://[::1]:8000"),
+        ("0.0.0.0:8000", "unix:/run/env.sock", "http://localhost:8000"),
+        ("127.0.0.2:8000", "localhost:50052", "http://127.0.0.2:8000"),
+    ],
+)
+def test_an_exams_url_never_names_every_interface(http, env, url):
+    assert _base_url(http, env) == url
 
 
 def test_a_url_serves_nothing_but_its_episode_and_survives_rubbish(front):

@@ -4,6 +4,7 @@ import json
 
 import jsonschema
 import pytest
+from websockets.exceptions import InvalidStatus
 
 from slotproof import Client, GeneratorSettings, MCPAction, MCPEnvClient, SlotproofError
 from tests.support.http_front import LIST_TOOLS, call
@@ -131,6 +132,27 @@ def test_plain_http_plays_an_episode_by_its_session_id(front):
     assert front.episode(states[1]["episode_id"]).end_reason == "abandoned"
     assert "no session" in front.post("/step", other | {"action": LOOK}, status=404)["detail"]
     assert "action: is missing" in front.post("/step", LOOK, status=422)["detail"]
+
+
+def test_a_socket_joins_a_session_and_leaves_it_open(front):
+    session = front.post("/reset", SLOPED)["metadata"]
+    path = f"/ws?session_id={session['session_id']}"
+    with front.socket(path) as socket:
+        socket.ask("step", LOOK)
+    with front.socket(path) as socket:
+        assert socket.ask("step", SUBMIT)["reward"] == pytest.approx(0.6)
+    with pytest.raises(InvalidStatus, match="404"), front.socket(path + "0"):
+        pass
+
+
+def test_a_step_with_no_session_gets_a_sandbox_of_its_own_and_is_told_so(front):
+    before = front.running_episodes()
+    alone = front.post("/step", {"action": call("calendars_list")})
+    assert alone["observation"]["tool_result"]["items"]
+    assert "send the session_id" in alone["metadata"]["warning"]
+    tools = front.post("/mcp", rpc("tools/list"))["result"]["tools"]
+    assert "calendars_list" in [tool["name"] for tool in tools]
+    assert front.running_episodes() == before
 
 
 def test_json_rpc_reaches_the_episode_of_its_socket_and_leaves_the_reward_to_a_step(front):

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from grpc import StatusCode
-
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._errors import SlotproofError
 from slotproof._models.episodes import Episode, OpenedEpisode, Tool
@@ -15,8 +13,9 @@ from slotproof._wire.episodes import decode_reply, decode_tool, recorded_call
 from slotproof.v1 import episode_pb2
 from slotproof.v1.episode_service_pb2 import TakeTurnRequest
 
-# An agent can cause these, and must not be able to turn a reward of 0 into none.
-_THE_CALLERS_FAULT = (StatusCode.INVALID_ARGUMENT, StatusCode.RESOURCE_EXHAUSTED)
+# The service refuses far shorter text, and alike at any length. Sent whole, it could break gRPC's
+# limit, and an agent could so turn its reward of 0 into our failure.
+_MOST_CHARACTERS = 2**20
 
 
 class Briefing(NamedTuple):
@@ -47,10 +46,10 @@ class Seat:
         return Briefing(response.prompt, tools, response.done)
 
     async def call(self, tool: str, arguments: object) -> Answer:
+        call = recorded_call(tool[:_MOST_CHARACTERS], arguments)
+        call.arguments_json = call.arguments_json[:_MOST_CHARACTERS]
         request = TakeTurnRequest(
-            request_id=secrets.token_hex(16),
-            episode_token=self.token,
-            calls=[recorded_call(tool, arguments)],
+            request_id=secrets.token_hex(16), episode_token=self.token, calls=[call]
         )
         # The failed turn may have been stored. Under its old id, it is not charged twice.
         failed, self._unanswered = self._unanswered, None
@@ -66,9 +65,8 @@ class Seat:
     def _noting_outages(self, turn: TakeTurnRequest | None = None) -> Iterator[None]:
         try:
             yield
-        except SlotproofError as error:
-            if error.code not in _THE_CALLERS_FAULT:
-                self._interrupted, self._unanswered = True, turn or self._unanswered
+        except SlotproofError:
+            self._interrupted, self._unanswered = True, turn or self._unanswered
             raise
 
 

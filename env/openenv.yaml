@@ -1,3 +1,4 @@
+# Not at the top, because the validator refuses a folder with symbolic links, such as node_modules.
 # Slotproof has no ASGI module or image to launch: run `slotproof serve --http 127.0.0.1:8000`.
 spec_version: 1
 name: slotproof
