@@ -30,10 +30,11 @@ _OUTLINE = Outline(
         "midday": "each meeting near noon on its preferred date",
         "greedy": "each meeting at its best free start",
         "greedy_checks": "the best of its checks of greedy schedules",
+        "single_moves": "first fit, improved one meeting at a time",
     },
     flags={
         "fails_criteria": "a criterion of the preset is not met",
-        "first_fit_optimal": "first fit is already optimal, so gain is all or nothing",
+        "baseline_optimal": "the baseline of gain is optimal, so gain is all or nothing",
         "needs_no_planning": f"greedy comes within {1 - _NEARLY_OPTIMAL:.0%} of the optimum",
         "plainly_infeasible": "some meeting has no start even before any two clash",
         "unsocial_hours": "the optimum has a required attendee outside "
@@ -43,14 +44,14 @@ _OUTLINE = Outline(
         "meetings": "meetings to place",
         "people": "people",
         "starts_per_meeting": "a meeting's possible starts, before any two clash",
-        "first_fit_share": "the share of the optimum at which gain is 0",
+        "baseline_share": "the share of the optimum at which gain is 0",
     },
     axes={"day": "day", "hour": "starting hour for the first attendee"},
     criteria=(
         *("crunch_size_range", "meeting_count_range"),
         *("min_best_score", "max_first_fit_ratio", "max_greedy_ratio"),
     ),
-    remedy="The hard and expert presets cap greedy with max_greedy_ratio; lower is harder.",
+    remedy="Of the presets, hard and expert leave the most to learn.",
     reward_mode=task_pb2.REWARD_MODE_GAIN,
     placed="meetings",
 )
@@ -92,12 +93,12 @@ class AgendaAuditor:
             axes = positions.axes()
             flags |= {
                 "fails_criteria": _fails_criteria(task, generator, best, scores),
-                "first_fit_optimal": optimum.baseline >= best - AGENDA_TIE,
+                "baseline_optimal": optimum.baseline >= best - AGENDA_TIE,
                 "needs_no_planning": scores["greedy"] > _NEARLY_OPTIMAL * best + AGENDA_TIE,
                 "unsocial_hours": positions.are_unsocial(),
             }
         if best > 0:
-            distributions["first_fit_share"] = optimum.baseline / best
+            distributions["baseline_share"] = optimum.baseline / best
         return Findings(
             essence, scores, flags=flags, distributions=distributions, axes=axes, rewards=rewards
         )

@@ -119,7 +119,7 @@ def run(options: argparse.Namespace) -> int:
         _print_for_people(summary, source)
     for error, count in summary["errors"].items():
         note(f"slotproof: in {counted(count, 'episode')}: {error}")
-    if model and summary["mean"].get("tool_calls") == 0:
+    if model and summary["mean"].get("tool_calls") == 0 < summary["mean"]["turns_used"]:
         note("slotproof: the model made no tool call; check that the server has tool calls enabled")
     if chat_data and not options.tasks and settings.generator.split == "eval":
         note("slotproof: these tasks are of the eval split; for training data, add --split train")
