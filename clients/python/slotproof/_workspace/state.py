@@ -17,7 +17,6 @@ from slotproof._workspace.recurrence import (
     occurrence_of,
     original_start,
     series_of,
-    start_in_id,
 )
 from slotproof._zones import zone_named
 
@@ -134,9 +133,8 @@ class Workspace:
         calendar = self.calendar(calendar_id)
         if calendar is None:
             return "none"
-        scopes = {"default", f"user:{email}", f"domain:{email.partition('@')[2]}"}
-        scopes.update(f"group:{team}" for team in self.base.teams_of.get(email, ()))
-        return strongest(rule.role for rule in calendar.acl if rule.scope in scopes)
+        scopes = self.base.scopes_covering(email)
+        return strongest([rule.role for rule in calendar.acl if rule.scope in scopes])
 
     def subscription(self, calendar_id: str) -> Subscription | None:
         """The entry in the user's calendar list, which lasts while they have any access."""
@@ -220,11 +218,10 @@ class Workspace:
         if event.start_date:
             calendar = self.calendar(calendar_id or event.calendar_id)
             zone = zone_named((calendar and calendar.time_zone) or self.world.time_zone)
-        starts, changed = [first], set()
+        starts: Iterable[datetime] = [first]
         if event.recurrence:
             slack = _DAY if zone else timedelta()
-            starts = series_of(event).between(start - length - slack, end + slack)
-            changed = {start_in_id(each.event_id) for each in self.exceptions(event.event_id)}
+            starts = series_of(event).each_between(start - length - slack, end + slack)
         for nominal in starts:
             begins, ends = nominal, nominal + length
             if zone:
@@ -233,7 +230,7 @@ class Workspace:
                 continue
             if not event.recurrence:
                 yield Occurrence(begins, ends, event)
-            elif nominal not in changed:
+            elif self.stored(occurrence_id(event, nominal)) is None:
                 yield Occurrence(begins, ends, event, nominal)
 
     def busy(
