@@ -7,13 +7,13 @@ import pytest
 
 from tests.support import runners
 from tests.support.chat_endpoint import ChatEndpoint
-from tests.support.frameworks import run_in
 from tests.support.servers import Servers
 
 pytestmark = pytest.mark.frameworks
 
 PLAIN = {"INSPECT_LOG_FORMAT": "json", "INSPECT_DISPLAY": "none"}
 BAD_OPTIONS = {
+    "token": {},
     "difficulty": {"difficulty": "hardd"},
     "max_turns": {"max_turn": 3},
     "attendees": {"generator_overrides": {"attendees": 3}},
@@ -137,7 +137,7 @@ def test_no_episode_is_left_open(runs):
 
 
 @pytest.mark.parametrize("name", BAD_OPTIONS)
-def test_a_bad_option_is_named_before_any_sample(runs, name):
+def test_a_bad_option_or_token_is_named_before_any_sample(runs, name):
     assert runs.exits[name].startswith("slotproof: ")
     assert name in runs.exits[name]
     assert not runs.models.requests(name)
@@ -151,13 +151,3 @@ def test_the_documented_command_shares_one_pair_of_services(tmp_path):
     assert [(s["explanation"], s["value"]["turns_used"]) for s in scores] == [("max_turns", 4)] * 4
     assert len({score["metadata"]["task_id"] for score in scores}) == 2
     assert {r.messages[0]["content"].count('{"attendee_id"') for r in endpoint.requests} == {3}
-
-
-def test_a_wrong_token_stops_the_run(shared_servers, tmp_path):
-    variables = shared_servers.variables | {"SLOTPROOF_TOKEN": "wrong", "LOCAL_API_KEY": "none"}
-    with ChatEndpoint() as endpoint:
-        command = arguments("any", endpoint.url, {})
-        ran = run_in("inspect", "inspect", *command, cwd=tmp_path, variables=variables, status=1)
-    assert "token" in ran.err
-    assert "Traceback" not in ran.err
-    assert not endpoint.requests

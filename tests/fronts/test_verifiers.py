@@ -7,15 +7,15 @@ import pytest
 
 from slotproof._cli.settings import _AllSettings
 from tests.support import runners
-from tests.support.chat_endpoint import ChatEndpoint
+from tests.support.chat_endpoint import ChatEndpoint, fails, in_order
 from tests.support.evaluations import lines
-from tests.support.frameworks import run_in
 from tests.support.servers import Servers
 
 pytestmark = pytest.mark.frameworks
 
 LOCAL = {"OPENAI_API_KEY": "none", "PRIME_API_KEY": "", "PRIME_RUNS_MODE": "disabled"}
 BAD_FLAGS = {
+    "token": [],
     "difficulty": ["--env.taskset.difficulty", "hardd"],
     "max_turns": ["--env.taskset.max-turns", "0"],
     "attendees": ["--env.taskset.generator-overrides", '{"attendees": 3}'],
@@ -37,7 +37,7 @@ def arguments(name, url, options):
             "--no-rich",
             "-o",
             ".",
-            "--run.dir",
+            "--run.name",
             name,
         ),
         *("--client.base-url", url, "--client.api-key-var", "OPENAI_API_KEY", *flags),
@@ -50,9 +50,13 @@ def runs(scripts, tmp_path_factory):
     (folder / "system.txt").write_text("Be brief.")
     with ChatEndpoint() as endpoint, Servers(folder) as servers:
         models = runners.Models(endpoint, scripts, servers.start_both())
+        (submit,) = runners.responses([[models.meeting.late_call]])
+        models.add_answering("resumed", in_order(fails(403), submit))
         given = {name: arguments(name, endpoint.url, o) for name, o in models.options.items()}
         given["limited"] += ["--env.agent.max-turns", "2"]
         given["messy"] += ["--env.taskset.system-prompt", "system.txt"]
+        given["resuming"] = [*given["resumed"], "--resume"]
+        given["no_oracle"] = given.pop("no_oracle")
         others = BAD_FLAGS | {
             "dry": ["--dry-run"],
             "null": ["--dry-run", "--env.agent.harness.id", "null"],
@@ -131,12 +135,17 @@ def test_a_failure_is_an_error_and_no_reward(runs, name, cause):
     assert cause in trace["errors"][-1]["message"]
 
 
+def test_resuming_plays_a_failed_rollout_again(runs):
+    assert len(runs.models.requests("resumed")) == 2
+    assert runs.trace("resumed")["rewards"]["reward"]["score"] == runs.models.meeting.episode.reward
+
+
 def test_no_episode_is_left_open(runs):
     assert {each.outcome for each in runs.stored.values()} == {"finished", "truncated", "failed"}
 
 
 @pytest.mark.parametrize("name", BAD_FLAGS)
-def test_a_bad_option_is_named_before_any_rollout(runs, name):
+def test_a_bad_option_or_token_is_named_before_any_rollout(runs, name):
     assert runs.exits[name].startswith("slotproof: ")
     assert name in runs.exits[name]
     assert not runs.models.requests(name)
@@ -166,13 +175,3 @@ def test_the_documented_command_shares_one_pair_of_services(tmp_path):
     ] * 4
     assert len({result["task_id"] for result in results}) == 2
     assert {r.messages[0]["content"].count('{"attendee_id"') for r in endpoint.requests} == {3}
-
-
-def test_a_wrong_token_stops_the_run(shared_servers, tmp_path):
-    variables = shared_servers.variables | LOCAL | {"SLOTPROOF_TOKEN": "wrong"}
-    with ChatEndpoint() as endpoint:
-        command = arguments("any", endpoint.url, {})
-        ran = run_in("verifiers", "vf-eval", *command, cwd=tmp_path, variables=variables, status=1)
-    assert "token" in ran.err
-    assert "Traceback" not in ran.err
-    assert not endpoint.requests

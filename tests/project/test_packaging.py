@@ -2,10 +2,12 @@ import re
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
 
 import pytest
 from packaging.requirements import Requirement
 
+from slotproof import SlotproofError
 from slotproof._extras import FLOORS
 from tests.support.docs import shell
 from tests.support.outside_data import ROOT
@@ -71,3 +73,12 @@ def test_importing_the_client_loads_no_solver_and_no_service():
     assert not {"ortools", "numpy", "slotproof_oracle", "slotproof_env"} & set(
         loaded.stdout.split()
     )
+
+
+@pytest.mark.parametrize(
+    ("extra", "module"),
+    [("verifiers", "slotproof_verifiers"), ("inspect", "slotproof._runners.inspect_tasks")],
+)
+def test_a_runner_that_is_missing_gets_its_install_command(extra, module):
+    with pytest.raises(SlotproofError, match=re.escape(f"pip install '.[{extra}]'")):
+        import_module(module)

@@ -34,11 +34,12 @@ MESSY_TURNS = [
 
 # Importing a runner takes far longer than a run, so one process makes all the runs.
 _DRIVER = """
-import json, sys
+import json, os, sys
 from {module} import main
-exits = {{}}
+exits, token = {{}}, os.environ["SLOTPROOF_TOKEN"]
 for name, arguments in json.load(sys.stdin).items():
     sys.argv[1:] = arguments
+    os.environ["SLOTPROOF_TOKEN"] = "wrong" if name == "token" else token
     try:
         exits[name] = main()
     except SystemExit as stop:
@@ -48,7 +49,10 @@ open("exits.json", "w").write(json.dumps(exits))
 
 
 def run_all(framework, module, runs, folder, variables):
-    """Calls the runner's entry point on each list of arguments, and returns how each exited."""
+    """Calls the runner's entry point on each list of arguments, and returns how each exited.
+
+    The run named "token" has a wrong one.
+    """
     driver = _DRIVER.format(module=module)
     run_in(
         framework, "python", "-c", driver, cwd=folder, variables=variables, stdin=json.dumps(runs)
@@ -83,20 +87,23 @@ class Models:
         self.add("limited", script, look, look, submit)
         self.add("overflow", script, look, overflow)
         self.add("oversized", script, look, *responses([[("a", "{}")] * (MAX_CALLS_IN_TURN + 1)]))
-        self.add("denied", script)
-        self._scripts["denied"] = in_order(look, fails(403))
-        self.add("down_too_long", script)
-        self.options["down_too_long"]["idle_timeout_seconds"] = 1
-        self._scripts["down_too_long"] = lambda request: (
-            fails(503) if request.at < self.requests("down_too_long")[0].at + 1.1 else submit
-        )
+        self.add_answering("denied", in_order(look, fails(403)))
+
+        def down_at_first(request):
+            return fails(503) if request.at < self.requests("down_too_long")[0].at + 1.1 else submit
+
+        self.add_answering("down_too_long", down_at_first, idle_timeout_seconds=1)
         # No run after this one has an oracle.
-        self.add("no_oracle", script)
-        self._scripts["no_oracle"] = lambda _: (servers.oracle.stop(), submit)[1]
+        self.add_answering("no_oracle", lambda _: (servers.oracle.stop(), submit)[1])
 
     def add(self, name, script, *answers):
         self._scripts[name] = by_turn(*answers)
         self.options[name] = script.options | {"start": script.index, "num_eval": 1}
+
+    def add_answering(self, name, answer, **options):
+        self.add(name, self.meeting)
+        self._scripts[name] = answer
+        self.options[name] |= options
 
     def requests(self, name):
         return [each for each in self._endpoint.requests if each.body["model"] == name]

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from typing import Any
 
 from grpc import StatusCode
@@ -24,7 +25,6 @@ from slotproof._runs.evaluation import with_true_ending
 from slotproof._runs.records import episode_record
 
 _starting = threading.Lock()
-_started: list[Endpoints] = []
 
 
 class Assignment(Model):
@@ -101,13 +101,14 @@ async def discard(episode_id: str) -> None:
 def _endpoints() -> Endpoints:
     """The services that the variables name, or else private ones that end with this process."""
     with _starting:
-        if not _started:
-            services = private_services(
-                oracle=os.environ.get(ORACLE_VARIABLE),
-                env=os.environ.get(ENV_VARIABLE),
-                token=operator_token(),
-                with_oracle=False,
-            )
-            atexit.register((stack := ExitStack()).close)
-            _started.append(stack.enter_context(services))
-        return _started[0]
+        return _start(
+            os.environ.get(ORACLE_VARIABLE), os.environ.get(ENV_VARIABLE), operator_token()
+        )
+
+
+@cache
+def _start(oracle: str | None, env: str | None, token: str | None) -> Endpoints:
+    atexit.register((stack := ExitStack()).close)
+    return stack.enter_context(
+        private_services(oracle=oracle, env=env, token=token, with_oracle=False)
+    )
