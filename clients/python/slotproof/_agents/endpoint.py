@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import re
+import ssl
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, unquote
@@ -41,6 +42,9 @@ class Endpoint:
             secrets += [basic, url.username, url.password, *login]
         long_enough = {secret for secret in secrets if secret and len(secret) >= _SHORTEST_SECRET}
         self._secrets = sorted(long_enough, key=len, reverse=True)
+        is_here = is_local(f"{url.hostname}:0")
+        # Loading the trusted certificates is slow, and under verifiers each rollout gets here.
+        is_plain = is_here and url.scheme == "http"
         self._client = openai.AsyncOpenAI(
             base_url=self.url,
             # The client demands a key, even for an endpoint that does not.
@@ -49,9 +53,10 @@ class Endpoint:
             default_query=query,
             max_retries=0,
             timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
-            # A proxy has no business with this machine's own ports.
             http_client=openai.DefaultAsyncHttpxClient(
-                mounts={f"all://{host}": None} if is_local(f"{url.hostname}:0") else None
+                # A proxy has no business with this machine's own ports.
+                mounts={f"all://{host}": None} if is_here else None,
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
             ),
         )
 
