@@ -2,13 +2,7 @@
 
 import asyncio
 import json
-import os
 import re
-import shlex
-import signal
-import subprocess
-import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import mcp
@@ -17,58 +11,10 @@ from mcp.client.stdio import StdioServerParameters
 
 import slotproof
 from slotproof import MCPAction, MCPEnvClient
-from tests.support.docs import blocks
+from tests.support.docs import PATH, blocks, serving
 from tests.support.frameworks import run_in
 from tests.support.outside_data import ROOT
 from tests.support.parity import ENDINGS, FAMILIES
-
-PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-
-class Reader:
-    """Follows a page, with free ports in place of its own."""
-
-    def __init__(self, folder, addresses):
-        self.folder, self.addresses = folder, addresses
-        self.url = f"http://{addresses['http']}"
-
-    def adapt(self, text):
-        text = text.replace("127.0.0.1:8000", self.addresses["http"])
-        return text.replace("127.0.0.1:50052", self.addresses["env"])
-
-    def run(self, program, text):
-        ran = subprocess.run(
-            [program, "-ec" if program == "bash" else "-c", self.adapt(text)],
-            cwd=self.folder,
-            env=os.environ | {"PATH": PATH},
-            capture_output=True,
-            text=True,
-        )
-        assert ran.returncode == 0, ran.stderr
-        return ran.stdout
-
-
-@contextmanager
-def serving(command, folder):
-    command = command.strip().replace(":8000", ":0") + " --listen 127.0.0.1:0 --oracle 127.0.0.1:0"
-    with (
-        open(folder / "serve.log", "w") as log,
-        subprocess.Popen(
-            ["env", f"PATH={PATH}", *shlex.split(command)],
-            cwd=folder,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            text=True,
-        ) as serve,
-    ):
-        try:
-            yield Reader(folder, dict(serve.stdout.readline().split() for _ in range(3)))
-        finally:
-            serve.send_signal(signal.SIGINT)
-    assert serve.returncode == 0
-    logged = [json.loads(line) for line in (folder / "serve.log").read_text().splitlines()]
-    assert {line["level"] for line in logged} == {"info"}
-
 
 SERVE, CURL, VALIDATE = blocks("docs/openenv.md", "sh")
 GENERIC_CLIENT, SMALL_CLIENT = blocks("docs/openenv.md", "python")

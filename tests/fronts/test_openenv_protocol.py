@@ -111,6 +111,10 @@ def test_openenvs_own_actions_classify_a_refusal(front):
         for arguments in ("{not json", [1], {"day_index": float("nan")}, {"a": "\ud800"}):
             assert error_type("submit_window", arguments) == "invalid_args"
         state = socket.state()
+
+        socket.ask("reset")
+        by_alias = error_type("get_event", {"calendarId": "primary", "eventId": "nothing"})
+        assert by_alias == "execution_error"
     assert (state["episode_id"], state["step_count"]) == ("mine", 8)
     assert front.episode(state["service_episode_id"]).metrics["turns_used"] == 8
 

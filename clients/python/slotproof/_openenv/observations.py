@@ -21,12 +21,12 @@ def of_listing(action: Action, tools: Sequence[Tool]) -> Json:
     return {"tools": tools} if action.type else _SUCCESS | {"tools_list": tools}
 
 
-def of_call(action: Action, answer: Answer, tools: Sequence[Tool]) -> Json:
+def of_call(action: Action, answer: Answer) -> Json:
     reply = answer.reply
     message = None if reply["ok"] else reply["message"]
     if action.action_type:
         return _SUCCESS | {"success": reply["ok"], "error_message": message, "tool_result": reply}
-    error = None if reply["ok"] else {"error_type": _error_type(reply, tools), "message": message}
+    error = None if reply["ok"] else {"error_type": _error_type(reply), "message": message}
     return {"tool_name": reply["tool"], "result": tool_result(answer), "error": error}
 
 
@@ -39,7 +39,8 @@ def tool_result(answer: Answer) -> Json:
     }
 
 
-def _error_type(reply: Json, tools: Sequence[Tool]) -> str:
-    if reply["error_type"] == "not_found" and all(tool.name != reply["tool"] for tool in tools):
+def _error_type(reply: Json) -> str:
+    # The list of tools cannot tell, as the service also answers to aliases.
+    if reply["message"].startswith("There is no tool "):
         return "tool_not_found"
     return "invalid_args" if reply["error_type"] in _BAD_ARGUMENTS else "execution_error"

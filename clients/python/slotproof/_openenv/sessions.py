@@ -30,7 +30,6 @@ _CLOSED_AT_ONCE = 64
 class _Play:
     seat: OwnedSeat
     label: str | None
-    tools: tuple[Tool, ...] = ()
     steps: int = 0
     rewarded: bool = False
 
@@ -55,7 +54,7 @@ class Session:
                 raise SlotproofError(StatusCode.FAILED_PRECONDITION, message)
             if action.is_call:
                 answer = await play.seat.call(action.tool_name or "", action.arguments)
-                observation, done = observations.of_call(action, answer, play.tools), answer.done
+                observation, done = observations.of_call(action, answer), answer.done
             else:
                 _, tools, done = await play.seat.briefing()
                 observation = observations.of_listing(action, tools)
@@ -65,7 +64,8 @@ class Session:
 
     async def tools(self) -> tuple[Tool, ...]:
         async with self._lock:
-            return (await self._play_or_sandbox()).tools
+            play = await self._play_or_sandbox()
+            return (await play.seat.briefing()).tools
 
     async def call(self, tool: str, arguments: object) -> Answer:
         """A call outside a step, which leaves the reward to the state or to the next step."""
@@ -107,7 +107,7 @@ class Session:
             raise
         # Only now, so that a reset that fails leaves the earlier episode as it was.
         await self._end(failed=False)
-        play.tools, self._play = briefing.tools, play
+        self._play = play
         return _result(observations.of_reset(briefing), None, briefing.done)
 
     async def _play_or_sandbox(self) -> _Play:
