@@ -207,6 +207,14 @@ def test_stdio_survives_rubbish_and_a_signal_ends_the_episode_and_its_services(s
     wait_until(lambda: not any(child.is_running() for child in children), "the services end")
 
 
+def test_a_host_that_stops_reading_abandons_the_episode(cli):
+    host = Host(cli)
+    host.process.stdout.close()
+    host.write(b'{"jsonrpc": "2.0", "id": 2, "method": "tools/list"}')
+    host.process.wait(60)
+    assert host.finish()[1:] == ("a", "abandoned", 0)
+
+
 def test_an_outage_on_stdio_is_a_protocol_error_and_leaves_no_reward(servers, tmp_path):
     host = Host(Commands(tmp_path, servers.start_both().variables))
     servers.env.stop()

@@ -15,7 +15,7 @@ from slotproof._cli.settings import (
     advise_on_turns,
     read_settings,
 )
-from slotproof._cli.sources import add_tasks_argument, task_source
+from slotproof._cli.sources import task_source
 from slotproof._cli.terminal import note
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._client.seat import OwnedSeat
@@ -30,7 +30,9 @@ from slotproof._runs.records import episode_record, transcript_fields
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_tasks_argument(parser, optional=True)
+    parser.add_argument(
+        "tasks", metavar="TASKS", nargs="?", help="a file of tasks (default: generate)"
+    )
     parser.add_argument(
         "-o", dest="output", metavar="FILE", help="append the result and the transcript as a line"
     )

@@ -32,6 +32,9 @@ class _Input(anyio.AsyncFile[str]):
 
 
 async def serve_stdio(server: Server[Any]) -> None:
-    """Until the input ends."""
-    async with stdio_server(_Input()) as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+    """Until the host closes either pipe."""
+    try:
+        async with stdio_server(_Input()) as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+    except* BrokenPipeError:
+        pass
