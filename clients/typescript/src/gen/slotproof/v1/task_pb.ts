@@ -881,7 +881,7 @@ export enum ViolationKind {
   WRONG_ACCESS = 27,
 
   /**
-   * In a workspace, the answer is wrong or missing, or none was asked for.
+   * In a workspace, the answer is wrong or missing.
    *
    * @generated from enum value: VIOLATION_KIND_WRONG_ANSWER = 28;
    */
