@@ -19,7 +19,7 @@ from slotproof import AsyncAgentHandle, AsyncClient, GeneratorSettings
 _SANDBOX = GeneratorSettings(family="workspace", overrides={"sandbox": True})
 _EPISODES = 32
 _DAYS = 12
-_REPEATS = 5
+_REPEATS = 3
 _SOCKETS = 1_000
 
 _Call = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
