@@ -23,6 +23,7 @@ _PARTS = (
     "agenda_techniques",
     "agenda_presets",
     "workspace_speed",
+    "http_front",
 )
 
 

@@ -1,30 +1,68 @@
-import filecmp
-import os
 import re
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
+from importlib import import_module
 
+import pytest
+from packaging.requirements import Requirement
+
+from slotproof import SlotproofError
+from slotproof._extras import FLOORS
+from tests.support.docs import shell
 from tests.support.outside_data import ROOT
+from tests.support.toolchains import require_installed
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+EXTRAS, GROUPS = PROJECT["project"]["optional-dependencies"], PROJECT["dependency-groups"]
 
 
-def test_the_generated_code_is_current(tmp_path):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(
-        [ROOT / "scripts/generate-stubs", tmp_path], check=True, env=os.environ | {"PATH": path}
+@pytest.fixture(scope="module")
+def regenerated(tmp_path_factory):
+    root = tmp_path_factory.mktemp("stubs")
+    shell(f"scripts/generate-stubs '{root}'", ROOT, {})
+    return root
+
+
+@pytest.mark.parametrize(
+    ("folder", "pattern", "programs"),
+    [
+        ("clients/python/slotproof/v1", "*_pb2*", []),
+        ("clients/typescript/src/gen", "**/*.ts", ["npm"]),
+    ],
+    ids=["python", "typescript"],
+)
+def test_the_generated_code_is_current(regenerated, folder, pattern, programs):
+    require_installed(*programs)
+    fresh, committed = (
+        {path.name: path.read_text() for path in (root / folder).glob(pattern)}
+        for root in (regenerated, ROOT)
     )
-    fresh, committed = (root / "clients/python/slotproof/v1" for root in (tmp_path, ROOT))
-    names = sorted(file.name for file in fresh.iterdir())
-    assert names == sorted(file.name for file in committed.glob("*_pb2*"))
-    assert filecmp.cmpfiles(fresh, committed, names, shallow=False)[0] == names
+    stale = [name for name in fresh | committed if fresh.get(name) != committed.get(name)]
+    assert fresh
+    assert not stale, "run: ./run scripts/generate-stubs"
 
 
-def test_the_lock_pins_every_dependency():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    wanted = [*project["project"]["dependencies"], *project["dependency-groups"]["dev"]]
-    pinned = re.findall(r"^([\w-]+)==", (ROOT / "requirements.lock").read_text(), re.MULTILINE)
-    assert {re.match(r"[\w-]+", requirement)[0] for requirement in wanted} <= set(pinned)
+@pytest.mark.parametrize(
+    ("lock", "also"),
+    [
+        ("requirements.lock", [*GROUPS["dev"], *EXTRAS["mcp"]]),
+        ("locks/openenv.lock", GROUPS["openenv"]),
+        ("locks/verifiers.lock", EXTRAS["verifiers"]),
+        ("locks/inspect.lock", EXTRAS["inspect"]),
+    ],
+)
+def test_each_lock_meets_every_requirement_and_names_no_host(lock, also):
+    text = (ROOT / lock).read_text()
+    pinned = dict(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
+    for wanted in map(Requirement, [*PROJECT["project"]["dependencies"], *also]):
+        assert pinned[wanted.name] in wanted.specifier, wanted
+    assert "://" not in text
+
+
+def test_each_extra_has_the_floor_that_its_message_names():
+    declared = {extra: requirements[0].split(",")[0] for extra, requirements in EXTRAS.items()}
+    assert declared == {extra: ">=".join(floor) for extra, floor in FLOORS.items()}
 
 
 def test_importing_the_client_loads_no_solver_and_no_service():
@@ -35,3 +73,12 @@ def test_importing_the_client_loads_no_solver_and_no_service():
     assert not {"ortools", "numpy", "slotproof_oracle", "slotproof_env"} & set(
         loaded.stdout.split()
     )
+
+
+@pytest.mark.parametrize(
+    ("extra", "module"),
+    [("verifiers", "slotproof_verifiers"), ("inspect", "slotproof._runners.inspect_tasks")],
+)
+def test_a_runner_that_is_missing_gets_its_install_command(extra, module):
+    with pytest.raises(SlotproofError, match=re.escape(f"pip install '.[{extra}]'")):
+        import_module(module)

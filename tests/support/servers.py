@@ -19,20 +19,20 @@ def wait_until(condition, what, seconds=60):
 
 
 class Service:
-    def __init__(self, name, arguments, log_path, token):
+    def __init__(self, name, arguments, log_path, token, python):
         self.log_path = log_path
         with open(log_path, "ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "slotproof", "serve", name, *arguments],
+                [python, "-P", "-m", "slotproof", "serve", name, *arguments],
                 env=os.environ | ({"SLOTPROOF_TOKEN": token} if token else {}),
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
             )
         with self.process.stdout as output:
-            announcement = output.readline().split()
-        assert announcement, log_path.read_text()
-        self.address = announcement[1]
+            lines = [output.readline().split() for _ in range(1 + ("--http" in arguments))]
+        assert all(lines), log_path.read_text()
+        self.address, self.http_address = lines[0][1], dict(lines).get("http")
 
     def logs(self):
         return [json.loads(line) for line in self.log_path.read_text().splitlines()]
@@ -43,8 +43,8 @@ class Service:
 
 
 class Servers:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, python=sys.executable):
+        self.folder, self._python = folder, python
         self.store = folder / "episodes.db"
         self.token = TOKEN
         self.oracle = self.env = None
@@ -67,13 +67,13 @@ class Servers:
         self.oracle = self._start("oracle", self.oracle, *arguments)
         return self.oracle
 
-    def start_env(self):
-        self.env = self.start_env_replica(self.env)
+    def start_env(self, *arguments):
+        self.env = self.start_env_replica(self.env, *arguments)
         return self.env
 
-    def start_env_replica(self, in_place_of=None):
-        arguments = ["--oracle", self.oracle.address, "--store", f"sqlite:///{self.store}"]
-        return self._start("env", in_place_of, *arguments)
+    def start_env_replica(self, in_place_of=None, *arguments):
+        shared = ["--oracle", self.oracle.address, "--store", f"sqlite:///{self.store}"]
+        return self._start("env", in_place_of, *shared, *arguments)
 
     @property
     def connection(self):
@@ -88,6 +88,7 @@ class Servers:
 
     def _start(self, name, previous, *arguments):
         listen = ["--listen", previous.address if previous else "127.0.0.1:0"]
-        service = Service(name, [*listen, *arguments], self.folder / f"{name}.log", self.token)
+        log_path = self.folder / f"{name}.log"
+        service = Service(name, [*listen, *arguments], log_path, self.token, self._python)
         self._started.append(service)
         return service

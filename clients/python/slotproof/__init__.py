@@ -58,6 +58,8 @@ if TYPE_CHECKING:
     from slotproof._models.workspace_answers import WorkspaceProposal as WorkspaceProposal
     from slotproof._models.workspace_answers import WorkspaceSolution as WorkspaceSolution
     from slotproof._models.workspace_answers import WorkspaceVerdict as WorkspaceVerdict
+    from slotproof._openenv.client import MCPAction as MCPAction
+    from slotproof._openenv.client import MCPEnvClient as MCPEnvClient
 
 __version__ = "0.1.0"
 
@@ -103,6 +105,7 @@ _EXPORTS = {
     "_models.results": ("ConflictMember", "Score", "SolveProgress", "Violation"),
     "_models.workspace": ("WorkspaceTask",),
     "_models.workspace_answers": ("WorkspaceProposal", "WorkspaceSolution", "WorkspaceVerdict"),
+    "_openenv.client": ("MCPAction", "MCPEnvClient"),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

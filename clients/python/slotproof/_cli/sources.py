@@ -40,6 +40,11 @@ class TaskSource:
     _settings: Settings
     _stored: Spool[tuple[Task, EpisodeSettings]] | None = None
 
+    def first_stored(self) -> tuple[Task, EpisodeSettings]:
+        """A file's first chosen task, which needs no service."""
+        task, stored = next(iter(self._stored or ()))
+        return task, self._settings.over(stored)
+
     def has_family(self, family: str) -> bool:
         if self._stored is None:
             return self._settings.generator.family == family
