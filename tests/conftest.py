@@ -21,6 +21,14 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share fixtures, and those of the fronts share what they install."""
+    for item in items:
+        together = item.path.parent if item.path.parent.name == "fronts" else item.path
+        item.add_marker(pytest.mark.xdist_group(f"{together.parent.name}-{together.stem}"))
+
+
 @pytest.fixture(scope="session")
 def shared_servers(tmp_path_factory):
     """One pair of real services, for all tests that do not stop or reconfigure them."""

@@ -599,8 +599,8 @@ export enum ConflictKind {
   ROOM_BLOCK = 5,
 
   /**
-   * In an agenda, the meetings must lie within the task's bounds. Every conflict takes this for
-   * granted, and it is listed only where the other members leave the times open at an end.
+   * In an agenda, the meetings must lie within the task's bounds and start on its steps. Every
+   * conflict takes this for granted, and it is listed where the conflict may depend on it.
    *
    * @generated from enum value: CONFLICT_KIND_TASK_BOUNDS = 6;
    */
