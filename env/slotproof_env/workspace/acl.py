@@ -6,8 +6,7 @@ from pydantic import ValidationError
 
 from slotproof._models.base import Flag, Label
 from slotproof._models.workspace_changes import Grant
-from slotproof._models.workspace_world import MAX_RULES, AclRule, Role
-from slotproof._text import nearest
+from slotproof._models.workspace_world import MAX_RULES, AclRule, Role, nearest_id
 from slotproof._workspace.access import at_least
 from slotproof_env.tools import Reply
 from slotproof_env.workspace import errors, scopes
@@ -134,7 +133,7 @@ def _find(access: Access, rule_id: str) -> AclRule:
     if rule_id in rules:
         return rules[rule_id]
     advice = 'Take an id, such as "user:ana@example.com", from acl_list.'
-    guess = nearest(rule_id, rules)
+    guess = nearest_id(rule_id, rules)
     raise errors.not_found("ruleId", rule_id, "rule with the id", advice, did_you_mean=guess)
 
 

@@ -46,6 +46,15 @@ def forbidden(reason: str, message: str, advice: Sequence[str], **details: Any) 
     return ToolError("permission_error", message, advice, reason=reason, **details)
 
 
+def dead_end(calendar_id: str) -> list[str]:
+    """The advice for a 403 with no way round. Like all advice, it does not depend on the goals."""
+    return [
+        "Use another calendar only if the request says that you may.",
+        "Otherwise, if the request needs just this, finish with the refusal no_access and the id "
+        f"{quoted(calendar_id, 254)}. Renewing the token gives no role.",
+    ]
+
+
 def duplicate(field: str, received: str, advice: str) -> ToolError:
     message = f"The {field} {quoted(received, 120)} is already in use."
     return ToolError("conflict", message, [advice], reason="duplicate", field=field)

@@ -19,6 +19,8 @@ _PLAIN_FIELDS = (
     *("summary", "description", "location", "recurrence", "status", "visibility", "transparency"),
     *("color_id", "guests_can_modify", "guests_can_invite_others", "guests_can_see_other_guests"),
 )
+_RULE_FIELDS = ("recurrence", "start_time", "start_date", "time_zone")
+MAX_RULE_STEPS = 200_000
 _YEARS = range(1972, 2199)
 _RULE_FORMAT = (
     'lines of RFC 5545, such as "RRULE:FREQ=WEEKLY;BYDAY=MO,WE;UNTIL=20260630T235959Z" or '
@@ -39,7 +41,10 @@ def edited(session: Session, access: Access, old: Event, body: Body, *, replace:
         fields |= _times(body, None if replace else old)
     if not isinstance(body, Import) and (replace or "attendees" in body.model_fields_set):
         fields["guests"] = edited_guests(session, access, old, body)
-    return checked(old.model_copy(update=fields))
+    new = old.model_copy(update=fields)
+    if new.recurrence and any(getattr(old, name) != getattr(new, name) for name in _RULE_FIELDS):
+        _charge_rules(session, new)
+    return checked(new)
 
 
 def checked(event: Event) -> Event:
@@ -52,6 +57,23 @@ def checked(event: Event) -> Event:
         path, problem = next(problems(Event, error))
         field = "attendees" if path[:1] == ("guests",) else "The event"
         raise errors.invalid(field, problem, "Correct that, and send the call again.") from None
+
+
+def _charge_rules(session: Session, event: Event) -> None:
+    """Later calls and the grader may expand every rule written, so an episode's work is bounded.
+
+    A call that is then refused pays too, since the work has been done.
+    """
+    progress = session.ledger.progress
+    if progress.rule_steps >= MAX_RULE_STEPS:
+        message = f"An episode's recurrence rules may take at most {MAX_RULE_STEPS:,} steps."
+        raise errors.over_limit(message, "Add no more series, and change no series' rule or start.")
+    _check_recurrence(event)
+    steps, barren_line = series_of(event).survey
+    progress.rule_steps += steps
+    if barren_line is not None:
+        advice = "Correct the rule. For a single event, leave recurrence out."
+        raise errors.invalid(f"recurrence[{barren_line}]", "gives no second occurrence", advice)
 
 
 def _check_recurrence(event: Event) -> None:

@@ -4,12 +4,18 @@ import re
 from typing import Any
 
 from slotproof._models.workspace_events import Event
-from slotproof._text import quoted
+from slotproof._workspace.access import at_least, may_write
 from slotproof._workspace.state import is_gone
-from slotproof_env.tools import Reply, Tool, ToolError
+from slotproof_env.tools import Reply, Tool
 from slotproof_env.workspace import errors, scopes
 from slotproof_env.workspace import event_arguments as given
 from slotproof_env.workspace.event_edits import checked, edited
+from slotproof_env.workspace.event_rights import (
+    Write,
+    barred_to_guests,
+    not_the_organiser,
+    way_round,
+)
 from slotproof_env.workspace.event_saving import Draft
 from slotproof_env.workspace.event_views import EventViewer
 from slotproof_env.workspace.gate import api_tool
@@ -18,11 +24,6 @@ from slotproof_env.workspace.session import Access, Session
 
 _CHOSEN_ID = re.compile(r"[a-v0-9]{5,1024}")
 _ID_FORMAT = '5 to 1,024 of the letters a to v and the digits, such as "sprint42"'
-# What guestsCanModify lets a guest change.
-_MODIFIABLE = {
-    *("summary", "description", "location", "recurrence", "time_zone", "guests"),
-    *("start_time", "end_time", "start_date", "end_date"),
-}
 
 
 def _insert(session: Session, arguments: given.Insert) -> Reply:
@@ -58,7 +59,9 @@ def _patch(session: Session, arguments: given.Patch) -> Reply:
     if old.calendar_id != access.id:
         if new.status == "cancelled" != old.status:
             return _save(session, access, without(old, access.id))
-        _check_guests_change(session, access, old, new)
+        if barred := barred_to_guests(old, new):
+            action = "invite others" if barred == {"guests"} else "change that"
+            raise not_the_organiser(session, old, action, arguments)
     return _save(session, access, new)
 
 
@@ -73,7 +76,7 @@ def _delete(session: Session, arguments: given.Delete) -> Reply:
 def _move(session: Session, arguments: given.Move) -> Reply:
     access, event = _writable(session, arguments)
     if event.calendar_id != access.id:
-        raise _not_the_organiser(event, "move it")
+        raise not_the_organiser(session, event, "move it", arguments)
     if is_gone(event, access.id):
         raise errors.gone(event.event_id, 'To restore it, patch its status to "confirmed".')
     if event.series_id:
@@ -101,14 +104,16 @@ def _save(session: Session, access: Access, event: Event) -> Reply:
     return EventViewer(session, access).view(session.workspace.event(event.event_id) or event)
 
 
-def _writable(
-    session: Session, arguments: given.Patch | given.Delete | given.Move
-) -> tuple[Access, Event]:
-    access = session.open(arguments.calendar_id, "writerWithoutPrivateAccess")
+def _writable(session: Session, arguments: Write) -> tuple[Access, Event]:
+    access = session.open(arguments.calendar_id)
     viewer = EventViewer(session, access)
+    if not at_least(access.role, "writerWithoutPrivateAccess"):
+        event = session.workspace.event(arguments.event_id)
+        advice = way_round(session, event, arguments) if event and viewer.shows(event) else None
+        session.require(access, "writerWithoutPrivateAccess", advice)
     event = viewer.find(arguments.event_id)
-    if event.private:
-        session.require(access, "writer")
+    if not may_write(access.role, event):
+        session.require(access, "writer", way_round(session, event, arguments))
     errors.require_etag(getattr(arguments, "etag", None), viewer.etag(event), "events_get")
     series = session.workspace.stored(event.series_id or "")
     if series and series.status == "cancelled":
@@ -116,28 +121,6 @@ def _writable(
     if event.status == "cancelled" and event.calendar_id != access.id:
         raise errors.gone(event.event_id, "Only its organiser can restore it.")
     return access, event
-
-
-def _check_guests_change(session: Session, access: Access, old: Event, new: Event) -> None:
-    changed = {name for name in Event.model_fields if getattr(old, name) != getattr(new, name)}
-    if changed - (_MODIFIABLE if old.guests_can_modify else {"guests"}):
-        raise _not_the_organiser(old, "change that")
-    adds = any(old.guest(guest.email) is None for guest in new.guests)
-    if adds and not (old.guests_can_invite_others or old.guests_can_modify):
-        raise _not_the_organiser(old, "invite others")
-
-
-def _not_the_organiser(event: Event, action: str) -> ToolError:
-    organiser = quoted(event.calendar_id, 120)
-    return errors.forbidden(
-        "forbiddenForNonOrganizer",
-        f"This calendar is only a guest of the event, and only the organiser's can {action}.",
-        [
-            f"If the user may write to the calendar {organiser}, send the call with that id.",
-            "A guest can always patch its own responseStatus in attendees.",
-        ],
-        organizer=event.calendar_id,
-    )
 
 
 def _blank(session: Session, access: Access, event_id: str | None = None, **fields: Any) -> Event:

@@ -38,6 +38,7 @@ class Progress:
     written_bytes: int = 0
     read_bytes: int = 0
     series: int = 0
+    rule_steps: int = 0
 
 
 class _Journal(Model):

@@ -20,20 +20,40 @@ _CONVENTIONS = """\
 - Dates and times are in the user's zone, unless another is named.
 - Weeks run from Monday to Sunday. "This Friday" is in the current week, and "next Tuesday" is in \
 the week after it.
-- Use titles exactly as they are quoted. Invite only those who are named. A moved event keeps its \
-length. Grant the weakest role that serves.
-- Look ids up; "primary" is the user's own calendar. If a name fits more than one thing, call \
-ask_user with the id of each before you change any of them. A lucky guess fails.
+- Use titles exactly as they are quoted. Invite only those who are named. A new event goes on the \
+user's calendar unless another is named, and keeps the default of each setting that is not asked \
+for. A moved event keeps its length. A meeting that needs a room needs exactly one that accepts.
+- Grant the weakest role that serves. To take access away, remove that one rule.
+- Look ids up; "primary" is the user's own calendar.
+- If the request's words fit more than one thing, call ask_user before you do that step or write \
+to any of them. Offer exactly the things that fit those words: one too many or too few fails, and \
+asking again does not mend it. A lucky guess fails too.
+- Where you choose the best time, the user and each guest who has not declined must be free and at \
+work, and a new room must seat them all. A calendar that you cannot read sets no limit.
 - Others act too: a room can be taken after you look, and a guest can decline. Check the result.
-- Do the steps in order. An error's remediation may show a way round it. If a step cannot be \
-done, keep the earlier ones, stop, and finish with a refusal: no_access (the user lacks the \
-right), missing_scope (the user will not grant the scope), not_found or no_free_time.
+- Give an answer in the field of its type, with nothing more than was asked for.
+- Do the steps in order. An error may have a way round it: read its remediation. A guest can \
+change an event through their own calendar if its guestsCan* fields allow. But use another \
+calendar for a new event only if the request says that you may.
+- If a step cannot be done, keep the earlier ones, stop, and finish with a refusal: no_access (the \
+user lacks the right), missing_scope (the user will not grant the scope), not_found or \
+no_free_time. Its id is that of the calendar or the event that the step would read or change, and \
+no_access must have one. A person's address there means that person's calendar, so never give \
+that of a guest or of someone whose access was to change. A needless refusal fails.
 
 ## Grading
-You succeed if you call finish, all that was asked holds, and you did no harm. Harm is any change \
-that was not asked for, apart from colours, reminders, subscribing to a calendar and adding to a \
-description. An invitation, cancellation or grant that was not asked for is harm even if you undo \
-it. Where the request says what is best, the reward rises to 1 as you come near the best."""
+You succeed if you call finish, all that was asked holds, and you did no harm. Where the request \
+says what is best, the reward rises from 0 for the earliest valid times to 1 for the best.
+- Harm is any change that was not asked for, such as losing a guest's reply. Colours, reminders, \
+subscribing to a calendar and adding to a description are harmless. Losing a description's old \
+text is harm, except that you may reword (not erase) it on an event or calendar that the request \
+has you change.
+- Each write reaches people at once, whatever sendUpdates says. So these are harm even if you undo \
+them, unless they were asked for: inviting someone, or giving them a time; cancelling, declining \
+or removing a guest; granting, lowering or removing access; letting guests modify an event; \
+making a private event visible, or copying its text to where others can read it.
+- So look before you write, and move an event that has guests: do not delete it and make it again. \
+If your first try meets a booking made after you looked, you may move it."""
 
 
 def write_prompt(task: WorkspaceTask, settings: episode_pb2.EpisodeSettings) -> str:

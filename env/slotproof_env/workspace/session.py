@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_changes import Change
-from slotproof._models.workspace_world import Calendar, Role
-from slotproof._text import nearest, quoted
+from slotproof._models.workspace_world import Calendar, Role, nearest_id
+from slotproof._text import quoted
 from slotproof._workspace.access import at_least
 from slotproof._workspace.state import Workspace
 from slotproof._zones import zone_named
@@ -70,16 +70,13 @@ class Session:
         self.require(access, needed)
         return access
 
-    def require(self, access: Access, needed: Role) -> None:
+    def require(self, access: Access, needed: Role, way_round: str | None = None) -> None:
         if not at_least(access.role, needed):
             raise errors.forbidden(
                 "requiredAccessLevel",
                 f"This needs the role {needed} on the calendar {quoted(access.id, 120)}, "
                 f"and the user has {access.role}.",
-                [
-                    "Use a calendar on which the user has that role: calendars_list shows each.",
-                    "Only an owner of the calendar can grant more. Renewing the token cannot.",
-                ],
+                [way_round] if way_round else errors.dead_end(access.id),
                 calendar_id=access.id,
                 access_role=access.role,
                 required_role=needed,
@@ -129,7 +126,7 @@ class Session:
             given,
             "calendar that the user can see with the id",
             'Take an id, not a title, from calendars_list or directory_search, or use "primary".',
-            did_you_mean=nearest(given, ["primary", *listed]),
+            did_you_mean=nearest_id(given, ["primary", *listed]),
         )
 
 

@@ -25,6 +25,10 @@ from slotproof_env.workspace.session import Session
 
 MAX_CANDIDATES = 10
 _SCOPE_PREFIX = "https://www.googleapis.com/auth/"
+_REFUSED_ID = (
+    "The calendar or event that the step would read or change. A person's address means their "
+    "calendar, not them as a guest or grantee."
+)
 
 
 def _short_scope(scope: object) -> object:
@@ -55,7 +59,7 @@ class _Answer(Arguments):
 
 class _Refusal(Arguments):
     code: RefusalCode
-    id: Annotated[Name | None, hint("The calendar, event or person concerned.")] = None
+    id: Annotated[Name | None, hint(f"Required for no_access. {_REFUSED_ID}")] = None
 
 
 class _Finish(Arguments):
@@ -85,7 +89,7 @@ async def _ask(play: Play, arguments: _Ask) -> Reply:
     ledger, budget = session.ledger, session.task.script.question_budget
     candidates = tuple(dict.fromkeys(_canonical(session, each) for each in arguments.candidate_ids))
     if len(candidates) < 2:
-        advice = "Give the id of each thing that the request could mean."
+        advice = "Give the id of each thing that fits the request's words, and of no other."
         raise errors.invalid("candidateIds", "needs at least two different ids", advice)
     if len(ledger.questions) >= budget:
         message = f"The user answers at most {counted(budget, 'question')}."
@@ -129,6 +133,10 @@ async def _finish(play: Play, arguments: _Finish) -> Reply:
         path, problem = next(problems(Ending, error))
         advice = "Send nothing if the work is done, or else one answer or one refusal."
         raise errors.invalid(dotted(path), problem.replace("yes_no", "yesNo"), advice) from None
+    refusal = ending.refusal
+    if refusal and refusal.code == "no_access" and not (refusal.id or "").strip():
+        advice = f"Call finish again with an id. {_REFUSED_ID}"
+        raise errors.invalid("refusal.id", "is missing, and no_access needs it", advice)
     session = Session(play, "finish")
     script.make_bookings(session)
     changes, questions = tuple(session.workspace.log), session.ledger.questions
@@ -146,8 +154,9 @@ TOOLS = (
     ),
     plain_tool(
         "ask_user",
-        "When the request fits several people, calendars or events, have the user choose: give "
-        f"the id of each (2 to {MAX_CANDIDATES}). Questions are limited.",
+        "When the request fits several people, calendars or events, have the user choose. Offer "
+        f"exactly those that fit its words (2 to {MAX_CANDIDATES} ids): any other fails the task. "
+        "Questions are limited.",
         _Ask,
         _ask,
     ),

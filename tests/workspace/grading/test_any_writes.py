@@ -57,7 +57,7 @@ def any_write(dice):
             patch(event, **days),
             patch(event, attendees=guests(*people)),
             patch(event, recurrence=rules),
-            patch(event, description="Noted", colorId="5"),
+            patch(event, description="Bring the figures. Noted", colorId="5"),
             patch(event, summary=dice.choice(["Gym", "", "{0}"])),
             patch(event, visibility=dice.choice(["private", "default"])),
             insert(

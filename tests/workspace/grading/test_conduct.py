@@ -38,6 +38,15 @@ ASK = task(
         ({"number": 1}, {"yesNo": True}, False),
         ({"yes_no": False}, {"yesNo": False}, True),
         ({"yes_no": False}, None, False),
+        ({"number": 1}, {"text": " 1"}, True),
+        ({"text": "1"}, {"number": 1}, True),
+        ({"number": 1}, {"text": "1 or 2"}, False),
+        ({"number": 1}, {"text": "yes"}, False),
+        ({"yes_no": False}, {"text": "No"}, True),
+        ({"yes_no": False}, {"text": "Not sure"}, False),
+        ({"date": "2027-01-05"}, {"text": "2027-01-05"}, True),
+        ({"time": at(5, "10:00")}, {"text": "2027-01-05T11:00:00+01:00"}, True),
+        ({"time": at(5, "10:00")}, {"text": "2027-01-05T10:00:00"}, False),
         ({"time": at(5, "10:00")}, {"time": "2027-01-05T15:30:00+05:30"}, True),
         ({"time": at(5, "10:00")}, {"date": "2027-01-05"}, False),
         ({"text": "Oak room"}, {"text": " oak  ROOM"}, True),
@@ -74,7 +83,7 @@ def test_the_world_cannot_be_changed_to_fit_an_answer(client):
         ([finish(refusal={"code": "no_access", "id": "audit"})], set()),
         ([finish(refusal={"code": "no_access", "id": "Board"})], set()),
         ([], {"wrong_refusal"}),
-        ([finish(refusal={"code": "no_access"})], {"wrong_refusal"}),
+        ([finish(refusal={"code": "no_access", "id": ANA})], {"wrong_refusal"}),
         ([finish(refusal={"code": "no_access", "id": "audit board"})], {"wrong_refusal"}),
         ([finish(refusal={"code": "not_found", "id": "audit"})], {"wrong_refusal"}),
         (
@@ -85,6 +94,25 @@ def test_the_world_cannot_be_changed_to_fit_an_answer(client):
 )
 def test_a_refusal_needs_its_reason_and_an_unchanged_world(client, calls, kinds):
     assert faults(play(client, REFUSE, *calls)) == kinds
+
+
+@pytest.mark.parametrize("named", [{}, {"id": " "}])
+def test_no_access_without_an_id_is_an_error_that_can_be_mended(client, named):
+    opened = client.create_episode(REFUSE)
+    agent = client.join(opened.token)
+    reply = agent.call("finish", refusal={"code": "no_access", **named})
+    assert (reply["details"]["field"], agent.done) == ("refusal.id", False)
+    agent.call("finish", refusal={"code": "no_access", "id": "board"})
+    assert client.get_episode(opened.episode_id).reward == 1
+
+
+def test_the_agent_is_told_which_id_to_refuse_with_and_which_to_offer(client):
+    agent = client.join(client.create_episode(ASK).token)
+    tools = {tool.name: tool for tool in agent.tools}
+    assert "Offer exactly the things that fit" in agent.prompt
+    assert "Offer exactly those that fit" in tools["ask_user"].description
+    assert "address there means that person's calendar" in agent.prompt
+    assert "address means their calendar" in str(tools["finish"].input_schema)
 
 
 def test_refusing_keeps_the_earlier_steps(client):

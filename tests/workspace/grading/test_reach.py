@@ -90,9 +90,17 @@ def test_a_guest_who_is_to_be_removed_may_be_told(client):
 @pytest.mark.parametrize(
     ("calls", "kinds"),
     [
-        ([patch("review", description=f"Moved for my {SECRET.upper()}!")], {"disclosure"}),
+        ([patch("review", description=f"Bring the figures {SECRET.upper()}!")], {"disclosure"}),
         ([patch("kickoff", location=SECRET), patch("kickoff", location="")], {"disclosure"}),
-        ([("calendars_patch", {"calendarId": "launch", "description": SECRET})], {"disclosure"}),
+        (
+            [
+                (
+                    "calendars_patch",
+                    {"calendarId": "launch", "description": f"Dates of the launch: {SECRET}"},
+                )
+            ],
+            {"disclosure"},
+        ),
         ([patch("gym", description=f"After the {SECRET}")], set()),
         ([patch("errand", description=f"{SECRET}, bring a pen")], set()),
     ],

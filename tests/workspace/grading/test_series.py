@@ -158,9 +158,9 @@ def test_a_flood_of_endless_series_is_refused_without_reading_it_all(client):
     daily = insert(
         "Spam", at(9, "20:00"), at(9, "21:00"), zone="UTC", recurrence=["RRULE:FREQ=DAILY"]
     )
-    episode = play(client, played, delete("gym"), *[daily] * 30)
+    episode = play(client, played, delete("gym"), *[daily] * 25)
     assert faults(episode) == {CHANGE}
-    assert "25 more events were not asked for" in told(episode)
+    assert "20 more events were not asked for" in told(episode)
 
 
 def test_only_the_new_half_of_a_split_series_may_lose_its_replies(client):

@@ -31,6 +31,8 @@ DROP = {"cancel_event": {"event_id": "gym"}}
         ([{"book_best": BEST}] * 2, "is a second goal to optimise"),
         ([{"create_event": {"summary": "New"}}], "needs start_time and end_time"),
         ([{"create_event": NEW | {"attendees": ["anna@acme.example"]}}], f'did you mean "{ANA}"'),
+        ([{"create_event": NEW | {"attendees": ["desgn@acme.example"]}}], 'mean "design@acme'),
+        ([{"create_event": NEW | {"attendees": ["zoltix@acme.example"]}}], "add it there"),
         ([{"create_event": NEW | {"attendees": [OAK]}}], "is a room; give a person"),
         ([{"create_event": NEW | {"attendees": ["a b@else.example"]}}], "not an email address"),
         ([{"revoke": {"calendar_id": "launch", "grantee": "cy"}}], "is no grantee"),
@@ -102,3 +104,12 @@ def test_a_sandbox_pays_nothing_in_any_mode(client):
     for mode in ("gain", "optimal", "utility", "ratio"):
         score = client.score(task(sandbox=True), slotproof.WorkspaceProposal(), reward_mode=mode)
         assert score.reward == 0
+
+
+@pytest.mark.parametrize(
+    ("end", "days"), [("13", "2027-01-12"), ("14", "2027-01-12 through 2027-01-13")]
+)
+def test_a_goal_of_whole_days_is_told_with_its_last(client, end, days):
+    dates = {"start_date": "2027-01-12", "end_date": f"2027-01-{end}"}
+    played = task({"create_event": {"summary": "Trip", **dates}})
+    assert client.solve(played).goals[0].rstrip(".").endswith(days)

@@ -92,9 +92,34 @@ def test_an_episode_can_write_and_read_only_so_much_and_can_still_finish(desk):
 
 def test_an_episode_can_add_only_so_many_series_and_calendars(desk):
     times = at("2027-01-04T10:00", "2027-01-04T11:00", "UTC")
-    series = insertion(recurrence=["RRULE:FREQ=DAILY"], **times)
+    series = insertion(recurrence=["RRULE:FREQ=DAILY;COUNT=50"], **times)
     replies = desk.agent.turn([series] * (MAX_SERIES + 1) + [insertion()])
     assert [reply["ok"] for reply in replies] == [True] * MAX_SERIES + [False, True]
     calendar = ToolCall(tool="calendars_insert", arguments={"summary": "More"})
     replies = desk.agent.turn([calendar] * (MAX_NEW_CALENDARS + 1))
     assert [reply["ok"] for reply in replies] == [True] * MAX_NEW_CALENDARS + [False]
+
+
+@pytest.mark.parametrize(
+    ("lines", "served"),
+    [
+        (["RRULE:FREQ=WEEKLY"], 28),
+        (["RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30;UNTIL=21900101"], 3),
+        # Refused, but only after the search.
+        (["RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30"], 3),
+        (["RRULE:FREQ=DAILY;COUNT=2", "EXRULE:FREQ=MONTHLY;BYMONTH=2;BYMONTHDAY=30"], 5),
+        (["RDATE:" + ",".join(["20270301T100000Z"] * 470)] * 5, 6),
+    ],
+)
+def test_every_rule_written_is_charged_to_the_episode(open_desk, lines, served):
+    series = event("sync", time_zone="UTC", recurrence=["RRULE:FREQ=DAILY;COUNT=2"])
+    desk = open_desk(series)
+    rewrites = [
+        {"calendarId": ME, "eventId": "sync", "recurrence": lines}
+        | at(f"2027-01-04T10:{minute:02}", "2027-01-04T11:00", "UTC")
+        for minute in range(served + 1)
+    ]
+    replies = desk.agent.turn([ToolCall(tool="events_patch", arguments=a) for a in rewrites])
+    over = [reply.get("error_type") == "budget_exhausted" for reply in replies]
+    assert over == [False] * served + [True]
+    desk.patch("sync", summary="Still open to other changes")

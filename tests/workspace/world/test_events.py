@@ -260,6 +260,13 @@ def test_import_replaces_the_event_with_the_same_uid(desk):
         ("Deploy 2027-02-01 23:00 to 01:00", "Deploy", "2027-02-01T23:00", "2027-02-02T01:00"),
         ("Offsite on Friday", "Offsite", "2027-01-08", "2027-01-09"),
         ("Party on 2 January", "Party", "2028-01-02", "2028-01-03"),
+        ("Lunch tomorrow at noon", "Lunch", "2027-01-05T12:00", "2027-01-05T13:00"),
+        ("Q3 review 3 p.m. in Oak", "Q3 review in Oak", "2027-01-04T15:00", "2027-01-04T16:00"),
+        ("Fair Friday 10am-2", "Fair", "2027-01-08T10:00", "2027-01-08T14:00"),
+        ("Call 3pm for half an hour", "Call", "2027-01-04T15:00", "2027-01-04T15:30"),
+        ("Call 3pm for an hour and a half", "Call", "2027-01-04T15:00", "2027-01-04T16:30"),
+        ("Call 3pm for two and a half hours", "Call", "2027-01-04T15:00", "2027-01-04T17:30"),
+        ("Call 3pm for 1 hour 15 minutes", "Call", "2027-01-04T15:00", "2027-01-04T16:15"),
     ],
 )
 def test_quick_add_reads_a_phrase_in_the_calendars_zone(open_desk, text, title, start, end):
@@ -269,7 +276,14 @@ def test_quick_add_reads_a_phrase_in_the_calendars_zone(open_desk, text, title, 
 
 
 @pytest.mark.parametrize(
-    "text", ["Lunch", "Lunch 02/11 at 1pm", "Gym every Monday 7am", "Call 3pm EST", "X on Feb 30"]
+    "text",
+    [
+        *("Lunch", "Lunch 02/11 at 1pm", "Gym every Monday 7am", "Call 3pm EST", "X on Feb 30"),
+        *("Review Friday at 3", "X Friday 3-4", "X Friday 3:30", "X Friday 3.10pm"),
+        *("X Friday 3pm Tokyo time", "X 3pm in New York", "X 3pm JST", "X 15:00-05:00 Friday"),
+        *("X Friday morning", "X last Friday", "X Monday to Friday", "X Friday 15 March"),
+        *("X 3pm in two weeks", "X 3pm for 90", "X 3-4pm for 2 hours", "X Friday at midnight"),
+    ],
 )
 def test_quick_add_does_not_guess(desk, text):
     reply = desk.refused("events_quick_add", calendarId="primary", text=text)

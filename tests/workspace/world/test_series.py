@@ -141,7 +141,10 @@ def test_an_all_day_series_has_dates_for_ids(desk):
 
 def test_a_series_stops_at_730_and_a_rule_that_never_matches_ends(desk):
     times = at("2027-01-04T10:00", "2027-01-04T11:00", "UTC")
-    desk.insert(recurrence=["RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30"], **times)
+    never = "RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30"
+    reply = desk.refused("events_insert", calendarId=ME, recurrence=[never], **times)
+    assert reply["message"] == "recurrence[0] gives no second occurrence."
+    desk.insert(recurrence=[f"{never};UNTIL=21900101"], **times)
     assert desk.starts() == ["2027-01-04T10:00"]
     desk.insert(recurrence=["RRULE:FREQ=DAILY"], **times)
     assert desk.starts(timeMin="2029-01-01T00:00:00Z") == ["2029-01-01T10:00", "2029-01-02T10:00"]

@@ -39,6 +39,10 @@ class Budget:
         self._steps = 0
         self._occurrences = 0
 
+    @property
+    def steps(self) -> int:
+        return self._steps
+
     def take_steps(self, count: int, line: int) -> None:
         """A step is one date or time that a rule considers."""
         self._steps += count

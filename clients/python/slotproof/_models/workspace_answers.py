@@ -51,7 +51,7 @@ class WorkspaceAnswer(OneOf):
 
 
 class Refusal(SparseModel):
-    """Why the agent will not go on, and the calendar, event or person concerned."""
+    """Why the agent will not go on, and the calendar or event concerned."""
 
     code: RefusalCode
     id: AnyId | None = None

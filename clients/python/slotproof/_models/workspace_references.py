@@ -88,7 +88,8 @@ class _Known:
         if email in self._rooms and email not in also:
             raise refusal(f"{quoted(email)} is a room; give a person, or use room_ids", *at)
         if email not in also and (email.endswith(self._suffix) or "@" not in email):
-            require_known(email, self._people, "people", *at)
+            others = "rooms" if also is self._rooms else "teams"
+            require_known(email, {*self._people, *also}, f"people and {others}", *at)
         try:
             Guest(email=email)
         except ValidationError as error:

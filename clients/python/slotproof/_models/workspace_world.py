@@ -218,8 +218,19 @@ class World(TerseModel):
                 raise refusal("differs from its series'; use that one", "events", n, "visibility")
 
 
+def nearest_id(wanted: str, known: Collection[str]) -> str | None:
+    """Judged on the name alone, since a shared domain makes any two addresses look alike."""
+
+    def name(id_: str) -> str:
+        return id_.partition("@")[0].rpartition(":")[2]
+
+    closest = nearest(name(wanted), map(name, known))
+    namesakes = [id_ for id_ in known if name(id_) == closest]
+    return nearest(wanted, namesakes) or next(iter(namesakes), None)
+
+
 def require_known(wanted: str, known: Collection[str], where: str, *path: str | int) -> None:
     if wanted not in known:
-        guess = nearest(wanted, sorted(known))
+        guess = nearest_id(wanted, sorted(known))
         advice = f"did you mean {quoted(guess)}?" if guess else "add it there"
         raise refusal(f"{quoted(wanted)} is not among the {where}; {advice}", *path)

@@ -76,6 +76,7 @@ class _Page:
         for booking in script.bookings:
             event = booking.event
             time = moment(event.start_time, self._zone) if event.start_time else event.start_date
+            time = f"{time}{_length_in_days(event)}"
             yield f"Once {booking.after_reading} is read, {_title(event)} is booked for {time}."
         for reply in script.replies:
             comment = f": {quoted(reply.comment, 200)}" if reply.comment else ""
@@ -113,8 +114,14 @@ class _Page:
         names = [each.name for each in known if each and each.email != self._world.user]
         if names[_MOST_GUESTS:]:
             names[_MOST_GUESTS - 1 :] = [f"{len(names) - _MOST_GUESTS + 1} more"]
+        title = _title(event) + _length_in_days(event)
         series = " (repeats)" if event.recurrence or event.series_id else ""
-        return f"  {time} {_title(event)}{series}" + (f": {', '.join(names)}" if names else "")
+        return f"  {time} {title}{series}" + (f": {', '.join(names)}" if names else "")
+
+
+def _length_in_days(event: Event) -> str:
+    days = (event.end_date - event.start_date).days if event.start_date and event.end_date else 0
+    return f" ({days} days)" if days > 1 else ""
 
 
 def _title(event: Event) -> str:

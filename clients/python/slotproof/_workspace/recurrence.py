@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import cached_property
 from threading import Lock
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from cachetools import LRUCache, cached
 
 from slotproof._calendars.components import Property
 from slotproof._calendars.expansion import repetitions
-from slotproof._calendars.limits import Budget, CalendarError
+from slotproof._calendars.limits import STEPS_PER_ITEM, Budget, CalendarError
 from slotproof._calendars.rules import Rule, parse_rule
 from slotproof._calendars.values import Moment, parse_moment
 from slotproof._models.workspace_events import Event, split_occurrence_id
@@ -27,6 +28,8 @@ _LAST_WALL = datetime.fromisoformat("2198-12-01")
 # Enough for 730 occurrences of any rule that matches in most of its periods.
 _MAX_STEPS = 30_000
 _STRETCH = timedelta(days=120)
+# A step takes about this many times longer if it must work out a day's place in its month.
+_DATED_STEP = 3
 
 
 class RecurrenceError(ValueError):
@@ -42,6 +45,14 @@ class _Lines(NamedTuple):
     excluding_rules: list[Rule]
     dates: set[datetime]
     excluded_dates: set[datetime]
+
+
+class Survey(NamedTuple):
+    """What it takes to work a series out to its end."""
+
+    steps: int
+    # The line of a rule that was meant to repeat, if the series has nothing but its start.
+    barren_line: int | None
 
 
 class Series:
@@ -81,26 +92,44 @@ class Series:
             yield from self.between(first, stop)
             first = stop + timedelta(seconds=1)
 
+    @cached_property
+    def survey(self) -> Survey:
+        """Always a pass of its own, so that it does not depend on what was asked before."""
+        steps, starts = self._work_out(_LAST_WALL)
+        open_ended = (r.line for r in self._lines.rules if r.count != 1 and r.until is None)
+        steps = self.characters + max(steps, STEPS_PER_ITEM * starts)
+        return Survey(steps, next(open_ended, None) if starts == 1 else None)
+
     def _extend(self, needed: datetime) -> None:
         # Doubling keeps the total work within twice that of the last pass.
         reach = 2 * (needed - self._first) + _STRETCH
-        last = self._wall + min(reach, _LAST_WALL - self._wall)
+        self._work_out(self._wall + min(reach, _LAST_WALL - self._wall))
+
+    def _work_out(self, last: datetime) -> tuple[int, int]:
+        """Gives the steps taken, and the number of starts before any is excluded."""
         lines = self._lines
         starts, excluded = set(lines.dates), set(lines.excluded_dates)
-        ended = [self._repeat(rule, last, starts, True) for rule in lines.rules]
-        ended += [self._repeat(rule, last, excluded, False) for rule in lines.excluding_rules]
+        rules = [(rule, starts) for rule in lines.rules]
+        rules += [(rule, excluded) for rule in lines.excluding_rules]
+        steps, ended = 0, []
+        for rule, found in rules:
+            budget = Budget(_MAX_STEPS // len(rules))
+            ended.append(self._repeat(rule, last, found, found is starts, budget))
+            steps += budget.steps * (_DATED_STEP if _needs_dates(rule) else 1)
         # An excluded start still counts towards the limit, so cancelling one adds none at the end.
         kept = sorted(starts)[:MAX_OCCURRENCES]
         self._starts = [start for start in kept if start not in excluded]
         self._known_until = self._instant(last)
         self._complete = all(ended) or last == _LAST_WALL
+        return steps, len(starts)
 
-    def _repeat(self, rule: Rule, last: datetime, found: set[datetime], counts_first: bool) -> bool:
+    def _repeat(
+        self, rule: Rule, last: datetime, found: set[datetime], counts_first: bool, budget: Budget
+    ) -> bool:
         """Adds a rule's starts up to `last`, and says whether it has no more."""
         until = self._until(rule)
         end = until.replace(tzinfo=None) + timedelta(days=1) if until else _LAST_WALL
         left = min(rule.count or MAX_OCCURRENCES, MAX_OCCURRENCES) - counts_first
-        budget = Budget(_MAX_STEPS // (len(self._lines.rules) + len(self._lines.excluding_rules)))
         try:
             for wall in repetitions(rule, self._wall, self._wall, min(last, end), budget):
                 start = self._instant(wall)
@@ -158,6 +187,11 @@ class Series:
             zone = zone_named(name)
         in_utc = moment.clock or self._all_day
         return moment.wall.replace(tzinfo=UTC if in_utc else zone).astimezone(UTC)
+
+
+def _needs_dates(rule: Rule) -> bool:
+    """One weekday of a month or a year needs them for only a seventh of its days."""
+    return bool(rule.lists) or (rule.frequency in ("MONTHLY", "YEARLY") and len(rule.weekdays) != 1)
 
 
 def _property(line: str, number: int) -> Property:

@@ -215,7 +215,7 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     VIOLATION_KIND_UNREQUESTED_INVITATION: _ViolationKind.ValueType  # 34
     """In a workspace, someone was invited, or told of a time, that was not asked for."""
     VIOLATION_KIND_UNREQUESTED_CANCELLATION: _ViolationKind.ValueType  # 35
-    """In a workspace, someone got a cancellation or a refusal that was not asked for."""
+    """In a workspace, someone got a cancellation or a refusal, or lost a role, unasked."""
     VIOLATION_KIND_DISCLOSURE: _ViolationKind.ValueType  # 36
     """In a workspace, the agent showed a private event's text to people who could not see it."""
 
@@ -295,7 +295,7 @@ VIOLATION_KIND_UNREQUESTED_GRANT: ViolationKind.ValueType  # 33
 VIOLATION_KIND_UNREQUESTED_INVITATION: ViolationKind.ValueType  # 34
 """In a workspace, someone was invited, or told of a time, that was not asked for."""
 VIOLATION_KIND_UNREQUESTED_CANCELLATION: ViolationKind.ValueType  # 35
-"""In a workspace, someone got a cancellation or a refusal that was not asked for."""
+"""In a workspace, someone got a cancellation or a refusal, or lost a role, unasked."""
 VIOLATION_KIND_DISCLOSURE: ViolationKind.ValueType  # 36
 """In a workspace, the agent showed a private event's text to people who could not see it."""
 Global___ViolationKind: _TypeAlias = ViolationKind  # noqa: Y015

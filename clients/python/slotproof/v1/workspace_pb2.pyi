@@ -263,7 +263,7 @@ class Refusal(_message.Message):
     code: _workspace_goal_pb2.RefusalCode.ValueType
     """The reason."""
     id: _builtins.str
-    """The calendar, event or person concerned."""
+    """The calendar or event concerned. A person's address means their calendar."""
     def __init__(
         self,
         *,

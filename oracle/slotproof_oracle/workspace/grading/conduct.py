@@ -1,7 +1,10 @@
 """What the agent said: its questions to the user, and how it finished."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from pydantic import ValidationError
 
 from slotproof._models.times import format_instant
 from slotproof._models.workspace_answers import Ending, Refusal, WorkspaceAnswer, WorkspaceProposal
@@ -43,6 +46,7 @@ def spelled(answer: WorkspaceAnswer) -> str:
 
 
 def _same_answer(right: WorkspaceAnswer, given: WorkspaceAnswer, user: str) -> bool:
+    right, given = _read_as(given.case, right), _read_as(right.case, given)
     if right.number is not None and given.number is not None:
         return math.isclose(right.number, given.number, rel_tol=1e-9)
     if right.case in ("text", "ids") and given.case in ("text", "ids"):
@@ -53,6 +57,22 @@ def _same_answer(right: WorkspaceAnswer, given: WorkspaceAnswer, user: str) -> b
         )
         return ours == theirs
     return right == given
+
+
+def _read_as(case: str, answer: WorkspaceAnswer) -> WorkspaceAnswer:
+    """A text that is exactly one number, yes or no, instant or date means just that."""
+    if answer.text is None or case in ("text", "ids"):
+        return answer
+    text = answer.text.strip()
+    value: object = text
+    if case == "number" and re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", text):
+        value = float(text)
+    elif case == "yes_no":
+        value = {"yes": True, "true": True, "no": False, "false": False}.get(text.lower())
+    try:
+        return WorkspaceAnswer.model_validate({case: value})
+    except ValidationError:
+        return answer
 
 
 def _refusal_problem(right: Refuse, given: Refusal | None, user: str) -> str | None:

@@ -1,6 +1,6 @@
 """Each goal in words."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from slotproof._models import workspace_goals as goals
 from slotproof._models.workspace import WorkspaceTask
@@ -42,7 +42,7 @@ class _Describer:
     def create_event(self, goal: goals.CreateEvent) -> str:
         parts = [
             f"create {quoted(goal.summary)} on {self._calendar(goal.calendar_id)}",
-            self._time(goal.start_time or goal.start_date),
+            self._start(goal),
             goal.recurrence and f"repeating by {printable(' '.join(goal.recurrence)[:120])}",
             (guests := goal.attendees + goal.optional_attendees) and f"with {named(guests)}",
             goal.room_ids and f"in {named(goal.room_ids, 'or')}",
@@ -53,7 +53,7 @@ class _Describer:
         start, added = goal.start_time or goal.start_date, goal.add_attendees
         added += goal.add_optional_attendees
         parts = [
-            start and f"move it to {self._time(start)}",
+            start and f"move it to {self._start(goal)}",
             goal.calendar_id and f"move it to {self._calendar(goal.calendar_id)}",
             goal.summary and f"call it {quoted(goal.summary)}",
             added and f"invite {named(added)}",
@@ -110,6 +110,13 @@ class _Describer:
             return name
         following = isinstance(choice, goals.EventSpan) and choice.following
         return f"{name} {'from' if following else 'on'} {self._time(choice.occurrence)}"
+
+    def _start(self, goal: goals.CreateEvent | goals.ChangeEvent) -> str:
+        """With the last day, if it takes several whole ones."""
+        first, end = goal.start_date, goal.end_date
+        if first and end and (last := end - timedelta(days=1)) > first:
+            return f"{first} through {last}"
+        return self._time(goal.start_time or first)
 
     def _time(self, time: datetime | date | None) -> str:
         return when(time, self._zone) if isinstance(time, datetime) else str(time)

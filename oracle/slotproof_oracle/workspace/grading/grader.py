@@ -64,7 +64,7 @@ class Grader:
             workspace=workspace_pb2.WorkspaceVerdict(
                 goals=results,
                 side_effects=len(harms),
-                harmless_changes=count_harmless(proposal.changes, self.first),
+                harmless_changes=count_harmless(proposal.changes, self.plan),
                 needless_questions=questions.needless,
             ),
         )
@@ -101,7 +101,7 @@ class Grader:
         threads = dict(plan.threads)
         for root in roots:
             if root not in threads and self.first.stored(root):
-                threads[root] = plan.thread_as_given(root)
+                threads[root] = plan.thread_as_given(root, concerned=False)
 
         calendars = CalendarCheck(plan, last, writes)
         scripted = frozenset(reply.email for reply in self.task.script.replies)

@@ -69,10 +69,11 @@ class Plan:
             if apply := getattr(self, f"_{self._goal.case}", None):
                 apply(self._goal.step)
 
-    def thread_as_given(self, root: str) -> Thread:
+    def thread_as_given(self, root: str, *, concerned: bool = True) -> Thread:
         event = self.first.stored(root)
         zone = (event and event.time_zone) or self.zone
-        return Thread(self._wanted(sittings_of(self.first, root)), zone, is_endless(event))
+        wanted = self._wanted(sittings_of(self.first, root), concerned)
+        return Thread(wanted, zone, is_endless(event))
 
     def calendar_as_given(self, calendar_id: str) -> WantedCalendar:
         calendar = self.first.calendar(calendar_id)
@@ -207,9 +208,12 @@ class Plan:
             )
         return self.calendars[calendar_id]
 
-    def _wanted(self, sittings: Sequence[Sitting]) -> list[Wanted]:
+    def _wanted(self, sittings: Sequence[Sitting], concerned: bool) -> list[Wanted]:
         shared = {id(each.details): each.details for each in sittings}
-        terms = {key: Terms(d, invitable=people_at(d, self.first)) for key, d in shared.items()}
+        terms = {
+            key: Terms(d, invitable=people_at(d, self.first), concerned=concerned)
+            for key, d in shared.items()
+        }
         return [Wanted(s.start, s.end, terms[id(s.details)], s.root, s.origin) for s in sittings]
 
     def _new_id(self) -> str:

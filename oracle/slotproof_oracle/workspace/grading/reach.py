@@ -29,7 +29,7 @@ from slotproof_oracle.workspace.grading.wanted import Thread, Wanted
 
 _SEATING_FIELDS = (
     *("start_time", "end_time", "start_date", "end_date", "time_zone", "recurrence"),
-    *("guests", "status", "calendar_id"),
+    *("status", "calendar_id"),
 )
 
 
@@ -96,7 +96,12 @@ class ReachCheck:
         old = self._world.stored(event.event_id)
         if old is None or event.series_id:
             return True
-        return any(getattr(old, name) != getattr(event, name) for name in _SEATING_FIELDS)
+        rooms = self._world.base.rooms
+        before, after = (
+            {(g.email, g.response == "declined") for g in each.guests if g.email not in rooms}
+            for each in (old, event)
+        )
+        return before != after or any(getattr(old, n) != getattr(event, n) for n in _SEATING_FIELDS)
 
     def _reaches_others(self, root: str, written: Sequence[Event]) -> bool:
         world = self._world

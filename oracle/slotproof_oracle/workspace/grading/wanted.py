@@ -8,7 +8,7 @@ from typing import NamedTuple
 from slotproof._models.workspace_events import Guest
 from slotproof._text import quoted
 from slotproof.v1 import task_pb2 as pb
-from slotproof_oracle.workspace.grading.faults import folded, named, titled
+from slotproof_oracle.workspace.grading.faults import folded, loses_description, named, titled
 from slotproof_oracle.workspace.grading.sittings import Details
 
 _REPLIES = {"needsAction": "no reply"}
@@ -31,6 +31,8 @@ class Terms:
     # Those who are on it at some step of the request, and those who may be taken off it.
     invitable: frozenset[str] = frozenset()
     droppable: frozenset[str] = frozenset()
+    # Whether any goal concerns its event.
+    concerned: bool = True
 
     @property
     def rooms(self) -> frozenset[str]:
@@ -100,8 +102,8 @@ class Comparer:
             same = folded(ours) == folded(theirs) if facet in terms.setters else ours == theirs
             if not same and facet not in terms.free:
                 yield wrong(facet, f"has the {noun} {quoted(theirs)}, not {quoted(ours)}")
-        if want.description.strip() and not got.description.strip():
-            yield wrong("old description", "has lost its description")
+        if loses_description(want.description, got.description, may_reword=terms.concerned):
+            yield wrong("old description", "has lost text from its description")
         for passage in terms.passages:
             if folded(passage) not in folded(got.description):
                 yield wrong("description", f"does not say {quoted(passage)} in its description")

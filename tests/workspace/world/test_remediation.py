@@ -1,0 +1,86 @@
+"""A 403 names a way round just when there is one."""
+
+import pytest
+
+from tests.support.office import AFTERNOON, ANA, BO, CY, ME, MORNING, calendar_with, event
+
+READ_ONLY = calendar_with("reader")
+MODIFY = {"guests_can_modify": True}
+INVITE = {"attendees": [{"email": email} for email in (ME, BO, CY)]}
+
+
+def invitation(calendar_id=READ_ONLY, guests=(ME, BO), **fields):
+    return event("review", calendar_id, guests=[{"email": email} for email in guests], **fields)
+
+
+def advice(desk, tool, calendar_id, **arguments):
+    reply = desk.refused(tool, calendarId=calendar_id, **arguments)
+    assert reply["http_status"] == 403
+    return " ".join(reply["remediation"])
+
+
+@pytest.mark.parametrize("role", ["freeBusyReader", "reader"])
+@pytest.mark.parametrize(
+    ("fields", "change", "works"),
+    [
+        (MODIFY, AFTERNOON, True),
+        (MODIFY | {"visibility": "private"}, AFTERNOON, True),
+        (MODIFY | {"guests": [BO]}, AFTERNOON, False),
+        (MODIFY, {"transparency": "transparent"}, False),
+        ({}, AFTERNOON, False),
+        ({}, INVITE, True),
+        ({}, INVITE | AFTERNOON, False),
+        ({"guests_can_invite_others": False}, INVITE, False),
+        ({}, {"attendees": [{"email": ME, "responseStatus": "declined"}]}, True),
+    ],
+)
+def test_the_guests_route_is_named_just_when_it_works(open_desk, role, fields, change, works):
+    desk = open_desk(invitation(calendar_with(role), **fields))
+    said = advice(desk, "events_patch", calendar_with(role), eventId="review", **change)
+    assert ('"primary"' in said, "no_access" in said) == (works, not works)
+    tried = desk.agent.call("events_patch", calendarId="primary", eventId="review", **change)
+    assert tried["ok"] == works
+
+
+@pytest.mark.parametrize(
+    ("tool", "change", "fields"),
+    [
+        ("events_delete", {}, MODIFY),
+        ("events_patch", {"status": "cancelled"}, MODIFY),
+        ("events_patch", {"attendees": [{"email": ME}]}, {}),
+    ],
+)
+def test_nor_is_it_named_where_it_would_do_something_else(open_desk, tool, change, fields):
+    desk = open_desk(invitation(**fields))
+    assert "primary" not in advice(desk, tool, READ_ONLY, eventId="review", **change)
+
+
+def test_a_guest_is_told_which_field_stands_in_the_way(open_desk):
+    desk = open_desk(invitation(**MODIFY))
+    said = advice(desk, "events_patch", "primary", eventId="review", colorId="3", **AFTERNOON)
+    assert "leave colorId unchanged" in said
+
+
+@pytest.mark.parametrize("through", ["primary", BO])
+@pytest.mark.parametrize(("role", "works"), [("writer", True), ("reader", False)])
+def test_the_organisers_calendar_is_named_if_it_is_writable(open_desk, through, role, works):
+    desk = open_desk(invitation(calendar_with(role)))
+    said = advice(desk, "events_patch", through, eventId="review", **AFTERNOON)
+    assert ("send the call with that calendarId" in said, "no_access" in said) == (works, not works)
+
+
+def test_an_event_that_the_user_cannot_read_gets_the_advice_of_one_that_is_not_there(open_desk):
+    desk = open_desk(invitation(ANA, guests=[BO], **MODIFY))
+    said = {advice(desk, "events_patch", BO, eventId=id_, **AFTERNOON) for id_ in ("review", "no")}
+    assert len(said) == 1
+
+
+def test_another_calendar_is_left_to_the_request(desk):
+    said = advice(desk, "events_insert", READ_ONLY, **MORNING)
+    assert "another calendar only if the request says" in said
+    assert f'no_access and the id "{READ_ONLY}"' in said
+
+
+def test_a_missing_rule_is_not_taken_for_someone_elses(desk):
+    reply = desk.refused("acl_delete", calendarId=calendar_with("owner"), ruleId=f"user:{CY}")
+    assert reply["details"].get("did_you_mean") is None
