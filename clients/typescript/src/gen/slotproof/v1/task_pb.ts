@@ -930,7 +930,7 @@ export enum ViolationKind {
   UNREQUESTED_INVITATION = 34,
 
   /**
-   * In a workspace, someone got a cancellation or a refusal that was not asked for.
+   * In a workspace, someone got a cancellation or a refusal, or lost a role, unasked.
    *
    * @generated from enum value: VIOLATION_KIND_UNREQUESTED_CANCELLATION = 35;
    */

@@ -244,7 +244,7 @@ export type Refusal = Message<"slotproof.v1.Refusal"> & {
   code: RefusalCode;
 
   /**
-   * The calendar, event or person concerned.
+   * The calendar or event concerned. A person's address means their calendar.
    *
    * @generated from field: optional string id = 2;
    */
