@@ -53,18 +53,32 @@ def test_the_example_plays_one_task_eight_times(client, endpoint, tmp_path):
 
 
 def test_an_outage_is_masked_and_a_models_failure_is_not(shared_servers, endpoint, monkeypatch):
-    outages = [DROP, fails(503), fails(429)]
-    its_own = [fails(400, "maximum context length"), fails(500, "cannot parse the tool call")]
+    outages = [DROP, fails(503), fails(429), fails(500), fails(504), fails(400)]
+    its_own = [
+        fails(400, "maximum context length"),
+        fails(400, "exceeds the available context size"),
+    ]
     second = iter([*outages, *its_own, says("I give up."), SUBMIT, SUBMIT])
     endpoint.script = lambda r: next(second) if r.turn == 1 else says(None, call("look", "{oops"))
-    batch = group(shared_servers.connection, endpoint, monkeypatch)
+    batch = group(shared_servers.connection, endpoint, monkeypatch, size=11)
     rows = zip(batch["mask"], batch["rewards"], batch["advantages"], strict=True)
     baseline, approx = 2 * BEST_REWARD / 5, pytest.approx
     assert sorted(rows, key=lambda row: (row[0], row[2])) == [
-        *[(False, None, 0)] * 3,
+        *[(False, None, 0)] * 6,
         *[(True, 0, approx(-baseline))] * 3,
         *[(True, approx(BEST_REWARD), approx(BEST_REWARD - baseline))] * 2,
     ]
+
+
+@pytest.mark.parametrize(
+    "failure", [(500,), (504,), (400,), (400, "maximum context length")], ids=str
+)
+def test_an_endpoint_that_never_answers_gives_no_reward(
+    shared_servers, endpoint, monkeypatch, failure
+):
+    endpoint.script = lambda _: fails(*failure)
+    batch = group(shared_servers.connection, endpoint, monkeypatch, size=2)
+    assert (batch["rewards"], batch["mask"]) == ([None] * 2, [False] * 2)
 
 
 @pytest.mark.parametrize("service", ["oracle", "env"])
