@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import time
 
 import mcp
 import psutil
@@ -111,10 +112,35 @@ def test_an_exams_url_opens_its_own_episode_without_the_operators_token(front, t
     grades = cli("exam", "results", opened.err.split()[-1], "--close", "--json").lines
     assert [grade["reward"] for grade in grades] == pytest.approx([0.6, 0, 0.5])
 
-    line = cli.write("few.jsonl", {"task": sloped_json(), "settings": {"max_turns": 10}})
-    few = cli("exam", "open", line, "--json")
-    assert few.json["url"] == f"{front.url}/mcp/{few.json['token']}"
-    assert "--max-turns auto" in few.err
+
+@pytest.mark.parametrize(
+    ("stored", "given", "turns"), [(10, None, 64), (9, None, 9), (10, 10, 10), (9, "auto", 64)]
+)
+def test_only_a_stored_default_gives_way_to_a_turn_for_each_call(
+    front, tmp_path, stored, given, turns
+):
+    cli = Commands(tmp_path, front.servers.variables)
+    line = {"task": sloped_json(task_id="a"), "settings": {"max_turns": stored}}
+    flags = ["--max-turns", given] if given else []
+    with front.socket() as socket:
+        socket.ask("reset", {"task": line, "max_turns": given})
+        assert front.episode(socket.state()["service_episode_id"]).settings.max_turns == turns
+
+    seat = cli("exam", "open", cli.write("line.jsonl", line), "--json", *flags).json
+    assert seat["url"] == f"{front.url}/mcp/{seat['token']}"
+    grade = cli("exam", "results", seat["exam_id"], "--close", "--json").json
+    assert grade["settings"]["max_turns"] == turns
+
+    host = Host(cli, *flags, lines=[line])
+    reply = host.call("check_proposal", "10:00")["result"]["structuredContent"]
+    host.finish()
+    assert reply["remaining_turns"] == turns - 1
+
+
+def test_an_exam_with_no_urls_keeps_a_stored_default(cli):
+    line = cli.write("line.jsonl", {"task": sloped_json(), "settings": {"max_turns": 10}})
+    exam_id = cli("exam", "open", line, "--json").json["exam_id"]
+    assert cli("exam", "results", exam_id, "--close", "--json").json["settings"]["max_turns"] == 10
 
 
 @pytest.mark.parametrize(
@@ -163,9 +189,9 @@ def test_a_url_serves_nothing_but_its_episode_and_survives_rubbish(front):
 class Host:
     """Speaks to `slotproof mcp` line by line, so that it can misbehave."""
 
-    def __init__(self, cli, *arguments):
+    def __init__(self, cli, *arguments, lines=()):
         self.results = cli.folder / "results.jsonl"
-        tasks = cli.write("tasks.jsonl", sloped_json(task_id="a"), sloped_json(task_id="b"))
+        tasks = cli.write("tasks.jsonl", *(lines or (sloped_json(task_id=each) for each in "ab")))
         self.process = cli.start("mcp", tasks, "-o", self.results, *arguments)
         self.ask("initialize", INITIALIZE)
         self.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}')
@@ -207,8 +233,37 @@ def test_stdio_survives_rubbish_and_a_signal_ends_the_episode_and_its_services(s
     wait_until(lambda: not any(child.is_running() for child in children), "the services end")
 
 
+def test_a_long_transcript_on_a_stored_line_is_graded_alike_with_auto(cli):
+    host = Host(cli, lines=[{"task": sloped_json(), "settings": {"max_turns": 10}}])
+    for tool in ["look"] * 11 + ["submit_window"]:
+        host.call(tool, "11:00")
+    assert host.finish()[2:] == ("submitted", 0.8)
+    grade = cli("grade", "tasks.jsonl", host.results, "--max-turns", "auto", "--json").json
+    assert grade["reward"] == 0.8
+
+
+def test_a_host_that_only_lists_the_tools_leaves_no_result(cli):
+    host = Host(cli)
+    assert host.ask("tools/list", {})["result"]["tools"]
+    assert b"no result" in host.process.communicate(timeout=60)[1]
+    assert (host.process.returncode, host.results.read_text()) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("started", "end"), [(False, ("submitted", 0.8)), (True, ("idle_timeout", 0))]
+)
+def test_the_idle_clock_starts_at_the_first_call(cli, started, end):
+    host = Host(cli, "-a", '{"idle_timeout_seconds": 1}')
+    if started:
+        host.call("check_proposal", "10:00")
+    time.sleep(1.1)
+    host.call("submit_window", "11:00")
+    assert host.finish() == (0, "a", *end)
+
+
 def test_a_host_that_stops_reading_abandons_the_episode(cli):
     host = Host(cli)
+    host.call("check_proposal", "10:00")
     host.process.stdout.close()
     host.write(b'{"jsonrpc": "2.0", "id": 2, "method": "tools/list"}')
     host.process.wait(60)

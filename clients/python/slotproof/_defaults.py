@@ -64,9 +64,23 @@ def with_defaults(settings: EpisodeSettings, task: Task) -> EpisodeSettings:
     )
 
 
-def for_single_calls(settings: EpisodeSettings) -> EpisodeSettings:
-    """Where an agent cannot group its calls, it gets a turn for each, unless the operator says."""
+def for_single_calls(
+    given: EpisodeSettings, line: tuple[Task, EpisodeSettings] | None = None
+) -> EpisodeSettings:
+    """Where an agent cannot group its calls, it gets a turn for each, unless the operator says.
+
+    `line` is a task with the settings that are stored beside it.
+    """
+    settings = given if line is None else for_any_front(given, *line)
     return settings.model_copy(update={"max_turns": settings.max_turns or "auto"})
+
+
+def for_any_front(given: EpisodeSettings, task: Task, stored: EpisodeSettings) -> EpisodeSettings:
+    """`given` over `stored`. Files spell out the default turns, which are the front's to choose."""
+    left_open = stored.model_copy(update={"max_turns": None})
+    if stored.max_turns == with_defaults(left_open, task).max_turns:
+        stored = left_open
+    return stored.model_copy(update=given.model_dump(exclude_none=True))
 
 
 def default_reward_mode(task: Task) -> RewardMode:

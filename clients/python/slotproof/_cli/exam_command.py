@@ -10,22 +10,18 @@ from grpc import StatusCode
 from slotproof._addresses import ENV_VARIABLE, TOKEN_VARIABLE, mcp_url
 from slotproof._cli.grade_output import GradeOutput, add_output_flags
 from slotproof._cli.options import add_json_flag, add_service_flags, refuse_overwriting
-from slotproof._cli.settings import (
-    add_episode_flags,
-    add_generator_flags,
-    advise_on_turns,
-    read_settings,
-)
+from slotproof._cli.settings import add_episode_flags, add_generator_flags, read_settings
 from slotproof._cli.sources import add_tasks_argument
 from slotproof._cli.terminal import note, say
 from slotproof._client.blocking import Client
+from slotproof._defaults import for_any_front
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._files.json_records import read_records
 from slotproof._files.tasks import read_entries, without_repeats
 from slotproof._files.text import file_error, open_text
 from slotproof._runs.grades import GradeRecords
 from slotproof._text import counted
-from slotproof._wire.episodes import decode_settings, encode_settings
+from slotproof._wire.episodes import encode_settings
 from slotproof._wire.tasks import encode_generator, encode_task
 from slotproof.v1.episode_service_pb2 import CreateExamRequest, GradeExamRequest
 
@@ -86,8 +82,6 @@ def _open(options: argparse.Namespace, client: Client) -> int:
     note(f"Opened {exam.exam_id} with {counted(len(exam.episode_tokens), 'episode')}.")
     handed = "each MCP URL" if base_url else f"each token and the address {options.env}"
     note(f"Give the agent {handed}, but not {TOKEN_VARIABLE}.")
-    if base_url:
-        advise_on_turns(decode_settings(each.settings) for each in request.tasks)
     if options.tasks:
         note("These tasks are only as secret as their file.")
     note(f"Afterwards, run: slotproof exam results {exam.exam_id}")
@@ -120,9 +114,9 @@ def _exam_request(options: argparse.Namespace) -> CreateExamRequest:
     entries = without_repeats(read_entries(options.tasks), options.tasks)
     for place, (task, stored, _) in enumerate(entries, -settings.start):
         if 0 <= place < (settings.count or _MAX_TASKS + 1):
-            request.tasks.add(
-                task=encode_task(task), settings=encode_settings(settings.over(stored))
-            )
+            # Only the server knows whether the exam has URLs.
+            chosen = for_any_front(settings.episode, task, stored)
+            request.tasks.add(task=encode_task(task), settings=encode_settings(chosen))
     return request
 
 

@@ -5,20 +5,15 @@ import asyncio
 import json
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import IO
 
 from slotproof._cli.options import add_service_flags, refuse_overwriting, services
-from slotproof._cli.settings import (
-    Settings,
-    add_episode_flags,
-    add_generator_flags,
-    advise_on_turns,
-    read_settings,
-)
+from slotproof._cli.settings import Settings, add_episode_flags, add_generator_flags, read_settings
 from slotproof._cli.sources import task_source
 from slotproof._cli.terminal import note
 from slotproof._client.asynchronous import AsyncClient
-from slotproof._client.seat import OwnedSeat
+from slotproof._client.seat import WaitingSeat
 from slotproof._defaults import for_single_calls
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._extras import require_extra
@@ -55,25 +50,24 @@ def run(options: argparse.Namespace) -> int:
         output = options.output and stack.enter_context(_appending(options.output))
         endpoints = stack.enter_context(services(options, with_env=True, with_oracle=False))
 
-        async def serve() -> Episode:
+        async def serve() -> int:
             async with AsyncClient(**endpoints._asdict()) as client:
-                opened = await client.create_episode(
-                    source, index=index, settings=for_single_calls(episode_settings)
+                create = partial(
+                    client.create_episode, source, index=index, settings=episode_settings
                 )
-                return await _serve(OwnedSeat(client, opened), output)
+                return await _serve(WaitingSeat(client, await create(), create), output)
 
-        return 1 if asyncio.run(serve()).outcome == "failed" else 0
+        return asyncio.run(serve())
 
 
 def _chosen(
     path: str | None, settings: Settings
 ) -> tuple[Task | GeneratorSettings, int, EpisodeSettings]:
     if path is None:
-        return settings.generator, settings.start, settings.episode
+        return settings.generator, settings.start, for_single_calls(settings.episode)
     with task_source(path, replace(settings, count=1), default_count=1) as source:
-        task, stored = source.first_stored()
-    advise_on_turns([stored])
-    return task, 0, stored
+        line = source.first_stored()
+    return line[0], 0, for_single_calls(settings.episode, line)
 
 
 def _appending(path: str) -> IO[str]:
@@ -83,7 +77,7 @@ def _appending(path: str) -> IO[str]:
         raise file_error(path, f"cannot be written ({error.strerror}); check the path") from None
 
 
-async def _serve(seat: OwnedSeat, output: IO[str] | None) -> Episode:
+async def _serve(seat: WaitingSeat, output: IO[str] | None) -> int:
     from slotproof._mcp.server import episode_server
     from slotproof._mcp.stdio import serve_stdio
 
@@ -92,9 +86,12 @@ async def _serve(seat: OwnedSeat, output: IO[str] | None) -> Episode:
     async def report() -> Episode:
         """As soon as the episode is over, because a host may kill its servers."""
         nonlocal result
-        episode = result or await seat.end(include_turns=True)
+        episode = result or await seat.end(failed=not seat.called, include_turns=True)
         if result is None:
             result = episode
+            if not seat.called or seat.expired_unplayed(episode):
+                note("No turn was taken, so there is no result.")
+                return episode
             # The agent's host sees standard error, so the metrics stay out of it.
             reward = "no reward" if episode.reward is None else f"reward {episode.reward:.6g}"
             note(f"The episode is over ({episode.end_reason}), with {reward}.")
@@ -112,4 +109,4 @@ async def _serve(seat: OwnedSeat, output: IO[str] | None) -> Episode:
         await serve_stdio(episode_server(seat, await seat.briefing(), on_done))
     finally:
         episode = await report()
-    return episode
+    return int(seat.called and (episode.reward is None or seat.expired_unplayed(episode)))

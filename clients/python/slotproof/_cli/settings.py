@@ -1,7 +1,6 @@
 """Settings for the generator and for episodes, from flags and from `-a`. A flag wins."""
 
 import argparse
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
@@ -9,7 +8,6 @@ import pydantic_core
 from pydantic import JsonValue
 
 from slotproof._cli.options import seconds, whole_number
-from slotproof._cli.terminal import note
 from slotproof._errors import invalid_field
 from slotproof._models.base import Label, Seed, Whole
 from slotproof._models.episodes import MAX_BUDGET, EpisodeSettings
@@ -141,15 +139,6 @@ def _settings(merged: dict[str, Any], default_split: str, count: int | None = No
         count=count or merged.get(f"num_{split}"),
         episode=validate(EpisodeSettings, episode),
     )
-
-
-def advise_on_turns(all_settings: Iterable[EpisodeSettings]) -> None:
-    """For MCP. A task file may store a meeting's 10 turns, which suit calls that are grouped."""
-    if any(
-        isinstance(each.max_turns, int) and each.max_turns < (each.max_tool_calls or MAX_BUDGET)
-        for each in all_settings
-    ):
-        note("Over MCP each call takes a turn; --max-turns auto allows one for every call.")
 
 
 def _json_object(text: str | None) -> dict[str, Any]:

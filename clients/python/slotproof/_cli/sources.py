@@ -41,9 +41,8 @@ class TaskSource:
     _stored: Spool[tuple[Task, EpisodeSettings]] | None = None
 
     def first_stored(self) -> tuple[Task, EpisodeSettings]:
-        """A file's first chosen task, which needs no service."""
-        task, stored = next(iter(self._stored or ()))
-        return task, self._settings.over(stored)
+        """A file's first chosen task and the settings beside it, which need no service."""
+        return next(iter(self._stored or ()))
 
     def has_family(self, family: str) -> bool:
         if self._stored is None:

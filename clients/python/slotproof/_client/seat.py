@@ -1,7 +1,8 @@
 """An agent's place at an episode, for protocols in which each tool call is a turn."""
 
+import asyncio
 import secrets
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -85,6 +86,40 @@ class OwnedSeat(Seat):
         return await self._client.end_episode(
             self.episode_id, failed=failed or self._interrupted, include_turns=include_turns
         )
+
+
+class WaitingSeat(OwnedSeat):
+    """For a host that starts its servers long before it uses them, if it ever does."""
+
+    def __init__(
+        self,
+        client: AsyncClient,
+        opened: OpenedEpisode,
+        reopen: Callable[[], Awaitable[OpenedEpisode]],
+    ) -> None:
+        super().__init__(client, opened)
+        self.called = False
+        self._reopen = reopen
+        # A host may send its first calls together, and they must share one episode.
+        self._lock = asyncio.Lock()
+
+    async def call(self, tool: str, arguments: object) -> Answer:
+        self.called = True
+        async with self._lock:
+            answer = await super().call(tool, arguments)
+            if answer.done and not answer.reply["ok"] and await self._renewed():
+                return await super().call(tool, arguments)
+            return answer
+
+    @staticmethod
+    def expired_unplayed(episode: Episode) -> bool:
+        return episode.end_reason == "idle_timeout" and not episode.metrics["turns_used"]
+
+    async def _renewed(self) -> bool:
+        if expired := self.expired_unplayed(await self.episode()):
+            opened = await self._reopen()
+            self.token, self.episode_id = opened.token, opened.episode_id
+        return expired
 
 
 @lru_cache(maxsize=1024)

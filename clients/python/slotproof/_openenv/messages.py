@@ -52,18 +52,19 @@ class Reset(EpisodeSettings):
         given = self.model_dump(exclude_none=True, exclude={"task"})
         named = {key: given[key] for key in _GENERATOR_KEYS if key in given}
         source: Task | GeneratorSettings = _SANDBOX
-        stored = EpisodeSettings()
+        line = None
         if self.task is not None:
             if named:
                 problem = "applies only to generated tasks; leave it out, or leave out the task"
                 raise invalid_field(next(iter(named)), problem)
-            source, stored = task_in(self.task, "task")
+            line = task_in(self.task, "task")
+            source = line[0]
         elif named:
             named.pop("index", None)
             named["overrides"] = named.pop("generator_overrides", {})
             source = validate(GeneratorSettings, named)
         changes = {key: given[key] for key in EpisodeSettings.model_fields if key in given}
-        return source, for_single_calls(stored.model_copy(update=changes))
+        return source, for_single_calls(EpisodeSettings(**changes), line)
 
 
 class Action(Model):
