@@ -5,6 +5,7 @@ import signal
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -29,7 +30,7 @@ RUBBISH = [
     ({"type": "stpe"}, "UNKNOWN_TYPE", 'did you mean "step"'),
     ({"type": ["\ud800"]}, "UNKNOWN_TYPE", "there is no type"),
     ({"type": "reset", "seed": 3}, "VALIDATION_ERROR", 'put it in "data"'),
-    ({"type": "step"}, "VALIDATION_ERROR", "must be an object"),
+    ({"type": "step"}, "VALIDATION_ERROR", "data: is missing"),
     ({"type": "step", "data": {}}, "VALIDATION_ERROR", "give either action_type"),
     ({"type": "step", "data": {"type": "call_tool"}}, "VALIDATION_ERROR", "tool_name: is missing"),
     ({"type": "step", "data": LOOK | {"type": "list_tools"}}, "VALIDATION_ERROR", "give either"),
@@ -95,6 +96,38 @@ def test_rubbish_over_http_gets_an_error(front):
             raw.sendall(sent.encode())
     assert front.request("GET", "/health").json() == {"status": "healthy"}
     assert (front.running_episodes() - before, errors_logged(front)) == (set(), [])
+
+
+def spoiled(value):
+    """Copies with half a surrogate pair in place of each part, and as a new key of each object."""
+    yield "\ud800"
+    if isinstance(value, dict):
+        yield value | {"\udfff": "\ud800"}
+        for key, part in value.items():
+            yield from (value | {key: each} for each in spoiled(part))
+
+
+def test_half_a_surrogate_pair_anywhere_gets_an_answer(front):
+    params = {"name": "check_proposal", "arguments": window_json("10:00"), "session_id": None}
+    methods = ("x", "tools/call", "prompts/get", "openenv/session/close")
+    requests = [{"jsonrpc": "2.0", "id": 1, "method": each, "params": params} for each in methods]
+    reset = {"task": sloped_json(), "episode_id": "a", "reward_mode": "gain"}
+    steps = [LOOK, {"type": "call_tool", "tool_name": "look", "metadata": {}}]
+    messages = [("reset", reset), *(("step", s) for s in steps), *(("mcp", r) for r in requests)]
+    headers = front.headers | {"Content-Type": "application/json", "Accept": "application/json"}
+    with front.socket() as env, front.socket("/mcp") as rpc:
+        for kind, data in messages:
+            for frame in spoiled({"type": kind, "data": data}):
+                assert env.send(json.dumps(frame))["data"].get("status") != "INTERNAL", ascii(frame)
+        own_path = urlsplit(env.state()["mcp_url"]).path
+        bodies = [("/reset", reset), *(("/step", {"action": each}) for each in steps)]
+        bodies += [(path, each) for path in ("/mcp", own_path) for each in requests]
+        for path, body in bodies:
+            for each in spoiled(body):
+                response = front.request("POST", path, content=json.dumps(each), headers=headers)
+                assert response.status_code < 500, ascii((path, each))
+        assert rpc.send(requests[0] | {"id": "\ud800"})["id"] == "\ud800"
+    assert errors_logged(front) == []
 
 
 def _cut(connection):

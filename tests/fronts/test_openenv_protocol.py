@@ -33,7 +33,9 @@ def test_a_transcript_gets_what_it_gets_through_grpc(front, scripts, family, end
         state = env.state()
 
     assert (opening.observation.prompt, opening.reward) == (script.prompt, None)
-    assert opening.observation.tools_list == listing.observation.tools_list == list(script.tools)
+    assert opening.observation.tools_list == listing.observation.tools_list
+    listed = json.loads(json.dumps(listing.observation.tools_list))
+    assert listed == listing.observation.model_dump()["tools_list"] == list(map(dict, script.tools))
     assert [step.observation.tool_result for step in steps] == script.replies
     assert [(step.observation.success, step.observation.error_message) for step in steps] == [
         (True, None) if reply["ok"] else (False, reply["message"]) for reply in script.replies

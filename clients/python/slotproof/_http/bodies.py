@@ -1,7 +1,9 @@
 """Reading a request and writing a response."""
 
+import json
+
 from grpc import StatusCode
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 
@@ -29,5 +31,13 @@ def base_url(connection: HTTPConnection) -> str:
     return f"http{'s' if connection.url.is_secure else ''}://{connection.url.netloc}"
 
 
+def json_bytes(content: object) -> bytes:
+    try:
+        return to_json(content)
+    except PydanticSerializationError:
+        # A reply may repeat half a surrogate pair, such as in an id. Only an escape can hold that.
+        return json.dumps(content, default=to_jsonable_python).encode()
+
+
 def json_response(content: object, status: int = 200) -> Response:
-    return Response(to_json(content), status, media_type="application/json")
+    return Response(json_bytes(content), status, media_type="application/json")

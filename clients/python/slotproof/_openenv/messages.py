@@ -3,7 +3,8 @@
 import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, JsonValue, model_validator
+from pydantic import ConfigDict, Field, GetCoreSchemaHandler, JsonValue, model_validator
+from pydantic_core import CoreSchema, core_schema
 
 from slotproof._defaults import for_single_calls
 from slotproof._errors import SlotproofError, invalid_field
@@ -96,6 +97,24 @@ class Action(Model):
         return self
 
 
+class ListedTool(dict[str, Any]):
+    """A dict, as Calendar Gym's client gives. Its published example reads attributes instead."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(
+            cls,
+            handler.generate_schema(Tool),
+            serialization=core_schema.plain_serializer_function_ser_schema(dict),
+        )
+
+
 class Observation(Model):
     """What the agent sees."""
 
@@ -105,9 +124,11 @@ class Observation(Model):
     success: bool = Field(True, description="False if the tool refused the call.")
     error_message: str | None = None
     prompt: str | None = Field(None, description="After a reset: the task, written for a model.")
-    tools_list: list[Tool] | None = Field(None, description="After a reset or a listing.")
+    tools_list: list[ListedTool] | None = Field(None, description="After a reset or a listing.")
     tool_result: dict[str, Any] | None = Field(None, description="The tool's reply, good or bad.")
-    tools: list[Tool] | None = Field(None, description="Replaces tools_list after `list_tools`.")
+    tools: list[ListedTool] | None = Field(
+        None, description="Replaces tools_list after `list_tools`."
+    )
     tool_name: str | None = Field(None, description="After `call_tool`.")
     result: dict[str, Any] | None = Field(None, description="After `call_tool`, as MCP gives it.")
     error: dict[str, str] | None = Field(None, description="After a `call_tool` that was refused.")

@@ -4,11 +4,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from grpc import StatusCode
-from pydantic_core import to_json
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from slotproof._errors import SlotproofError, invalid_field
-from slotproof._http.bodies import base_url
+from slotproof._http.bodies import base_url, json_bytes
 from slotproof._http.failures import as_error
 from slotproof._models.validation import validate
 from slotproof._openenv import rpc
@@ -47,7 +46,7 @@ class Sockets:
                     reply = await answer(frame.get("text") or frame.get("bytes") or "", session)
                     if reply is None:
                         break
-                    await socket.send_text(to_json(reply).decode())
+                    await socket.send_text(json_bytes(reply).decode())
                 else:
                     return
             # After the session, so that a client that waits for this finds its episode ended.
@@ -64,6 +63,8 @@ class Sockets:
         for key in message.keys() - {"type", "data"}:
             raise invalid_field("", f'{quoted(key)} is not a field of a message; put it in "data"')
         match kind:
+            case "step" if data is None:
+                raise invalid_field("data", "is missing; put the action there")
             case "step":
                 return {"type": "observation", "data": await session.step(validate(Action, data))}
             case "reset":
