@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import runners
 from tests.support.chat_endpoint import ChatEndpoint
+from tests.support.frameworks import run_in
 from tests.support.servers import Servers
 
 pytestmark = pytest.mark.frameworks
@@ -141,6 +142,17 @@ def test_a_bad_option_or_token_is_named_before_any_sample(runs, name):
     assert runs.exits[name].startswith("slotproof: ")
     assert name in runs.exits[name]
     assert not runs.models.requests(name)
+
+
+def test_the_command_prints_a_bad_option_as_one_line(shared_servers, tmp_path):
+    command = ("inspect", "eval", "slotproof/meeting", "--model", "mockllm/model")
+    variables = shared_servers.variables | {"COLUMNS": "200"}
+    said = run_in(
+        "inspect", *command, "-T", "difficulty=esy[/b]", cwd=tmp_path, variables=variables, status=1
+    )
+    (line,) = (said.out + said.err).strip().splitlines()
+    assert line.startswith("slotproof: ")
+    assert "esy[/b]" in line
 
 
 def test_the_documented_command_shares_one_pair_of_services(tmp_path):

@@ -44,6 +44,10 @@ for name, arguments in json.load(sys.stdin).items():
         exits[name] = main()
     except SystemExit as stop:
         exits[name] = stop.code
+    except Exception as error:
+        if type(error).__name__ != "PrerequisiteError":
+            raise
+        exits[name] = error.message
 open("exits.json", "w").write(json.dumps(exits))
 """
 

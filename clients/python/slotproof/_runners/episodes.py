@@ -3,7 +3,7 @@
 import atexit
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -43,8 +43,13 @@ class Assignment(Model):
         return await client.create_episode(self.generator, index=self.index, settings=self.settings)
 
 
-def assignments(options: dict[str, Any]) -> Iterator[Assignment]:
-    """The tasks that the keys of `-a` name. Bad options stop the run before a model is called."""
+def assignments(
+    options: dict[str, Any], refusal: Callable[[str], BaseException] = SystemExit
+) -> Iterator[Assignment]:
+    """The tasks that the keys of `-a` name. Bad options stop the run before a model is called.
+
+    `refusal` makes the exception that the runner prints with no traceback.
+    """
     try:
         settings = settings_from(options, "eval")
         with Client(**_endpoints()._asdict()) as client:
@@ -53,8 +58,7 @@ def assignments(options: dict[str, Any]) -> Iterator[Assignment]:
             )
             client.end_episode(trial.episode_id, failed=True)
     except SlotproofError as error:
-        # The runners print any other exception as a traceback.
-        raise SystemExit(f"slotproof: {error}") from None
+        raise refusal(f"slotproof: {error}") from None
     end = settings.start + (settings.count or settings.split_size)
     return (
         Assignment(generator=settings.generator, index=index, settings=settings.episode)

@@ -8,12 +8,14 @@ import time
 from typing import Any
 
 from inspect_ai import Task, task
+from inspect_ai._util.error import PrerequisiteError
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.model import ChatMessageTool, ChatMessageUser, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolInfo, ToolParams
 from inspect_ai.util import LimitExceededError, StoreModel
+from rich.markup import escape
 
 from slotproof import __version__
 from slotproof._agents.chat import nudge, reply_text
@@ -114,14 +116,20 @@ async def _leave_nothing_open(state: TaskState) -> None:
         await discard(kept.episode_id)
 
 
+def _refusal(message: str) -> Exception:
+    """Inspect prints any other exception as a traceback, even SystemExit. It reads markup."""
+    refusal: Exception = PrerequisiteError(escape(message))
+    return refusal
+
+
 def _register(family: str) -> None:
     @task(name=family)
     def family_task(**options: Any) -> Task:
         if "family" in options:
-            raise SystemExit("slotproof: family: is given by the task's name; leave it out")
+            raise _refusal("slotproof: family: is given by the task's name; leave it out")
         samples = [
             Sample(_STAND_IN, id=each.name, metadata=each.model_dump(mode="json"))
-            for each in assignments(options | {"family": family})
+            for each in assignments(options | {"family": family}, _refusal)
         ]
         return Task(
             dataset=MemoryDataset(samples, name=f"slotproof-{family}"),
