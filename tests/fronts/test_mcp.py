@@ -317,3 +317,13 @@ def test_the_sdk_at_the_floor_serves_both_transports(shared_servers, scripts, tm
     with Servers(tmp_path, python=programs / "python") as servers:
         servers.oracle = shared_servers.oracle
         asyncio.run(follow(script, url_of(HttpFront(servers), script)[0]))
+
+
+@pytest.mark.frameworks
+def test_a_server_that_cannot_speak_mcp_says_so_and_gives_exams_no_urls(shared_servers, tmp_path):
+    run_in("openenv", "true", cwd=tmp_path)
+    with Servers(tmp_path, python=ROOT / ".venv-openenv/bin/python") as servers:
+        servers.oracle = shared_servers.oracle
+        assert "pip install '.[mcp]'" in HttpFront(servers).service.log_path.read_text()
+        seat = Commands(tmp_path, servers.variables)("exam", "open", "-n", 1, "--json").json
+    assert seat.keys() == {"version", "exam_id", "token", "address"}

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NoReturn
 from slotproof._addresses import DEFAULT_ENV, DEFAULT_ORACLE, ORACLE_VARIABLE
 from slotproof._cli.options import whole_number
 from slotproof._cli.terminal import note
-from slotproof._errors import invalid_field
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._extras import require_extra
 from slotproof._processes import ServiceName, ServiceProcess, service_command, service_environment
 from slotproof._start import lasting_imports
 
@@ -88,12 +89,22 @@ def run(options: argparse.Namespace) -> int:
             start("env", f"--oracle={oracle}", *env)
             os.wait()
         else:
-            address = start("env", f"--oracle={oracle}", f"--http={http.address}", *env)
+            address = start("env", f"--oracle={oracle}", *_exam_urls(http.address), *env)
             threading.Thread(target=_stop_with_a_child, args=(http,), daemon=True).start()
             http.run(address)
         note("slotproof: one service stopped, so the other is stopping too")
         return 1
     return 0
+
+
+def _exam_urls(address: str) -> list[str]:
+    """The episode service's argument for them, unless they could not be served."""
+    try:
+        require_extra("mcp")
+    except SlotproofError as error:
+        note(f"slotproof: MCP is off, so exams get no URLs: {error.message}")
+        return []
+    return [f"--http={address}"]
 
 
 def _http_server(address: str) -> "HttpServer":
