@@ -23,6 +23,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_each_python_example_runs(code, tmp_path):
     ran = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (0, "")
+    if code in blocks("README.md", "python"):
+        assert float(ran.stdout.split()[-1]) > 0
 
 
 def test_the_example_task_has_the_optimum_that_one_would_work_out(cli):
