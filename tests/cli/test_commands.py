@@ -3,9 +3,11 @@ import os
 import signal
 
 import psutil
+import pydantic
 import pytest
 
 from slotproof import Client
+from slotproof._cli.main import _interrupts_unwrapped
 from tests.support.meetings import person, sloped, sloped_json, task_json
 from tests.support.servers import wait_until
 
@@ -128,3 +130,13 @@ def test_serve_runs_both_services_and_stops_them_on_sigterm(standalone_cli):
 def test_a_wrong_token_is_named(cli):
     result = cli("generate", "-n", 1, variables={"SLOTPROOF_TOKEN": "wrong"}, status=2)
     assert "set SLOTPROOF_TOKEN" in result.err
+
+
+def test_an_interrupt_inside_a_serialiser_is_still_an_interrupt():
+    class Interrupted(pydantic.BaseModel):
+        @pydantic.model_serializer
+        def _write(self):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), _interrupts_unwrapped():
+        Interrupted().model_dump_json()

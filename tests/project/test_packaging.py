@@ -65,6 +65,12 @@ def test_each_extra_has_the_floor_that_its_message_names():
     assert declared == {extra: ">=".join(floor) for extra, floor in FLOORS.items()}
 
 
+def test_a_service_starts_without_the_libraries_that_only_some_work_needs():
+    script = "import sys, slotproof_env.service, slotproof_oracle.service; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"icalendar", "numpy", "ortools"} & set(loaded)
+
+
 def test_importing_the_client_loads_no_solver_and_no_service():
     script = "import sys, slotproof; slotproof.Client, slotproof.local; print(*sys.modules)"
     loaded = subprocess.run(

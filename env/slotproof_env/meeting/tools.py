@@ -184,6 +184,7 @@ TOOLS = {
             MeetingProposal,
             _check_proposal,
             _WINDOW_FORMATS,
+            often_repeated=True,
         ),
         Tool(
             "submit_window",
@@ -191,6 +192,7 @@ TOOLS = {
             MeetingProposal,
             _submit_window,
             _WINDOW_FORMATS,
+            often_repeated=True,
         ),
     )
 }

@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from icalendar.parser import Contentline
-
 from slotproof._calendars.limits import MAX_CHARACTERS, MAX_EVENTS, MAX_LINES, CalendarError
 from slotproof._calendars.misspellings import PARAMETERS, PROPERTIES
 from slotproof._files.text import open_text
@@ -161,6 +159,9 @@ def _misspelt(name: str, noun: str, meant: str, number: int) -> CalendarError:
 
 @lru_cache(maxsize=1_024)
 def _parameters(head: str) -> Mapping[str, str] | None:
+    # Both services use this module, and need not wait for icalendar to load.
+    from icalendar.parser import Contentline
+
     try:
         _, parameters, _ = Contentline(head).parts()  # type: ignore[no-untyped-call]
     except ValueError:

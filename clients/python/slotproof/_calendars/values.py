@@ -9,8 +9,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple, Protocol
 
-from icalendar import vDuration
-
 from slotproof._calendars.components import Property
 from slotproof._text import quoted
 
@@ -102,6 +100,8 @@ def parse_moment(text: str, source: Property) -> Moment:
 
 
 def parse_length(text: str, source: Property) -> Length:
+    from icalendar import vDuration
+
     text = text.strip().upper()
     with suppress(ValueError):
         # A timedelta cannot tell P1D from PT24H, and they differ when the clocks change.

@@ -5,7 +5,8 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import NoReturn
 
@@ -42,7 +43,8 @@ def main() -> NoReturn:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        status = _run(sys.argv[1:])
+        with _interrupts_unwrapped():
+            status = _run(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("slotproof: interrupted", file=sys.stderr)
@@ -55,6 +57,17 @@ def main() -> NoReturn:
             print(f"slotproof: {error}", file=sys.stderr)
             status = _FAILED
     sys.exit(status)
+
+
+@contextmanager
+def _interrupts_unwrapped() -> Iterator[None]:
+    """pydantic turns an interrupt that lands in one of our serialisers into an error of its own."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error.__cause__, KeyboardInterrupt) or "KeyboardInterrupt" in str(error):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _run(arguments: Sequence[str]) -> int:
