@@ -21,7 +21,7 @@ def main() -> None:
         async with OracleLink(options.oracle) as oracle, SqliteStore(options.store) as store:
             descriptor = DESCRIPTOR.services_by_name["EpisodeService"]
             service = EpisodeService(store, oracle, options.http)
-            await serve("env", descriptor, service, options.listen, AGENT_METHODS)
+            await serve("env", descriptor, service, options, AGENT_METHODS)
 
     run_service("env", options, run)
 

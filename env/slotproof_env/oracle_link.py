@@ -14,7 +14,7 @@ import grpc
 from cachetools import LRUCache
 
 from slotproof._batches import batches
-from slotproof._channels import as_error, bearer, channel_options, operator_token
+from slotproof._channels import as_error, bearer, open_async_channel, operator_token
 from slotproof._errors import SlotproofError
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
@@ -41,7 +41,7 @@ _THE_CALLERS_FAULT = (_Code.INVALID_ARGUMENT, _Code.FAILED_PRECONDITION, _Code.N
 class OracleLink:
     def __init__(self, address: str) -> None:
         self._address = address
-        self._channel = grpc.aio.insecure_channel(address, channel_options(address))
+        self._channel = open_async_channel(address)
         self._stub = OracleServiceStub(self._channel)
         self._metadata = bearer(operator_token())
         self._checks = _Batcher(self._send_checks, calls_at_once=1)

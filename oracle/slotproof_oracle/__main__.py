@@ -17,7 +17,7 @@ def main() -> None:
     async def run() -> None:
         async with Pool(options.workers or core_count()) as pool:
             descriptor = DESCRIPTOR.services_by_name["OracleService"]
-            await serve("oracle", descriptor, OracleService(pool), options.listen)
+            await serve("oracle", descriptor, OracleService(pool), options)
 
     run_service("oracle", options, run)
 

@@ -8,10 +8,12 @@ import grpc
 
 from slotproof._addresses import TOKEN_VARIABLE, is_local
 from slotproof._errors import FieldViolation, SlotproofError, invalid_field
+from slotproof._tls import TLS_PREFIX, channel_credentials
 
 MAX_REQUEST_BYTES = 32 * 2**20
+PUSHBACK = "grpc-retry-pushback-ms"
 # Set by a server on each error that it means, which tells it from a failure of the transport.
-DELIBERATE = ("grpc-retry-pushback-ms", "-1")
+DELIBERATE = (PUSHBACK, "-1")
 
 Metadata = tuple[tuple[str, str], ...]
 
@@ -27,7 +29,21 @@ _RETRY_POLICY = {
 _SERVICE_CONFIG = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": _RETRY_POLICY}]})
 
 
-def channel_options(address: str) -> list[tuple[str, int | str]]:
+def open_channel(address: str) -> grpc.Channel:
+    target, credentials = address.removeprefix(TLS_PREFIX), channel_credentials(address)
+    if credentials is None:
+        return grpc.insecure_channel(target, _options(target))
+    return grpc.secure_channel(target, credentials, _options(target))
+
+
+def open_async_channel(address: str) -> grpc.aio.Channel:
+    target, credentials = address.removeprefix(TLS_PREFIX), channel_credentials(address)
+    if credentials is None:
+        return grpc.aio.insecure_channel(target, _options(target))
+    return grpc.aio.secure_channel(target, credentials, _options(target))
+
+
+def _options(address: str) -> list[tuple[str, int | str]]:
     return [
         ("grpc.service_config", _SERVICE_CONFIG),
         ("grpc.initial_reconnect_backoff_ms", 100),
@@ -52,12 +68,14 @@ def bearer(token: str | None) -> Metadata:
 def as_error(failure: grpc.RpcError, service: str) -> SlotproofError:
     code, message = failure.code(), failure.details() or ""
     trailers = {entry[0]: entry[1] for entry in failure.trailing_metadata() or ()}  # type: ignore[index]
-    if code is grpc.StatusCode.UNAVAILABLE and DELIBERATE[0] not in trailers:
+    if code is grpc.StatusCode.UNAVAILABLE and PUSHBACK not in trailers:
         message = f"cannot reach {service}; check the address and that it runs ({message})"
     elif code is grpc.StatusCode.UNIMPLEMENTED:
         message = f"{service} lacks this method; check the address and the service's version"
     packed = trailers.get("grpc-status-details-bin")
-    return SlotproofError(code, message, _field_violations(packed) if packed else ())
+    pushback = str(trailers.get(PUSHBACK, ""))
+    delay = int(pushback) / 1000 if pushback.isdecimal() else None
+    return SlotproofError(code, message, _field_violations(packed) if packed else (), delay)
 
 
 def _field_violations(packed: bytes) -> list[FieldViolation]:

@@ -22,12 +22,20 @@ class FieldViolation(NamedTuple):
 
 
 class SlotproofError(Exception):
-    """A call that failed. An agent's mistake with a tool is a reply, never this."""
+    """A call that failed. An agent's mistake with a tool is a reply, never this.
+
+    `retry_delay` is set if a server was too busy: the seconds after which to try again.
+    """
 
     def __init__(
-        self, code: StatusCode, message: str, field_violations: Sequence[FieldViolation] = ()
+        self,
+        code: StatusCode,
+        message: str,
+        field_violations: Sequence[FieldViolation] = (),
+        retry_delay: float | None = None,
     ) -> None:
-        super().__init__(code, message, tuple(field_violations))
+        super().__init__(code, message, tuple(field_violations), retry_delay)
+        self.retry_delay = retry_delay
         self.code = code
         self.message = message
         self.field_violations = tuple(field_violations)
@@ -42,12 +50,20 @@ class SlotproofError(Exception):
             field_violations=[
                 error_pb2.FieldViolation(**v._asdict()) for v in self.field_violations
             ],
+            retry_delay_seconds=self.retry_delay,
         )
 
     @classmethod
     def _from_item(cls, item: error_pb2.ItemError) -> Self:
         violations = [FieldViolation(v.field, v.description) for v in item.field_violations]
-        return cls(_CODES.get(item.code, StatusCode.UNKNOWN), item.message, violations)
+        delay = item.retry_delay_seconds if item.HasField("retry_delay_seconds") else None
+        return cls(_CODES.get(item.code, StatusCode.UNKNOWN), item.message, violations, delay)
+
+
+def busy(cause: str, retry_delay: float) -> SlotproofError:
+    """A refusal for lack of room, which has changed nothing."""
+    message = f"{cause}; try again in {retry_delay:g} s"
+    return SlotproofError(StatusCode.RESOURCE_EXHAUSTED, message, retry_delay=retry_delay)
 
 
 def invalid(violations: Sequence[FieldViolation]) -> SlotproofError:

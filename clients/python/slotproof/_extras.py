@@ -11,6 +11,7 @@ from slotproof._errors import SlotproofError
 FLOORS = {
     "inspect": ("inspect-ai", "0.3.298"),
     "mcp": ("mcp", "2.0"),
+    "postgres": ("psycopg", "3.2"),
     "verifiers": ("verifiers", "0.4"),
 }
 

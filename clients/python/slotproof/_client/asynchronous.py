@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import grpc
 
 from slotproof import _addresses
-from slotproof._channels import as_error, bearer, channel_options, operator_token
+from slotproof._channels import as_error, bearer, open_async_channel, operator_token
 from slotproof._client import requests
 from slotproof._client.turn_stream import StreamBrokenError, TurnStream
 from slotproof._models.episodes import Episode, EpisodeSettings, OpenedEpisode, ToolCall
@@ -31,7 +31,7 @@ class _Link:
 
     def __init__(self, name: str, address: str) -> None:
         self.label = f"the {name} at {address}"
-        self.channel = grpc.aio.insecure_channel(address, channel_options(address))
+        self.channel = open_async_channel(address)
 
     @contextmanager
     def errors(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import grpc
 
 from slotproof import _addresses
-from slotproof._channels import as_error, bearer, channel_options, operator_token
+from slotproof._channels import as_error, bearer, open_channel, operator_token
 from slotproof._client import requests
 from slotproof._models.episodes import Episode, EpisodeSettings, OpenedEpisode, ToolCall
 from slotproof._models.families import Proposal, Solution, Task, Verdict
@@ -26,7 +26,7 @@ class _Link:
 
     def __init__(self, name: str, address: str) -> None:
         self._label = f"the {name} at {address}"
-        self.channel = grpc.insecure_channel(address, channel_options(address))
+        self.channel = open_channel(address)
 
     @contextmanager
     def errors(self) -> Iterator[None]:

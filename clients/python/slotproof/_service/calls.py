@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import grpc
 
-from slotproof._channels import DELIBERATE
+from slotproof._channels import DELIBERATE, PUSHBACK
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._service.logs import log
 
@@ -76,15 +76,21 @@ async def item_result(
 async def abort(context: grpc.aio.ServicerContext[Any, Any], error: SlotproofError) -> NoReturn:
     message = _shortened(error.message, _MAX_STATUS_BYTES)
     trailers: list[tuple[str, str | bytes]] = [DELIBERATE]
-    if error.field_violations:
-        trailers.append(("grpc-status-details-bin", _bad_request(error, message)))
+    if error.retry_delay is not None:
+        # A client in any language obeys this, if its retry policy lists the code.
+        trailers = [(PUSHBACK, str(round(1000 * error.retry_delay)))]
+    if error.field_violations or error.retry_delay is not None:
+        trailers.append(("grpc-status-details-bin", _rich_status(error, message)))
     await context.abort(error.code, message, tuple(trailers))
 
 
-def _bad_request(error: SlotproofError, message: str) -> bytes:
+def _rich_status(error: SlotproofError, message: str) -> bytes:
     from google.rpc import error_details_pb2, status_pb2
 
     details = error_details_pb2.BadRequest()
+    if error.retry_delay is not None:
+        details = error_details_pb2.RetryInfo()
+        details.retry_delay.FromMilliseconds(round(1000 * error.retry_delay))
     for field, description in error.field_violations:
         details.field_violations.add(field=field, description=_shortened(description, 1_000))
         if details.ByteSize() > _MAX_STATUS_BYTES:

@@ -63,7 +63,7 @@ async def serve(
     name: str,
     descriptor: Any,
     implementation: object,
-    address: str,
+    options: argparse.Namespace,
     agent_methods: Collection[str] = (),
 ) -> None:
     """Each method goes to the coroutine of the same name in snake case, which gets the request.
@@ -91,7 +91,7 @@ async def serve(
     names = [descriptor.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
     reflection.enable_server_reflection(names, server)
 
-    bound = _bind(server, address)
+    bound = _bind(server, options.listen)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, draining.set)
     await server.start()

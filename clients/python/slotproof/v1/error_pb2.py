@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/error.proto\x12\x0cslotproof.v1\"\x82\x01\n\tItemError\x12\x12\n\x04\x63ode\x18\x01 \x01(\x05R\x04\x63ode\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12G\n\x10\x66ield_violations\x18\x03 \x03(\x0b\x32\x1c.slotproof.v1.FieldViolationR\x0f\x66ieldViolations\"H\n\x0e\x46ieldViolation\x12\x14\n\x05\x66ield\x18\x01 \x01(\tR\x05\x66ield\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scriptionb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/error.proto\x12\x0cslotproof.v1\"\xcf\x01\n\tItemError\x12\x12\n\x04\x63ode\x18\x01 \x01(\x05R\x04\x63ode\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12G\n\x10\x66ield_violations\x18\x03 \x03(\x0b\x32\x1c.slotproof.v1.FieldViolationR\x0f\x66ieldViolations\x12\x33\n\x13retry_delay_seconds\x18\x04 \x01(\x01H\x00R\x11retryDelaySeconds\x88\x01\x01\x42\x16\n\x14_retry_delay_seconds\"H\n\x0e\x46ieldViolation\x12\x14\n\x05\x66ield\x18\x01 \x01(\tR\x05\x66ield\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scriptionb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,7 +32,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'slotproof.v1.error_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ITEMERROR']._serialized_start=43
-  _globals['_ITEMERROR']._serialized_end=173
-  _globals['_FIELDVIOLATION']._serialized_start=175
-  _globals['_FIELDVIOLATION']._serialized_end=247
+  _globals['_ITEMERROR']._serialized_end=250
+  _globals['_FIELDVIOLATION']._serialized_start=252
+  _globals['_FIELDVIOLATION']._serialized_end=324
 # @@protoc_insertion_point(module_scope)

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/error.proto.
  */
 export const file_slotproof_v1_error: GenFile = /*@__PURE__*/
-  fileDesc("ChhzbG90cHJvb2YvdjEvZXJyb3IucHJvdG8SDHNsb3Rwcm9vZi52MSJiCglJdGVtRXJyb3ISDAoEY29kZRgBIAEoBRIPCgdtZXNzYWdlGAIgASgJEjYKEGZpZWxkX3Zpb2xhdGlvbnMYAyADKAsyHC5zbG90cHJvb2YudjEuRmllbGRWaW9sYXRpb24iNAoORmllbGRWaW9sYXRpb24SDQoFZmllbGQYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAliBnByb3RvMw");
+  fileDesc("ChhzbG90cHJvb2YvdjEvZXJyb3IucHJvdG8SDHNsb3Rwcm9vZi52MSKcAQoJSXRlbUVycm9yEgwKBGNvZGUYASABKAUSDwoHbWVzc2FnZRgCIAEoCRI2ChBmaWVsZF92aW9sYXRpb25zGAMgAygLMhwuc2xvdHByb29mLnYxLkZpZWxkVmlvbGF0aW9uEiAKE3JldHJ5X2RlbGF5X3NlY29uZHMYBCABKAFIAIgBAUIWChRfcmV0cnlfZGVsYXlfc2Vjb25kcyI0Cg5GaWVsZFZpb2xhdGlvbhINCgVmaWVsZBgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCWIGcHJvdG8z");
 
 /**
  * Why one item of a stream or batch failed. It holds what the unary call's status would hold, and
@@ -39,6 +39,13 @@ export type ItemError = Message<"slotproof.v1.ItemError"> & {
    * @generated from field: repeated slotproof.v1.FieldViolation field_violations = 3;
    */
   fieldViolations: FieldViolation[];
+
+  /**
+   * With RESOURCE_EXHAUSTED, the server was too busy to start the item: send it again after this.
+   *
+   * @generated from field: optional double retry_delay_seconds = 4;
+   */
+  retryDelaySeconds?: number | undefined;
 };
 
 /**
