@@ -8,9 +8,9 @@ from pydantic import BaseModel, ValidationError
 
 from slotproof._models.validation import Path, describe, dotted
 from slotproof._text import counted, nearest, quoted
+from slotproof_env.sizes import MAX_ARGUMENT_CHARACTERS
 from slotproof_env.tools import Tool, ToolError
 
-MAX_ARGUMENT_CHARACTERS = 65_536
 _LONGEST_KEPT = 200
 _PARSED: FIFOCache[tuple[type[BaseModel], str], BaseModel] = FIFOCache(8_192)
 _MOST_UNKNOWN_SHOWN = 20

@@ -11,8 +11,9 @@ from slotproof._text import counted, nearest, quoted
 from slotproof._wire.tasks import encode_proposal
 from slotproof.v1 import episode_pb2, task_pb2
 from slotproof.v1.episode_service_pb2 import TakeTurnResponse
-from slotproof_env.arguments import MAX_ARGUMENT_CHARACTERS, parse_arguments
+from slotproof_env.arguments import parse_arguments
 from slotproof_env.oracle_link import OracleLink
+from slotproof_env.sizes import MAX_ARGUMENT_CHARACTERS
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.tools import Memory, Reply, Tool, ToolError
 

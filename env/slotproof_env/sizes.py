@@ -1,0 +1,29 @@
+"""How much text an episode may take in and give out, which bounds what we hold and store of it."""
+
+from collections.abc import Sequence
+
+from slotproof.v1 import episode_pb2
+
+MAX_TOOL_NAME = 200
+MAX_ARGUMENT_CHARACTERS = 65_536
+# Few enough that the calls of any episode fit in one submission.
+MAX_CALL_BYTES = 8_000_000
+# Enough to read the largest task whole.
+MAX_REPLY_BYTES = 64_000_000
+
+
+def within_limits(calls: Sequence[episode_pb2.ToolCall]) -> episode_pb2.Turn:
+    """The calls to play and to keep. Text is cut just past its limit, so a replay is the same."""
+    turn, size = episode_pb2.Turn(), 0
+    for call in calls:
+        # By then the episode is over, whatever it had spent before.
+        arguments = "" if size > MAX_CALL_BYTES else call.arguments_json
+        kept = turn.calls.add(
+            tool=call.tool[:MAX_TOOL_NAME], arguments_json=arguments[: MAX_ARGUMENT_CHARACTERS + 1]
+        )
+        size += kept.ByteSize()
+    return turn
+
+
+def is_too_large(call_bytes: int, reply_bytes: int) -> bool:
+    return call_bytes > MAX_CALL_BYTES or reply_bytes > MAX_REPLY_BYTES
