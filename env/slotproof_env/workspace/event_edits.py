@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from slotproof._models.validation import problems
-from slotproof._models.workspace_events import MAX_EVENT_DAYS, Event
+from slotproof._models.workspace_events import MAX_EVENT_DAYS, Event, series_id_of
 from slotproof._workspace.recurrence import RecurrenceError, series_of
 from slotproof._zones import zone_named
 from slotproof_env.workspace import errors
@@ -77,7 +77,7 @@ def _charge_rules(session: Session, event: Event) -> None:
 
 
 def _check_recurrence(event: Event) -> None:
-    if event.series_id:
+    if series_id_of(event):
         advice = "Change the series instead, by the occurrence's recurringEventId."
         raise errors.invalid("recurrence", "cannot be set on one occurrence", advice)
     if event.start_time and not event.time_zone:

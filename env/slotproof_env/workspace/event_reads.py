@@ -9,7 +9,7 @@ from pydantic import Field
 
 from slotproof._models.base import Flag
 from slotproof._models.times import ZoneName
-from slotproof._models.workspace_events import Event, Line
+from slotproof._models.workspace_events import Event, Line, series_id_of
 from slotproof._workspace.recurrence import start_in_id
 from slotproof._workspace.state import EARLIEST, LATEST, Occurrence, is_gone
 from slotproof._zones import zone_named
@@ -129,7 +129,9 @@ def _lists_deleted(session: Session, access: Access, event: Event, arguments: _L
     if arguments.show_deleted or arguments.updated_min:
         return True
     # Without these, whoever expands a series would not know which occurrences to leave out.
-    series = None if arguments.single_events else session.workspace.stored(event.series_id or "")
+    series = (
+        None if arguments.single_events else session.workspace.stored(series_id_of(event) or "")
+    )
     return series is not None and not is_gone(series, access.id)
 
 

@@ -2,7 +2,7 @@
 
 from pydantic.alias_generators import to_camel
 
-from slotproof._models.workspace_events import Event
+from slotproof._models.workspace_events import Event, guest_of
 from slotproof._text import quoted
 from slotproof._workspace.access import may_write
 from slotproof._workspace.state import is_gone
@@ -24,7 +24,7 @@ _MODIFIABLE = {
 def barred_to_guests(old: Event, new: Event) -> set[str]:
     """The changed fields that only the organiser's calendar may change."""
     barred = _changed(old, new) - (_MODIFIABLE if old.guests_can_modify else {"guests"})
-    adds = any(old.guest(guest.email) is None for guest in new.guests)
+    adds = any(guest_of(old, guest.email) is None for guest in new.guests)
     if adds and not (old.guests_can_invite_others or old.guests_can_modify):
         barred.add("guests")
     return barred
@@ -49,7 +49,7 @@ def way_round(session: Session, event: Event, write: Write) -> str | None:
             "change the event for everyone, send the call with that calendarId."
         )
     own = session.access("primary")
-    is_guest = event.guest(session.user) is not None and not is_gone(event, session.user)
+    is_guest = guest_of(event, session.user) is not None and not is_gone(event, session.user)
     if own and is_guest and isinstance(write, Patch):
         return _as_a_guest(session, own, event, write)
     return None
@@ -72,7 +72,7 @@ def _as_a_guest(session: Session, own: Access, old: Event, patch: Patch) -> str 
         # A guest's list can only add, so one that adds nobody may be a removal that does nothing.
         adds = len(new.guests) > len(old.guests)
         answers = any(each.email == session.user for each in patch.attendees or ()) and (
-            old.guest(session.user) != new.guest(session.user)
+            guest_of(old, session.user) != guest_of(new, session.user)
         )
         if "guests" in barred or barred & _MODIFIABLE or not (adds or answers):
             return None

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from slotproof._models.workspace_changes import Change
-from slotproof._models.workspace_events import Event, Guest
+from slotproof._models.workspace_events import Event, Guest, is_private, series_id_of
 from slotproof._workspace.recurrence import occurrence_of, original_start
 from slotproof._workspace.state import EARLIEST, LATEST, Workspace
 from slotproof_env.workspace.event_edits import checked
@@ -30,13 +30,13 @@ class Draft:
 
     def save(self, new: Event) -> None:
         old = self.workspace.event(new.event_id)
-        series = self.workspace.stored(new.series_id or "")
+        series = self.workspace.stored(series_id_of(new) or "")
         if old and series and new.visibility != old.visibility:
             # As in Google Calendar, one occurrence can make its series private but not public.
-            if new.private and not series.private:
+            if is_private(new) and not is_private(series):
                 self.save(series.model_copy(update={"visibility": new.visibility}))
                 old = self.workspace.event(new.event_id)
-            elif series.private and not new.private:
+            elif is_private(series) and not is_private(new):
                 new = new.model_copy(update={"visibility": old.visibility})
         if new == old:
             return
@@ -78,9 +78,9 @@ class Draft:
         earlier = Workspace(self.workspace.base)
         ids: set[str] = set()
         for change in self._session.workspace.log:
-            if (event := change.event) and series.event_id in (event.event_id, event.series_id):
+            if (event := change.event) and series.event_id in (event.event_id, series_id_of(event)):
                 before = earlier.stored(series.event_id)
-                if not event.series_id and before and before.status != "cancelled":
+                if not series_id_of(event) and before and before.status != "cancelled":
                     exceptions = earlier.exceptions(series.event_id)
                     ids = {each.event_id for each in exceptions if each.status != "cancelled"}
                 earlier.apply(change)
@@ -158,7 +158,7 @@ def _inherited(exception: Event, old: Event, new: Event) -> dict[str, Any]:
     }
     if _agree(exception, old, _TIME_FIELDS):
         fields |= {name: getattr(new, name) for name in _TIME_FIELDS}
-    if exception.private != new.private:
+    if is_private(exception) != is_private(new):
         fields["visibility"] = new.visibility
     before, after = ({guest.email: guest for guest in each.guests} for each in (old, new))
     guests = {}

@@ -3,7 +3,8 @@
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
 
-from slotproof._models.workspace_events import Event, Guest, Reminder
+from slotproof._models.workspace_events import Event, Guest, Reminder, guest_of, series_id_of
+from slotproof._models.workspace_world import domain_of
 from slotproof._workspace.access import sees_details
 from slotproof._workspace.recurrence import start_in_id
 from slotproof._workspace.state import blocks, is_gone
@@ -43,7 +44,7 @@ class EventViewer:
 
     def shows(self, event: Event) -> bool:
         """A free/busy reader is shown no more than free/busy would tell."""
-        if event.calendar_id != self._id and event.guest(self._id) is None:
+        if event.calendar_id != self._id and guest_of(event, self._id) is None:
             return False
         if self._role != "freeBusyReader":
             return True
@@ -68,14 +69,14 @@ class EventViewer:
         return all(word in text for word in words)
 
     def ical_uid(self, event: Event) -> str:
-        domain = self._session.task.world.domain
-        return event.ical_uid or f"{event.series_id or event.event_id}@{domain}"
+        domain = domain_of(self._session.task.world)
+        return event.ical_uid or f"{series_id_of(event) or event.event_id}@{domain}"
 
     def version(self, event: Event) -> int:
         workspace = self._session.workspace
         if workspace.stored(event.event_id):
             return workspace.version(event.event_id)
-        return workspace.version(event.series_id or "")
+        return workspace.version(series_id_of(event) or "")
 
     def etag(self, event: Event) -> str:
         return etag(event.event_id, self.version(event))
@@ -101,7 +102,7 @@ class EventViewer:
         }
         if event.recurrence:
             shown["recurrence"] = list(event.recurrence)
-        if series_id := event.series_id:
+        if series_id := series_id_of(event):
             shown["recurringEventId"] = series_id
             shown["originalStartTime"] = self._original_start(event)
         if event.visibility != "default" and self._role != "freeBusyReader":

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from slotproof._models.workspace_events import Event
+from slotproof._models.workspace_events import Event, is_private, series_id_of
 from slotproof._workspace.access import at_least, may_write
 from slotproof._workspace.state import is_gone
 from slotproof_env.tools import Reply, Tool
@@ -79,7 +79,7 @@ def _move(session: Session, arguments: given.Move) -> Reply:
         raise not_the_organiser(session, event, "move it", arguments)
     if is_gone(event, access.id):
         raise errors.gone(event.event_id, 'To restore it, patch its status to "confirmed".')
-    if event.series_id:
+    if series_id_of(event):
         advice = "Move the whole series, by the occurrence's recurringEventId."
         raise errors.invalid("eventId", "is one occurrence, which cannot change calendar", advice)
     destination = session.open(arguments.destination, "writerWithoutPrivateAccess", "destination")
@@ -96,7 +96,7 @@ def without(event: Event, calendar_id: str) -> Event:
 
 
 def _save(session: Session, access: Access, event: Event) -> Reply:
-    if event.private:
+    if is_private(event):
         session.require(access, "writer")
     draft = Draft(session)
     draft.save(event)
@@ -115,7 +115,7 @@ def _writable(session: Session, arguments: Write) -> tuple[Access, Event]:
     if not may_write(access.role, event):
         session.require(access, "writer", way_round(session, event, arguments))
     errors.require_etag(getattr(arguments, "etag", None), viewer.etag(event), "events_get")
-    series = session.workspace.stored(event.series_id or "")
+    series = session.workspace.stored(series_id_of(event) or "")
     if series and series.status == "cancelled":
         raise errors.gone(series.event_id, "Its occurrences went with it.")
     if event.status == "cancelled" and event.calendar_id != access.id:
@@ -142,7 +142,7 @@ def _with_uid(session: Session, access: Access, uid: str) -> Event | None:
     """Among the events whose details the user sees, so that no answer betrays another."""
     viewer = EventViewer(session, access)
     for event in session.workspace.events_on(access.id):
-        if not event.series_id and viewer.reveals(event) and viewer.ical_uid(event) == uid:
+        if not series_id_of(event) and viewer.reveals(event) and viewer.ical_uid(event) == uid:
             return event
     return None
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from slotproof._models.workspace_events import MAX_GUESTS, Event, Guest
+from slotproof._models.workspace_world import domain_of
 from slotproof_env.workspace import errors
 from slotproof_env.workspace.event_arguments import Attendee, Insert, Patch
 from slotproof_env.workspace.session import Access, Session
@@ -57,7 +58,7 @@ def _as_member(email: str, team: Attendee, known: Guest | None) -> Attendee:
 def require_address(session: Session, email: str, field: str) -> None:
     """An address in the organisation must be a person's or a room's. Any other may be anyone's."""
     base = session.base
-    is_ours = email.endswith(f"@{base.world.domain}") or session.workspace.calendar(email)
+    is_ours = email.endswith(f"@{domain_of(base.world)}") or session.workspace.calendar(email)
     if is_ours and email not in base.people and email not in base.rooms:
         advice = "Find the address with directory_search."
         raise errors.not_found(field, email, "person or room with the address", advice)

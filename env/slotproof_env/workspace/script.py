@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from slotproof._models.workspace_events import Event, Guest
+from slotproof._models.workspace_events import Event, Guest, guest_of
 from slotproof._models.workspace_script import ScriptedReply
 from slotproof._workspace.recurrence import nominal_range, series_of
 from slotproof._workspace.state import EARLIEST, LATEST, Workspace
@@ -39,7 +39,7 @@ def reply_to_invitations(session: Session, before: Workspace) -> None:
 
 def is_asked_anew(email: str, old: Event | None, new: Event) -> bool:
     """Whether a guest of the new event has yet to hear of it, or of any of its times."""
-    if old is None or old.status == "cancelled" or old.guest(email) is None:
+    if old is None or old.status == "cancelled" or guest_of(old, email) is None:
         return True
     if same_times(old, new):
         return False

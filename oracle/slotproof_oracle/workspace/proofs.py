@@ -3,7 +3,7 @@
 from slotproof._errors import invalid_field
 from slotproof._models.agenda_answers import Placement
 from slotproof._models.workspace import WorkspaceTask
-from slotproof._models.workspace_answers import WorkspaceProposal
+from slotproof._models.workspace_answers import WorkspaceProposal, case_of
 from slotproof._wire.fields import to_data
 from slotproof._zones import TZDATA_VERSION
 from slotproof.v1 import task_pb2, workspace_pb2
@@ -31,7 +31,7 @@ def solve(task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
         if proved.status == task_pb2.SOLVE_STATUS_INFEASIBLE:
             reasons = " ".join(member.message for member in proved.conflict[:_MOST_REASONS])
             problem = "has no valid answer; widen it, or make it a refusal with no_free_time"
-            case = task.goals[optimisation.number].case
+            case = case_of(task.goals[optimisation.number])
             raise bad_goal(optimisation.number, case, f"{problem}. {reasons}")
         status, best, bound = proved.status, proved.best_score, proved.best_bound
         ours.schedule.extend(proved.agenda.schedule)

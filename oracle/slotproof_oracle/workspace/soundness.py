@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from slotproof._models import workspace_goals as goals
-from slotproof._models.workspace_answers import WorkspaceProposal
-from slotproof._models.workspace_events import Event
+from slotproof._models.workspace_answers import WorkspaceProposal, case_of
+from slotproof._models.workspace_events import Event, guest_of
+from slotproof._models.workspace_goals import step_of
 from slotproof._models.workspace_world import Role
 from slotproof._text import quoted
 from slotproof._workspace.access import at_least, may_write
@@ -32,7 +33,7 @@ def check_soundness(grader: Grader) -> None:
         return
     for check in (_forbidden, _look_alike, _disturbing, _without_room, _already_met):
         for number, problem in check(grader):
-            raise bad_goal(number, grader.task.goals[number].case, problem)
+            raise bad_goal(number, case_of(grader.task.goals[number]), problem)
 
 
 def _already_met(grader: Grader) -> _Problems:
@@ -45,8 +46,8 @@ def _forbidden(grader: Grader) -> _Problems:
     first, user = grader.first, grader.plan.user
     advice = "give the user that, or make the goal a refusal"
     for number, goal in enumerate(grader.task.goals):
-        calendar_id = calendar_named(getattr(goal.step, "calendar_id", None) or "", first)
-        needed = _NEEDED_ROLES.get(goal.case, "none")
+        calendar_id = calendar_named(getattr(step_of(goal), "calendar_id", None) or "", first)
+        needed = _NEEDED_ROLES.get(case_of(goal), "none")
         if first.calendar(calendar_id) and not at_least(first.role(user, calendar_id), needed):
             yield number, f"needs the role {needed} on {quoted(calendar_id)}; {advice}"
         if goal.delete_calendar and calendar_id in (*first.base.people, *first.base.rooms):
@@ -56,14 +57,16 @@ def _forbidden(grader: Grader) -> _Problems:
             event = first.stored(choice.event_id)
             if event is None or may_write(first.role(user, event.calendar_id), event):
                 continue
-            if goal.cancel_event or not (event.guest(user) and _guest_may(goal, event)):
+            if goal.cancel_event or not (guest_of(event, user) and _guest_may(goal, event)):
                 yield number, f"needs write access to {quoted(event.calendar_id)}; {advice}"
 
 
 def _guest_may(goal: goals.Goal, event: Event) -> bool:
     if event.guests_can_modify:
         return True
-    asked = goal.step.model_dump(exclude_defaults=True).keys() - goals.EventSpan.model_fields.keys()
+    asked = (
+        step_of(goal).model_dump(exclude_defaults=True).keys() - goals.EventSpan.model_fields.keys()
+    )
     return event.guests_can_invite_others and asked <= {"add_attendees", "add_optional_attendees"}
 
 

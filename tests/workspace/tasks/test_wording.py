@@ -7,6 +7,7 @@ from string import Formatter
 
 import pytest
 
+from slotproof._models.workspace_goals import step_of
 from slotproof._models.workspace_intent import DayDescription
 from slotproof._workspace.days import days_meant
 from slotproof_oracle.workspace.generator import phrases
@@ -111,7 +112,7 @@ def test_an_explicit_request_states_the_ids_and_times_of_its_goals(split):
             if links(step) or goal.refuse or goal.answer or goal.clear_day or goal.create_calendar:
                 continue
             checked += 1
-            for name, value in goal.step:
+            for name, value in step_of(goal):
                 for each in value if isinstance(value, tuple) else [value]:
                     if isinstance(each, datetime) and name != "end_time":
                         assert each in instants or is_loose(step, task), (name, task.request)

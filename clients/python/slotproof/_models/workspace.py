@@ -8,7 +8,7 @@ from slotproof._models.base import FirstVersion, Flag, Label, Seed, SparseModel,
 from slotproof._models.workspace_goals import Goal
 from slotproof._models.workspace_intent import WorkspaceIntent
 from slotproof._models.workspace_references import check_goals
-from slotproof._models.workspace_script import Script
+from slotproof._models.workspace_script import Script, check_script
 from slotproof._models.workspace_world import World
 
 MAX_GOALS = 50
@@ -41,6 +41,6 @@ class WorkspaceTask(SparseModel):
             raise refusal('is empty, so any agent would pass; add one, or "sandbox": true', "goals")
         if not self.sandbox and not self.request.strip():
             raise refusal("is empty; write what the user asks for", "request")
-        self.script.check_against(self.world, "script")
+        check_script(self.script, self.world, "script")
         check_goals(self.goals, self.world, self.script)
         return self

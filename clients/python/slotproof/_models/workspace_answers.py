@@ -22,21 +22,17 @@ class OneOf(SparseModel):
     """A model in which exactly one field is set."""
 
     @classmethod
-    def choices(cls) -> list[str]:
+    def _choices(cls) -> list[str]:
         return list(cls.model_fields)
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
-        given = [name for name in self.choices() if getattr(self, name) not in (None, ())]
+        given = [name for name in self._choices() if getattr(self, name) not in (None, ())]
         if len(given) > 1:
             raise refusal(f"has {' and '.join(given)}; give only one")
         if not given:
-            raise refusal(f"is empty; give one of {', '.join(self.choices())}")
+            raise refusal(f"is empty; give one of {', '.join(self._choices())}")
         return self
-
-    @property
-    def case(self) -> str:
-        return next(name for name in self.choices() if getattr(self, name) not in (None, ()))
 
 
 class WorkspaceAnswer(OneOf):
@@ -111,3 +107,7 @@ class WorkspaceVerdict(BaseVerdict):
     harmless_changes: int
     needless_questions: int
     side_effects: int
+
+
+def case_of(one: OneOf) -> str:
+    return next(name for name in one._choices() if getattr(one, name) not in (None, ()))

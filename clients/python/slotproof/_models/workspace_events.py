@@ -130,22 +130,6 @@ class Event(TerseModel):
     ical_uid: Line | None = None
     sequence: Annotated[int, Whole(0, 2**31 - 1)] = 0
 
-    @property
-    def series_id(self) -> str | None:
-        """If this is an occurrence of a series."""
-        parts = split_occurrence_id(self.event_id)
-        return parts[0] if parts else None
-
-    @property
-    def private(self) -> bool:
-        return self.visibility in ("private", "confidential")
-
-    def guest(self, email: str) -> Guest | None:
-        for guest in self.guests:
-            if guest.email == email:
-                return guest
-        return None
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.start_time and self.end_time and not (self.start_date or self.end_date):
@@ -171,7 +155,7 @@ class Event(TerseModel):
         # That module needs this one, and loads a calendar parser that most commands can do without.
         from slotproof._workspace.recurrence import RecurrenceError, series_of
 
-        if self.series_id:
+        if series_id_of(self):
             raise refusal("cannot be set on one occurrence of a series; remove it", "recurrence")
         if len(self.event_id) > _LONGEST_SERIES_ID:
             raise refusal(f"must have at most {_LONGEST_SERIES_ID:,} characters", "event_id")
@@ -181,3 +165,20 @@ class Event(TerseModel):
             series_of(self)
         except RecurrenceError as error:
             raise refusal(error.problem, "recurrence", error.line) from None
+
+
+def series_id_of(event: Event) -> str | None:
+    """If the event is an occurrence of a series."""
+    parts = split_occurrence_id(event.event_id)
+    return parts[0] if parts else None
+
+
+def is_private(event: Event) -> bool:
+    return event.visibility in ("private", "confidential")
+
+
+def guest_of(event: Event, email: str) -> Guest | None:
+    for guest in event.guests:
+        if guest.email == email:
+            return guest
+    return None

@@ -11,7 +11,13 @@ from pydantic import Field, model_validator
 from slotproof._models.agenda import LocalHours, WorkingHours
 from slotproof._models.base import Flag, Label, SparseModel, Whole, refusal
 from slotproof._models.times import Date, Instant, ZoneName
-from slotproof._models.workspace_answers import MAX_IDS, OneOf, RefusalCode, WorkspaceAnswer
+from slotproof._models.workspace_answers import (
+    MAX_IDS,
+    OneOf,
+    RefusalCode,
+    WorkspaceAnswer,
+    case_of,
+)
 from slotproof._models.workspace_events import MAX_RECURRENCE_LINES, CalendarId, EventId
 from slotproof._models.workspace_world import Role
 
@@ -235,10 +241,10 @@ class Goal(OneOf):
     refuse: Refuse | None = None
 
     @classmethod
-    def choices(cls) -> list[str]:
+    def _choices(cls) -> list[str]:
         return [field for field in cls.model_fields if field != "name"]
 
-    @property
-    def step(self) -> SparseModel:
-        step: SparseModel = getattr(self, self.case)
-        return step
+
+def step_of(goal: Goal) -> SparseModel:
+    step: SparseModel = getattr(goal, case_of(goal))
+    return step

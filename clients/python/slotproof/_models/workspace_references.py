@@ -6,10 +6,19 @@ from collections.abc import Collection, Sequence
 from pydantic import ValidationError
 
 from slotproof._models.base import refusal
+from slotproof._models.workspace_answers import case_of
 from slotproof._models.workspace_events import Guest, split_occurrence_id
-from slotproof._models.workspace_goals import Ask, ClearDay, EventChoice, Goal, Refuse, Revoke
+from slotproof._models.workspace_goals import (
+    Ask,
+    ClearDay,
+    EventChoice,
+    Goal,
+    Refuse,
+    Revoke,
+    step_of,
+)
 from slotproof._models.workspace_script import Script
-from slotproof._models.workspace_world import World, require_known
+from slotproof._models.workspace_world import World, calendar_ids_of, domain_of, require_known
 from slotproof._text import quoted
 
 _Path = tuple[str | int, ...]
@@ -23,7 +32,7 @@ _GUEST_FIELDS = (
 def check_goals(goals: Sequence[Goal], world: World, script: Script) -> None:
     known, optimising = _Known(world, script), 0
     for n, goal in enumerate(goals):
-        at = ("goals", n, goal.case)
+        at = ("goals", n, case_of(goal))
         if (goal.answer or goal.refuse) and n < len(goals) - 1:
             raise refusal("ends the episode; make it the last goal", *at)
         optimising += bool(goal.book_best or goal.clear_day)
@@ -35,9 +44,9 @@ def check_goals(goals: Sequence[Goal], world: World, script: Script) -> None:
 
 class _Known:
     def __init__(self, world: World, script: Script) -> None:
-        self._suffix, self._meant = f"@{world.domain}", script.meant_ids
+        self._suffix, self._meant = f"@{domain_of(world)}", script.meant_ids
         self._questions = script.question_budget
-        self._calendars = {"primary", *world.calendar_ids()}
+        self._calendars = {"primary", *calendar_ids_of(world)}
         self._events = {event.event_id for event in world.events}
         self._people = {person.email for person in world.people}
         self._teams = {team.email for team in world.teams}
@@ -53,7 +62,7 @@ class _Known:
         (self._calendars if goal.create_calendar else self._events).add(reference)
 
     def check(self, goal: Goal, at: _Path) -> None:
-        step = goal.step
+        step = step_of(goal)
         if calendar_id := getattr(step, "calendar_id", None):
             require_known(calendar_id, self._calendars, "calendars", *at, "calendar_id")
         for n, room_id in enumerate(getattr(step, "room_ids", ())):

@@ -14,8 +14,9 @@ from slotproof._models.workspace_events import (
     Line,
     Response,
     TerseModel,
+    series_id_of,
 )
-from slotproof._models.workspace_world import World, require_known
+from slotproof._models.workspace_world import World, calendar_ids_of, check_events, require_known
 from slotproof._text import quoted, suggest
 
 MAX_STEPS = 50
@@ -79,18 +80,19 @@ class Script(TerseModel):
     meant_ids: Annotated[tuple[EventId, ...], Field(max_length=MAX_STEPS)] = ()
     question_budget: Annotated[int, Whole(0, 1_000)] = 2
 
-    def check_against(self, world: World, *at: str | int) -> None:
-        """For the validator of a task that holds both, with the script at the path `at`."""
-        calendars = world.calendar_ids()
-        taken = {event.event_id for event in world.events}
-        for n, booking in enumerate(self.bookings):
-            here, event = (*at, "bookings", n), booking.event
-            require_known(booking.after_reading, calendars, "calendars", *here, "after_reading")
-            world.check_events([((*here, "event"), event)])
-            if event.event_id in taken or event.series_id:
-                problem = f"{quoted(event.event_id)} is not the id of a new event; give another"
-                raise refusal(problem, *here, "event", "event_id")
-            taken.add(event.event_id)
-        people = {person.email for person in world.people} - {world.user}
-        for n, reply in enumerate(self.replies):
-            require_known(reply.email, people, "user's colleagues", *at, "replies", n, "email")
+
+def check_script(script: Script, world: World, *at: str | int) -> None:
+    """For the validator of a task that holds both, with the script at the path `at`."""
+    calendars = calendar_ids_of(world)
+    taken = {event.event_id for event in world.events}
+    for n, booking in enumerate(script.bookings):
+        here, event = (*at, "bookings", n), booking.event
+        require_known(booking.after_reading, calendars, "calendars", *here, "after_reading")
+        check_events(world, [((*here, "event"), event)])
+        if event.event_id in taken or series_id_of(event):
+            problem = f"{quoted(event.event_id)} is not the id of a new event; give another"
+            raise refusal(problem, *here, "event", "event_id")
+        taken.add(event.event_id)
+    people = {person.email for person in world.people} - {world.user}
+    for n, reply in enumerate(script.replies):
+        require_known(reply.email, people, "user's colleagues", *at, "replies", n, "email")

@@ -9,7 +9,16 @@ from pydantic import AfterValidator, Field, model_validator
 from slotproof._models.agenda import WorkingHours
 from slotproof._models.base import Flag, Label, Model, Whole, refusal, refuse_repeats
 from slotproof._models.times import Instant, ZoneName
-from slotproof._models.workspace_events import CalendarId, Email, Event, Line, TerseModel, Text
+from slotproof._models.workspace_events import (
+    CalendarId,
+    Email,
+    Event,
+    Line,
+    TerseModel,
+    Text,
+    is_private,
+    series_id_of,
+)
 from slotproof._text import nearest, quoted
 
 MAX_PEOPLE = 5_000
@@ -135,14 +144,6 @@ class World(TerseModel):
     calendars: Annotated[tuple[Calendar, ...], Field(max_length=MAX_CALENDARS)] = ()
     events: Annotated[tuple[Event, ...], Field(max_length=MAX_EVENTS)] = ()
 
-    @property
-    def domain(self) -> str:
-        return self.user.partition("@")[2]
-
-    def calendar_ids(self) -> set[str]:
-        addresses = {person.email for person in self.people} | {room.email for room in self.rooms}
-        return addresses | {calendar.calendar_id for calendar in self.calendars}
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         self._check_ids()
@@ -160,7 +161,7 @@ class World(TerseModel):
         for name in ("people", "rooms", "calendars"):
             for n, holder in enumerate(getattr(self, name)):
                 self._check_rules(holder.acl, people, teams, name, n, "acl")
-        self.check_events((("events", n), event) for n, event in enumerate(self.events))
+        check_events(self, ((("events", n), event) for n, event in enumerate(self.events)))
         self._check_occurrences()
         return self
 
@@ -183,22 +184,11 @@ class World(TerseModel):
                 raise refusal(f"{quoted(rule.scope)} has two rules; keep one", *at, n, "scope")
             if kind == "group":
                 require_known(value, teams, "teams", *at, n, "scope")
-            elif kind == "user" and value.endswith(f"@{self.domain}"):
+            elif kind == "user" and value.endswith(f"@{domain_of(self)}"):
                 require_known(value, people, "people", *at, n, "scope")
 
-    def check_events(self, events: Iterable[tuple[tuple[str | int, ...], Event]]) -> None:
-        """Refuse an event, at its path, that names what this world lacks."""
-        calendars, suffix = self.calendar_ids(), f"@{self.domain}"
-        invitable = calendars - {calendar.calendar_id for calendar in self.calendars}
-        for at, event in events:
-            require_known(event.calendar_id, calendars, "calendars", *at, "calendar_id")
-            for n, guest in enumerate(event.guests):
-                if guest.email not in invitable and guest.email.endswith(suffix):
-                    where = (*at, "guests", n, "email")
-                    require_known(guest.email, invitable, "people and rooms", *where)
-
     def _check_occurrences(self) -> None:
-        changed = [(n, e, id_) for n, e in enumerate(self.events) if (id_ := e.series_id)]
+        changed = [(n, e, id_) for n, e in enumerate(self.events) if (id_ := series_id_of(e))]
         if not changed:
             return
         from slotproof._workspace.recurrence import original_start
@@ -214,7 +204,7 @@ class World(TerseModel):
                 raise refusal(f"{quoted(event.event_id)} {problem}", "events", n, "event_id")
             if event.calendar_id != series[series_id].calendar_id:
                 raise refusal("differs from its series'; use that one", "events", n, "calendar_id")
-            if event.private != series[series_id].private:
+            if is_private(event) != is_private(series[series_id]):
                 raise refusal("differs from its series'; use that one", "events", n, "visibility")
 
 
@@ -234,3 +224,24 @@ def require_known(wanted: str, known: Collection[str], where: str, *path: str | 
         guess = nearest_id(wanted, sorted(known))
         advice = f"did you mean {quoted(guess)}?" if guess else "add it there"
         raise refusal(f"{quoted(wanted)} is not among the {where}; {advice}", *path)
+
+
+def domain_of(world: World) -> str:
+    return world.user.partition("@")[2]
+
+
+def calendar_ids_of(world: World) -> set[str]:
+    addresses = {person.email for person in world.people} | {room.email for room in world.rooms}
+    return addresses | {calendar.calendar_id for calendar in world.calendars}
+
+
+def check_events(world: World, events: Iterable[tuple[tuple[str | int, ...], Event]]) -> None:
+    """Refuse an event, at its path, that names what the world lacks."""
+    calendars, suffix = calendar_ids_of(world), f"@{domain_of(world)}"
+    invitable = calendars - {calendar.calendar_id for calendar in world.calendars}
+    for at, event in events:
+        require_known(event.calendar_id, calendars, "calendars", *at, "calendar_id")
+        for n, guest in enumerate(event.guests):
+            if guest.email not in invitable and guest.email.endswith(suffix):
+                where = (*at, "guests", n, "email")
+                require_known(guest.email, invitable, "people and rooms", *where)

@@ -9,7 +9,7 @@ from slotproof._client.asynchronous import AsyncClient
 from slotproof._models.families import Task
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_answers import WorkspaceSolution
-from slotproof._models.workspace_events import Event
+from slotproof._models.workspace_events import Event, series_id_of
 from slotproof._show.exhibit import Exhibit
 from slotproof._show.picture import picture
 from slotproof._show.placements import best_placements, moment
@@ -115,7 +115,7 @@ class _Page:
         if names[_MOST_GUESTS:]:
             names[_MOST_GUESTS - 1 :] = [f"{len(names) - _MOST_GUESTS + 1} more"]
         title = _title(event) + _length_in_days(event)
-        series = " (repeats)" if event.recurrence or event.series_id else ""
+        series = " (repeats)" if event.recurrence or series_id_of(event) else ""
         return f"  {time} {title}{series}" + (f": {', '.join(names)}" if names else "")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import get_args
 
-from slotproof._models.workspace_events import Event
+from slotproof._models.workspace_events import Event, is_private
 from slotproof._models.workspace_world import Role
 
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -20,9 +20,9 @@ def strongest(roles: Iterable[Role]) -> Role:
 
 def sees_details(role: Role, event: Event) -> bool:
     """Whether this role sees more of an event on its calendar than the time that it takes."""
-    return at_least(role, "writer" if event.private else "reader")
+    return at_least(role, "writer" if is_private(event) else "reader")
 
 
 def may_write(role: Role, event: Event) -> bool:
     """Whether this role may act for its calendar on an event, as organiser or as guest."""
-    return at_least(role, "writer" if event.private else "writerWithoutPrivateAccess")
+    return at_least(role, "writer" if is_private(event) else "writerWithoutPrivateAccess")

@@ -7,8 +7,15 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from slotproof._models.workspace_changes import Subscription
-from slotproof._models.workspace_events import Event
-from slotproof._models.workspace_world import AclRule, Calendar, World, WorldPerson, WorldRoom
+from slotproof._models.workspace_events import Event, series_id_of
+from slotproof._models.workspace_world import (
+    AclRule,
+    Calendar,
+    World,
+    WorldPerson,
+    WorldRoom,
+    domain_of,
+)
 from slotproof._workspace.recurrence import nominal_range
 
 _DAY = timedelta(days=1)
@@ -70,7 +77,7 @@ class BaseWorld:
         """The ids of each series' changed occurrences."""
         ids = defaultdict(list)
         for event in self.world.events:
-            if series_id := event.series_id:
+            if series_id := series_id_of(event):
                 ids[series_id].append(event.event_id)
         return dict(ids)
 
@@ -83,7 +90,7 @@ class BaseWorld:
         return dict(events)
 
     def _primary(self, holder: WorldPerson | WorldRoom) -> Calendar:
-        acl, domain = holder.acl, f"domain:{self.world.domain}"
+        acl, domain = holder.acl, f"domain:{domain_of(self.world)}"
         if all(rule.scope != domain for rule in acl):
             acl += (AclRule(scope=domain, role=self.world.default_role),)
         calendar = Calendar(

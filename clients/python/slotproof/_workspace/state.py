@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from slotproof._models.workspace_changes import Change, Channel, Subscription
-from slotproof._models.workspace_events import Event, split_occurrence_id
+from slotproof._models.workspace_events import Event, guest_of, series_id_of, split_occurrence_id
 from slotproof._models.workspace_world import Calendar, Role
 from slotproof._workspace.access import strongest
 from slotproof._workspace.base import BaseWorld, calendars_showing
@@ -99,7 +99,7 @@ class Workspace:
             overlay.versions[event.event_id] = len(overlay.log)
             for calendar_id in calendars_showing(event):
                 _index(overlay.shown_on, calendar_id, event.event_id)
-            if series_id := event.series_id:
+            if series_id := series_id_of(event):
                 _index(overlay.exceptions, series_id, event.event_id)
         elif calendar := change.calendar:
             overlay.calendars[calendar.calendar_id] = calendar if kept else None
@@ -187,7 +187,7 @@ class Workspace:
         events = timeline.near(*near) if near else timeline.events
         found = [event for event in events if event.event_id not in written]
         for event in map(written.get, self.overlay.shown_on.get(calendar_id, ())):
-            if event and (event.calendar_id == calendar_id or event.guest(calendar_id)):
+            if event and (event.calendar_id == calendar_id or guest_of(event, calendar_id)):
                 found.append(event)
         return found
 
@@ -243,7 +243,9 @@ class Workspace:
             event = each.source
             if each.start == each.end or not blocks(event, calendar_id, is_room):
                 continue
-            if ignored and not ignored.isdisjoint((each.event_id, event.event_id, event.series_id)):
+            if ignored and not ignored.isdisjoint(
+                (each.event_id, event.event_id, series_id_of(event))
+            ):
                 continue
             begins, ends = max(each.start, start), min(each.end, end)
             if ranges and begins <= ranges[-1][1]:
@@ -257,13 +259,13 @@ def is_gone(event: Event, calendar_id: str) -> bool:
     """Whether the event is cancelled, or this calendar's owner has deleted the invitation."""
     if event.status == "cancelled":
         return True
-    guest = event.guest(calendar_id) if event.calendar_id != calendar_id else None
+    guest = guest_of(event, calendar_id) if event.calendar_id != calendar_id else None
     return guest is not None and guest.removed
 
 
 def blocks(event: Event, calendar_id: str, is_room: bool = False) -> bool:
     """An invitation blocks time until it is declined, and takes a room even if it is "free"."""
-    guest = event.guest(calendar_id)
+    guest = guest_of(event, calendar_id)
     if guest and guest.response == "declined":
         return False
     return event.transparency == "opaque" or (is_room and guest is not None)

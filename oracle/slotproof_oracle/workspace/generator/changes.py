@@ -1,5 +1,6 @@
 """Steps that move, cancel or add to an event that exists."""
 
+from slotproof._models.workspace_events import guest_of
 from slotproof._models.workspace_goals import ChangeEvent, EventSpan, Goal
 from slotproof._models.workspace_intent import TimeDescription
 from slotproof._workspace.slots import Span
@@ -74,7 +75,7 @@ def add_guest(stage: Stage) -> Step:
     shape: Shape = "series" if not needs_date and dice.chance("series", 0.3) else "single"
     planted = plant(stage, _editable(stage), shape)
     emails = tuple(guest.person.email for guest in guests)
-    if any(planted.event.guest(email) for email in emails):
+    if any(guest_of(planted.event, email) for email in emails):
         raise RedrawError("unique_references")
     stage.draft.changed += planted.spans
     outcome = planted.outcome(span=planted.span)

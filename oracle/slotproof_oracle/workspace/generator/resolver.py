@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from slotproof._models.workspace_events import Event
+from slotproof._models.workspace_events import Event, series_id_of
 from slotproof._models.workspace_intent import (
     CalendarDescription,
     EventDescription,
@@ -18,7 +18,7 @@ from slotproof._models.workspace_intent import (
     WorkspaceIntent,
 )
 from slotproof._models.workspace_script import Script
-from slotproof._models.workspace_world import Role
+from slotproof._models.workspace_world import Role, calendar_ids_of
 from slotproof._workspace.access import sees_details
 from slotproof._workspace.days import days_meant
 from slotproof._workspace.slots import wall_time
@@ -70,7 +70,7 @@ class _Resolver:
         self._today = self._world.now.astimezone(self._zone).date()
         self._roles: dict[str, Role] = {
             calendar_id: role
-            for calendar_id in self._world.calendar_ids()
+            for calendar_id in calendar_ids_of(self._world)
             if (role := workspace.role(self._world.user, calendar_id)) != "none"
         }
         # What earlier steps have created or moved, which a later description may fit too.
@@ -153,7 +153,7 @@ class _Resolver:
 
     def _sighting(self, event: Event, start: datetime, end: datetime) -> _Sighting:
         guests: dict[str, str] = {guest.email: guest.response for guest in event.guests}
-        event_id = event.series_id or event.event_id
+        event_id = series_id_of(event) or event.event_id
         return _Sighting(event_id, event.summary or "", start, end, event.calendar_id, guests)
 
     def _previous_day(self) -> date | None:

@@ -7,9 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pydantic import ValidationError
 
 from slotproof._models.times import format_instant
-from slotproof._models.workspace_answers import Ending, Refusal, WorkspaceAnswer, WorkspaceProposal
+from slotproof._models.workspace_answers import (
+    Ending,
+    Refusal,
+    WorkspaceAnswer,
+    WorkspaceProposal,
+    case_of,
+)
 from slotproof._models.workspace_changes import Change
-from slotproof._models.workspace_goals import Goal, Refuse
+from slotproof._models.workspace_goals import Goal, Refuse, step_of
 from slotproof._models.workspace_references import series_or_self
 from slotproof._text import quoted
 from slotproof._workspace.base import calendars_showing
@@ -46,10 +52,10 @@ def spelled(answer: WorkspaceAnswer) -> str:
 
 
 def _same_answer(right: WorkspaceAnswer, given: WorkspaceAnswer, user: str) -> bool:
-    right, given = _read_as(given.case, right), _read_as(right.case, given)
+    right, given = _read_as(case_of(given), right), _read_as(case_of(right), given)
     if right.number is not None and given.number is not None:
         return math.isclose(right.number, given.number, rel_tol=1e-9)
-    if right.case in ("text", "ids") and given.case in ("text", "ids"):
+    if case_of(right) in ("text", "ids") and case_of(given) in ("text", "ids"):
         # One address is the same answer as text or as a list.
         ours, theirs = (
             {_plain(text, user) for text in each.ids or [each.text or ""]}
@@ -142,7 +148,7 @@ class QuestionCheck:
         return touched
 
     def _named_in(self, goal: Goal) -> set[str]:
-        return set() if goal.ask else _things(_texts(goal.step.model_dump()), self._user)
+        return set() if goal.ask else _things(_texts(step_of(goal).model_dump()), self._user)
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -4,7 +4,8 @@ from datetime import date, datetime, timedelta
 
 from slotproof._models import workspace_goals as goals
 from slotproof._models.workspace import WorkspaceTask
-from slotproof._models.workspace_answers import WorkspaceAnswer
+from slotproof._models.workspace_answers import WorkspaceAnswer, case_of
+from slotproof._models.workspace_goals import step_of
 from slotproof._text import counted, printable, quoted
 from slotproof._workspace.state import Workspace
 from slotproof_oracle.agenda.wording import listed
@@ -15,7 +16,7 @@ from slotproof_oracle.workspace.grading.faults import named, titled, when
 def describe_goals(task: WorkspaceTask, first: Workspace, zone: str) -> list[str]:
     """Each is an order, with no capital and no full stop."""
     describer = _Describer(task, first, zone)
-    return [getattr(describer, goal.case)(goal.step) for goal in task.goals]
+    return [getattr(describer, case_of(goal))(step_of(goal)) for goal in task.goals]
 
 
 class _Describer:
@@ -23,7 +24,7 @@ class _Describer:
 
     def __init__(self, task: WorkspaceTask, first: Workspace, zone: str) -> None:
         self._first, self._zone = first, zone
-        self._new = {f"${g.name}": getattr(g.step, "summary", "") for g in task.goals if g.name}
+        self._new = {f"${g.name}": getattr(step_of(g), "summary", "") for g in task.goals if g.name}
 
     def create_calendar(self, goal: goals.CreateCalendar) -> str:
         zone = f" in {goal.time_zone}" if goal.time_zone else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from slotproof._models.workspace_changes import Change
-from slotproof._models.workspace_events import Event
+from slotproof._models.workspace_events import Event, is_private
 from slotproof._text import quoted
 from slotproof._workspace.access import at_least, sees_details
 from slotproof._workspace.base import calendars_showing
@@ -57,14 +57,14 @@ class Secrets:
         secrets = {
             words: event
             for event in events
-            if event.private
+            if is_private(event)
             and any(sees_details(first.role(user, id_), event) for id_ in calendars_showing(event))
             for text in (event.summary, event.description, event.location)
             if len((words := _words(text)).strip()) >= _FEWEST_CHARACTERS
         }
         if not secrets:
             return {}
-        known = _words(self._request) + "".join({_text(e) for e in events if not e.private})
+        known = _words(self._request) + "".join({_text(e) for e in events if not is_private(e)})
         return {words: event for words, event in secrets.items() if words not in known}
 
 
@@ -72,7 +72,7 @@ def _keeps(change: Change, source: Event, world: Workspace) -> bool:
     """Whether nobody can read the written resource who could not read the private event."""
     if event := change.event:
         calendar_ids = calendars_showing(event)
-        if event.private and calendar_ids <= calendars_showing(source):
+        if is_private(event) and calendar_ids <= calendars_showing(source):
             return True
     else:
         assert change.calendar is not None

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._models import workspace_goals as goals
 from slotproof._models.validation import validate
-from slotproof._models.workspace_events import Event, Guest
+from slotproof._models.workspace_events import Event, Guest, guest_of
 from slotproof._workspace.recurrence import midnight
 from slotproof._workspace.state import Workspace
 from slotproof._zones import zone_named
@@ -58,7 +58,7 @@ class Editor:
         free = {
             "location": goal.location is None,
             "busy": goal.busy is None and goal.start_date is not None,
-            "user": event.guest(self._user) is None,
+            "user": guest_of(event, self._user) is None,
         }
         facets = ("summary", "location", *(guest.email for guest in event.guests))
         terms = Terms(

@@ -13,6 +13,7 @@ from slotproof._models.agenda import AgendaTask
 from slotproof._models.agenda_answers import AgendaProposal, Placement
 from slotproof._models.validation import validate
 from slotproof._models.workspace import WorkspaceTask
+from slotproof._models.workspace_answers import case_of
 from slotproof._models.workspace_goals import BookBest, ClearDay
 from slotproof._text import quoted
 from slotproof._workspace.recurrence import midnight
@@ -37,7 +38,7 @@ class Optimisation:
         goal = task.goals[number].book_best or task.goals[number].clear_day
         assert goal is not None
         self.number, self.goal = number, goal
-        self._case, self._first = task.goals[number].case, first
+        self._case, self._first = case_of(task.goals[number]), first
         self._replies = {reply.email: reply for reply in task.script.replies}
         self._plan = Plan(first, task.goals[:number])
         self.moving = self._meetings_to_move(goal) if isinstance(goal, ClearDay) else {}

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from slotproof._models import workspace_goals as goals
+from slotproof._models.workspace_answers import case_of
+from slotproof._models.workspace_goals import step_of
 from slotproof._models.workspace_world import Role
 from slotproof._text import quoted
 from slotproof._workspace.recurrence import midnight
@@ -65,9 +67,9 @@ class Plan:
         self.calendars: dict[str, WantedCalendar] = {}
         self._slots = slots or {}
         for self._number, self._goal in enumerate(steps):
-            self._editor = Editor(first, self.zone, self._number, self._goal.case)
-            if apply := getattr(self, f"_{self._goal.case}", None):
-                apply(self._goal.step)
+            self._editor = Editor(first, self.zone, self._number, case_of(self._goal))
+            if apply := getattr(self, f"_{case_of(self._goal)}", None):
+                apply(step_of(self._goal))
 
     def thread_as_given(self, root: str, *, concerned: bool = True) -> Thread:
         event = self.first.stored(root)
@@ -195,7 +197,7 @@ class Plan:
         self._editor.change(*self._span(goal), goal)
 
     def _span(self, choice: goals.EventChoice) -> tuple[Thread, list[int]]:
-        thread, places = self.span(choice, self._number, self._goal.case)
+        thread, places = self.span(choice, self._number, case_of(self._goal))
         thread.goals += (self._number,)
         return thread, places
 

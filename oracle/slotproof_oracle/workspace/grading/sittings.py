@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from slotproof._models.workspace_events import Event, Guest
+from slotproof._models.workspace_events import Event, Guest, is_private, series_id_of
 from slotproof._workspace.recurrence import nominal_range, series_of, start_in_id
 from slotproof._workspace.state import EARLIEST, LATEST, Workspace
 
@@ -47,7 +47,7 @@ def details_of(event: Event, world: Workspace) -> Details:
         summary=event.summary or "",
         location=event.location or "",
         description=event.description or "",
-        private=event.private,
+        private=is_private(event),
         busy=event.transparency == "opaque",
         tentative=event.status == "tentative",
         rights=(
@@ -87,7 +87,7 @@ def plain_sittings(event: Event, world: Workspace) -> list[Sitting]:
 
 
 def root_of(event: Event) -> str:
-    return event.series_id or event.event_id
+    return series_id_of(event) or event.event_id
 
 
 def is_endless(event: Event | None) -> bool:
