@@ -6,9 +6,10 @@ import re
 
 import grpc
 
-from slotproof._addresses import TOKEN_VARIABLE, is_local
+from slotproof._addresses import TOKEN_VARIABLE
 from slotproof._errors import FieldViolation, SlotproofError, invalid_field
-from slotproof._tls import TLS_PREFIX, channel_credentials
+from slotproof._replicas import Target, target_of
+from slotproof._tls import channel_credentials
 
 MAX_REQUEST_BYTES = 32 * 2**20
 PUSHBACK = "grpc-retry-pushback-ms"
@@ -24,34 +25,65 @@ _RETRY_POLICY = {
     "initialBackoff": "0.1s",
     "maxBackoff": "1s",
     "backoffMultiplier": 2,
-    "retryableStatusCodes": ["UNAVAILABLE"],
+    # A server that begins to drain cancels the calls that it has not yet looked at.
+    "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
 }
-_SERVICE_CONFIG = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": _RETRY_POLICY}]})
+# Calls with the same value of this header go to the same replica, on a channel that is `keyed`.
+KEY_HEADER = "slotproof-key"
+# Without this, gRPC's core ignores `requestHashHeader` (gRFC A76).
+_HASH_HEADER_SWITCH = "GRPC_EXPERIMENTAL_RING_HASH_SET_REQUEST_HASH_KEY"
+_KEEPALIVE = (
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+)
 
 
-def open_channel(address: str) -> grpc.Channel:
-    target, credentials = address.removeprefix(TLS_PREFIX), channel_credentials(address)
+def open_channel(address: str, *, keyed: bool = False) -> grpc.Channel:
+    target, credentials = target_of(address), channel_credentials(address)
     if credentials is None:
-        return grpc.insecure_channel(target, _options(target))
-    return grpc.secure_channel(target, credentials, _options(target))
+        return grpc.insecure_channel(target.uri, _options(target, keyed))
+    return grpc.secure_channel(target.uri, credentials, _options(target, keyed))
 
 
-def open_async_channel(address: str) -> grpc.aio.Channel:
-    target, credentials = address.removeprefix(TLS_PREFIX), channel_credentials(address)
+def open_async_channel(address: str, *, keyed: bool = False) -> grpc.aio.Channel:
+    target, credentials = target_of(address), channel_credentials(address)
     if credentials is None:
-        return grpc.aio.insecure_channel(target, _options(target))
-    return grpc.aio.secure_channel(target, credentials, _options(target))
+        return grpc.aio.insecure_channel(target.uri, _options(target, keyed))
+    return grpc.aio.secure_channel(target.uri, credentials, _options(target, keyed))
 
 
-def _options(address: str) -> list[tuple[str, int | str]]:
-    return [
-        ("grpc.service_config", _SERVICE_CONFIG),
+def _options(target: Target, keyed: bool) -> list[tuple[str, int | str]]:
+    options: list[tuple[str, int | str]] = [
+        ("grpc.service_config", _service_config(target, keyed)),
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 400),
+        ("grpc.dns_min_time_between_resolutions_ms", 1_000),
+        # gRPC does not retry a request that is larger than this.
+        ("grpc.per_rpc_retry_buffer_size", 2 * MAX_REQUEST_BYTES),
         # A task at the limits can have over a million tied windows.
         ("grpc.max_receive_message_length", -1),
-        ("grpc.enable_http_proxy", int(not is_local(address))),
+        # A proxy would be asked for the whole list as if it were one host.
+        ("grpc.enable_http_proxy", int(not target.local and len(target.entries) == 1)),
     ]
+    if len(target.entries) > 1:
+        # This is also the name that TLS looks for in each replica's certificate.
+        options.append(("grpc.default_authority", target.entries[0]))
+    if not target.uri.startswith("unix:"):
+        options += _KEEPALIVE
+    return options
+
+
+def _service_config(target: Target, keyed: bool) -> str:
+    config: dict[str, object] = {"methodConfig": [{"name": [{}], "retryPolicy": _RETRY_POLICY}]}
+    if target.replicated:
+        policy: dict[str, object] = {"round_robin": {}}
+        if keyed:
+            os.environ[_HASH_HEADER_SWITCH] = "true"
+            policy = {"ring_hash_experimental": {"requestHashHeader": KEY_HEADER}}
+        config |= {"loadBalancingConfig": [policy], "healthCheckConfig": {"serviceName": ""}}
+    return json.dumps(config)
 
 
 def operator_token(given: str | None = None) -> str | None:
