@@ -1,8 +1,11 @@
 """The episode service's process, as `slotproof serve` and `slotproof.local()` start it."""
 
+import os
+
 from slotproof._start import lasting_imports
 
 with lasting_imports():
+    from slotproof._addresses import STORE_VARIABLE
     from slotproof._service.server import run_service, serve, service_arguments
     from slotproof.v1.episode_service_pb2 import DESCRIPTOR
     from slotproof_env.oracle_link import OracleLink
@@ -13,7 +16,7 @@ with lasting_imports():
 def main() -> None:
     parser = service_arguments()
     parser.add_argument("--oracle", required=True)
-    parser.add_argument("--store", required=True)
+    parser.add_argument("--store", default=os.environ.get(STORE_VARIABLE))
     parser.add_argument("--http", default="")
     options = parser.parse_args()
 

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from grpc import StatusCode
 
-from slotproof._addresses import LOG_LEVEL_VARIABLE, TOKEN_VARIABLE
+from slotproof._addresses import LOG_LEVEL_VARIABLE, STORE_VARIABLE, TOKEN_VARIABLE
 from slotproof._errors import SlotproofError
 
 ServiceName = Literal["oracle", "env"]
@@ -81,6 +81,18 @@ class ServiceProcess:
 
 
 @contextmanager
+def scratch_folder(within: str | None = None) -> Iterator[str]:
+    """A folder that only its owner can open, with a path short enough for a socket."""
+    if within is None and len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TEMP_FOLDER:
+        within = "/tmp"
+    folder = tempfile.mkdtemp(prefix="slotproof-", dir=within)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
 def private_services(
     *,
     oracle: str | None = None,
@@ -97,9 +109,8 @@ def private_services(
         LOG_LEVEL_VARIABLE: os.environ.get(LOG_LEVEL_VARIABLE) or "warning",
     }
     with ExitStack() as stack:
-        too_long = len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TEMP_FOLDER
-        scratch = tempfile.mkdtemp(prefix="slotproof-", dir="/tmp" if too_long else None)
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        scratch = stack.enter_context(scratch_folder())
+        variables[STORE_VARIABLE] = store or f"{scratch}/episodes.db"
         started = []
 
         def start(name: ServiceName, *arguments: str) -> str:
@@ -114,7 +125,7 @@ def private_services(
         if not oracle and (with_oracle or not env):
             oracle = start("oracle")
         if with_env and not env:
-            env = start("env", f"--oracle={oracle}", f"--store={store or f'{scratch}/episodes.db'}")
+            env = start("env", f"--oracle={oracle}")
         for service in started:
             service.wait_until_listening()
         yield Endpoints(oracle, env, token)

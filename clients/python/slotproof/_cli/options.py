@@ -28,6 +28,10 @@ def whole_number(least: int, most: int = 10**15) -> Callable[[str], int]:
 
 
 def seconds(most: float) -> Callable[[str], float]:
+    return amount("seconds", most)
+
+
+def amount(unit: str, most: float) -> Callable[[str], float]:
     def parse(text: str) -> float:
         try:
             value = float(text)
@@ -36,7 +40,7 @@ def seconds(most: float) -> Callable[[str], float]:
         if 0 < value <= most:
             return value
         raise argparse.ArgumentTypeError(
-            f"must be a number of seconds above 0 and at most {most:,.0f}, not {quoted(text)}"
+            f"must be a number of {unit} above 0 and at most {most:,.0f}, not {quoted(text)}"
         )
 
     return parse

@@ -7,12 +7,19 @@ import threading
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from slotproof._addresses import DEFAULT_ENV, DEFAULT_ORACLE, ORACLE_VARIABLE
-from slotproof._cli.options import whole_number
+from slotproof._addresses import DEFAULT_ENV, DEFAULT_ORACLE, ORACLE_VARIABLE, STORE_VARIABLE
+from slotproof._cli.options import amount, whole_number
 from slotproof._cli.terminal import note
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._extras import require_extra
-from slotproof._processes import ServiceName, ServiceProcess, service_command, service_environment
+from slotproof._processes import (
+    ServiceName,
+    ServiceProcess,
+    scratch_folder,
+    service_command,
+    service_environment,
+)
+from slotproof._service.listening import announce
 from slotproof._start import lasting_imports
 
 if TYPE_CHECKING:
@@ -21,7 +28,11 @@ if TYPE_CHECKING:
 _DEFAULT_STORE = "sqlite:///slotproof.db"
 # A little longer than a service allows its calls to finish.
 _DRAIN_SECONDS = 35
-_FLAGS_OF_THE_OTHER = {"oracle": ("store", "oracle", "http"), "env": ("workers",)}
+_MEMORY = "/dev/shm"
+_FLAGS_OF_THE_OTHER = {
+    "oracle": ("store", "oracle", "http", "expire_after_days", "max_open_episodes"),
+    "env": ("workers",),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +56,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also serve OpenEnv, and an MCP URL for each episode, at this HOST:PORT",
     )
     parser.add_argument(
-        "--store", metavar="URL", help=f"where episodes are kept (default: {_DEFAULT_STORE})"
+        "--metrics", metavar="ADDRESS", help="serve Prometheus metrics at this HOST:PORT"
+    )
+    parser.add_argument(
+        "--store",
+        metavar="URL",
+        help=f"where episodes are kept: sqlite:///PATH or postgresql://... (default: "
+        f"${STORE_VARIABLE}, or {_DEFAULT_STORE})",
+    )
+    parser.add_argument(
+        "--expire-after-days",
+        type=amount("days", 36_500),
+        metavar="DAYS",
+        help="delete each episode this long after it ends (default: never)",
+    )
+    parser.add_argument(
+        "--max-open-episodes",
+        type=whole_number(1),
+        metavar="N",
+        help="refuse to open more episodes while this many are open (default: 100,000)",
     )
     parser.add_argument(
         "--workers",
@@ -59,42 +88,68 @@ def run(options: argparse.Namespace) -> int:
     for flag in _FLAGS_OF_THE_OTHER.get(options.service, ()):
         if getattr(options, flag) is not None:
             raise invalid_field(
-                f"--{flag}", f"does not apply to `serve {options.service}`; drop it"
+                _flag(flag), f"does not apply to `serve {options.service}`; drop it"
             )
-    workers = [f"--workers={options.workers}"] if options.workers else []
+    # Any user can read a process's arguments, and the URL may hold a password.
+    os.environ[STORE_VARIABLE] = options.store or os.environ.get(STORE_VARIABLE) or _DEFAULT_STORE
+    workers = _passed_on(options, "workers")
     env = [
         f"--listen={options.listen or DEFAULT_ENV}",
-        f"--store={options.store or _DEFAULT_STORE}",
+        *_passed_on(options, "expire_after_days", "max_open_episodes"),
     ]
-    if options.service == "oracle":
+    alone = options.http is None and options.metrics is None
+    if options.service == "oracle" and alone:
         _become("oracle", f"--listen={options.listen or DEFAULT_ORACLE}", *workers)
     oracle = options.oracle or os.environ.get(ORACLE_VARIABLE) or DEFAULT_ORACLE
-    if options.service == "env" and options.http is None:
+    if options.service == "env" and alone:
         _become("env", f"--oracle={oracle}", *env)
 
     # The stack stops the episode service first, as its last turns still need the oracle.
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        # Metrics live in mapped files, and writing to one on a full disk would end the process.
+        scratch = stack.enter_context(
+            scratch_folder(_MEMORY if os.access(_MEMORY, os.W_OK) else None)
+        )
+        shared = [f"--scratch={scratch}"]
 
         def start(name: ServiceName, *arguments: str) -> str:
-            service = ServiceProcess(name, *arguments)
+            service = ServiceProcess(name, *shared, *arguments)
             stack.callback(service.stop, _DRAIN_SECONDS)
             address = service.wait_until_listening()
-            print(f"{name} {address}", flush=True)
+            announce(name, address)
             return address
 
         http = None if options.http is None else stack.enter_context(_http_server(options.http))
-        if options.service is None:
-            oracle = start("oracle", f"--listen={options.oracle or DEFAULT_ORACLE}", *workers)
+        metrics = None
+        if options.metrics is not None:
+            from slotproof._http.metrics import serving_metrics
+
+            metrics = stack.enter_context(serving_metrics(options.metrics, scratch))
+            shared.append(f"--metrics-folder={scratch}")
+        if options.service != "env":
+            listen = options.listen if options.service else options.oracle
+            oracle = start("oracle", f"--listen={listen or DEFAULT_ORACLE}", *workers)
+        if options.service != "oracle":
+            urls = _exam_urls(http.address) if http else []
+            address = start("env", f"--oracle={oracle}", *urls, *env)
+        if metrics:
+            announce("metrics", metrics)
         if http is None:
-            start("env", f"--oracle={oracle}", *env)
             os.wait()
         else:
-            address = start("env", f"--oracle={oracle}", *_exam_urls(http.address), *env)
             threading.Thread(target=_stop_with_a_child, args=(http,), daemon=True).start()
             http.run(address)
         note("slotproof: one service stopped, so the other is stopping too")
         return 1
     return 0
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _passed_on(options: argparse.Namespace, *names: str) -> list[str]:
+    return [f"{_flag(name)}={value}" for name in names if (value := getattr(options, name))]
 
 
 def _exam_urls(address: str) -> list[str]:

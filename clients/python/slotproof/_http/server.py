@@ -10,19 +10,16 @@ from typing import Self
 
 import uvicorn
 
-from slotproof._addresses import TOKEN_VARIABLE, is_local
 from slotproof._channels import operator_token
 from slotproof._client.asynchronous import AsyncClient
-from slotproof._errors import invalid_field
 from slotproof._http.app import App
 from slotproof._http.bodies import MAX_MESSAGE_BYTES
 from slotproof._openenv.sessions import Sessions
 from slotproof._service.access import EPISODE_TOKEN_PREFIX
+from slotproof._service.listening import BACKLOG, announce, http_listener, with_port
 from slotproof._service.logs import configure_logs, log
-from slotproof._text import quoted
 
 _DRAIN_SECONDS = 30
-_BACKLOG = 4096
 _OPEN_FILES = 65_536
 
 
@@ -31,8 +28,8 @@ class HttpServer:
 
     def __init__(self, address: str) -> None:
         configure_logs("http")
-        self._socket = _listen(address)
-        self.address = f"{address.rpartition(':')[0]}:{self._socket.getsockname()[1]}"
+        self._socket = http_listener(address, "--http")
+        self.address = with_port(address, self._socket.getsockname()[1])
         self._server: _Uvicorn | None = None
         self._stopped = False
 
@@ -73,7 +70,7 @@ class _Uvicorn(uvicorn.Server):
             # A trainer may block its event loop for minutes while it samples. TCP still finds a
             # peer that is gone, as the pings go unacknowledged.
             ws_ping_timeout=None,
-            backlog=_BACKLOG,
+            backlog=BACKLOG,
             timeout_graceful_shutdown=_DRAIN_SECONDS,
             log_config=None,
             # A path may hold an episode's token.
@@ -85,7 +82,7 @@ class _Uvicorn(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         log.info("listening", address=self._address)
-        print("http", self._address, flush=True)
+        announce("http", self._address)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         log.info("draining")
@@ -102,27 +99,6 @@ class _LibraryLogs(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         text = re.sub(rf"{EPISODE_TOKEN_PREFIX}\w+", "TOKEN", self.format(record))
         log.log(min(record.levelno, logging.ERROR), text, logger=record.name)
-
-
-def _listen(address: str) -> socket.socket:
-    host, _, port = address.rpartition(":")
-    if not (host and "/" not in host and port.isdecimal() and len(port) < 6 and int(port) < 2**16):
-        problem = f"{quoted(address)} is not HOST:PORT; write it like 127.0.0.1:8000"
-        raise invalid_field("--http", problem)
-    if not is_local(address) and not operator_token():
-        problem = f"other machines can reach {quoted(address)}; set {TOKEN_VARIABLE} to a secret"
-        raise invalid_field("--http", problem)
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server(
-            (host.strip("[]"), int(port)), family=family, backlog=_BACKLOG
-        )
-    except (OSError, TypeError):
-        problem = f"cannot listen on {quoted(address, 200)}; it may be in use, so try another"
-        raise invalid_field("--http", problem) from None
-    # asyncio sets this only on sockets of its own making. Connections inherit it.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _allow_many_connections() -> None:

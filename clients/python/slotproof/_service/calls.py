@@ -11,6 +11,7 @@ import grpc
 
 from slotproof._channels import DELIBERATE, PUSHBACK
 from slotproof._errors import SlotproofError, invalid_field
+from slotproof._service import metrics
 from slotproof._service.logs import log
 
 _MAX_REQUEST_ID = 200
@@ -24,7 +25,9 @@ class ShuttingDownError(SlotproofError):
 
 
 @contextmanager
-def handling(method: str, request: Any) -> Iterator[None]:
+def handling(
+    method: str, request: Any, count: Callable[[str, str, float], None] = metrics.item_ended
+) -> Iterator[None]:
     """Give a request an id if it has none, log how it ends, and let out only SlotproofError."""
     request_id = getattr(request, "request_id", None)
     if request_id == "":
@@ -48,9 +51,11 @@ def handling(method: str, request: Any) -> Iterator[None]:
         message = f"Slotproof failed; the server's log has the cause under request {request_id}"
         raise SlotproofError(code, message) from None
     finally:
+        seconds = time.perf_counter() - started
+        count(method, code.name, seconds)
         # A batch or a stream has no id of its own, and its items have their own lines.
         if request_id or code is not grpc.StatusCode.OK:
-            elapsed = round(1000 * (time.perf_counter() - started), 3)
+            elapsed = round(1000 * seconds, 3)
             write = log.error if code in _OUR_FAULTS and not expected else log.info
             write("rpc", method=method, request_id=request_id, code=code.name, ms=elapsed, **fields)
 
@@ -64,11 +69,14 @@ async def item_result(
             with handling(method, request):
                 return {"response": await handler(request)}
         # An item with no id is logged only if it fails, which keeps bulk work cheap.
+        started = time.perf_counter()
         try:
-            return {"response": await handler(request)}
+            response = await handler(request)
         except Exception:
             with handling(method, request):
                 raise
+        metrics.item_ended(method, "OK", time.perf_counter() - started)
+        return {"response": response}
     except SlotproofError as error:
         return {"error": error._to_item()}
 

@@ -14,14 +14,14 @@ from google.protobuf import message_factory
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from slotproof._addresses import TOKEN_VARIABLE, is_local
 from slotproof._channels import MAX_REQUEST_BYTES, operator_token
-from slotproof._errors import SlotproofError, invalid_field
+from slotproof._errors import SlotproofError
+from slotproof._service import metrics
 from slotproof._service.access import OperatorCheck
 from slotproof._service.calls import ShuttingDownError, abort, handling
+from slotproof._service.listening import announce, cannot_listen, check_address, with_port
 from slotproof._service.logs import configure_logs, log
 from slotproof._service.parent import exit_with_parent
-from slotproof._text import quoted
 
 _DRAIN_SECONDS = 30
 _OPTIONS = (
@@ -42,6 +42,7 @@ def service_arguments() -> argparse.ArgumentParser:
     parser.add_argument("--listen", required=True)
     parser.add_argument("--parent", type=int)
     parser.add_argument("--scratch")
+    parser.add_argument("--metrics-folder")
     return parser
 
 
@@ -53,6 +54,8 @@ def run_service(
     try:
         configure_logs(name)
         check_address(options.listen)
+        if options.metrics_folder:
+            metrics.record_in(options.metrics_folder, name)
         asyncio.run(main())
     except SlotproofError as error:
         print(f"slotproof: {error}", file=sys.stderr)
@@ -96,8 +99,7 @@ async def serve(
         asyncio.get_running_loop().add_signal_handler(number, draining.set)
     await server.start()
     log.info("listening", address=bound)
-    # Whoever started this process waits for this line.
-    print(name, bound, flush=True)
+    announce(name, bound)
 
     await draining.wait()
     log.info("draining")
@@ -106,23 +108,12 @@ async def serve(
     log.info("stopped")
 
 
-def check_address(address: str) -> None:
-    host, _, port = address.rpartition(":")
-    if not address.startswith("unix:") and not (host and port.isdecimal() and int(port) < 2**16):
-        problem = f"{quoted(address)} is not HOST:PORT or unix:PATH; write it like 127.0.0.1:50051"
-        raise invalid_field("--listen", problem)
-    if not is_local(address) and not operator_token():
-        problem = f"other machines can reach {quoted(address)}; set {TOKEN_VARIABLE} to a secret"
-        raise invalid_field("--listen", problem)
-
-
 def _bind(server: grpc.aio.Server, address: str) -> str:
     try:
         port = server.add_insecure_port(address)
     except RuntimeError:
-        problem = f"cannot listen on {quoted(address, 200)}; it may be in use, so try another"
-        raise invalid_field("--listen", problem) from None
-    return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
+        raise cannot_listen(address, "--listen") from None
+    return address if address.startswith("unix:") else with_port(address, port)
 
 
 def _handler(
@@ -133,7 +124,7 @@ def _handler(
 ) -> "grpc.RpcMethodHandler[Any, Any]":
     async def unary(request: Any, context: _Context) -> Any:
         try:
-            with handling(method.name, request):
+            with handling(method.name, request, metrics.call_ended):
                 if check:
                     check(context)
                 return await behaviour(request)
@@ -142,7 +133,7 @@ def _handler(
 
     async def streaming(request: Any, context: _Context) -> None:
         try:
-            with handling(method.name, request):
+            with handling(method.name, request, metrics.call_ended):
                 if check:
                     check(context)
                 source = _until_drained(context, draining) if method.client_streaming else request

@@ -15,7 +15,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from slotproof import AsyncClient, Client, GeneratorSettings, SlotproofError
-from slotproof._service.server import check_address
+from slotproof._service.listening import check_address
 from slotproof._wire.episodes import encode_call
 from slotproof.v1 import episode_service_pb2 as pb
 from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub

@@ -1,0 +1,54 @@
+"""/metrics: the sum of what all of one `serve`'s processes have recorded."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from prometheus_client import CollectorRegistry, make_asgi_app
+from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.requests import HTTPConnection
+from starlette.routing import Route, Router
+from starlette.types import Receive, Scope, Send
+
+from slotproof._channels import operator_token
+from slotproof._errors import SlotproofError
+from slotproof._http.access import HttpAccess
+from slotproof._http.failures import error_response
+from slotproof._service.listening import http_listener, with_port
+
+
+class _Metrics:
+    """Rewards tell an agent how it is doing, so the endpoint is the operator's."""
+
+    def __init__(self, folder: str) -> None:
+        registry = CollectorRegistry()
+        MultiProcessCollector(registry, folder)  # type: ignore[no-untyped-call]
+        self._exposition = make_asgi_app(registry)
+        self._access = HttpAccess(operator_token())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            self._access.refuse_web_pages(HTTPConnection(scope))
+            self._access.require_operator(HTTPConnection(scope))
+        except SlotproofError as error:
+            await error_response(error)(scope, receive, send)
+        else:
+            await self._exposition(scope, receive, send)
+
+
+@contextmanager
+def serving_metrics(address: str, folder: str) -> Iterator[str]:
+    """Serve from a thread, and give the address."""
+    with http_listener(address, "--metrics") as listener:
+        app = Router([Route("/metrics", _Metrics(folder), methods=["GET"])])
+        config = uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False)
+        server = uvicorn.Server(config)
+        bound = with_port(address, listener.getsockname()[1])
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield bound
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()
