@@ -28,7 +28,7 @@ class Target(NamedTuple):
     def local(self) -> bool:
         return all(map(is_local, self.entries))
 
-    def count(self) -> int:
+    def replicas(self) -> int:
         """How many replicas there seem to be. It only sizes windows, and may block on DNS."""
         if self.host_name is None:
             return len(self.entries)
