@@ -1,5 +1,6 @@
 """From a verdict and a proved optimum to a reward, the same way in every family."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from slotproof._models.agenda_answers import AgendaProposal
@@ -12,6 +13,36 @@ TIE = 1e-9
 # An agenda's proof promises only that no score is higher by more than this.
 AGENDA_TIE = 1e-6
 
+_NO_VERDICT = task_pb2.Verdict()
+
+
+def _no_metrics(verdict: task_pb2.Verdict) -> dict[str, float]:
+    return {}
+
+
+def _goal_metrics(verdict: task_pb2.Verdict) -> dict[str, float]:
+    found = verdict.workspace
+    return {
+        "goals_met": sum(goal.met for goal in found.goals) / max(1, len(found.goals)),
+        "side_effects": found.side_effects,
+        "harmless_changes": found.harmless_changes,
+        "needless_questions": found.needless_questions,
+    }
+
+
+class _Terms(NamedTuple):
+    """All that differs between families: which scores count as the optimum, and further metrics."""
+
+    tie: float = TIE
+    own_metrics: Callable[[task_pb2.Verdict], dict[str, float]] = _no_metrics
+
+
+_TERMS = {
+    "meeting": _Terms(),
+    "agenda": _Terms(AGENDA_TIE),
+    "workspace": _Terms(AGENDA_TIE, _goal_metrics),
+}
+
 
 class Optimum(NamedTuple):
     """A proved best score, and what the family's cheap baseline earns."""
@@ -19,16 +50,14 @@ class Optimum(NamedTuple):
     best_score: float
     baseline: float
     feasible: bool = True
-    tie: float = TIE
     task_id: str = ""
-    has_goals: bool = False
+    terms: _Terms = _Terms()
 
     @classmethod
     def of(cls, proved: task_pb2.Solution, baseline: float) -> Self:
         feasible = proved.status != task_pb2.SOLVE_STATUS_INFEASIBLE
-        tie = TIE if proved.HasField("meeting") else AGENDA_TIE
-        has_goals = proved.HasField("workspace")
-        return cls(proved.best_score, baseline, feasible, tie, proved.task_id, has_goals)
+        terms = _TERMS[proved.WhichOneof("family") or ""]
+        return cls(proved.best_score, baseline, feasible, proved.task_id, terms)
 
 
 def declares_infeasible(proposal: Proposal) -> bool:
@@ -54,13 +83,13 @@ def reward_and_metrics(
     declared: bool = False,
 ) -> tuple[float, dict[str, float]]:
     """`declared` says that the verdict is on a claim of infeasibility."""
-    best, baseline = optimum.best_score, optimum.baseline
+    best, baseline, tie = optimum.best_score, optimum.baseline, optimum.terms.tie
     valid = verdict is not None and verdict.valid
     score = verdict.score if verdict is not None and valid else 0.0
-    if valid and not declared and (not optimum.feasible or score > best + optimum.tie):
+    if valid and not declared and (not optimum.feasible or score > best + tie):
         proof = f"an optimum of {best}" if optimum.feasible else "that none is valid"
         raise disagreement(optimum.task_id, f"an answer scores {score}, but it proved {proof}")
-    optimal = valid and score >= best - optimum.tie
+    optimal = valid and score >= best - tie
     if valid and declared:
         utility, ratio, gain, gap = 1.0, 1.0, 1.0, 0.0
     elif optimal:
@@ -82,15 +111,5 @@ def reward_and_metrics(
         "oracle_optimal_score": best,
         "submitted_to_optimal_ratio": ratio,
         "optimality_gap": gap,
-        **(_goal_metrics(verdict or task_pb2.Verdict()) if optimum.has_goals else {}),
-    }
-
-
-def _goal_metrics(verdict: task_pb2.Verdict) -> dict[str, float]:
-    found = verdict.workspace
-    return {
-        "goals_met": sum(goal.met for goal in found.goals) / max(1, len(found.goals)),
-        "side_effects": found.side_effects,
-        "harmless_changes": found.harmless_changes,
-        "needless_questions": found.needless_questions,
+        **optimum.terms.own_metrics(_NO_VERDICT if verdict is None else verdict),
     }

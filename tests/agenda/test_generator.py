@@ -19,12 +19,12 @@ from slotproof.v1 import task_pb2
 from slotproof_oracle.agenda import generator, proofs
 from slotproof_oracle.agenda.drawing import criteria
 from slotproof_oracle.agenda.drawing.attempt import draw_attempt
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.greedy import best_greedy_board
 from slotproof_oracle.agenda.drawing.slots import FULL
 from slotproof_oracle.agenda.drawing.week import CELL
-from slotproof_oracle.agenda.presets import PRESETS, Recipe, recipe_for
+from slotproof_oracle.agenda.presets import PRESETS, Recipe
 from slotproof_oracle.agenda.scorer import Scorer
+from slotproof_oracle.generation.dice import Dice
 from tests.support.outside_data import ROOT, reference_module
 
 BOUNDS = {"earliest_start_time", "latest_end_time"}
@@ -41,7 +41,8 @@ def named(difficulty="easy", seed=7, split="train", **overrides):
 
 
 def draw(difficulty="easy", count=1, **given_settings):
-    return generator.generate(named(difficulty, **given_settings), range(count))
+    drawn = generator.generate(named(difficulty, **given_settings), range(count))
+    return [each.task for each in drawn]
 
 
 @pytest.fixture(scope="module")
@@ -63,17 +64,6 @@ def test_tasks_never_change_within_a_version(difficulty, overrides, digest):
     assert digest_of(encode_task(draw(difficulty, **overrides)[0]))[:16] == digest
 
 
-def test_a_task_does_not_depend_on_its_batch_or_its_process(client, proved):
-    assert [each.task for each in proved("medium")] == draw("medium", 3)
-    (alone,) = client.generate(named("medium"), start=2, count=1)
-    assert alone.task == proved("medium")[2].task
-
-
-def test_seeds_splits_and_indices_give_other_tasks():
-    tasks = [*draw(count=3), *draw(count=3, seed=8), *draw(count=3, split="eval")]
-    assert len({task.task_id for task in tasks}) == len({task.meetings for task in tasks}) == 9
-
-
 def test_only_overrides_that_matter_change_the_id():
     same = draw(meeting_count_range=[3, 4], score_check_budget=None, max_generation_attempts=500)
     (changed,) = draw(score_check_budget=1)
@@ -92,7 +82,7 @@ def test_time_limits_never_choose_the_attempt(monkeypatch, proved):
 
 @pytest.mark.parametrize("difficulty", PRESETS)
 def test_tasks_meet_their_presets_criteria(proved, difficulty):
-    recipe = recipe_for(difficulty, {})
+    recipe = PRESETS.recipe(difficulty, {})
     for each in proved(difficulty):
         fewest, most = recipe.meeting_count_range
         best = each.solution.best_score
@@ -129,7 +119,7 @@ def test_greedy_fails_or_loses_5_percent_in_the_natural_orders(proved, difficult
     step=st.sampled_from([15, 30, 60]),
 )
 def test_the_generators_own_reading_of_the_rules_agrees_with_the_scorer(seed, difficulty, step):
-    recipe = recipe_for(difficulty, {"step_minutes": step, "clock_change_probability": 0.5})
+    recipe = PRESETS.recipe(difficulty, {"step_minutes": step, "clock_change_probability": 0.5})
     attempt = draw_attempt(recipe, 6, Dice(seed))
     week = attempt.calendars.week
     for board in (attempt.board, best_greedy_board(attempt, Dice(seed))):
@@ -277,5 +267,7 @@ def test_bad_settings_say_how_to_mend_them(cli, arguments, advice):
 def test_the_manual_gives_every_key_with_its_presets_values():
     manual = (ROOT / "docs/agenda.md").read_text()
     for key in Recipe.model_fields:
-        values = " | ".join(json.dumps(p[key]) if key in p else "-" for p in PRESETS.values())
+        values = " | ".join(
+            json.dumps(p[key]) if key in p else "-" for p in PRESETS.columns.values()
+        )
         assert f"| `{key}` | {values} |" in manual

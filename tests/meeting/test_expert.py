@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from slotproof import GeneratorSettings, MeetingTask, SlotproofError
-from slotproof_oracle.draws import Draws
+from slotproof_oracle.generation.draws import Draws
 from slotproof_oracle.meeting.attempts import Attempts
 from slotproof_oracle.meeting.criteria import SCREENED_CRITERIA, failed_setting
-from slotproof_oracle.meeting.presets import PRESETS, recipe_for
+from slotproof_oracle.meeting.presets import PRESETS
 from slotproof_oracle.meeting.scorer import Scorer
 from slotproof_oracle.meeting.screen import PASSED, screen
 
@@ -108,7 +108,7 @@ def test_offsets_that_add_up_to_more_than_a_day_are_refused(client):
     ],
 )
 def test_the_screen_rejects_only_what_the_scorer_would(difficulty, overrides):
-    recipe, rows = recipe_for(difficulty, overrides), 300
+    recipe, rows = PRESETS.recipe(difficulty, overrides), 300
     batch = Attempts(recipe, Draws(np.zeros(rows, np.uint64), np.arange(rows, dtype=np.uint64)))
     charged = Counter()
     for row, failure in enumerate(screen(batch).tolist()):

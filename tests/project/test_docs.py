@@ -49,9 +49,9 @@ def test_the_shell_example_plays_an_episode_through_reflection(servers):
 
 def test_the_table_of_presets_is_the_generators():
     text = (ROOT / "docs/meeting.md").read_text()
-    for key in PRESETS["easy"]:
+    for key in PRESETS.columns["easy"]:
         row = re.search(rf"^\| `{key}` \|(.*)", text, re.M)[1]
-        values = [preset[key] for preset in PRESETS.values()]
+        values = [preset[key] for preset in PRESETS.columns.values()]
         numbers = [n for value in values for n in (value if isinstance(value, tuple) else [value])]
         assert [float(number) for number in re.findall(r"-?[\d.]+", row)] == numbers, key
 

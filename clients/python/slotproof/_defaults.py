@@ -80,6 +80,11 @@ def for_any_front(given: EpisodeSettings, task: Task, stored: EpisodeSettings) -
     left_open = stored.model_copy(update={"max_turns": None})
     if stored.max_turns == with_defaults(left_open, task).max_turns:
         stored = left_open
+    return overlaid(given, stored)
+
+
+def overlaid(given: EpisodeSettings, stored: EpisodeSettings) -> EpisodeSettings:
+    """The settings stored beside a task, changed by those that the user gave now."""
     return stored.model_copy(update=given.model_dump(exclude_none=True))
 
 

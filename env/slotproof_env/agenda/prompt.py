@@ -2,8 +2,8 @@
 
 from slotproof._models.agenda import AgendaTask
 from slotproof._models.times import format_instant
-from slotproof._text import counted
 from slotproof.v1 import episode_pb2, task_pb2
+from slotproof_env.prompts import allowance, idling
 from slotproof_env.tools import json_line
 
 _GOAL = """\
@@ -84,15 +84,11 @@ def _facts(task: AgendaTask) -> str:
 def _budgets(settings: episode_pb2.EpisodeSettings) -> str:
     return (
         "## Budgets and reward\n"
-        f"You have {counted(settings.max_turns, 'turn')}, "
-        f"{counted(settings.max_tool_calls, 'tool call')} and "
-        f"{counted(settings.score_check_budget, 'score check')}. "
-        "One turn may hold many tool calls, which run in order. A turn with no call still counts. "
+        f"{allowance(settings)} "
         "Only check_schedule uses a score check. Your first submission or declaration is final. "
         f"{_REWARDS[settings.reward_mode]} declare_infeasible earns 1 if no schedule is valid, "
         "and 0 if one is. The reward is 0 if your schedule is invalid, or if the turns or tool "
-        "calls run out before you answer, or if you take no turn for "
-        f"{settings.idle_timeout_seconds:,.10g} seconds."
+        f"calls run out before you answer, or {idling(settings)}."
     )
 
 

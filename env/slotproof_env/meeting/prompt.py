@@ -4,8 +4,8 @@ import json
 
 from slotproof._models.meeting import MeetingTask
 from slotproof._slots import SLOT_MINUTES, clock, day_label
-from slotproof._text import counted
 from slotproof.v1 import episode_pb2, task_pb2
+from slotproof_env.prompts import allowance, idling
 
 _RULES = """\
 ## Validity
@@ -80,14 +80,10 @@ def _facts(task: MeetingTask) -> str:
 def _budgets(settings: episode_pb2.EpisodeSettings) -> str:
     return (
         "## Budgets and reward\n"
-        f"You have {counted(settings.max_turns, 'turn')}, "
-        f"{counted(settings.max_tool_calls, 'tool call')} and "
-        f"{counted(settings.score_check_budget, 'score check')}. "
-        "One turn may hold many tool calls, which run in order. A turn with no call still counts. "
+        f"{allowance(settings)} "
         "Only check_proposal uses a score check. Your first submission is final. "
         f"{_REWARDS[settings.reward_mode]} It is 0 if the window is invalid, or if the turns or "
-        "tool calls run out before you submit, or if you take no turn for "
-        f"{settings.idle_timeout_seconds:,.10g} seconds."
+        f"tool calls run out before you submit, or {idling(settings)}."
     )
 
 

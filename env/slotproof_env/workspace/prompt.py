@@ -4,6 +4,7 @@ from slotproof._models.workspace import WorkspaceTask
 from slotproof._text import counted
 from slotproof._zones import zone_named
 from slotproof.v1 import episode_pb2
+from slotproof_env.prompts import allowance, idling
 from slotproof_env.tools import json_line
 from slotproof_env.workspace.event_views import stamp
 
@@ -81,14 +82,12 @@ def _facts(task: WorkspaceTask) -> str:
 
 
 def _budgets(task: WorkspaceTask, settings: episode_pb2.EpisodeSettings) -> str:
+    questions = f"{counted(task.script.question_budget, 'question')} to the user"
     return (
         "## Budgets\n"
-        f"You have {counted(settings.max_turns, 'turn')}, "
-        f"{counted(settings.max_tool_calls, 'tool call')} and "
-        f"{counted(task.script.question_budget, 'question')} to the user. "
-        "One turn may hold many tool calls, which run in order. A turn with no call still counts. "
-        "The episode ends with a reward of 0 if the turns or tool calls run out, or if you take no "
-        f"turn for {settings.idle_timeout_seconds:,.10g} seconds."
+        f"{allowance(settings, questions)} "
+        "The episode ends with a reward of 0 if the turns or tool calls run out, or "
+        f"{idling(settings)}."
     )
 
 

@@ -14,7 +14,7 @@ from slotproof._models.agenda_answers import AgendaProposal, Placement
 from slotproof._models.generation import GeneratorSettings
 from slotproof.v1 import task_pb2
 from slotproof_oracle.agenda.essence import essence_of
-from slotproof_oracle.agenda.presets import PRESETS, recipe_for
+from slotproof_oracle.agenda.presets import PRESETS
 from slotproof_oracle.agenda.scorer import Scorer
 from slotproof_oracle.audit.contract import Findings, Outline
 from slotproof_oracle.failures import disagreement
@@ -70,7 +70,7 @@ class AgendaAuditor:
         from slotproof_oracle.agenda.model.tables import Tables
         from slotproof_oracle.agenda.policies import play
         from slotproof_oracle.agenda.positions import Positions
-        from slotproof_oracle.draws import key_of
+        from slotproof_oracle.generation.draws import key_of
 
         tables, scorer, essence = Tables(task), Scorer(task), essence_of(task)
         optimum = Optimum.of(solution, solution.agenda.first_fit_score)
@@ -140,11 +140,8 @@ def _earned(
 def _fails_criteria(
     task: AgendaTask, generator: GeneratorSettings | None, best: float, scores: Mapping[str, float]
 ) -> bool:
-    """A task does not record its overrides, so one from a file answers to its bare preset."""
-    difficulty = (task.difficulty or "").strip().lower()
-    if difficulty not in PRESETS:
+    if (recipe := PRESETS.behind(task.difficulty, generator)) is None:
         return False
-    recipe = recipe_for(difficulty, generator.overrides if generator else {})
     return (
         best < recipe.min_best_score - AGENDA_TIE
         or scores["first_fit"] > recipe.max_first_fit_ratio * best + AGENDA_TIE

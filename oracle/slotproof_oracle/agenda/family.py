@@ -43,9 +43,9 @@ class AgendaFamily:
         return prove_verdict(task, proposal, time_limit)
 
     def generate(self, settings: GeneratorSettings, indices: range) -> list[Drawn]:
-        from slotproof_oracle.agenda.generator import generate_with_rejections
+        from slotproof_oracle.agenda.generator import generate
 
-        return [Drawn(*each) for each in generate_with_rejections(settings, indices)]
+        return generate(settings, indices)
 
     def auditor(self) -> Auditor:
         return AgendaAuditor()

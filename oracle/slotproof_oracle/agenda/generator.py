@@ -6,12 +6,12 @@ from slotproof._models.agenda import AgendaTask
 from slotproof._models.generation import GeneratorSettings
 from slotproof_oracle.agenda.drawing.attempt import NoRoomError, draw_attempt
 from slotproof_oracle.agenda.drawing.criteria import Rejection, rejection_of
-from slotproof_oracle.agenda.drawing.dice import Dice
-from slotproof_oracle.agenda.presets import Recipe, recipe_for
-from slotproof_oracle.draws import opaque_id
+from slotproof_oracle.agenda.presets import PRESETS, Recipe
+from slotproof_oracle.audit.contract import Drawn
 from slotproof_oracle.failures import criteria_not_met
+from slotproof_oracle.generation.dice import Dice
+from slotproof_oracle.generation.sequence import TaskSequence
 
-# Part of every draw. Raise it with any change that gives other tasks for the same settings.
 _GENERATOR_VERSION = 1
 
 # By default a search ends when its attempts have drawn this many meetings, or its far-off attempts
@@ -20,24 +20,14 @@ _MEETINGS_IN_SEARCH = 4_000
 _MEETINGS_FAR_OFF = 500
 
 
-def generate(settings: GeneratorSettings, indices: range) -> list[AgendaTask]:
-    return [task for task, _ in generate_with_rejections(settings, indices)]
+def generate(settings: GeneratorSettings, indices: range) -> list[Drawn]:
+    sequence = TaskSequence(PRESETS, settings, _GENERATOR_VERSION)
+    return [_search(sequence, index) for index in indices]
 
 
-def generate_with_rejections(
-    settings: GeneratorSettings, indices: range
-) -> list[tuple[AgendaTask, Counter[str]]]:
-    """Each task, and how many attempts each criterion rejected before it."""
-    recipe = recipe_for(settings.difficulty, settings.overrides)
-    return [_search(settings, recipe, index) for index in indices]
-
-
-def _search(
-    settings: GeneratorSettings, recipe: Recipe, index: int
-) -> tuple[AgendaTask, Counter[str]]:
-    place = _GENERATOR_VERSION, settings.family, settings.difficulty, settings.split, settings.seed
-    task_id = opaque_id(place, _changes(recipe, settings.difficulty), index)
-    dice = Dice(*place, index)
+def _search(sequence: TaskSequence[Recipe], index: int) -> Drawn:
+    settings, recipe, task_id = sequence.settings, sequence.recipe, sequence.id_at(index)
+    dice = Dice(*sequence.key, index)
     # Drawn once, so that the criteria favour no size and leave the infeasible share as it is.
     count = dice.whole("meetings", recipe.meeting_count_range)
     infeasible = dice.chance("infeasible", recipe.infeasible_probability)
@@ -48,7 +38,7 @@ def _search(
         result = _try(settings, recipe, task_id, count, dice.about("attempt", number))
         if not isinstance(result, Rejection):
             feasible_task, infeasible_task = result
-            return infeasible_task if infeasible else feasible_task, rejections
+            return Drawn(infeasible_task if infeasible else feasible_task, rejections)
         rejections[result.criterion] += 1
         far_off += result.far_off
         if recipe.max_generation_attempts is None and far_off * size >= _MEETINGS_FAR_OFF:
@@ -82,11 +72,3 @@ def _try(
     squeezed = {meeting.meeting_id: meeting for meeting in attempt.impossible}
     meetings = tuple(squeezed.get(each.meeting_id, each) for each in task.meetings)
     return task, task.model_copy(update={"meetings": meetings})
-
-
-def _changes(recipe: Recipe, difficulty: str) -> dict[str, object]:
-    """The overrides that matter, so that an id does not depend on how settings were spelt."""
-    preset = dict(recipe_for(difficulty, {}))
-    changes = {key: value for key, value in recipe if value != preset[key]}
-    changes.pop("max_generation_attempts", None)
-    return changes

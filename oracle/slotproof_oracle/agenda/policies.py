@@ -14,7 +14,7 @@ from slotproof_oracle.agenda.model.grid import Ints
 from slotproof_oracle.agenda.model.problem import Problem, Schedule
 from slotproof_oracle.agenda.model.tables import Tables
 from slotproof_oracle.agenda.positions import MINUTES_IN_DAY, WallClocks, all_but
-from slotproof_oracle.draws import Draws
+from slotproof_oracle.generation.draws import Draws
 
 _RANDOM_RUNS = 8
 _MOST_ORDERS = 32

@@ -1,22 +1,17 @@
 """The generator's settings: what it draws from, and what it demands of a task."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from slotproof._errors import invalid_field
 from slotproof._models.base import MAX_CHECKS, MAX_PENALTY, Model, Whole, refusal
-from slotproof._models.validation import validate
-from slotproof._text import quoted, suggest
-from slotproof_oracle.meeting.presets import _ascending, _pair, _short
+from slotproof_oracle.generation.bounds import Range, Share, at_most_decimals
+from slotproof_oracle.generation.presets import Presets
 
 MAX_GENERATED_MEETINGS = 100
 PENALTY_DECIMALS = 2
 # Every time that the generator draws is a whole number of these.
 CELL_MINUTES = 15
-
-_Number = TypeVar("_Number")
 
 
 def _whole_cells(minutes: int) -> int:
@@ -31,10 +26,8 @@ def _divides_an_hour(minutes: int) -> int:
     return minutes
 
 
-_Range = Annotated[tuple[_Number, _Number], BeforeValidator(_pair), AfterValidator(_ascending)]
-_Share = Annotated[float, Field(strict=True, ge=0, le=1)]
 _Penalty = Annotated[
-    float, Field(strict=True, ge=0, le=MAX_PENALTY), AfterValidator(_short(PENALTY_DECIMALS))
+    float, Field(strict=True, ge=0, le=MAX_PENALTY), at_most_decimals(PENALTY_DECIMALS)
 ]
 _Minutes = Annotated[int, Whole(CELL_MINUTES, 8 * 60), AfterValidator(_whole_cells)]
 _Meetings = Annotated[int, Whole(1, MAX_GENERATED_MEETINGS)]
@@ -43,39 +36,39 @@ _Meetings = Annotated[int, Whole(1, MAX_GENERATED_MEETINGS)]
 class Recipe(Model):
     """A preset with its overrides. Ranges include both ends. docs/agenda.md explains each key."""
 
-    meeting_count_range: _Range[_Meetings]
-    meetings_per_person_range: _Range[Annotated[int, Whole(1, 20)]]
-    meetings_per_room_range: _Range[_Meetings]
-    working_days_range: _Range[Annotated[int, Whole(1, 10)]]
-    zone_count_range: _Range[Annotated[int, Whole(1, 3)]]
-    clock_change_probability: _Share
+    meeting_count_range: Range[_Meetings]
+    meetings_per_person_range: Range[Annotated[int, Whole(1, 20)]]
+    meetings_per_room_range: Range[_Meetings]
+    working_days_range: Range[Annotated[int, Whole(1, 10)]]
+    zone_count_range: Range[Annotated[int, Whole(1, 3)]]
+    clock_change_probability: Share
     step_minutes: Annotated[int, Whole(1, 24 * 60), AfterValidator(_divides_an_hour)]
     meeting_minutes_choices: Annotated[tuple[_Minutes, ...], Field(min_length=1, max_length=100)]
-    attendee_count_range: _Range[Annotated[int, Whole(1, 12)]]
-    weight_range: _Range[Annotated[int, Whole(1, 1_000)]]
-    optional_probability: _Share
-    room_probability: _Share
-    gap_probability: _Share
-    deadline_probability: _Share
-    rush_probability: _Share
-    events_per_day_range: _Range[Annotated[int, Whole(0, 8)]]
-    bumpable_probability: _Share
-    preferred_window_hours_range: _Range[Annotated[int, Whole(1, 8)]]
-    early_penalty_range: _Range[_Penalty]
-    late_penalty_range: _Range[_Penalty]
-    day_penalty_range: _Range[_Penalty]
-    back_to_back_penalty_range: _Range[_Penalty]
-    bump_penalty_range: _Range[_Penalty]
+    attendee_count_range: Range[Annotated[int, Whole(1, 12)]]
+    weight_range: Range[Annotated[int, Whole(1, 1_000)]]
+    optional_probability: Share
+    room_probability: Share
+    gap_probability: Share
+    deadline_probability: Share
+    rush_probability: Share
+    events_per_day_range: Range[Annotated[int, Whole(0, 8)]]
+    bumpable_probability: Share
+    preferred_window_hours_range: Range[Annotated[int, Whole(1, 8)]]
+    early_penalty_range: Range[_Penalty]
+    late_penalty_range: Range[_Penalty]
+    day_penalty_range: Range[_Penalty]
+    back_to_back_penalty_range: Range[_Penalty]
+    bump_penalty_range: Range[_Penalty]
     score_check_budget: Annotated[int, Whole(0, MAX_CHECKS)]
-    infeasible_probability: _Share
-    crunch_size_range: _Range[Annotated[int, Whole(2, 5)]]
-    min_best_score: _Share
-    max_first_fit_ratio: _Share
-    max_greedy_ratio: _Share
+    infeasible_probability: Share
+    crunch_size_range: Range[Annotated[int, Whole(2, 5)]]
+    min_best_score: Share
+    max_first_fit_ratio: Share
+    max_greedy_ratio: Share
     max_generation_attempts: Annotated[int, Whole(1, 1_000_000)] | None = None
 
 
-# One row a key, with its value for easy, medium, hard and expert.
+# The columns are easy, medium, hard and expert.
 _TABLE: dict[str, tuple[Any, ...]] = {
     "meeting_count_range": ((3, 4), (6, 9), (14, 18), (26, 30)),
     "meetings_per_person_range": ((2, 3), (3, 4), (5, 6), (5, 6)),
@@ -107,16 +100,4 @@ _TABLE: dict[str, tuple[Any, ...]] = {
     "max_first_fit_ratio": (0.9, 0.85, 0.8, 0.8),
     "max_greedy_ratio": (1.0, 1.0, 0.94, 0.95),
 }
-PRESETS = {
-    name: {key: row[column] for key, row in _TABLE.items()}
-    for column, name in enumerate(("easy", "medium", "hard", "expert"))
-}
-
-
-def recipe_for(difficulty: str, overrides: Mapping[str, object]) -> Recipe:
-    if difficulty not in PRESETS:
-        advice = suggest(difficulty, PRESETS)
-        raise invalid_field("difficulty", f"there is no preset {quoted(difficulty)}; {advice}")
-    # A null keeps the preset's value, but a misspelt key is refused even then.
-    changes = {k: v for k, v in overrides.items() if v is not None or k not in Recipe.model_fields}
-    return validate(Recipe, PRESETS[difficulty] | changes, "overrides")
+PRESETS = Presets(Recipe, _TABLE)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from slotproof._slots import SLOTS_PER_DAY, SLOTS_PER_HOUR, merge_blocks
-from slotproof_oracle.draws import Draws, Floats, Ints
+from slotproof_oracle.generation.draws import Draws, Floats, Ints
 from slotproof_oracle.meeting.presets import HOUR_DECIMALS, PENALTY_DECIMALS, Recipe
 
 _WEIGHT_UNITS = 10_000

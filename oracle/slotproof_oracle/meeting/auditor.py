@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -14,7 +13,7 @@ from slotproof.v1 import task_pb2
 from slotproof_oracle.audit.contract import Findings, Outline, Placement
 from slotproof_oracle.meeting.criteria import CRITERIA, failed_setting, is_unsocial
 from slotproof_oracle.meeting.policies import expected_scores, nearest_valid_scores
-from slotproof_oracle.meeting.presets import PRESETS, SOCIAL_HOURS, Recipe, recipe_for
+from slotproof_oracle.meeting.presets import PRESETS, SOCIAL_HOURS
 from slotproof_oracle.meeting.scorer import Scorer, Survey
 
 _OUTLINE = Outline(
@@ -58,7 +57,7 @@ class MeetingAuditor:
     ) -> Findings:
         scorer = Scorer(task)
         survey = scorer.survey()
-        recipe = _recipe_of(task, generator)
+        recipe = PRESETS.behind(task.difficulty, generator)
         return Findings(
             essence=_essence(task),
             policies=expected_scores(task, survey, score_checks),
@@ -102,18 +101,6 @@ class MeetingAuditor:
 
 def _key(window: Any) -> tuple[int, str, int, str]:
     return window.day_index, window.start_time_utc, window.duration_minutes, window.room_id
-
-
-def _recipe_of(task: MeetingTask, generator: GeneratorSettings | None) -> Recipe | None:
-    """A task does not record its overrides, so one from a file answers to its bare preset."""
-    if generator is not None and generator.overrides:
-        return recipe_for(generator.difficulty, generator.overrides)
-    return _preset(task.difficulty.strip().lower())
-
-
-@lru_cache(maxsize=16)
-def _preset(difficulty: str) -> Recipe | None:
-    return recipe_for(difficulty, {}) if difficulty in PRESETS else None
 
 
 def _essence(task: MeetingTask) -> object:

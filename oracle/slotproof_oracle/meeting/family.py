@@ -35,7 +35,7 @@ class MeetingFamily:
     def generate(self, settings: GeneratorSettings, indices: range) -> list[Drawn]:
         from slotproof_oracle.meeting.generator import generate
 
-        return [Drawn(search.task, search.rejections) for search in generate(settings, indices)]
+        return generate(settings, indices)
 
     def auditor(self) -> Auditor:
         from slotproof_oracle.meeting.auditor import MeetingAuditor

@@ -8,15 +8,16 @@ import numpy as np
 from slotproof._models.generation import GeneratorSettings
 from slotproof._models.meeting import MeetingTask
 from slotproof._slots import SLOTS_PER_DAY
-from slotproof_oracle.draws import Draws, key_of, opaque_id
+from slotproof_oracle.audit.contract import Drawn
 from slotproof_oracle.failures import criteria_not_met
+from slotproof_oracle.generation.draws import Draws, key_of
+from slotproof_oracle.generation.sequence import TaskSequence
 from slotproof_oracle.meeting.attempts import Attempts
 from slotproof_oracle.meeting.criteria import CRITERIA, SCREENED_CRITERIA, failed_criterion
-from slotproof_oracle.meeting.presets import Recipe, recipe_for
+from slotproof_oracle.meeting.presets import PRESETS
 from slotproof_oracle.meeting.scorer import Scorer
 from slotproof_oracle.meeting.screen import PASSED, screen
 
-# Part of every draw. Raise it with any change that gives other tasks for the same settings.
 _GENERATOR_VERSION = 1
 
 _FIRST_ROUND = 8
@@ -27,7 +28,7 @@ _CELLS_IN_SEARCH = 40_000_000
 
 
 @dataclass
-class Search:
+class _Search:
     """The hunt for one task."""
 
     index: int
@@ -36,20 +37,15 @@ class Search:
     task: MeetingTask | None = None
 
 
-def generate(settings: GeneratorSettings, indices: range) -> list[Search]:
-    """One finished search for each index, in order."""
-    return _Generator(settings).run(indices)
+def generate(settings: GeneratorSettings, indices: range) -> list[Drawn]:
+    return [Drawn(search.task, search.rejections) for search in _Generator(settings).run(indices)]
 
 
 class _Generator:
     def __init__(self, settings: GeneratorSettings) -> None:
         self._settings = settings
-        self._recipe = recipe = recipe_for(settings.difficulty, settings.overrides)
-        self._sequence = (
-            *(_GENERATOR_VERSION, settings.family, settings.difficulty),
-            *(settings.split, settings.seed),
-        )
-        self._changes = _changes(recipe, settings.difficulty)
+        self._sequence = TaskSequence(PRESETS, settings, _GENERATOR_VERSION)
+        self._recipe = recipe = self._sequence.recipe
         owners = recipe.attendee_count_range[1] + recipe.room_count_range[1]
         cells = owners * recipe.window_days_range[1] * SLOTS_PER_DAY + 4 * recipe.most_blocks
         self._rows = min(_MOST_ROWS, max(1, _CELLS_IN_BATCH // cells))
@@ -57,17 +53,17 @@ class _Generator:
         affordable = min(_DEFAULT_ATTEMPTS, max(3, _CELLS_IN_SEARCH // cells))
         self._most_attempts = recipe.max_generation_attempts or affordable
 
-    def run(self, indices: range) -> list[Search]:
-        searches = [Search(index, key_of(*self._sequence, index)) for index in indices]
+    def run(self, indices: range) -> list[_Search]:
+        searches = [_Search(index, key_of(*self._sequence.key, index)) for index in indices]
         while pending := [search for search in searches if search.task is None]:
             if pending[0].rejections.total() >= self._most_attempts:
                 raise criteria_not_met(pending[0].index, pending[0].rejections, CRITERIA)
             self._play_round(pending)
         return searches
 
-    def _play_round(self, pending: list[Search]) -> None:
+    def _play_round(self, pending: list[_Search]) -> None:
         """Each search doubles its attempts. Earlier ones go first, so a hopeless one ends soon."""
-        shares: list[tuple[Search, range]] = []
+        shares: list[tuple[_Search, range]] = []
         room = self._rows
         for search in pending:
             tried = search.rejections.total()
@@ -88,9 +84,9 @@ class _Generator:
                     break
             first_row += len(attempts)
 
-    def _accept(self, search: Search, batch: Attempts, row: int) -> bool:
+    def _accept(self, search: _Search, batch: Attempts, row: int) -> bool:
         task = MeetingTask(
-            task_id=opaque_id(self._sequence, self._changes, search.index),
+            task_id=self._sequence.id_at(search.index),
             seed=self._settings.seed,
             difficulty=self._settings.difficulty,
             score_check_budget=self._recipe.score_check_budget,
@@ -103,11 +99,3 @@ class _Generator:
             return False
         search.task = task
         return True
-
-
-def _changes(recipe: Recipe, difficulty: str) -> dict[str, object]:
-    """The overrides that matter, so that an id does not depend on how settings were spelt."""
-    preset = dict(recipe_for(difficulty, {}))
-    changes = {key: value for key, value in recipe if value != preset[key]}
-    changes.pop("max_generation_attempts", None)
-    return changes

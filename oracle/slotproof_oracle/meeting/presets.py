@@ -1,11 +1,9 @@
 """The generator's settings: what it draws from, and what it demands of a task."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from slotproof._errors import invalid_field
 from slotproof._models.base import MAX_CHECKS, MAX_PENALTY, Model, Whole, refusal
 from slotproof._models.meeting import (
     MAX_ATTENDEES,
@@ -14,43 +12,18 @@ from slotproof._models.meeting import (
     MAX_OFFSET_HOURS,
     MAX_ROOMS,
 )
-from slotproof._models.validation import validate
 from slotproof._slots import SLOTS_PER_DAY
-from slotproof._text import quoted, suggest
+from slotproof_oracle.generation.bounds import Range, Share, at_most_decimals
+from slotproof_oracle.generation.presets import Presets
 
 HOUR_DECIMALS = 2
 PENALTY_DECIMALS = 3
 SOCIAL_HOURS = (7, 21)
 
-_Number = TypeVar("_Number")
 
-
-def _pair(value: object) -> object:
-    if not isinstance(value, list | tuple) or len(value) != 2:
-        raise refusal(f"must be a range such as [2, 5], not {quoted(value)}")
-    return value
-
-
-def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
-    if bounds[0] > bounds[1]:
-        raise refusal(f"{list(bounds)} is reversed; write a range as [least, most]")
-    return bounds
-
-
-def _short(decimals: int) -> Callable[[float], float]:
-    def check(value: float) -> float:
-        if abs(round(value, decimals) - value) > 1e-12:
-            raise refusal(f"must have at most {decimals} decimals, as the values drawn do")
-        return value
-
-    return check
-
-
-_Range = Annotated[tuple[_Number, _Number], BeforeValidator(_pair), AfterValidator(_ascending)]
-_Share = Annotated[float, Field(strict=True, ge=0, le=1)]
-_Hours = Annotated[float, Field(strict=True, ge=0, le=24), AfterValidator(_short(HOUR_DECIMALS))]
+_Hours = Annotated[float, Field(strict=True, ge=0, le=24), at_most_decimals(HOUR_DECIMALS)]
 _Penalty = Annotated[
-    float, Field(strict=True, ge=0, le=MAX_PENALTY), AfterValidator(_short(PENALTY_DECIMALS))
+    float, Field(strict=True, ge=0, le=MAX_PENALTY), at_most_decimals(PENALTY_DECIMALS)
 ]
 _Slots = Annotated[int, Whole(1, SLOTS_PER_DAY)]
 _Offset = Annotated[int, Whole(-MAX_OFFSET_HOURS, MAX_OFFSET_HOURS)]
@@ -61,41 +34,41 @@ _Count = Annotated[int, Whole(0, MAX_DAYS * SLOTS_PER_DAY * MAX_ROOMS)]
 class Recipe(Model):
     """A preset with its overrides. Ranges include both ends, and lengths are in slots."""
 
-    attendee_count_range: _Range[Annotated[int, Whole(1, MAX_ATTENDEES)]]
-    window_days_range: _Range[Annotated[int, Whole(1, MAX_DAYS)]]
-    search_start_hour_range: _Range[Annotated[int, Whole(0, 20)]]
-    search_end_hour_range: _Range[Annotated[int, Whole(1, 24)]]
+    attendee_count_range: Range[Annotated[int, Whole(1, MAX_ATTENDEES)]]
+    window_days_range: Range[Annotated[int, Whole(1, MAX_DAYS)]]
+    search_start_hour_range: Range[Annotated[int, Whole(0, 20)]]
+    search_end_hour_range: Range[Annotated[int, Whole(1, 24)]]
     meeting_duration_choices: Annotated[tuple[_Slots, ...], Field(min_length=1, max_length=100)]
     # A person's offset is the team's, which is drawn once, plus one of their own.
-    team_offset_range: _Range[_Offset]
-    timezone_offset_range: _Range[_Offset]
+    team_offset_range: Range[_Offset]
+    timezone_offset_range: Range[_Offset]
     # How far a person's preferred day may lie from a day that is drawn once for the team.
     preferred_day_spread: Annotated[int, Whole(0, MAX_DAYS)]
-    required_fraction_range: _Range[_Share]
-    busy_blocks_per_attendee_range: _Range[_BlockCount]
-    busy_block_length_range: _Range[_Slots]
-    room_count_range: _Range[Annotated[int, Whole(1, MAX_ROOMS)]]
-    room_unavailable_blocks_range: _Range[_BlockCount]
-    room_unavailable_block_length_range: _Range[_Slots]
-    hard_time_probability: _Share
-    hard_time_tolerance_hours_range: _Range[_Hours]
-    preferred_window_hours_range: _Range[_Hours]
-    early_penalty_range: _Range[_Penalty]
-    late_penalty_range: _Range[_Penalty]
-    day_penalty_range: _Range[_Penalty]
-    back_to_back_penalty_range: _Range[_Penalty]
-    optional_absence_penalty_range: _Range[_Penalty]
+    required_fraction_range: Range[Share]
+    busy_blocks_per_attendee_range: Range[_BlockCount]
+    busy_block_length_range: Range[_Slots]
+    room_count_range: Range[Annotated[int, Whole(1, MAX_ROOMS)]]
+    room_unavailable_blocks_range: Range[_BlockCount]
+    room_unavailable_block_length_range: Range[_Slots]
+    hard_time_probability: Share
+    hard_time_tolerance_hours_range: Range[_Hours]
+    preferred_window_hours_range: Range[_Hours]
+    early_penalty_range: Range[_Penalty]
+    late_penalty_range: Range[_Penalty]
+    day_penalty_range: Range[_Penalty]
+    back_to_back_penalty_range: Range[_Penalty]
+    optional_absence_penalty_range: Range[_Penalty]
     score_check_budget: Annotated[int, Whole(0, MAX_CHECKS)]
     min_valid_candidates: _Count
-    max_valid_ratio: _Share
-    max_random_baseline_score: _Share
-    near_optimal_delta: _Share
+    max_valid_ratio: Share
+    max_random_baseline_score: Share
+    near_optimal_delta: Share
     max_near_optimal_count: _Count
-    min_best_score: _Share
+    min_best_score: Share
     # The local hours within which every best window must keep the required attendees.
-    social_hours_range: _Range[_Hours]
+    social_hours_range: Range[_Hours]
     # The most of the optimum that any policy of policies.py may expect on the task.
-    max_cheap_policy_ratio: _Share
+    max_cheap_policy_ratio: Share
     max_generation_attempts: Annotated[int, Whole(1, 1_000_000)] | None = None
 
     @model_validator(mode="after")
@@ -118,7 +91,7 @@ class Recipe(Model):
         return busy + self.room_count_range[1] * self.room_unavailable_blocks_range[1]
 
 
-# One row a key, with its value for easy, medium, hard and expert.
+# The columns are easy, medium, hard and expert.
 _TABLE: dict[str, tuple[Any, ...]] = {
     "attendee_count_range": ((4, 6), (6, 8), (8, 11), (6, 8)),
     "window_days_range": ((3, 4), (4, 5), (5, 7), (5, 7)),
@@ -152,16 +125,4 @@ _TABLE: dict[str, tuple[Any, ...]] = {
     "social_hours_range": ((0, 24), (0, 24), (0, 24), SOCIAL_HOURS),
     "max_cheap_policy_ratio": (1.0, 1.0, 1.0, 0.6),
 }
-PRESETS = {
-    name: {key: row[column] for key, row in _TABLE.items()}
-    for column, name in enumerate(("easy", "medium", "hard", "expert"))
-}
-
-
-def recipe_for(difficulty: str, overrides: Mapping[str, object]) -> Recipe:
-    if difficulty not in PRESETS:
-        advice = suggest(difficulty, PRESETS)
-        raise invalid_field("difficulty", f"there is no preset {quoted(difficulty)}; {advice}")
-    # A null keeps the preset's value, but a misspelt key is refused even then.
-    changes = {k: v for k, v in overrides.items() if v is not None or k not in Recipe.model_fields}
-    return validate(Recipe, PRESETS[difficulty] | changes, "overrides")
+PRESETS = Presets(Recipe, _TABLE)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slotproof._slots import SLOTS_PER_DAY, SLOTS_PER_HOUR
-from slotproof_oracle.draws import Floats, Ints
+from slotproof_oracle.generation.draws import Floats, Ints
 from slotproof_oracle.meeting.attempts import Attempts, Blocks
 
 PASSED = -1

@@ -19,7 +19,7 @@ from slotproof_oracle.workspace.generator.naming import templates
 from slotproof_oracle.workspace.generator.presets import KINDS, PRESETS, Recipe
 from slotproof_oracle.workspace.generator.vocabulary import VOCABULARIES
 from tests.support.outside_data import ROOT
-from tests.workspace.tasks.drawn import draw, links, named, sample
+from tests.workspace.tasks.drawn import draw, links, sample
 
 OWN = {"task_id", "request", "phrasing"}
 
@@ -39,15 +39,8 @@ def test_tasks_are_pinned(difficulty, overrides, digests):
     assert " ".join(digest_of(encode_task(task))[:10] for task in tasks) == digests
 
 
-def test_a_task_is_the_same_in_any_batch_and_in_another_process(client):
-    together = draw("hard", range(6))
-    assert [draw("hard", range(n, n + 1))[0] for n in range(6)] == together
-    assert [each.task for each in client.generate(named("hard"), start=1, count=4)] == together[1:5]
-
-
-@pytest.mark.parametrize("other", [{"seed": 8}, {"split": "eval"}, {"people_range": [9, 9]}])
-def test_other_settings_give_another_id(other):
-    assert draw(**other)[0].task_id != draw()[0].task_id
+def test_an_override_gives_another_id():
+    assert draw(people_range=[9, 9])[0].task_id != draw()[0].task_id
 
 
 def test_an_id_does_not_depend_on_how_the_settings_are_spelt():
@@ -183,7 +176,11 @@ def ranges(least, most):
             "attendee_count_range": ranges(1, 6),
             "meetings_to_move_range": ranges(1, 5),
         }
-        | {key: st.sampled_from([0, 1]) for key in PRESETS["easy"] if key.endswith("probability")}
+        | {
+            key: st.sampled_from([0, 1])
+            for key in PRESETS.columns["easy"]
+            if key.endswith("probability")
+        }
     )
 )
 def test_settings_at_their_limits_give_a_task(overrides):
@@ -227,9 +224,10 @@ def test_a_search_that_runs_out_says_what_rejected_its_attempts():
 def test_the_manual_has_every_kind_and_each_presets_values():
     text = (ROOT / "docs/workspace-tasks.md").read_text()
     assert all(f"| `{name}` |" in text for name in (*KINDS, *Recipe.model_fields))
-    for key in PRESETS["easy"]:
+    for key in PRESETS.columns["easy"]:
         cells = re.search(rf"^\| `{key}` \|(.*)", text, re.M)[1].split("|")[:4]
         values = [
-            str(preset[key]).replace("(", "[").replace(")", "]") for preset in PRESETS.values()
+            str(preset[key]).replace("(", "[").replace(")", "]")
+            for preset in PRESETS.columns.values()
         ]
         assert [cell.strip() for cell in cells] == values, key

@@ -7,9 +7,9 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 from slotproof._agents import agenda, meeting, workspace
 from slotproof._agents.base import Agent, AgentError, Rollout, SetupError
@@ -17,8 +17,18 @@ from slotproof._client.blocking import AgentHandle
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._text import printable, quoted, suggest
 
-_BUILT_IN = {"meeting": meeting.AGENTS, "agenda": agenda.AGENTS, "workspace": workspace.AGENTS}
-_BEST = {"meeting": "planner", "agenda": "planner", "workspace": "reference"}
+
+class _Agents(NamedTuple):
+    agents: Mapping[str, Agent]
+    # The one that earns the optimum.
+    best: str
+
+
+_BUILT_IN = {
+    "meeting": _Agents(meeting.AGENTS, "planner"),
+    "agenda": _Agents(agenda.AGENTS, "planner"),
+    "workspace": _Agents(workspace.AGENTS, "reference"),
+}
 _LIBRARY_FOLDERS = (
     os.path.dirname(os.path.dirname(__file__)),
     os.path.dirname(os.__file__),
@@ -27,13 +37,13 @@ _LIBRARY_FOLDERS = (
 
 
 def built_in_agent(name: str) -> Agent:
-    names = dict.fromkeys(name for agents in _BUILT_IN.values() for name in agents)
+    names = dict.fromkeys(name for each in _BUILT_IN.values() for name in each.agents)
     if name not in names:
         advice = f"{suggest(name, names)} Your own is named like module:function"
         raise invalid_field("--agent", f"there is no agent {quoted(name)}; {advice}")
 
     async def agent(rollout: Rollout) -> None:
-        own = _BUILT_IN[rollout.family]
+        own = _BUILT_IN[rollout.family].agents
         if name not in own:
             problem = f"{quoted(name)} does not play {rollout.family} tasks"
             raise SetupError(f"--agent: {problem}; use one of {', '.join(own)}")
@@ -44,8 +54,10 @@ def built_in_agent(name: str) -> Agent:
 
 def default_agent(has_family: Callable[[str], bool]) -> tuple[str, Agent]:
     """Plays each task with the best built-in agent of its family. Also gives a name for that."""
-    names = dict.fromkeys(name for family, name in _BEST.items() if has_family(family))
-    return " and ".join(names), lambda rollout: built_in_agent(_BEST[rollout.family])(rollout)
+    names = dict.fromkeys(each.best for family, each in _BUILT_IN.items() if has_family(family))
+    return " and ".join(names), lambda rollout: built_in_agent(_BUILT_IN[rollout.family].best)(
+        rollout
+    )
 
 
 def load_function(reference: str) -> Callable[[Any], Any]:

@@ -8,6 +8,7 @@ import pydantic_core
 from pydantic import JsonValue
 
 from slotproof._cli.options import seconds, whole_number
+from slotproof._defaults import overlaid
 from slotproof._errors import invalid_field
 from slotproof._models.base import Label, Seed, Whole
 from slotproof._models.episodes import MAX_BUDGET, EpisodeSettings
@@ -48,8 +49,7 @@ class Settings:
         return SPLIT_SIZES[self.generator.split]
 
     def over(self, stored: EpisodeSettings) -> EpisodeSettings:
-        """The settings stored beside a task, changed by those that the user gave now."""
-        return stored.model_copy(update=self.episode.model_dump(exclude_none=True))
+        return overlaid(self.episode, stored)
 
 
 def add_generator_flags(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from slotproof._models.agenda import AgendaMeeting, Gap
 from slotproof_oracle.agenda.drawing.board import Board
 from slotproof_oracle.agenda.drawing.crunch import book_crunch
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.meetings import draw_gap, draw_meeting
 from slotproof_oracle.agenda.drawing.slots import Calendars, Need
 from slotproof_oracle.agenda.drawing.team import Team, draw_team
 from slotproof_oracle.agenda.drawing.week import draw_week
 from slotproof_oracle.agenda.presets import Recipe
+from slotproof_oracle.generation.dice import Dice
 
 _TRIES_FOR_A_MEETING = 12
 

@@ -7,13 +7,13 @@ from slotproof._models.agenda_answers import AgendaProposal
 from slotproof.v1 import task_pb2
 from slotproof_oracle.agenda.baselines import best_slot_greedy, first_fit
 from slotproof_oracle.agenda.drawing.attempt import Attempt
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.greedy import best_greedy_board
 from slotproof_oracle.agenda.drawing.slots import FULL
 from slotproof_oracle.agenda.presets import Recipe
 from slotproof_oracle.agenda.proofs import solve
 from slotproof_oracle.agenda.scorer import Scorer
 from slotproof_oracle.failures import disagreement, unproved
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.rewards import TIE
 
 # A schedule or a bound often settles the question long before the optimum is proved.

@@ -12,12 +12,12 @@ from functools import cache
 from slotproof._local_hours import at_work
 from slotproof._models.agenda import AgendaMeeting
 from slotproof_oracle.agenda.drawing.board import Board
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.meetings import draw_meeting
 from slotproof_oracle.agenda.drawing.slots import Calendars, Slot
 from slotproof_oracle.agenda.drawing.team import Team
 from slotproof_oracle.agenda.drawing.week import CELL, instant_at
 from slotproof_oracle.agenda.presets import Recipe
+from slotproof_oracle.generation.dice import Dice
 
 _Window = tuple[datetime, datetime]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from slotproof_oracle.agenda.drawing.attempt import Attempt
 from slotproof_oracle.agenda.drawing.board import Board
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.slots import Need
+from slotproof_oracle.generation.dice import Dice
 
 # The orders that someone who does not plan might try. Ties keep the task's order.
 _ORDERS: dict[str, Callable[[Need], float]] = {

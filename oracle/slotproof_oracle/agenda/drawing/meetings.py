@@ -5,10 +5,10 @@ from datetime import date
 from itertools import count
 
 from slotproof._models.agenda import AgendaMeeting, Gap, Invitee, Person
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.team import Squad, Team, slug
 from slotproof_oracle.agenda.drawing.week import Week, instant_at
-from slotproof_oracle.agenda.presets import Recipe
+from slotproof_oracle.agenda.presets import PENALTY_DECIMALS, Recipe
+from slotproof_oracle.generation.dice import Dice
 
 _TOPICS = (
     *("kickoff", "planning", "design review", "estimation", "roadmap", "triage", "workshop"),
@@ -46,7 +46,7 @@ def draw_meeting(
         room_ids=tuple(rooms) if dice.chance("room", recipe.room_probability) else (),
         latest_end_time=deadline,
         preferred_date=day,
-        day_penalty_per_day=dice.penalty("day penalty", recipe.day_penalty_range),
+        day_penalty_per_day=dice.decimal("day penalty", recipe.day_penalty_range, PENALTY_DECIMALS),
     )
 
 

@@ -12,9 +12,9 @@ from slotproof._models.agenda import (
     WorkingHours,
 )
 from slotproof._slots import clock
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.week import Week, instant_at
-from slotproof_oracle.agenda.presets import Recipe
+from slotproof_oracle.agenda.presets import PENALTY_DECIMALS, Recipe
+from slotproof_oracle.generation.dice import Dice
 
 _FIRST_NAMES = (
     *("Ada", "Bao", "Carmen", "Dev", "Elif", "Farid", "Greta", "Hana", "Imani", "Jonas"),
@@ -132,9 +132,11 @@ def _person(
         time_zone=zone,
         working_hours=(hours,),
         preferred_hours=LocalHours(start=clock(prefers), end=clock(prefers + window)),
-        early_penalty_per_hour=dice.penalty("early", recipe.early_penalty_range),
-        late_penalty_per_hour=dice.penalty("late", recipe.late_penalty_range),
-        back_to_back_penalty=dice.penalty("back to back", recipe.back_to_back_penalty_range),
+        early_penalty_per_hour=dice.decimal("early", recipe.early_penalty_range, PENALTY_DECIMALS),
+        late_penalty_per_hour=dice.decimal("late", recipe.late_penalty_range, PENALTY_DECIMALS),
+        back_to_back_penalty=dice.decimal(
+            "back to back", recipe.back_to_back_penalty_range, PENALTY_DECIMALS
+        ),
         busy=tuple(sorted(busy, key=lambda each: each.start_time)),
     )
 
@@ -155,7 +157,7 @@ def _room(recipe: Recipe, week: Week, name: str, number: int, dice: Dice) -> Age
 
 def _bump(recipe: Recipe, dice: Dice) -> float | None:
     bumpable = dice.chance("bumpable", recipe.bumpable_probability)
-    return dice.penalty("bump", recipe.bump_penalty_range) if bumpable else None
+    return dice.decimal("bump", recipe.bump_penalty_range, PENALTY_DECIMALS) if bumpable else None
 
 
 def _half_hours(dice: Dice, name: str, most_minutes: int) -> int:

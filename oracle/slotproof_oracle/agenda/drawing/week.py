@@ -5,8 +5,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 
 from slotproof._zones import zone_named
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.presets import CELL_MINUTES, Recipe
+from slotproof_oracle.generation.dice import Dice
 
 CELL = timedelta(minutes=CELL_MINUTES)
 

@@ -9,7 +9,7 @@ from slotproof._models.workspace_script import Script
 from slotproof._models.workspace_world import World
 from slotproof._workspace.base import BaseWorld
 from slotproof._workspace.state import Workspace
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator import (
     changes,
     fairness,

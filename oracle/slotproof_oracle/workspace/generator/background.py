@@ -5,8 +5,8 @@ from datetime import date
 from slotproof._models.workspace_events import Response
 from slotproof._models.workspace_world import AclRule, Role
 from slotproof._workspace.slots import Span
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.week import instant_at
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.draft import (
     DAY,
     WEEK,

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from slotproof._models.workspace_intent import DayDescription, TimeDescription
 from slotproof._workspace.slots import Span
 from slotproof._zones import zone_named
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.draft import (
     DAY,
     WEEK,

@@ -11,8 +11,8 @@ from slotproof._models.workspace_script import ScriptedBooking, ScriptedReply
 from slotproof._models.workspace_world import AclRule, Calendar, Role, Token, World
 from slotproof._workspace.slots import Span, overlap
 from slotproof._zones import zone_named
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.week import instant_at
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.organisation import Colleague, Organisation
 from slotproof_oracle.workspace.generator.presets import Recipe
 from slotproof_oracle.workspace.generator.vocabulary import Vocabulary

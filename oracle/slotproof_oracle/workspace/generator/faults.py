@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from slotproof._models.workspace_script import RateLimit
 from slotproof._models.workspace_world import Scope, Token
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.plan import Brief
 from slotproof_oracle.workspace.generator.presets import Recipe
 

@@ -13,7 +13,7 @@ from importlib.resources import files
 from slotproof._models.workspace_intent import DayDescription, PersonDescription
 from slotproof._workspace.days import days_meant
 from slotproof._zones import zone_named
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator import phrases
 from slotproof_oracle.workspace.generator.draft import DAY, Draft
 from slotproof_oracle.workspace.generator.organisation import city

@@ -7,7 +7,7 @@ from slotproof._models.agenda import LocalHours
 from slotproof._models.workspace_events import Response
 from slotproof._models.workspace_goals import BookBest, ClearDay, Costs, EventChoice, Goal
 from slotproof._models.workspace_intent import DayDescription, SearchDescription
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator import dates
 from slotproof_oracle.workspace.generator.background import add_errand, some_title
 from slotproof_oracle.workspace.generator.draft import (

@@ -6,13 +6,13 @@ from datetime import date, timedelta
 
 from slotproof._models.agenda import WorkingHours
 from slotproof._models.workspace_world import AclRule, Team, WorldPerson, WorldRoom
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.agenda.drawing.week import (
     _COMPANIES,
     _MONDAYS,
     _weeks_before_a_change,
     instant_at,
 )
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.presets import Recipe
 from slotproof_oracle.workspace.generator.vocabulary import Vocabulary
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from slotproof._models.workspace_intent import Action
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.draft import RedrawError
 
 # "slot" is the end of an event, "freed" a start that was given up, and "day" an event's date.

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from slotproof._models.workspace_events import Event, Response
 from slotproof._models.workspace_intent import DayDescription, EventDescription
 from slotproof._workspace.slots import Span
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator import dates
 from slotproof_oracle.workspace.generator.draft import WEEK, RedrawError, guest_list
 from slotproof_oracle.workspace.generator.organisation import Colleague

@@ -1,16 +1,14 @@
 """The generator's settings. docs/workspace-tasks.md explains each key."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator
 
-from slotproof._errors import invalid_field
 from slotproof._models.base import Flag, Model, Whole, refusal
-from slotproof._models.validation import validate
 from slotproof._models.workspace_intent import MAX_STEPS
 from slotproof._text import quoted, suggest
-from slotproof_oracle.meeting.presets import _Range, _Share
+from slotproof_oracle.generation.bounds import Range, Share
+from slotproof_oracle.generation.presets import Presets
 
 KINDS = (
     *("create", "create_calendar", "create_series", "reschedule", "cancel_one"),
@@ -35,24 +33,24 @@ class Recipe(Model):
     kinds: Annotated[tuple[str, ...], PlainValidator(_known_kinds)] = KINDS
     phrasing: Literal["both", "explicit", "natural"] = "both"
     sandbox: Flag = False
-    chain_length_range: _Range[Annotated[int, Whole(1, MAX_STEPS)]]
-    people_range: _Range[Annotated[int, Whole(6, 1_000)]]
-    zone_count_range: _Range[Annotated[int, Whole(1, 3)]]
-    calendar_count_range: _Range[Annotated[int, Whole(0, 16)]]
+    chain_length_range: Range[Annotated[int, Whole(1, MAX_STEPS)]]
+    people_range: Range[Annotated[int, Whole(6, 1_000)]]
+    zone_count_range: Range[Annotated[int, Whole(1, 3)]]
+    calendar_count_range: Range[Annotated[int, Whole(0, 16)]]
     events_per_person: Annotated[int, Whole(0, 20)]
-    attendee_count_range: _Range[Annotated[int, Whole(1, 6)]]
-    meetings_to_move_range: _Range[Annotated[int, Whole(1, 5)]]
-    look_alike_probability: _Share
-    unlisted_probability: _Share
-    detour_probability: _Share
-    token_expiry_probability: _Share
-    rate_limit_probability: _Share
-    reply_probability: _Share
-    room_taken_probability: _Share
+    attendee_count_range: Range[Annotated[int, Whole(1, 6)]]
+    meetings_to_move_range: Range[Annotated[int, Whole(1, 5)]]
+    look_alike_probability: Share
+    unlisted_probability: Share
+    detour_probability: Share
+    token_expiry_probability: Share
+    rate_limit_probability: Share
+    reply_probability: Share
+    room_taken_probability: Share
     max_generation_attempts: Annotated[int, Field(strict=True, ge=1, le=100_000)] = 500
 
 
-# One row a key, with its value for easy, medium, hard and expert.
+# The columns are easy, medium, hard and expert.
 _TABLE: dict[str, tuple[Any, ...]] = {
     "chain_length_range": ((1, 1), (1, 3), (3, 5), (5, 8)),
     "people_range": ((8, 12), (16, 24), (30, 45), (60, 80)),
@@ -69,16 +67,4 @@ _TABLE: dict[str, tuple[Any, ...]] = {
     "reply_probability": (0.0, 0.2, 0.35, 0.5),
     "room_taken_probability": (0.0, 0.3, 0.6, 0.8),
 }
-PRESETS = {
-    name: {key: row[column] for key, row in _TABLE.items()}
-    for column, name in enumerate(("easy", "medium", "hard", "expert"))
-}
-
-
-def recipe_for(difficulty: str, overrides: Mapping[str, object]) -> Recipe:
-    if difficulty not in PRESETS:
-        advice = suggest(difficulty, PRESETS)
-        raise invalid_field("difficulty", f"there is no preset {quoted(difficulty)}; {advice}")
-    # A null keeps the preset's value, but a misspelt key is refused even then.
-    changes = {k: v for k, v in overrides.items() if v is not None or k not in Recipe.model_fields}
-    return validate(Recipe, PRESETS[difficulty] | changes, "overrides")
+PRESETS = Presets(Recipe, _TABLE)

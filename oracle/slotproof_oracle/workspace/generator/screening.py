@@ -6,7 +6,7 @@ from slotproof._models.workspace_goals import BookBest, ClearDay, Goal, Search
 from slotproof._models.workspace_script import ScriptedBooking
 from slotproof._workspace import slots
 from slotproof._workspace.state import Workspace
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.draft import DAY, MINUTE, Draft, RedrawError
 
 _FEWEST_STARTS = 5

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
 from grpc import StatusCode
 
@@ -12,41 +12,44 @@ from slotproof._models.generation import GeneratorSettings
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_world import Token
 from slotproof._text import counted
-from slotproof_oracle.agenda.drawing.dice import Dice
 from slotproof_oracle.audit.contract import Drawn
-from slotproof_oracle.draws import opaque_id
+from slotproof_oracle.generation.dice import Dice
+from slotproof_oracle.generation.draws import opaque_id
+from slotproof_oracle.generation.sequence import TaskSequence
 from slotproof_oracle.workspace.generator.attempt import Attempt, draw_attempt
 from slotproof_oracle.workspace.generator.background import add_background
 from slotproof_oracle.workspace.generator.draft import Draft, RedrawError
 from slotproof_oracle.workspace.generator.plan import draw_plan, last_action
-from slotproof_oracle.workspace.generator.presets import Recipe, recipe_for
+from slotproof_oracle.workspace.generator.presets import PRESETS, Recipe
 from slotproof_oracle.workspace.generator.vocabulary import VOCABULARIES
 from slotproof_oracle.workspace.generator.wording import write_request
 
-# Part of every draw. Raise it with any change that gives other tasks for the same settings.
 _GENERATOR_VERSION = 1
 _PHRASINGS: tuple[Literal["explicit", "natural"], ...] = ("explicit", "natural")
 
 
 def generate(settings: GeneratorSettings, indices: range) -> list[Drawn]:
-    recipe = recipe_for(settings.difficulty, settings.overrides)
+    not_in_ids = "max_generation_attempts", "phrasing"
+    sequence = TaskSequence(PRESETS, settings, _GENERATOR_VERSION, not_in_ids)
+    recipe = sequence.recipe
     if recipe.sandbox:
-        return [Drawn(_sandbox(settings, recipe, index), Counter()) for index in indices]
+        return [Drawn(_sandbox(sequence, index), Counter()) for index in indices]
     if recipe.phrasing != "both":
-        return [each for n in indices for each in _pair(settings, recipe, n, [recipe.phrasing])]
+        return [each for n in indices for each in _pair(sequence, n, [recipe.phrasing])]
     return [
         each
         for number, pair in groupby(indices, lambda index: index // 2)
-        for each in _pair(settings, recipe, number, [_PHRASINGS[index % 2] for index in pair])
+        for each in _pair(sequence, number, [_PHRASINGS[index % 2] for index in pair])
     ]
 
 
-def _sandbox(settings: GeneratorSettings, recipe: Recipe, index: int) -> WorkspaceTask:
-    dice = Dice(*_place(settings), index, "sandbox")
+def _sandbox(sequence: TaskSequence[Recipe], index: int) -> WorkspaceTask:
+    settings, recipe = sequence.settings, sequence.recipe
+    dice = Dice(*sequence.key, index, "sandbox")
     draft = Draft(recipe, VOCABULARIES[settings.split], dice, clock_change=False)
     add_background(draft, dice.about("background"))
     return WorkspaceTask(
-        task_id=opaque_id(_place(settings), _changes(settings, recipe), index),
+        task_id=sequence.id_at(index),
         seed=settings.seed,
         difficulty=settings.difficulty,
         sandbox=True,
@@ -55,18 +58,18 @@ def _sandbox(settings: GeneratorSettings, recipe: Recipe, index: int) -> Workspa
 
 
 def _pair(
-    settings: GeneratorSettings,
-    recipe: Recipe,
+    sequence: TaskSequence[Recipe],
     number: int,
     phrasings: list[Literal["explicit", "natural"]],
 ) -> Iterator[Drawn]:
     """One world and goal, in each of these phrasings."""
-    dice = Dice(*_place(settings), number)
+    settings, recipe = sequence.settings, sequence.recipe
+    dice = Dice(*sequence.key, number)
     # Drawn once, so that rejections favour no kind or length.
     kind = dice.pick("kind", recipe.kinds)
     length = dice.whole("length", recipe.chain_length_range)
     attempt, rejections = _search(settings, recipe, kind, length, number, dice)
-    pair_id = opaque_id(_place(settings), _changes(settings, recipe), number)
+    pair_id = sequence.id_at(number)
     for phrasing in phrasings:
         request = write_request(
             attempt.steps,
@@ -110,14 +113,3 @@ def _search(
         f"{counted(rejections.total(), 'attempt')}: {tally}. Raise max_generation_attempts, or ask "
         "for shorter chains or fewer attendees",
     )
-
-
-def _place(settings: GeneratorSettings) -> tuple[object, ...]:
-    return _GENERATOR_VERSION, settings.family, settings.difficulty, settings.split, settings.seed
-
-
-def _changes(settings: GeneratorSettings, recipe: Recipe) -> dict[str, Any]:
-    """The overrides that matter, so that an id does not depend on how settings were spelt."""
-    preset = dict(recipe_for(settings.difficulty, {}))
-    ignored = ("max_generation_attempts", "phrasing")
-    return {key: value for key, value in recipe if value != preset[key] and key not in ignored}

@@ -6,7 +6,7 @@ from datetime import date
 from slotproof._models.workspace_goals import Goal, Refuse
 from slotproof._models.workspace_intent import CalendarDescription, PersonDescription
 from slotproof._models.workspace_world import AclRule, Role
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.draft import Draft, RedrawError, SharedCalendar
 from slotproof_oracle.workspace.generator.organisation import Colleague
 from slotproof_oracle.workspace.generator.plan import CALENDARS, PEOPLE, Brief

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from slotproof._models.workspace_goals import Costs
 from slotproof._models.workspace_intent import IntentStep
 from slotproof._text import counted
-from slotproof_oracle.agenda.drawing.dice import Dice
+from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator import phrases
 from slotproof_oracle.workspace.generator.draft import Draft
 from slotproof_oracle.workspace.generator.naming import Namer, fill, templates

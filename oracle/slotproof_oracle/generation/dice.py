@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from slotproof_oracle.agenda.presets import PENALTY_DECIMALS
-from slotproof_oracle.draws import key_of
+from slotproof_oracle.generation.draws import key_of
 
 _Item = TypeVar("_Item")
 
@@ -32,6 +31,6 @@ class Dice:
         order = sorted(range(len(items)), key=lambda n: key_of(self._key, name, n))
         return [items[n] for n in order]
 
-    def penalty(self, name: str, bounds: tuple[float, float]) -> float:
-        scale: int = 10**PENALTY_DECIMALS
+    def decimal(self, name: str, bounds: tuple[float, float], decimals: int) -> float:
+        scale: int = 10**decimals
         return self.whole(name, (round(bounds[0] * scale), round(bounds[1] * scale))) / scale
