@@ -3,7 +3,6 @@
 from typing import Any
 
 import pydantic_core
-from cachetools import FIFOCache
 from pydantic import BaseModel, ValidationError
 
 from slotproof._models.validation import Path, describe, dotted
@@ -11,8 +10,6 @@ from slotproof._text import counted, nearest, quoted
 from slotproof_env.sizes import MAX_ARGUMENT_CHARACTERS
 from slotproof_env.tools import Tool, ToolError
 
-_LONGEST_KEPT = 200
-_PARSED: FIFOCache[tuple[type[BaseModel], str], BaseModel] = FIFOCache(8_192)
 _MOST_UNKNOWN_SHOWN = 20
 _MOST_SENTENCES = 20
 # Enough for every field of a hundred entries.
@@ -29,14 +26,6 @@ _JSON_TYPES = {
 
 
 def parse_arguments(tool: Tool, text: str) -> BaseModel:
-    if not tool.often_repeated or len(text) > _LONGEST_KEPT:
-        return _parse(tool, text)
-    if (parsed := _PARSED.get((tool.arguments, text))) is None:
-        parsed = _PARSED[tool.arguments, text] = _parse(tool, text)
-    return parsed
-
-
-def _parse(tool: Tool, text: str) -> BaseModel:
     data = _json_object(tool, text)
     try:
         return tool.arguments.model_validate(data)

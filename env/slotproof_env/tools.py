@@ -110,8 +110,6 @@ class Tool:
     unmodelled: frozenset[str] = frozenset()
     # Shortens the schema that agents are shown. Errors are still written from the whole of it.
     abridge: Callable[[dict[str, Any]], dict[str, Any]] | None = None
-    # Whether so few different arguments exist that their parsed, frozen models are worth keeping.
-    often_repeated: bool = False
 
     @cached_property
     def schema(self) -> dict[str, Any]:

@@ -1,19 +1,17 @@
 """The five tools. Numbers are shown exactly as they are scored."""
 
-from collections.abc import Iterable, Mapping
-from typing import Annotated, TypeVar
+from collections.abc import Iterable
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from slotproof._models.base import Label, Model, Whole
 from slotproof._models.meeting import MAX_DAYS, Attendee, MeetingProposal, MeetingTask
 from slotproof._slots import SLOT_MINUTES, SLOTS_PER_DAY, clock, day_label, merge_blocks
-from slotproof._text import nearest, quoted
 from slotproof._wire.fields import to_data
 from slotproof.v1 import task_pb2
-from slotproof_env.tools import Play, Reply, Tool, ToolError
+from slotproof_env.tools import Play, Reply, Tool, ToolError, find
 
-_Named = TypeVar("_Named")
 _ALL_DAYS = -1
 
 _Id = Annotated[Label, AfterValidator(str.strip)]
@@ -76,7 +74,7 @@ async def _view_attendee_constraints(play: Play, arguments: _AttendeeOnly) -> Re
 
 
 async def _check_room_availability(play: Play, arguments: _RoomDay) -> Reply:
-    room = _find("room_id", arguments.room_id, {room.room_id: room for room in play.task.rooms})
+    room = find("room_id", arguments.room_id, play.task.rooms)
     return {
         "room": {"room_id": room.room_id, "display_name": room.display_name},
         **_calendar(play.task, room.unavailable_blocks, arguments.day_index),
@@ -105,20 +103,7 @@ def _judged(proposal: MeetingProposal, verdict: task_pb2.Verdict) -> Reply:
 
 
 def _attendee(task: MeetingTask, attendee_id: str) -> Attendee:
-    return _find("attendee_id", attendee_id, {who.attendee_id: who for who in task.attendees})
-
-
-def _find(field: str, wanted: str, by_id: Mapping[str, _Named]) -> _Named:
-    if wanted not in by_id:
-        raise ToolError(
-            "not_found",
-            f"Nothing has the {field} {quoted(wanted)}.",
-            [f"Take the {field} from the prompt, such as {quoted(next(iter(by_id)))}."],
-            field=field,
-            received=wanted,
-            did_you_mean=nearest(wanted, by_id),
-        )
-    return by_id[wanted]
+    return find("attendee_id", attendee_id, task.attendees)
 
 
 def _calendar(task: MeetingTask, blocks: Iterable[tuple[int, int]], day_index: int) -> Reply:
@@ -184,7 +169,6 @@ TOOLS = {
             MeetingProposal,
             _check_proposal,
             _WINDOW_FORMATS,
-            often_repeated=True,
         ),
         Tool(
             "submit_window",
@@ -192,7 +176,6 @@ TOOLS = {
             MeetingProposal,
             _submit_window,
             _WINDOW_FORMATS,
-            often_repeated=True,
         ),
     )
 }

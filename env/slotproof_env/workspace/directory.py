@@ -26,7 +26,7 @@ class _Get(Arguments):
 
 
 def _search(session: Session, arguments: _Search) -> Reply:
-    words, kind = folded(arguments.query).split(), arguments.kind
+    words, kind = list(dict.fromkeys(folded(arguments.query).split())), arguments.kind
     calendars = _calendars(session, words) if kind in (None, "calendar") else []
     others = () if kind == "calendar" else session.stage.directory.search(words)
     found = heapq.merge(calendars, (each for each in others if kind in (None, each.kind)))

@@ -7,13 +7,15 @@ from pydantic import ValidationError
 
 from slotproof._models.validation import problems
 from slotproof._models.workspace_events import MAX_EVENT_DAYS, Event, series_id_of
-from slotproof._workspace.recurrence import RecurrenceError, series_of
+from slotproof._workspace.recurrence import series_of
+from slotproof._workspace.rule_lines import RecurrenceError
 from slotproof._zones import zone_named
 from slotproof_env.workspace import errors
 from slotproof_env.workspace.event_arguments import Body, Import, ReminderChoice, When
 from slotproof_env.workspace.fields import FORMATS
 from slotproof_env.workspace.guest_lists import edited_guests
 from slotproof_env.workspace.session import Access, Session
+from slotproof_env.workspace.work import LONG_WORK
 
 _PLAIN_FIELDS = (
     *("summary", "description", "location", "recurrence", "status", "visibility", "transparency"),
@@ -68,6 +70,8 @@ def _charge_rules(session: Session, event: Event) -> None:
     if progress.rule_steps >= MAX_RULE_STEPS:
         message = f"An episode's recurrence rules may take at most {MAX_RULE_STEPS:,} steps."
         raise errors.over_limit(message, "Add no more series, and change no series' rule or start.")
+    # How long a survey takes is known only afterwards, so each is taken to be long.
+    session.workspace.meter(LONG_WORK)
     _check_recurrence(event)
     steps, barren_line = series_of(event).survey
     progress.rule_steps += steps

@@ -15,6 +15,7 @@ from slotproof_env.workspace.session import Session
 _SHARED_FIELDS = ("summary", "description", "location", "status", "calendar_id")
 _TIME_FIELDS = ("start_time", "end_time", "start_date", "end_date")
 _LAST_SEQUENCE = 2**31 - 1
+_WORK_PER_FOLLOWER = 20
 
 
 class Draft:
@@ -59,6 +60,7 @@ class Draft:
         """Bring a series' changed occurrences into line with it."""
         cancelled_with_it = self._cancelled_with(old)
         for exception in self.workspace.exceptions(new.event_id):
+            self.workspace.meter(_WORK_PER_FOLLOWER + len(exception.guests) + len(new.guests))
             start = original_start(new, exception.event_id)
             if start is None:
                 reached = self._reached(exception, exception.model_copy(update={"guests": ()}))
@@ -75,7 +77,8 @@ class Draft:
         """The occurrences that were cancelled only because their series was."""
         if series.status != "cancelled":
             return set()
-        earlier = Workspace(self.workspace.base)
+        earlier = Workspace(self.workspace.base, meter=self.workspace.meter)
+        self.workspace.meter(len(self._session.workspace.log))
         ids: set[str] = set()
         for change in self._session.workspace.log:
             if (event := change.event) and series.event_id in (event.event_id, series_id_of(event)):

@@ -15,6 +15,7 @@ from slotproof_env.workspace.session import Access, Session, etag
 # The task does not say when its events were last written.
 _AGE = timedelta(days=7)
 _MILLISECOND = timedelta(milliseconds=1)
+_SCANNED_PER_WORK = 4_000
 
 
 def stamp(instant: datetime, zone: tzinfo = UTC) -> str:
@@ -66,6 +67,7 @@ class EventViewer:
         parts = [event.summary, event.description, event.location]
         parts += [person.get(key) for person in people for key in ("email", "displayName")]
         text = "\n".join(filter(None, parts)).casefold()
+        self._session.workspace.meter(len(people) + len(words) * len(text) // _SCANNED_PER_WORK)
         return all(word in text for word in words)
 
     def ical_uid(self, event: Event) -> str:
@@ -126,6 +128,7 @@ class EventViewer:
         if event.creator and event.creator != event.calendar_id:
             shown["creator"] = self._person(event.creator)
         if guests := self.guests(event):
+            self._session.workspace.meter(len(guests))
             shown["attendees"] = [self._guest(guest, event.calendar_id) for guest in guests]
         if len(guests) < len(event.guests):
             shown["attendeesOmitted"] = True

@@ -11,6 +11,7 @@ from slotproof_env.tools import Play, Reply, Tool, ToolError
 from slotproof_env.workspace import errors, scopes, script
 from slotproof_env.workspace.fields import FORMATS, Arguments, abridged
 from slotproof_env.workspace.session import Session
+from slotproof_env.workspace.work import metered
 
 A = TypeVar("A", bound=Arguments)
 
@@ -25,13 +26,7 @@ def api_tool(
     handle: Callable[[Session, A], Reply],
     unmodelled: Iterable[str] = (),
 ) -> Tool:
-    async def run(play: Play, given: A) -> Reply:
-        session = Session(play, name)
-        _check_token(session, needs)
-        _check_rate_limits(session)
-        if session.ledger.progress.read_bytes > MAX_READ_BYTES:
-            message = f"An episode may read at most {MAX_READ_BYTES:,} bytes."
-            raise errors.over_limit(message, "Call finish.")
+    def act(session: Session, given: A) -> Reply:
         if needs is scopes.WRITE_EVENTS:
             script.make_bookings(session)
             before = session.workspace.fork()
@@ -40,6 +35,16 @@ def api_tool(
         else:
             reply = handle(session, given)
             script.make_bookings(session, after_reading=session.read)
+        return reply
+
+    async def run(play: Play, given: A) -> Reply:
+        session = Session(play, name)
+        _check_token(session, needs)
+        _check_rate_limits(session)
+        if session.ledger.progress.read_bytes > MAX_READ_BYTES:
+            message = f"An episode may read at most {MAX_READ_BYTES:,} bytes."
+            raise errors.over_limit(message, "Call finish.")
+        reply = await metered(session, lambda: act(session, given))
         session.ledger.progress.read_bytes += len(pydantic_core.to_json(reply))
         return reply
 

@@ -1,6 +1,7 @@
 """What an episode has done so far, and the journal in which each turn stores its part of that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -12,7 +13,8 @@ from slotproof._models.workspace_answers import Question
 from slotproof._models.workspace_changes import Change
 from slotproof._models.workspace_world import Scope
 from slotproof._workspace.base import BaseWorld
-from slotproof._workspace.state import Overlay, Workspace
+from slotproof._workspace.overlay import Overlay
+from slotproof._workspace.state import Workspace
 from slotproof_env.workspace.directory_index import Directory
 
 
@@ -39,6 +41,7 @@ class Progress:
     read_bytes: int = 0
     series: int = 0
     rule_steps: int = 0
+    work: int = 0
 
 
 class _Journal(Model):
@@ -61,6 +64,17 @@ class Ledger:
 
     def next_turn(self) -> "Ledger":
         return Ledger(self.overlay, self.questions, replace(self.progress))
+
+    @contextmanager
+    def undone_by(self, stop: type[Exception]) -> Iterator[None]:
+        """For a call that can be stopped anywhere, even between its writes."""
+        overlay, progress, changes = self.overlay, replace(self.progress), len(self.new_changes)
+        try:
+            yield
+        except stop:
+            self.overlay, self.progress = overlay, progress
+            del self.new_changes[changes:]
+            raise
 
     def journal(self) -> bytes:
         """A `_Journal`, from the text that was written to measure each change."""

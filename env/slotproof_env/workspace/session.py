@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -19,6 +19,7 @@ from slotproof_env.workspace.ledger import Ledger, Stage
 
 MAX_WRITTEN_BYTES = 4_000_000
 MAX_SERIES = 100
+_WORK_PER_LIKENESS = 10
 
 
 class Access(NamedTuple):
@@ -50,6 +51,10 @@ class Session:
         self.unless_owned: ToolError | None = None
         # The calendars whose events or busy times the call has shown.
         self.read: set[str] = set()
+
+    def start_afresh(self, meter: Callable[[int], None]) -> None:
+        self.workspace = Workspace(self.base, overlay=self.ledger.overlay, meter=meter)
+        self.read = set()
 
     def calendar_id(self, given: str) -> str:
         return self.user if given == "primary" else given
@@ -121,6 +126,7 @@ class Session:
 
     def _no_calendar(self, given: str, field: str) -> ToolError:
         listed = [entry.calendar_id for entry in self.workspace.subscriptions()]
+        self.workspace.meter(_WORK_PER_LIKENESS * len(listed))
         return errors.not_found(
             field,
             given,

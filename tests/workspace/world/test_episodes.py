@@ -104,10 +104,12 @@ def test_an_episode_can_add_only_so_many_series_and_calendars(desk):
     ("lines", "served"),
     [
         (["RRULE:FREQ=WEEKLY"], 28),
-        (["RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30;UNTIL=21900101"], 3),
+        (["RRULE:FREQ=MONTHLY"], 28),
+        (["RRULE:FREQ=MONTHLY;BYDAY=2TU"], 28),
+        (["RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30;UNTIL=21900101"], 5),
         # Refused, but only after the search.
-        (["RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30"], 3),
-        (["RRULE:FREQ=DAILY;COUNT=2", "EXRULE:FREQ=MONTHLY;BYMONTH=2;BYMONTHDAY=30"], 5),
+        (["RRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30"], 5),
+        (["RRULE:FREQ=DAILY;COUNT=2", "EXRULE:FREQ=MONTHLY;BYMONTH=2;BYMONTHDAY=30"], 10),
         (["RDATE:" + ",".join(["20270301T100000Z"] * 470)] * 5, 6),
     ],
 )

@@ -10,7 +10,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from slotproof._calendars.limits import MAX_CHARACTERS, MAX_EVENTS, MAX_LINES, CalendarError
+from slotproof._calendars.limits import (
+    MAX_CHARACTERS,
+    MAX_EVENTS,
+    MAX_LINES,
+    MAX_RULES,
+    CalendarError,
+)
 from slotproof._calendars.misspellings import PARAMETERS, PROPERTIES
 from slotproof._files.text import open_text
 from slotproof._text import quoted
@@ -85,10 +91,12 @@ def read_calendars(path: str) -> list[Component]:
     """The file's VCALENDARs, of which there is at least one."""
     with open_text(path) as file:
         text = file.read(MAX_CHARACTERS + 1)
+    capitals = text.upper()
     for noun, count, most in (
         ("characters", len(text), MAX_CHARACTERS),
         ("lines", text.count("\n"), MAX_LINES),
-        ("events", text.upper().count("BEGIN:VEVENT"), MAX_EVENTS),
+        ("events", capitals.count("BEGIN:VEVENT"), MAX_EVENTS),
+        ("repeating rules", capitals.count("\nRRULE") + capitals.count("\nEXRULE"), MAX_RULES),
     ):
         if count > most:
             raise CalendarError(f"has more than {most:,} {noun}; export a shorter period")

@@ -15,6 +15,8 @@ from slotproof._calendars.values import DAY_SECONDS, SECOND
 
 _TIME_PARTS = (("BYHOUR", 3_600, 24), ("BYMINUTE", 60, 60), ("BYSECOND", 1, 60))
 _SHORT_PERIODS = {"HOURLY": 3_600, "MINUTELY": 60, "SECONDLY": 1}
+# A day takes longer to test if its place in its month must be worked out.
+_STEPS_PER_DATED_DAY = 2
 _FIRST_DAY = datetime.fromordinal(1)
 
 
@@ -69,6 +71,8 @@ class _Pattern:
                 if rule.frequency == "YEARLY":
                     self._lists.setdefault("BYMONTH", frozenset({start.month}))
         self._plain_weekdays = {weekday for _, weekday in self._weekdays}
+        is_dated = self._lists or any(nth for nth, _ in self._weekdays)
+        self._steps_per_day = _STEPS_PER_DATED_DAY if is_dated else 1
         self._times = [0]
         for name, size, base in _TIME_PARTS:
             if size < self._unit:
@@ -86,7 +90,8 @@ class _Pattern:
         if bases and self._unit < DAY_SECONDS:
             bases = [period * self._unit] if self._has_time(period * self._unit) else []
         positions = self._lists.get("BYSETPOS", ())
-        steps = max(STEPS_PER_ITEM, len(days), len(bases) * len(self._times), len(positions))
+        looked_at = len(days) * self._steps_per_day
+        steps = max(STEPS_PER_ITEM, looked_at, len(bases) * len(self._times), len(positions))
         self._budget.take_steps(steps, self._rule.line)
         ticks = [base + time for base in bases for time in self._times]
         if positions:
@@ -116,13 +121,23 @@ class _Pattern:
                 return [day for first in sorted(chosen) for day in range(first, first + 7)]
             case "YEARLY":
                 months = sorted(self._lists.get("BYMONTH", range(1, 13)))
-                return [day for month in months for day in _month(period, month)]
+                return [day for month in months for day in self._days_in(period, month)]
             case "MONTHLY":
-                return _month(period // 12, period % 12 + 1)
+                return self._days_in(period // 12, period % 12 + 1)
             case "WEEKLY":
                 first = period * 7 + 1 + self._rule.week_start
                 return range(first, first + 7)
         return (period * self._unit // DAY_SECONDS,)
+
+    def _days_in(self, year: int, month: int) -> Sequence[int]:
+        """Those of a month that the rule names, by their dates or else by their weekdays."""
+        first = date(year, month, 1).toordinal()
+        days = range(first, first + monthrange(year, month)[1])
+        if dates := self._lists.get("BYMONTHDAY"):
+            return sorted({days[n - (n > 0)] for n in dates if abs(n) <= len(days)})
+        if weekdays := self._plain_weekdays:
+            return sorted(day for w in weekdays for day in days[(w + 1 - first) % 7 :: 7])
+        return days
 
     def _week_one(self, year: int) -> int:
         """The first day of the first week that has four days in the year."""
@@ -157,8 +172,3 @@ class _Pattern:
             for name, size, base in _TIME_PARTS
             if size >= self._unit and name in self._lists
         )
-
-
-def _month(year: int, month: int) -> range:
-    first = date(year, month, 1).toordinal()
-    return range(first, first + monthrange(year, month)[1])

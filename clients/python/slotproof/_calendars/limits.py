@@ -6,6 +6,7 @@ from contextlib import contextmanager
 MAX_CHARACTERS = 50_000_000
 MAX_LINES = 1_000_000
 MAX_EVENTS = 100_000
+MAX_RULES = 20_000
 MAX_OCCURRENCES = 20_000
 MAX_STEPS = 1_000_000
 # What one period of a rule, or one listed date, costs at least.

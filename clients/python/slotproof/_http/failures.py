@@ -1,5 +1,6 @@
 """What a client is told when its request fails."""
 
+import math
 import secrets
 
 from grpc import StatusCode
@@ -36,6 +37,10 @@ def as_error(failure: Exception) -> SlotproofError:
 def error_response(error: SlotproofError) -> Response:
     content = {"detail": error.message, "status": error.code.name}
     response = json_response(content, _HTTP_STATUS.get(error.code, 500))
+    if error.retry_delay is not None:
+        # The service was busy. With no delay, the same code means that the request was too large.
+        response.status_code = 429
+        response.headers["Retry-After"] = str(math.ceil(error.retry_delay))
     if error.code is StatusCode.UNAUTHENTICATED:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response

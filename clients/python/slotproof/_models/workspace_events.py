@@ -153,7 +153,8 @@ class Event(TerseModel):
 
     def _check_recurrence(self) -> None:
         # That module needs this one, and loads a calendar parser that most commands can do without.
-        from slotproof._workspace.recurrence import RecurrenceError, series_of
+        from slotproof._workspace.recurrence import series_of
+        from slotproof._workspace.rule_lines import RecurrenceError
 
         if series_id_of(self):
             raise refusal("cannot be set on one occurrence of a series; remove it", "recurrence")

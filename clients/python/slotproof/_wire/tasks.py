@@ -10,7 +10,6 @@ import pydantic_core
 from slotproof._errors import invalid_field
 from slotproof._models.families import FAMILY_MODELS, Proposal, Solution, Task, Verdict
 from slotproof._models.generation import GeneratedTask, GeneratorSettings
-from slotproof._models.meeting import MeetingProposal
 from slotproof._models.results import Score
 from slotproof._models.validation import validate
 from slotproof._wire.fields import from_data, to_data
@@ -36,17 +35,6 @@ def digest_of(canonical: task_pb2.Task) -> str:
 
 
 def encode_proposal(proposal: Proposal) -> task_pb2.Proposal:
-    if isinstance(proposal, MeetingProposal):
-        return task_pb2.Proposal.FromString(_encoded_window(proposal))
-    return _encode_proposal(proposal)
-
-
-@lru_cache(maxsize=8_192)
-def _encoded_window(window: MeetingProposal) -> bytes:
-    return _encode_proposal(window).SerializeToString()
-
-
-def _encode_proposal(proposal: Proposal) -> task_pb2.Proposal:
     data = proposal.model_dump(exclude_computed_fields=True)
     return from_data(task_pb2.Proposal, {_FAMILY_OF_PROPOSAL[type(proposal)]: data})
 
@@ -58,7 +46,7 @@ def decode_proposal(message: task_pb2.Proposal) -> Proposal:
 
 @lru_cache(maxsize=8_192)
 def _short_proposal(encoded: bytes) -> Proposal:
-    """Few different windows exist, so most checks repeat one."""
+    """Few different windows exist, so most rows of a file of answers repeat one."""
     return _proposal(task_pb2.Proposal.FromString(encoded))
 
 

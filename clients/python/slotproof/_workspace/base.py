@@ -29,6 +29,7 @@ class BaseWorld:
         self.rooms = {room.email: room for room in world.rooms}
         self.shared = {calendar.calendar_id: calendar for calendar in world.calendars}
         self.events = {event.event_id: event for event in world.events}
+        self.indexed = False
         self._calendars: dict[str, Calendar] = {}
         self._scopes: dict[str, frozenset[str]] = {}
         self._timelines: dict[str, Timeline] = {}
@@ -56,6 +57,13 @@ class BaseWorld:
         if calendar_id not in self._timelines:
             self._timelines[calendar_id] = Timeline(self._by_calendar[calendar_id])
         return self._timelines[calendar_id]
+
+    def index(self) -> None:
+        """Does now what would otherwise be done on first use."""
+        for calendar_id in self._by_calendar:
+            self.timeline(calendar_id)
+        _ = self.exceptions
+        self.indexed = True
 
     @cached_property
     def subscriptions(self) -> dict[str, Subscription]:

@@ -1,15 +1,15 @@
 """One episode's world: the shared base, under the few resources that have been written."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from slotproof._models.workspace_changes import Change, Channel, Subscription
-from slotproof._models.workspace_events import Event, guest_of, series_id_of, split_occurrence_id
+from slotproof._models.workspace_changes import Change, Subscription
+from slotproof._models.workspace_events import Event, guest_of, split_occurrence_id
 from slotproof._models.workspace_world import Calendar, Role
 from slotproof._workspace.access import strongest
-from slotproof._workspace.base import BaseWorld, calendars_showing
+from slotproof._workspace.base import BaseWorld
+from slotproof._workspace.overlay import Overlay
 from slotproof._workspace.recurrence import (
     midnight,
     nominal_range,
@@ -24,6 +24,9 @@ from slotproof._zones import zone_named
 EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST = datetime(2201, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
+# The unit of work is to look at one event or occurrence.
+_WORK_PER_WRITE = 20
+_WORK_PER_GUEST_WRITTEN = 2
 
 
 class Occurrence(NamedTuple):
@@ -45,34 +48,22 @@ class Occurrence(NamedTuple):
         return occurrence_of(self.source, start) if start else self.source
 
 
-@dataclass(slots=True)
-class Overlay:
-    """What has been written. It holds no part of the base, so it is cheap to keep."""
-
-    log: list[Change] = field(default_factory=list)
-    # None stands for a resource that is gone.
-    events: dict[str, Event | None] = field(default_factory=dict)
-    calendars: dict[str, Calendar | None] = field(default_factory=dict)
-    subscriptions: dict[str, Subscription | None] = field(default_factory=dict)
-    channels: dict[str, Channel] = field(default_factory=dict)
-    # The length of the log when each event was last written.
-    versions: dict[str, int] = field(default_factory=dict)
-    # The ids of the written events that are or were on each calendar, and of each written series'
-    # occurrences. Copies share these, so they are replaced and never changed.
-    shown_on: dict[str, dict[str, None]] = field(default_factory=dict)
-    exceptions: dict[str, dict[str, None]] = field(default_factory=dict)
-
-    def copy(self) -> "Overlay":
-        return Overlay(*(getattr(self, name).copy() for name in self.__slots__))
-
-
 class Workspace:
     """It changes only through `apply`, so a world is always its base and its log."""
 
     def __init__(
-        self, base: BaseWorld, changes: Iterable[Change] = (), overlay: Overlay | None = None
+        self,
+        base: BaseWorld,
+        changes: Iterable[Change] = (),
+        overlay: Overlay | None = None,
+        meter: Callable[[int], None] = lambda _: None,
     ) -> None:
-        """An `overlay` is left as it is: the first write copies it."""
+        """An `overlay` is left as it is: the first write copies it.
+
+        `meter` is told of work as it is done, and may raise to stop it. What it is told depends
+        only on the world and the calls, never on a cache.
+        """
+        self.meter = meter
         self.base = base
         self.world = base.world
         self.overlay = overlay or Overlay()
@@ -87,7 +78,7 @@ class Workspace:
     def fork(self) -> "Workspace":
         """A copy. Writing to either leaves the other as it is."""
         self._owns_overlay = False
-        return Workspace(self.base, overlay=self.overlay)
+        return Workspace(self.base, overlay=self.overlay, meter=self.meter)
 
     def apply(self, change: Change) -> None:
         if not self._owns_overlay:
@@ -95,12 +86,8 @@ class Workspace:
         overlay, kept = self.overlay, not change.deleted
         overlay.log.append(change)
         if event := change.event:
-            overlay.events[event.event_id] = event if kept else None
-            overlay.versions[event.event_id] = len(overlay.log)
-            for calendar_id in calendars_showing(event):
-                _index(overlay.shown_on, calendar_id, event.event_id)
-            if series_id := series_id_of(event):
-                _index(overlay.exceptions, series_id, event.event_id)
+            self.meter(_WORK_PER_WRITE + _WORK_PER_GUEST_WRITTEN * len(event.guests))
+            overlay.put_event(event, kept=kept)
         elif calendar := change.calendar:
             overlay.calendars[calendar.calendar_id] = calendar if kept else None
         elif change.grant and (calendar := self.calendar(change.grant.calendar_id)):
@@ -174,6 +161,7 @@ class Workspace:
         """The changed occurrences of a series, with the cancelled ones."""
         written = self.overlay.exceptions.get(series_id, ())
         ids = dict.fromkeys((*self.base.exceptions.get(series_id, ()), *written))
+        self.meter(len(ids))
         return list(filter(None, map(self.stored, ids)))
 
     def events_on(
@@ -185,8 +173,10 @@ class Workspace:
         """
         timeline, written = self.base.timeline(calendar_id), self.overlay.events
         events = timeline.near(*near) if near else timeline.events
+        written_ids = self.overlay.shown_on.get(calendar_id, ())
+        self.meter(len(events) + len(written_ids))
         found = [event for event in events if event.event_id not in written]
-        for event in map(written.get, self.overlay.shown_on.get(calendar_id, ())):
+        for event in map(written.get, written_ids):
             if event and (event.calendar_id == calendar_id or guest_of(event, calendar_id)):
                 found.append(event)
         return found
@@ -223,6 +213,7 @@ class Workspace:
             slack = _DAY if zone else timedelta()
             starts = series_of(event).each_between(start - length - slack, end + slack)
         for nominal in starts:
+            self.meter(1)
             begins, ends = nominal, nominal + length
             if zone:
                 begins, ends = midnight(begins.date(), zone), midnight(ends.date(), zone)
@@ -269,11 +260,6 @@ def blocks(event: Event, calendar_id: str, is_room: bool = False) -> bool:
     if guest and guest.response == "declined":
         return False
     return event.transparency == "opaque" or (is_room and guest is not None)
-
-
-def _index(index: dict[str, dict[str, None]], key: str, event_id: str) -> None:
-    if event_id not in (ids := index.get(key, {})):
-        index[key] = ids | {event_id: None}
 
 
 def _in_order(occurrence: Occurrence) -> tuple[datetime, datetime, str]:

@@ -8,7 +8,7 @@ from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_answers import WorkspaceProposal
 from slotproof._models.workspace_changes import Change
 from slotproof._workspace.base import BaseWorld
-from slotproof._workspace.recurrence import MAX_OCCURRENCES
+from slotproof._workspace.series import MAX_OCCURRENCES
 from slotproof._workspace.state import Workspace
 from slotproof.v1 import task_pb2 as pb
 from slotproof.v1 import workspace_pb2
