@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from slotproof._models.workspace_changes import Change, Subscription
-from slotproof._models.workspace_events import Event, guest_of, split_occurrence_id
+from slotproof._models.workspace_events import Event, guest_of, series_id_of, split_occurrence_id
 from slotproof._models.workspace_world import Calendar, Role
 from slotproof._workspace.access import strongest
 from slotproof._workspace.base import BaseWorld
