@@ -12,6 +12,11 @@ from slotproof._errors import SlotproofError
 from slotproof._models.families import Solution, Task
 from slotproof._models.workspace_intent import WorkspaceIntent
 
+_OUR_FAILURES = (
+    *(StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED, StatusCode.CANCELLED),
+    *(StatusCode.ABORTED, StatusCode.INTERNAL, StatusCode.UNKNOWN, StatusCode.DATA_LOSS),
+)
+
 
 @dataclass
 class Rollout:
@@ -48,6 +53,11 @@ class TruncationError(Exception):
     def __init__(self, end_reason: str, problem: str | None = None) -> None:
         super().__init__(end_reason, problem)
         self.end_reason, self.problem = end_reason, problem
+
+
+def is_our_failure(error: SlotproofError) -> bool:
+    """Whether a service was busy, down or broken, which no agent can bring about."""
+    return error.retry_delay is not None or error.code in _OUR_FAILURES
 
 
 class SetupError(SlotproofError):

@@ -11,7 +11,7 @@ from typing import Any
 from grpc import StatusCode
 
 from slotproof._addresses import ENV_VARIABLE, ORACLE_VARIABLE
-from slotproof._agents.base import OutageError, TruncationError
+from slotproof._agents.base import OutageError, TruncationError, is_our_failure
 from slotproof._channels import operator_token
 from slotproof._cli.settings import settings_from
 from slotproof._client.asynchronous import AsyncClient
@@ -77,7 +77,8 @@ def stopping_at_oversized_turn() -> Iterator[None]:
     try:
         yield
     except SlotproofError as error:
-        if error.code not in (StatusCode.INVALID_ARGUMENT, StatusCode.RESOURCE_EXHAUSTED):
+        refused = error.code in (StatusCode.INVALID_ARGUMENT, StatusCode.RESOURCE_EXHAUSTED)
+        if not refused or is_our_failure(error):
             raise
 
 

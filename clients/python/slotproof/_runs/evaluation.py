@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-from grpc import StatusCode
-
 from slotproof._agents.base import (
     Agent,
     AgentError,
@@ -17,6 +15,7 @@ from slotproof._agents.base import (
     Rollout,
     SetupError,
     TruncationError,
+    is_our_failure,
 )
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._defaults import with_defaults
@@ -107,7 +106,7 @@ class Evaluation:
             raise
         is_kept = bool(self.directory or self.chat_data)
         episode = await self.client.end_episode(
-            opened.episode_id, failed=_is_outage(stop), include_turns=is_kept
+            opened.episode_id, failed=isinstance(stop, OutageError), include_turns=is_kept
         )
         if not stop and rollout.delayed and episode.end_reason == "idle_timeout":
             stop = OutageError("the endpoint was down for longer than the idle time-out")
@@ -128,7 +127,9 @@ class Evaluation:
             await self.agent(rollout)
         except SetupError:
             raise
-        except (AgentError, OutageError, TruncationError, SlotproofError) as error:
+        except SlotproofError as error:
+            return OutageError(error.message) if is_our_failure(error) else error
+        except (AgentError, OutageError, TruncationError) as error:
             return error
         return None
 
@@ -161,9 +162,3 @@ def _played(messages: list[Record], turns: int) -> list[Record]:
     """Without a last response that the service did not take, which a replay would reward."""
     responses = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
     return messages[: responses[turns]] if len(responses) > turns else messages
-
-
-def _is_outage(error: Exception | None) -> bool:
-    if isinstance(error, SlotproofError):
-        return error.code in (StatusCode.UNAVAILABLE, StatusCode.INTERNAL)
-    return isinstance(error, OutageError)
