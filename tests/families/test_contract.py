@@ -8,8 +8,10 @@ import pytest
 
 from slotproof import EpisodeSettings, GeneratorSettings, SlotproofError, ToolCall, _defaults
 from slotproof._agents import loading
+from slotproof._cli.solve_view import VIEWS
 from slotproof._models.families import FAMILY_MODELS, Proposal, Solution, Task, Verdict
 from slotproof._models.results import RewardMode
+from slotproof._show.families import PAGES, SCENES
 from slotproof.v1 import task_pb2
 from slotproof_env import families as env_families
 from slotproof_oracle import families as oracle_families
@@ -67,6 +69,8 @@ def test_every_registry_has_the_same_families():
     registries = {
         "_defaults.py": _defaults._BY_FAMILY,
         "_agents/loading.py": loading._BUILT_IN,
+        "_cli/solve_view.py": VIEWS,
+        "_show/families.py": SCENES | PAGES,
         "the oracle's families.py": oracle_families.FAMILIES,
         "the oracle's rewards.py": rewards._TERMS,
         "the episode service's families.py": env_families.FAMILIES,

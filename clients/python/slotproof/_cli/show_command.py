@@ -13,6 +13,8 @@ from slotproof._cli.settings import Settings, add_generator_flags, read_settings
 from slotproof._cli.sources import TaskSource, add_tasks_argument, task_source
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._processes import Endpoints
+from slotproof._show.families import PAGES
+from slotproof._show.pages import page
 from slotproof._show.picture import picture
 from slotproof._show.shelves import FileShelf, GeneratedShelf, Shelf
 
@@ -39,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
         services(options, with_env=False) as endpoints,
         _terminal() as interactive,
     ):
-        if source.has_family("workspace"):
+        if any(map(source.has_family, PAGES)):
             return asyncio.run(_print_pages(endpoints, source, settings, options.show_oracle))
         file = None if options.tasks is None else source
         return asyncio.run(_show(endpoints, file, settings, options.show_oracle, interactive))
@@ -89,9 +91,7 @@ async def _print(shelf: Shelf) -> int:
 async def _print_pages(
     endpoints: Endpoints, source: TaskSource, settings: Settings, show_oracle: bool
 ) -> int:
-    """A workspace has no window to move about, so a terminal gets the same page as a pipe."""
-    from slotproof._show.workspace import page
-
+    """A page has no window to move about, so a terminal gets the same page as a pipe."""
     width, index = max(_NARROWEST_PICTURE, shutil.get_terminal_size().columns), settings.start
     async with AsyncClient(**endpoints._asdict()) as client:
         async for task, _ in source.tasks(client):

@@ -11,7 +11,7 @@ from itertools import islice
 from grpc import StatusCode
 
 from slotproof._cli.options import add_json_flag, add_service_flags, add_time_limit_flag, services
-from slotproof._cli.solve_view import print_heading, print_solution, search_progress
+from slotproof._cli.solve_view import VIEWS, print_heading, print_solution, search_progress
 from slotproof._cli.sources import add_tasks_argument
 from slotproof._cli.terminal import note, progress
 from slotproof._client import requests
@@ -19,7 +19,6 @@ from slotproof._client.blocking import Client
 from slotproof._errors import SlotproofError
 from slotproof._files.spool import Spool, spooled
 from slotproof._files.tasks import read_entries
-from slotproof._models.agenda import AgendaTask
 from slotproof._models.families import Solution
 from slotproof._text import quoted
 from slotproof._wire.tasks import decode_solution
@@ -46,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
     def encoded() -> Iterator[_Job]:
         nonlocal worth_watching
         for entry in read_entries(options.tasks):
-            worth_watching |= isinstance(entry.task, AgendaTask)
+            worth_watching |= VIEWS[entry.task.family].worth_watching
             yield entry.task.task_id, requests.solve(entry.task, options.time_limit)
 
     failures = 0

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any, NamedTuple
 
 from slotproof._cli.terminal import say, table
 from slotproof._models.agenda_answers import AgendaSolution
@@ -23,20 +24,14 @@ def print_heading() -> None:
 
 
 def print_solution(task: task_pb2.Task, solution: Solution) -> None:
+    view = VIEWS[task.WhichOneof("family") or ""]
+    answer = "no valid answer, because:" if solution.conflict else view.answer(solution)
     figures = f"{solution.status:10}  {solution.best_score:.6f}"
-    say(f"{solution.task_id:{_ID_WIDTH}}  {figures}  {_answer(solution)}")
+    say(f"{solution.task_id:{_ID_WIDTH}}  {figures}  {answer or 'out of time'}")
     for member in solution.conflict:
         say(_INDENT + member.message)
-    if isinstance(solution, AgendaSolution):
-        if solution.conflict_is_minimal is False:
-            say(f"{_INDENT}Time ran out, so this conflict may not be minimal; raise --time-limit.")
-        if solution.schedule:
-            table(list(_schedule_rows(task.agenda, solution)), "<<<<<")
-    if isinstance(solution, WorkspaceSolution):
-        for number, goal in enumerate(solution.goals, 1):
-            say(f"{_INDENT}{number}. {goal}")
-        for line in best_placements(solution, "UTC"):
-            say(_INDENT + line)
+    if view.print_details:
+        view.print_details(task, solution)
 
 
 @contextmanager
@@ -60,19 +55,26 @@ def search_progress(
         yield show
 
 
-def _answer(solution: Solution) -> str:
-    if solution.conflict:
-        return "no valid answer, because:"
-    if isinstance(solution, MeetingSolution) and solution.best_proposals:
-        ties = len(solution.best_proposals) - 1
-        return solution.best_proposals[0].window + (f" ({counted(ties, 'tie')})" if ties else "")
-    if isinstance(solution, AgendaSolution) and solution.schedule:
-        unproved = f"; out of time, and no schedule beats {solution.best_bound:.6f}"
-        meetings = counted(len(solution.schedule), "meeting")
-        return meetings + (unproved if solution.status == "FEASIBLE" else "")
-    if isinstance(solution, WorkspaceSolution) and solution.status == "OPTIMAL":
-        return counted(len(solution.goals), "goal") if solution.goals else "a sandbox"
-    return "out of time"
+def _meeting_answer(solution: MeetingSolution) -> str | None:
+    if not solution.best_proposals:
+        return None
+    ties = len(solution.best_proposals) - 1
+    return solution.best_proposals[0].window + (f" ({counted(ties, 'tie')})" if ties else "")
+
+
+def _agenda_answer(solution: AgendaSolution) -> str | None:
+    if not solution.schedule:
+        return None
+    unproved = f"; out of time, and no schedule beats {solution.best_bound:.6f}"
+    meetings = counted(len(solution.schedule), "meeting")
+    return meetings + (unproved if solution.status == "FEASIBLE" else "")
+
+
+def _print_agenda(task: task_pb2.Task, solution: AgendaSolution) -> None:
+    if solution.conflict_is_minimal is False:
+        say(f"{_INDENT}Time ran out, so this conflict may not be minimal; raise --time-limit.")
+    if solution.schedule:
+        table(list(_schedule_rows(task.agenda, solution)), "<<<<<")
 
 
 def _schedule_rows(task: agenda_pb2.AgendaTask, solution: AgendaSolution) -> Iterator[list[str]]:
@@ -95,3 +97,31 @@ def _schedule_rows(task: agenda_pb2.AgendaTask, solution: AgendaSolution) -> Ite
             f"without {absent}" if absent else "",
         ]
         last_date = start.date()
+
+
+def _workspace_answer(solution: WorkspaceSolution) -> str | None:
+    if solution.status != "OPTIMAL":
+        return None
+    return counted(len(solution.goals), "goal") if solution.goals else "a sandbox"
+
+
+def _print_goals(task: task_pb2.Task, solution: WorkspaceSolution) -> None:
+    for number, goal in enumerate(solution.goals, 1):
+        say(f"{_INDENT}{number}. {goal}")
+    for line in best_placements(solution, "UTC"):
+        say(_INDENT + line)
+
+
+class _View(NamedTuple):
+    # The best answer in a few words, or None if none was found in time.
+    answer: Callable[[Any], str | None]
+    print_details: Callable[[task_pb2.Task, Any], None] | None = None
+    # Whether a proof can take long enough to want a line of progress.
+    worth_watching: bool = False
+
+
+VIEWS = {
+    "meeting": _View(_meeting_answer),
+    "agenda": _View(_agenda_answer, _print_agenda, worth_watching=True),
+    "workspace": _View(_workspace_answer, _print_goals),
+}

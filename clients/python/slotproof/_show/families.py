@@ -1,10 +1,20 @@
-"""The scene of each task family."""
+"""How each task family is shown: as a scene to move about in, or else as a page of text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from slotproof._show.agenda.scene import AgendaScene
 from slotproof._show.meeting import MeetingScene
 from slotproof._show.scene import Scene
 
+
+def _workspace_page(task: Any, solution: Any, place: str) -> Iterable[str]:
+    # The simulated world is slow to load, and no other family needs it.
+    from slotproof._show.workspace import Page
+
+    return Page(task, solution).lines(place)
+
+
 SCENES: dict[str, Callable[[Any], Scene]] = {"meeting": MeetingScene, "agenda": AgendaScene}
+# From a task, its solution if that is to be shown, and its place in the set, to raw lines.
+PAGES: dict[str, Callable[[Any, Any, str], Iterable[str]]] = {"workspace": _workspace_page}

@@ -1,19 +1,14 @@
 """A workspace as a page of text: the request, and the world as the user can see it."""
 
-import textwrap
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from itertools import groupby
 
-from slotproof._client.asynchronous import AsyncClient
-from slotproof._models.families import Task
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_answers import WorkspaceSolution
 from slotproof._models.workspace_events import Event, series_id_of
-from slotproof._show.exhibit import Exhibit
-from slotproof._show.picture import picture
 from slotproof._show.placements import best_placements, moment
-from slotproof._text import counted, printable, quoted
+from slotproof._text import counted, quoted
 from slotproof._workspace.base import BaseWorld
 from slotproof._workspace.state import Occurrence, Workspace
 from slotproof._zones import zone_named
@@ -23,20 +18,7 @@ _MOST_ROWS = 60
 _MOST_GUESTS = 4
 
 
-async def page(
-    client: AsyncClient, task: Task, place: str, show_oracle: bool, width: int
-) -> AsyncIterator[list[str]]:
-    """The rows, a part at a time. A file of workspaces may hold other tasks too."""
-    if not isinstance(task, WorkspaceTask):
-        async for rows in picture(await Exhibit.open(client, task, place, show_oracle), width):
-            yield rows
-        return
-    solution = await client.solve(task) if show_oracle else None
-    assert solution is None or isinstance(solution, WorkspaceSolution)
-    yield [row for line in _Page(task, solution).lines(place) for row in _wrapped(line, width)]
-
-
-class _Page:
+class Page:
     def __init__(self, task: WorkspaceTask, solution: WorkspaceSolution | None) -> None:
         self._task, self._solution, self._world = task, solution, task.world
         self._state = Workspace(BaseWorld(task.world))
@@ -126,9 +108,3 @@ def _length_in_days(event: Event) -> str:
 
 def _title(event: Event) -> str:
     return quoted(event.summary, 100) if event.summary else "an event with no title"
-
-
-def _wrapped(line: str, width: int) -> list[str]:
-    indent = " " * (len(line) - len(line.lstrip(" ")) + 2)
-    rows = textwrap.wrap(printable(line), width, subsequent_indent=indent, break_on_hyphens=False)
-    return rows or [""]
