@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from benchmarks import workspace_slips as slips
-from benchmarks.workspace_slips import Variant
+from benchmarks.workspace_variants import Variant
 from slotproof._agents.workspace.api import Json, RefusedError
 from slotproof._agents.workspace.lookup import Order
 from slotproof._agents.workspace.reference import Reference

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from benchmarks.workspace_slips import Variant
+from benchmarks.workspace_variants import Variant
 from slotproof._agents.base import Rollout
 from slotproof._agents.workspace.api import Json, RefusedError, start_of
 from slotproof._agents.workspace.lookup import Order

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import ClassVar
 
-from slotproof._agents.base import Rollout
+from benchmarks.workspace_variants import Variant
 from slotproof._agents.workspace.api import Json, guests_of, start_of
 from slotproof._agents.workspace.lookup import Order
 from slotproof._agents.workspace.reference import Reference, scope_of
@@ -18,21 +18,6 @@ _HOUR = timedelta(hours=1)
 _CANCELLING = ("cancel_one", "cancel_following")
 _OPTIMISING = ("best_time", "clear_day")
 _ON_EVENTS = ("reschedule", "add_guest", *_CANCELLING)
-
-
-class Variant(Reference):
-    """Departs from the reference in steps with these actions, or in any task if there are none."""
-
-    actions: ClassVar[tuple[str, ...]] = ()
-
-    def __init__(self, rollout: Rollout) -> None:
-        super().__init__(rollout)
-        self.departed = False
-
-    @classmethod
-    def suits(cls, task: WorkspaceTask) -> bool:
-        assert task.intent is not None
-        return not cls.actions or any(step.action in cls.actions for step in task.intent.steps)
 
 
 class Slip(Variant):

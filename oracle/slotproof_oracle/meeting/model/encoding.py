@@ -1,26 +1,21 @@
-"""The meeting rules as a CP-SAT model. It shares no code with the scorer, which it is held against.
+"""The model of one stretch of days.
 
 The decisions are the start and the room. Attendance, local time and every penalty are functions
 of the start, stated in both directions, so that fixing the start fixes the objective.
 """
 
-import math
-import time
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from ortools.util.python.sorted_interval_list import Domain
 
 from slotproof._models.meeting import Attendee, MeetingProposal, MeetingTask
 from slotproof._models.results import SolveStatus
-from slotproof._slots import SLOT_MINUTES, SLOTS_PER_DAY, SLOTS_PER_HOUR, parse_start
+from slotproof._slots import SLOT_MINUTES, SLOTS_PER_DAY, SLOTS_PER_HOUR
 from slotproof_oracle.cpsat import Affine, Model, Terms, Variable, negated
+from slotproof_oracle.meeting.model.rules import Rules
 
 # Objective units in a score of 1. Below 1e12, rounding can exceed the 1e-9 that decides a tie.
-_SCALE = 10**13
-_DAYS_IN_SPAN = 14
-
-_Blocks = tuple[tuple[int, int], ...]
+SCALE = 10**13
 
 # These models are solved in less time than presolve, probing or an LP would take to start.
 _PARAMETERS = (
@@ -30,107 +25,15 @@ _PARAMETERS = (
 )
 
 
-@dataclass(frozen=True)
-class Proof:
-    """What CP-SAT found. `score` is within `tolerance` of the exact value."""
-
-    status: SolveStatus
-    start_slot: int | None
-    room_id: str | None
-    score: float
-    tolerance: float
-
-
-def prove(task: MeetingTask, time_limit: float, fixed: MeetingProposal | None = None) -> Proof:
-    """Maximise the score over all windows, or over the `fixed` one alone."""
-    deadline = time.monotonic() + time_limit
-    rules = _Rules.of(task)
-    # Each coefficient is off by at most half a unit, times the largest value of its variable.
-    spread = sum(2 * SLOTS_PER_DAY + _farthest_day(task, who) + 5 for who in task.attendees)
-    tolerance = spread / 2 / _SCALE + 1e-12
-
-    best: _Found | None = None
-    finished = True
-    for span in _spans(task, fixed):
-        model = _MeetingModel(task, rules, span, fixed)
-        if best is not None:
-            model.require_more_than(best.units)
-        status, found = model.solve(max(0.0, deadline - time.monotonic()))
-        best = found or best
-        if status in ("FEASIBLE", "UNKNOWN"):
-            finished = False
-            break
-    if best is None:
-        return Proof("INFEASIBLE" if finished else "UNKNOWN", None, None, 0.0, tolerance)
-    status = "OPTIMAL" if finished else "FEASIBLE"
-    return Proof(status, best.start_slot, best.room_id, best.units / _SCALE, tolerance)
-
-
-def _spans(task: MeetingTask, fixed: MeetingProposal | None) -> list[Domain]:
-    """Stretches of time that cover every start, each of which gets a model of its own.
-
-    Every node of a search propagates over all of its model's blocks, so one model of a whole year
-    takes time that grows with the square of its length.
-    """
-    if fixed is not None:
-        slot = SLOTS_PER_DAY * fixed.day_index + parse_start(fixed.start_time_utc) // SLOT_MINUTES
-        return [Domain(slot, slot)]
-    horizon, step = SLOTS_PER_DAY * task.num_days, SLOTS_PER_DAY * _DAYS_IN_SPAN
-    return [Domain(first, min(first + step, horizon) - 1) for first in range(0, horizon, step)]
-
-
-class _Found(NamedTuple):
+class Found(NamedTuple):
     start_slot: int
     room_id: str
     units: int
 
 
-class _Rules(NamedTuple):
-    """Each rule as the set of starts at which it holds."""
-
-    search_hours: Domain
-    attendable: list[Domain]
-    back_to_back: list[Domain]
-    room_free: list[Domain]
-
-    @classmethod
-    def of(cls, task: MeetingTask) -> Self:
-        length = task.meeting_duration_slots
-        midnights = range(0, SLOTS_PER_DAY * task.num_days, SLOTS_PER_DAY)
-
-        def daily(first: int, last: int) -> Domain:
-            days = midnights if first <= last else ()
-            return Domain.from_flat_intervals([x for m in days for x in (m + first, m + last)])
-
-        def clear_of(blocks: _Blocks) -> Domain:
-            clashes = [[begin - length + 1, end - 1] for begin, end in blocks]
-            return Domain.from_intervals([c for c in clashes if c[0] <= c[1]]).complement()
-
-        def touching(blocks: _Blocks) -> Domain:
-            return Domain.from_values([x for begin, end in blocks for x in (begin - length, end)])
-
-        def attendable(who: Attendee) -> Domain:
-            first, last = 0, SLOTS_PER_DAY - 1 - length
-            # Doubling a float is exact, so these bounds lose nothing.
-            if who.hard_start_hour is not None:
-                first = max(first, math.ceil(SLOTS_PER_HOUR * who.hard_start_hour))
-            if who.hard_end_hour is not None:
-                last = min(last, math.floor(SLOTS_PER_HOUR * who.hard_end_hour) - length)
-            shift = SLOTS_PER_HOUR * who.timezone_offset_hours
-            return daily(first - shift, last - shift).intersection_with(clear_of(who.busy_blocks))
-
-        opens, closes = task.search_start_hour, task.search_end_hour
-        return cls(
-            daily(SLOTS_PER_HOUR * opens, SLOTS_PER_HOUR * closes - length),
-            [attendable(who) for who in task.attendees],
-            [touching(who.busy_blocks) for who in task.attendees],
-            [clear_of(room.unavailable_blocks) for room in task.rooms],
-        )
-
-
-class _MeetingModel:
+class MeetingModel:
     def __init__(
-        self, task: MeetingTask, rules: _Rules, span: Domain, fixed: MeetingProposal | None
+        self, task: MeetingTask, rules: Rules, span: Domain, fixed: MeetingProposal | None
     ) -> None:
         self._task = task
         self._rules = rules
@@ -152,15 +55,15 @@ class _MeetingModel:
         self._model.branch_on(list(self._rooms.values()), "SELECT_MAX_VALUE")
 
     def require_more_than(self, units: int) -> None:
-        self._model.require(self._objective, Domain(units - self._constant + 1, 2 * _SCALE))
+        self._model.require(self._objective, Domain(units - self._constant + 1, 2 * SCALE))
 
-    def solve(self, time_limit: float) -> tuple[SolveStatus, _Found | None]:
+    def solve(self, time_limit: float) -> tuple[SolveStatus, Found | None]:
         status, values = self._model.solve(_PARAMETERS, time_limit)
         if not values:
             return status, None
         units = self._constant + sum(values[v] * c for v, c in self._objective.items())
         room_id = next(room_id for room_id, used in self._rooms.items() if values[used])
-        return status, _Found(values[self._start], room_id, units)
+        return status, Found(values[self._start], room_id, units)
 
     def _choose_start(self, span: Domain) -> tuple[Variable, Domain]:
         """The start, bound by the search hours and by every required attendee."""
@@ -244,7 +147,7 @@ class _MeetingModel:
         if key not in self._day_distances:
             day, _ = self._local_clock(who)
             either_way = [(-who.preferred_day, {day: 1}), (who.preferred_day, {day: -1})]
-            most = _farthest_day(self._task, who)
+            most = farthest_day(self._task, who)
             self._day_distances[key] = self._model.maximum(either_way, most)
         return {self._day_distances[key]: rate}
 
@@ -277,9 +180,9 @@ class _MeetingModel:
 
 
 def _units(who: Attendee, utility: float) -> int:
-    return round(who.weight * utility * _SCALE)
+    return round(who.weight * utility * SCALE)
 
 
-def _farthest_day(task: MeetingTask, who: Attendee) -> int:
+def farthest_day(task: MeetingTask, who: Attendee) -> int:
     """Local days run from -1 to num_days."""
     return max(abs(who.preferred_day + 1), abs(task.num_days - who.preferred_day))
