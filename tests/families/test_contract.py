@@ -153,6 +153,15 @@ def test_a_replayed_transcript_gets_the_same_replies_and_reward(run):
         assert (grade["basis"], grade["turns"]) == ("replayed", live["replies"])
 
 
+def test_a_family_whose_tools_write_takes_no_bare_proposal(family, run):
+    writes = env_families.FAMILIES[family].recall is not None
+    assert FAMILY_MODELS[family].needs_transcript == writes
+    if writes:
+        row = {"task_id": run.lines[0]["task"]["task_id"], "proposal": {}}
+        refused = run.cli("grade", "tasks.jsonl", run.cli.write("bare.jsonl", row), status=1)
+        assert "has no transcript" in refused.err
+
+
 def test_the_agent_sees_nothing_that_names_its_task(family, client, run):
     opened, agent, replies = play_again(client, family, run)
     late = agent.call(agent.tools[0].name)

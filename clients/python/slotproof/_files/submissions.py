@@ -111,9 +111,9 @@ def _submission(task_id: str, row: dict[str, Any], family: str) -> Submission:
         _add_turns(submission, row["turns"])
     elif (messages := row.get("messages")) is not None:
         submission.chat_messages_json = json.dumps(messages)
-    elif family == "workspace":
+    elif FAMILY_MODELS[family].needs_transcript:
         raise invalid_field(
-            "", "has no transcript, which a workspace needs; give turns or messages"
+            "", f"has no transcript, which a {family} needs; give turns or messages"
         )
     else:
         submission.proposal.CopyFrom(_proposal(row, family))

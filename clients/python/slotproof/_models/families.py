@@ -23,6 +23,8 @@ class FamilyModels(NamedTuple):
     proposal: type[Proposal]
     solution: type[Solution]
     verdict: type[Verdict]
+    # Where tools write, only playing the calls shows that they allow what a proposal claims.
+    needs_transcript: bool = False
 
 
 DEFAULT_FAMILY = "meeting"
@@ -30,6 +32,6 @@ FAMILY_MODELS = {
     "meeting": FamilyModels(MeetingTask, MeetingProposal, MeetingSolution, MeetingVerdict),
     "agenda": FamilyModels(AgendaTask, AgendaProposal, AgendaSolution, AgendaVerdict),
     "workspace": FamilyModels(
-        WorkspaceTask, WorkspaceProposal, WorkspaceSolution, WorkspaceVerdict
+        WorkspaceTask, WorkspaceProposal, WorkspaceSolution, WorkspaceVerdict, needs_transcript=True
     ),
 }
