@@ -6,7 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Literal, NamedTuple
 
@@ -71,13 +72,18 @@ class ServiceProcess:
             )
         return address
 
-    def stop(self, patience: float = _STOP_SECONDS) -> None:
-        self.process.terminate()
+
+def stop_all(services: Sequence[ServiceProcess], patience: float = _STOP_SECONDS) -> None:
+    """They drain together, and any that outlasts `patience` is killed."""
+    for service in services:
+        service.process.terminate()
+    deadline = time.monotonic() + patience
+    for service in services:
         try:
-            self.process.wait(patience)
+            service.process.wait(deadline - time.monotonic())
         except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
+            service.process.kill()
+            service.process.wait()
 
 
 @contextmanager
@@ -118,7 +124,7 @@ def private_services(
             service = ServiceProcess(
                 name, "--listen", address, "--scratch", scratch, *arguments, variables=variables
             )
-            stack.callback(service.stop)
+            stack.callback(stop_all, [service])
             started.append(service)
             return address
 

@@ -91,10 +91,12 @@ def _open(options: argparse.Namespace, client: Client) -> int:
 def _base_url(http_address: str, env: str) -> str | None:
     if not http_address:
         return None
-    host, _, port = http_address.rpartition(":")
+    scheme, _, address = http_address.rpartition("://")
+    host, _, port = address.rpartition(":")
     if host in _EVERY_INTERFACE:
-        host = "localhost" if env.startswith("unix:") else env.rpartition(":")[0]
-    return f"http://{host}:{port}"
+        first = env.rpartition("/")[2].partition(",")[0]
+        host = "localhost" if env.startswith("unix:") else first.rpartition(":")[0]
+    return f"{scheme or 'http'}://{host}:{port}"
 
 
 def _exam_request(options: argparse.Namespace) -> CreateExamRequest:

@@ -69,7 +69,7 @@ def add_service_flags(parser: argparse.ArgumentParser) -> None:
             flag,
             metavar="ADDRESS",
             default=os.environ.get(variable) or None,
-            help=f"the {name}'s HOST:PORT (default: ${variable})",
+            help=f"the {name}'s HOST:PORT or tls://HOST:PORT (default: ${variable})",
         )
 
 

@@ -7,30 +7,37 @@ import threading
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from slotproof._addresses import DEFAULT_ENV, DEFAULT_ORACLE, ORACLE_VARIABLE, STORE_VARIABLE
+from slotproof._addresses import (
+    DEFAULT_ENV,
+    DEFAULT_ORACLE,
+    ORACLE_VARIABLE,
+    STORE_VARIABLE,
+    TLS_CERT_VARIABLE,
+    TLS_KEY_VARIABLE,
+)
 from slotproof._cli.options import amount, whole_number
 from slotproof._cli.terminal import note
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._extras import require_extra
 from slotproof._processes import (
     ServiceName,
-    ServiceProcess,
-    scratch_folder,
     service_command,
     service_environment,
 )
-from slotproof._service.listening import announce
+from slotproof._service.certificate import Certificate, load_certificate
+from slotproof._service.cores import usable_cores
+from slotproof._service.listening import announce, check_address
+from slotproof._service.supervisor import Supervisor
 from slotproof._start import lasting_imports
 
 if TYPE_CHECKING:
     from slotproof._http.server import HttpServer
 
 _DEFAULT_STORE = "sqlite:///slotproof.db"
-# A little longer than a service allows its calls to finish.
-_DRAIN_SECONDS = 35
-_MEMORY = "/dev/shm"
+# The other core is for the oracle, which does the work of checks and scores.
+_CORES_PER_REPLICA = 2
 _FLAGS_OF_THE_OTHER = {
-    "oracle": ("store", "oracle", "http", "expire_after_days", "max_open_episodes"),
+    "oracle": ("store", "oracle", "http", "replicas", "expire_after_days", "max_open_episodes"),
     "env": ("workers",),
 }
 
@@ -82,66 +89,92 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the oracle's solver processes (default: one for each core)",
     )
+    parser.add_argument(
+        "--replicas",
+        type=whole_number(1, 256),
+        metavar="N",
+        help="the episode service's processes, on one port (default: one for each two cores)",
+    )
+    for flag, variable, meaning in (
+        ("--tls-cert", TLS_CERT_VARIABLE, "use TLS on every port, with this PEM certificate chain"),
+        ("--tls-key", TLS_KEY_VARIABLE, "the certificate's private key"),
+    ):
+        default = os.environ.get(variable) or None
+        parser.add_argument(
+            flag, metavar="FILE", default=default, help=f"{meaning} (default: ${variable})"
+        )
 
 
 def run(options: argparse.Namespace) -> int:
-    for flag in _FLAGS_OF_THE_OTHER.get(options.service, ()):
-        if getattr(options, flag) is not None:
-            raise invalid_field(
-                _flag(flag), f"does not apply to `serve {options.service}`; drop it"
-            )
-    # Any user can read a process's arguments, and the URL may hold a password.
-    os.environ[STORE_VARIABLE] = options.store or os.environ.get(STORE_VARIABLE) or _DEFAULT_STORE
+    _complete(options)
+    certificate = load_certificate(options.tls_cert, options.tls_key)
+    tls = certificate.arguments if certificate else []
     workers = _passed_on(options, "workers")
-    env = [
-        f"--listen={options.listen or DEFAULT_ENV}",
-        *_passed_on(options, "expire_after_days", "max_open_episodes"),
-    ]
-    alone = options.http is None and options.metrics is None
-    if options.service == "oracle" and alone:
-        _become("oracle", f"--listen={options.listen or DEFAULT_ORACLE}", *workers)
-    oracle = options.oracle or os.environ.get(ORACLE_VARIABLE) or DEFAULT_ORACLE
-    if options.service == "env" and alone:
-        _become("env", f"--oracle={oracle}", *env)
+    limits = _passed_on(options, "expire_after_days", "max_open_episodes")
+    if options.service and options.replicas == 1 and not (options.http or options.metrics):
+        own = workers if options.service == "oracle" else [f"--oracle={options.oracle}", *limits]
+        _become(options.service, f"--listen={options.listen}", *tls, *own)
 
-    # The stack stops the episode service first, as its last turns still need the oracle.
+    from slotproof._service.logs import configure_logs
+
+    configure_logs("http" if options.http else "serve")
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        # Metrics live in mapped files, and writing to one on a full disk would end the process.
-        scratch = stack.enter_context(
-            scratch_folder(_MEMORY if os.access(_MEMORY, os.W_OK) else None)
-        )
-        shared = [f"--scratch={scratch}"]
-
-        def start(name: ServiceName, *arguments: str) -> str:
-            service = ServiceProcess(name, *shared, *arguments)
-            stack.callback(service.stop, _DRAIN_SECONDS)
-            address = service.wait_until_listening()
-            announce(name, address)
-            return address
-
-        http = None if options.http is None else stack.enter_context(_http_server(options.http))
-        metrics = None
-        if options.metrics is not None:
+        supervisor = Supervisor(stack, tls, with_metrics=bool(options.metrics))
+        http = metrics = None
+        if options.http:
+            http = stack.enter_context(_http_server(options.http, certificate))
+        if options.metrics:
             from slotproof._http.metrics import serving_metrics
 
-            metrics = stack.enter_context(serving_metrics(options.metrics, scratch))
-            shared.append(f"--metrics-folder={scratch}")
+            endpoint = serving_metrics(options.metrics, supervisor.scratch, certificate)
+            metrics = stack.enter_context(endpoint)
+        oracle = options.oracle
         if options.service != "env":
-            listen = options.listen if options.service else options.oracle
-            oracle = start("oracle", f"--listen={listen or DEFAULT_ORACLE}", *workers)
+            oracle = supervisor.start("oracle", options.oracle, workers)
         if options.service != "oracle":
-            urls = _exam_urls(http.address) if http else []
-            address = start("env", f"--oracle={oracle}", *urls, *env)
+            own = [f"--oracle={oracle}", *limits, *(_exam_urls(http.address) if http else [])]
+            env = supervisor.start("env", options.listen, own, options.replicas)
         if metrics:
             announce("metrics", metrics)
         if http is None:
             os.wait()
         else:
             threading.Thread(target=_stop_with_a_child, args=(http,), daemon=True).start()
-            http.run(address)
-        note("slotproof: one service stopped, so the other is stopping too")
+            http.run(env)
+        note("slotproof: one service stopped, so the rest are stopping too")
         return 1
     return 0
+
+
+def _complete(options: argparse.Namespace) -> None:
+    """Check the flags, and fill in their defaults."""
+    for name in _FLAGS_OF_THE_OTHER.get(options.service, ()):
+        if getattr(options, name) is not None:
+            raise invalid_field(
+                _flag(name), f"does not apply to `serve {options.service}`; drop it"
+            )
+    # Any user can read a process's arguments, and the URL may hold a password.
+    os.environ[STORE_VARIABLE] = options.store or os.environ.get(STORE_VARIABLE) or _DEFAULT_STORE
+    if options.service == "oracle":
+        options.oracle = options.listen = options.listen or DEFAULT_ORACLE
+    elif options.service == "env":
+        options.oracle = options.oracle or os.environ.get(ORACLE_VARIABLE) or DEFAULT_ORACLE
+    else:
+        options.oracle = options.oracle or DEFAULT_ORACLE
+        check_address(options.oracle, "--oracle")
+    options.listen = options.listen or DEFAULT_ENV
+    check_address(options.listen)
+    for name in ("http", "metrics"):
+        if (address := getattr(options, name)) is not None:
+            check_address(address, _flag(name), unix=False)
+
+    # Other systems give all of a shared port's connections to one process.
+    shareable = sys.platform == "linux" and not options.listen.startswith("unix:")
+    if options.replicas is None:
+        several = shareable and options.service != "oracle"
+        options.replicas = max(usable_cores() // _CORES_PER_REPLICA, 1) if several else 1
+    elif options.replicas > 1 and not shareable:
+        raise invalid_field("--replicas", "above 1 needs Linux, and --listen as HOST:PORT")
 
 
 def _flag(name: str) -> str:
@@ -162,11 +195,11 @@ def _exam_urls(address: str) -> list[str]:
     return [f"--http={address}"]
 
 
-def _http_server(address: str) -> "HttpServer":
+def _http_server(address: str, certificate: Certificate | None) -> "HttpServer":
     with lasting_imports():
         from slotproof._http.server import HttpServer
 
-    return HttpServer(address)
+    return HttpServer(address, certificate)
 
 
 def _stop_with_a_child(http: "HttpServer") -> None:

@@ -15,7 +15,9 @@ from slotproof._channels import operator_token
 from slotproof._errors import SlotproofError
 from slotproof._http.access import HttpAccess
 from slotproof._http.failures import error_response
-from slotproof._service.listening import http_listener, with_port
+from slotproof._service.certificate import Certificate
+from slotproof._service.listening import http_address, http_listener
+from slotproof._service.logs import log_listening
 
 
 class _Metrics:
@@ -38,15 +40,23 @@ class _Metrics:
 
 
 @contextmanager
-def serving_metrics(address: str, folder: str) -> Iterator[str]:
+def serving_metrics(address: str, folder: str, certificate: Certificate | None) -> Iterator[str]:
     """Serve from a thread, and give the address."""
     with http_listener(address, "--metrics") as listener:
         app = Router([Route("/metrics", _Metrics(folder), methods=["GET"])])
-        config = uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False)
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            ssl_context_factory=certificate.context_factory if certificate else None,
+        )
         server = uvicorn.Server(config)
-        bound = with_port(address, listener.getsockname()[1])
+        bound = http_address(address, listener, certificate)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
+        log_listening(bound)
         try:
             yield bound
         finally:

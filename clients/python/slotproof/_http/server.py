@@ -1,8 +1,6 @@
 """Listening, logging and stopping."""
 
 import asyncio
-import logging
-import re
 import resource
 import socket
 from contextlib import suppress
@@ -15,9 +13,9 @@ from slotproof._client.asynchronous import AsyncClient
 from slotproof._http.app import App
 from slotproof._http.bodies import MAX_MESSAGE_BYTES
 from slotproof._openenv.sessions import Sessions
-from slotproof._service.access import EPISODE_TOKEN_PREFIX
-from slotproof._service.listening import BACKLOG, announce, http_listener, with_port
-from slotproof._service.logs import configure_logs, log
+from slotproof._service.certificate import Certificate
+from slotproof._service.listening import BACKLOG, announce, http_address, http_listener
+from slotproof._service.logs import log, log_listening
 
 _DRAIN_SECONDS = 30
 _OPEN_FILES = 65_536
@@ -26,10 +24,10 @@ _OPEN_FILES = 65_536
 class HttpServer:
     """It takes its port at once, so that a bad address is reported before any service starts."""
 
-    def __init__(self, address: str) -> None:
-        configure_logs("http")
+    def __init__(self, address: str, certificate: Certificate | None) -> None:
+        self._certificate = certificate
         self._socket = http_listener(address, "--http")
-        self.address = with_port(address, self._socket.getsockname()[1])
+        self.address = http_address(address, self._socket, certificate)
         self._server: _Uvicorn | None = None
         self._stopped = False
 
@@ -42,7 +40,6 @@ class HttpServer:
     def run(self, env: str) -> None:
         """Serves until `stop`, or until a signal, which it raises again once it has drained."""
         _allow_many_connections()
-        logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()])
         asyncio.run(self._serve(env))
 
     def stop(self) -> None:
@@ -54,13 +51,16 @@ class HttpServer:
     async def _serve(self, env: str) -> None:
         async with AsyncClient(env=env) as client:
             sessions = Sessions(client)
-            self._server = _Uvicorn(App(client, sessions, operator_token()), sessions, self.address)
+            app = App(client, sessions, operator_token())
+            self._server = _Uvicorn(app, sessions, self.address, self._certificate)
             if not self._stopped:
                 await self._server.serve([self._socket])
 
 
 class _Uvicorn(uvicorn.Server):
-    def __init__(self, app: App, sessions: Sessions, address: str) -> None:
+    def __init__(
+        self, app: App, sessions: Sessions, address: str, certificate: Certificate | None
+    ) -> None:
         config = uvicorn.Config(
             app,
             lifespan="off",
@@ -72,6 +72,7 @@ class _Uvicorn(uvicorn.Server):
             ws_ping_timeout=None,
             backlog=BACKLOG,
             timeout_graceful_shutdown=_DRAIN_SECONDS,
+            ssl_context_factory=certificate.context_factory if certificate else None,
             log_config=None,
             # A path may hold an episode's token.
             access_log=False,
@@ -81,7 +82,7 @@ class _Uvicorn(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        log.info("listening", address=self._address)
+        log_listening(self._address)
         announce("http", self._address)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -91,14 +92,6 @@ class _Uvicorn(uvicorn.Server):
         with suppress(TimeoutError):
             await asyncio.wait_for(self._sessions.close_all(), _DRAIN_SECONDS)
         log.info("stopped")
-
-
-class _LibraryLogs(logging.Handler):
-    """Puts what uvicorn and the MCP SDK report into our own log."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        text = re.sub(rf"{EPISODE_TOKEN_PREFIX}\w+", "TOKEN", self.format(record))
-        log.log(min(record.levelno, logging.ERROR), text, logger=record.name)
 
 
 def _allow_many_connections() -> None:

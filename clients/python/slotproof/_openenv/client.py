@@ -16,6 +16,7 @@ from slotproof._errors import FieldViolation, SlotproofError, invalid_field
 from slotproof._models.base import Model
 from slotproof._openenv.messages import Observation, State
 from slotproof._text import quoted
+from slotproof._tls import client_context, connection_advice
 from slotproof._wire.episodes import json_text
 
 _SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
@@ -92,6 +93,7 @@ class MCPEnvClient:
             try:
                 self._socket = connect(
                     self._url,
+                    ssl=client_context() if self._url.startswith("wss:") else None,
                     additional_headers=self._headers,
                     open_timeout=self._connect_timeout,
                     proxy=None if is_loopback(urlsplit(self._url).hostname or "") else True,
@@ -102,7 +104,9 @@ class MCPEnvClient:
                 code = _REFUSALS.get(refusal.response.status_code, StatusCode.UNAVAILABLE)
                 raise SlotproofError(code, f"{self._url} refused: {_reason(refusal)}") from None
             except (WebSocketException, OSError) as error:
-                advice = "check the address, and that `slotproof serve --http` runs there"
+                advice = connection_advice(str(error), "https://") or (
+                    "check the address, and that `slotproof serve --http` runs there"
+                )
                 message = f"cannot reach {self._url}; {advice} ({error})"
                 raise SlotproofError(StatusCode.UNAVAILABLE, message) from None
         return self._socket

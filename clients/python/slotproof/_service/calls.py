@@ -13,6 +13,7 @@ from slotproof._channels import DELIBERATE, PUSHBACK
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._service import metrics
 from slotproof._service.logs import log
+from slotproof._service.redaction import without_tokens
 
 _MAX_REQUEST_ID = 200
 # gRPC drops trailers beyond 8 kB, and then the caller would not even see the code.
@@ -24,21 +25,30 @@ class ShuttingDownError(SlotproofError):
     """Ends a stream during a drain. It is logged, but not as an error."""
 
 
+class Call:
+    request_id: str | None = None
+
+    def identify(self, request: Any) -> Any:
+        """Give a request an id that is fit to log and store, and return the request."""
+        if (given := getattr(request, "request_id", None)) is None:
+            return request
+        if len(given) > _MAX_REQUEST_ID:
+            self.request_id = given[:_MAX_REQUEST_ID]
+            raise invalid_field("request_id", f"must have at most {_MAX_REQUEST_ID} characters")
+        request.request_id = self.request_id = without_tokens(given) or secrets.token_hex(8)
+        return request
+
+
 @contextmanager
 def handling(
     method: str, request: Any, count: Callable[[str, str, float], None] = metrics.item_ended
-) -> Iterator[None]:
-    """Give a request an id if it has none, log how it ends, and let out only SlotproofError."""
-    request_id = getattr(request, "request_id", None)
-    if request_id == "":
-        request.request_id = request_id = secrets.token_hex(8)
+) -> Iterator[Call]:
+    """Identify a request, log and count how it ends, and let out only SlotproofError."""
     started, code, fields = time.perf_counter(), grpc.StatusCode.OK, dict[str, Any]()
-    expected = False
+    call, expected = Call(), False
     try:
-        if request_id and len(request_id) > _MAX_REQUEST_ID:
-            request_id = request_id[:_MAX_REQUEST_ID]
-            raise invalid_field("request_id", f"must have at most {_MAX_REQUEST_ID} characters")
-        yield
+        call.identify(request)
+        yield call
     except SlotproofError as error:
         code, fields = error.code, {"error": error.message}
         expected = isinstance(error, ShuttingDownError)
@@ -48,16 +58,24 @@ def handling(
         raise
     except Exception as error:
         code, fields = grpc.StatusCode.INTERNAL, {"exc_info": error}
+        request_id = call.request_id = call.request_id or secrets.token_hex(8)
         message = f"Slotproof failed; the server's log has the cause under request {request_id}"
         raise SlotproofError(code, message) from None
     finally:
         seconds = time.perf_counter() - started
         count(method, code.name, seconds)
         # A batch or a stream has no id of its own, and its items have their own lines.
-        if request_id or code is not grpc.StatusCode.OK:
+        if call.request_id or code is not grpc.StatusCode.OK:
             elapsed = round(1000 * seconds, 3)
             write = log.error if code in _OUR_FAULTS and not expected else log.info
-            write("rpc", method=method, request_id=request_id, code=code.name, ms=elapsed, **fields)
+            write(
+                "rpc",
+                method=method,
+                request_id=call.request_id,
+                code=code.name,
+                ms=elapsed,
+                **fields,
+            )
 
 
 async def item_result(

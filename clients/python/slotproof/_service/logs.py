@@ -1,17 +1,21 @@
 """One JSON object a line, on standard error."""
 
+import logging
 import os
-import sys
+from contextlib import suppress
 from typing import Any
 
 import pydantic_core
 import structlog
 
-from slotproof._addresses import LOG_LEVEL_VARIABLE
+from slotproof._addresses import LOG_LEVEL_VARIABLE, is_local
+from slotproof._channels import operator_token
 from slotproof._errors import invalid_field
+from slotproof._service.redaction import without_secrets
 from slotproof._text import quoted, suggest
 
 _LEVELS = ("debug", "info", "warning", "error")
+_STANDARD_ERROR = 2
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
@@ -21,9 +25,12 @@ def configure_logs(service: str) -> None:
     if level not in _LEVELS:
         advice = suggest(level, _LEVELS)
         raise invalid_field(LOG_LEVEL_VARIABLE, f"there is no level {quoted(level)}; {advice}")
+    # Every line is searched for the token, so a bad one is refused before the first.
+    operator_token()
 
     def render(_: Any, method: str, event: structlog.typing.EventDict) -> bytes:
-        return pydantic_core.to_json({"service": service, "level": method, **event}, fallback=repr)
+        fields = {name: _fit_to_log(value) for name, value in event.items()}
+        return pydantic_core.to_json({"service": service, "level": method, **fields})
 
     structlog.configure(
         processors=[
@@ -32,6 +39,43 @@ def configure_logs(service: str) -> None:
             render,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        logger_factory=_Lines,
         cache_logger_on_first_use=True,
     )
+    logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()])
+
+
+def log_listening(address: str) -> None:
+    """`address` has a scheme only if it has TLS."""
+    log.info("listening", address=address)
+    if "://" not in address and not is_local(address):
+        risk = "tokens cross the network in the clear; give --tls-cert and --tls-key"
+        log.warning("listening without TLS", address=address, risk=risk)
+
+
+def _fit_to_log(value: object) -> object:
+    if isinstance(value, str):
+        text = value if value.isascii() else value.encode(errors="backslashreplace").decode()
+        return without_secrets(text)
+    if value is None or isinstance(value, int | float):
+        return value
+    return _fit_to_log(repr(value))
+
+
+class _Lines:
+    """A line that a full disk or a closed pipe cannot take is lost, and its call goes on."""
+
+    def write(self, line: bytes) -> None:
+        rest = line + b"\n"
+        with suppress(OSError):
+            while rest:
+                rest = rest[os.write(_STANDARD_ERROR, rest) :]
+
+    debug = info = warning = error = write
+
+
+class _LibraryLogs(logging.Handler):
+    """Puts what asyncio, gRPC, uvicorn and the rest report into our own log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log.log(min(record.levelno, logging.ERROR), self.format(record), logger=record.name)

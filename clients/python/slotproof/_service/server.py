@@ -6,40 +6,60 @@ import re
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine
-from contextlib import aclosing
 from typing import Any
 
 import grpc
-from google.protobuf import message_factory
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_health.v1 import health_pb2
+from grpc_reflection.v1alpha import reflection, reflection_pb2
 
+from slotproof._addresses import TLS_PREFIX
 from slotproof._channels import MAX_REQUEST_BYTES, operator_token
 from slotproof._errors import SlotproofError
 from slotproof._service import metrics
 from slotproof._service.access import OperatorCheck
-from slotproof._service.calls import ShuttingDownError, abort, handling
+from slotproof._service.certificate import Certificate, load_certificate
+from slotproof._service.health import Health
 from slotproof._service.listening import announce, cannot_listen, check_address, with_port
-from slotproof._service.logs import configure_logs, log
+from slotproof._service.logs import configure_logs, log, log_listening
+from slotproof._service.methods import Method
 from slotproof._service.parent import exit_with_parent
 
 _DRAIN_SECONDS = 30
+MAX_CALLS_PER_CONNECTION = 16_384
+_MAX_PENDING_CALLS = 2 * MAX_CALLS_PER_CONNECTION
 _OPTIONS = (
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
-    ("grpc.so_reuseport", 0),
+    # A client holds back its further calls, so none is lost.
+    ("grpc.max_concurrent_streams", MAX_CALLS_PER_CONNECTION),
     # By default, gRPC cancels calls once 1,000 wait for the event loop, or one has waited for 30
     # seconds. A trainer that opens a whole batch of episodes at once would lose some.
-    ("grpc.server.max_pending_requests", 100_000),
-    ("grpc.server.max_pending_requests_hard_limit", 100_000),
+    ("grpc.server.max_pending_requests", _MAX_PENDING_CALLS),
+    ("grpc.server.max_pending_requests_hard_limit", _MAX_PENDING_CALLS),
     ("grpc.server_max_unrequested_time_in_server", 3_600),
+    # Each call could otherwise send megabytes before it is admitted.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2**16),
+    # Both sides ping, so that a peer which has vanished is noticed during a long solve.
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    # A client that reconnects resolves its name again, and finds new replicas. Its calls go on.
+    ("grpc.max_connection_age_ms", 300_000),
 )
-_Context = grpc.aio.ServicerContext[Any, Any]
+_HEALTH = health_pb2.DESCRIPTOR.services_by_name["Health"]
+_REFLECTION = reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"]
 
 
 def service_arguments() -> argparse.ArgumentParser:
     """What `slotproof serve` and `slotproof.local()` pass to either service's process."""
     parser = argparse.ArgumentParser()
     parser.add_argument("--listen", required=True)
+    parser.add_argument("--private", help="a Unix socket for the other processes of one `serve`")
+    parser.add_argument("--share-port", action="store_true")
+    parser.add_argument("--tls-cert")
+    parser.add_argument("--tls-key")
     parser.add_argument("--parent", type=int)
     parser.add_argument("--scratch")
     parser.add_argument("--metrics-folder")
@@ -60,6 +80,10 @@ def run_service(
     except SlotproofError as error:
         print(f"slotproof: {error}", file=sys.stderr)
         sys.exit(2)
+    except Exception as error:
+        # Python's own report would neither be JSON nor leave out secrets.
+        log.error("crashed", exc_info=error)
+        sys.exit(1)
 
 
 async def serve(
@@ -73,103 +97,59 @@ async def serve(
 
     A method is the operator's unless it is listed in `agent_methods`, so none is open by omission.
     """
-    server = grpc.aio.server(options=_OPTIONS)
+    server = grpc.aio.server(options=(*_OPTIONS, ("grpc.so_reuseport", int(options.share_port))))
     draining = asyncio.Event()
     check_operator = OperatorCheck(operator_token())
-    handlers = {
-        method.name: _handler(
-            method,
-            getattr(implementation, re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()),
-            None if method.name in agent_methods else check_operator,
-            draining,
-        )
-        for method in descriptor.methods
-    }
-    server.add_generic_rpc_handlers(
-        [grpc.method_handlers_generic_handler(descriptor.full_name, handlers)]
-    )
-    status = health.aio.HealthServicer()
-    await status.set(descriptor.full_name, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(status, server)
-    names = [descriptor.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
-    reflection.enable_server_reflection(names, server)
 
-    bound = _bind(server, options.listen)
+    def add(service: Any, implementation: object, open_methods: Collection[str]) -> None:
+        handlers = {}
+        for method in service.methods:
+            attribute = re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
+            check = None if method.name in open_methods else check_operator
+            # A later release of gRPC may add a method to a standard service.
+            if service is descriptor or method.name in open_methods:
+                behaviour = getattr(implementation, attribute)
+                handlers[method.name] = Method(method, behaviour, check, draining).handler()
+        generic = grpc.method_handlers_generic_handler(service.full_name, handlers)
+        server.add_generic_rpc_handlers([generic])
+
+    add(descriptor, implementation, agent_methods)
+    add(_HEALTH, Health(descriptor.full_name, draining), ("Check", "Watch"))
+    add(_REFLECTION, _Reflection(descriptor, _HEALTH, _REFLECTION), ("ServerReflectionInfo",))
+
+    bound = _bind(server, options.listen, load_certificate(options.tls_cert, options.tls_key))
+    if options.private:
+        _bind(server, options.private, None)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, draining.set)
     await server.start()
-    log.info("listening", address=bound)
+    log_listening(bound)
     announce(name, bound)
 
     await draining.wait()
     log.info("draining")
-    await status.enter_graceful_shutdown()
     await server.stop(_DRAIN_SECONDS)
     log.info("stopped")
 
 
-def _bind(server: grpc.aio.Server, address: str) -> str:
+class _Reflection:
+    def __init__(self, *services: Any) -> None:
+        names = [service.full_name for service in services]
+        self._servicer: Any = reflection.aio.ReflectionServicer(names)
+
+    def server_reflection_info(self, requests: AsyncIterator[Any]) -> Any:
+        return self._servicer.ServerReflectionInfo(requests, None)
+
+
+def _bind(server: grpc.aio.Server, address: str, certificate: Certificate | None) -> str:
+    """Give the address as a client writes it."""
     try:
-        port = server.add_insecure_port(address)
+        if address.startswith("unix:"):
+            server.add_insecure_port(address)
+            return address
+        if certificate is None:
+            return with_port(address, server.add_insecure_port(address))
+        port = server.add_secure_port(address, certificate.credentials)
     except RuntimeError:
         raise cannot_listen(address, "--listen") from None
-    return address if address.startswith("unix:") else with_port(address, port)
-
-
-def _handler(
-    method: Any,
-    behaviour: Callable[[Any], Any],
-    check: OperatorCheck | None,
-    draining: asyncio.Event,
-) -> "grpc.RpcMethodHandler[Any, Any]":
-    async def unary(request: Any, context: _Context) -> Any:
-        try:
-            with handling(method.name, request, metrics.call_ended):
-                if check:
-                    check(context)
-                return await behaviour(request)
-        except SlotproofError as error:
-            await abort(context, error)
-
-    async def streaming(request: Any, context: _Context) -> None:
-        try:
-            with handling(method.name, request, metrics.call_ended):
-                if check:
-                    check(context)
-                source = _until_drained(context, draining) if method.client_streaming else request
-                async with aclosing(behaviour(source)) as responses:
-                    async for response in responses:
-                        await context.write(response)
-        except SlotproofError as error:
-            await abort(context, error)
-
-    codec = {
-        "request_deserializer": message_factory.GetMessageClass(method.input_type).FromString,
-        "response_serializer": message_factory.GetMessageClass(
-            method.output_type
-        ).SerializeToString,
-    }
-    if method.client_streaming:
-        return grpc.stream_stream_rpc_method_handler(streaming, **codec)  # type: ignore[arg-type]
-    if method.server_streaming:
-        return grpc.unary_stream_rpc_method_handler(streaming, **codec)  # type: ignore[arg-type]
-    return grpc.unary_unary_rpc_method_handler(unary, **codec)  # type: ignore[arg-type]
-
-
-async def _until_drained(context: _Context, draining: asyncio.Event) -> AsyncIterator[Any]:
-    """A stream's requests. Without this, a stream that is open but idle would hold up a drain."""
-    stop = asyncio.ensure_future(draining.wait())
-    read: asyncio.Future[Any] = stop
-    try:
-        while not stop.done():
-            read = asyncio.ensure_future(context.read())
-            await asyncio.wait((read, stop), return_when=asyncio.FIRST_COMPLETED)
-            if read.done():
-                if read.result() is grpc.aio.EOF:
-                    return
-                yield read.result()
-    finally:
-        stop.cancel()
-        read.cancel()
-    message = "the server is shutting down; send what is unanswered on a new stream"
-    raise ShuttingDownError(grpc.StatusCode.UNAVAILABLE, message)
+    return TLS_PREFIX + with_port(address, port)
