@@ -28,7 +28,7 @@ from slotproof._agents.base import AgentError, Rollout
 from slotproof._agents.workspace import AGENTS
 from slotproof._models.workspace import WorkspaceTask
 from slotproof_env.oracle_link import OracleLink
-from slotproof_oracle.workspace.generator.presets import PRESETS
+from slotproof_oracle.workspace.presets import PRESETS
 
 SHORTCUT_LIMIT = 0.15
 CAPPED = ("always-refuse", "always-ask", "refuse-at-403")

@@ -16,8 +16,8 @@ from slotproof._workspace.base import BaseWorld
 from slotproof._workspace.state import Workspace
 from slotproof._zones import zone_named
 from slotproof_oracle.workspace.generator.naming import templates
-from slotproof_oracle.workspace.generator.presets import KINDS, PRESETS, Recipe
 from slotproof_oracle.workspace.generator.vocabulary import VOCABULARIES
+from slotproof_oracle.workspace.presets import KINDS, PRESETS, Recipe
 from tests.support.outside_data import ROOT
 from tests.workspace.tasks.drawn import draw, links, sample
 

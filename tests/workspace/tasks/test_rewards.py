@@ -16,7 +16,7 @@ from benchmarks.workspace_rewards import (
     sweep,
 )
 from benchmarks.workspace_routes import ROUTES
-from slotproof_oracle.workspace.generator.presets import KINDS, PRESETS
+from slotproof_oracle.workspace.presets import KINDS, PRESETS
 from tests.support.outside_data import ROOT
 
 SMALL = {"people_range": [10, 14], "events_per_person": 1, "calendar_count_range": [1, 2]}

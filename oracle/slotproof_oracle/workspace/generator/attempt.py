@@ -22,11 +22,11 @@ from slotproof_oracle.workspace.generator import (
 from slotproof_oracle.workspace.generator.background import add_background
 from slotproof_oracle.workspace.generator.draft import Draft, RedrawError
 from slotproof_oracle.workspace.generator.plan import Brief
-from slotproof_oracle.workspace.generator.presets import Recipe
 from slotproof_oracle.workspace.generator.screening import screen
 from slotproof_oracle.workspace.generator.stage import Stage
 from slotproof_oracle.workspace.generator.step import Outcome, Step
 from slotproof_oracle.workspace.generator.vocabulary import Vocabulary
+from slotproof_oracle.workspace.presets import Recipe
 
 _DRAWERS: dict[Action, Callable[[Stage], Step]] = {
     "create": new_events.create,

@@ -14,8 +14,8 @@ from slotproof._zones import zone_named
 from slotproof_oracle.agenda.drawing.week import instant_at
 from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.organisation import Colleague, Organisation
-from slotproof_oracle.workspace.generator.presets import Recipe
 from slotproof_oracle.workspace.generator.vocabulary import Vocabulary
+from slotproof_oracle.workspace.presets import Recipe
 
 DAY = timedelta(days=1)
 WEEK = timedelta(weeks=1)

@@ -6,7 +6,7 @@ from slotproof._models.workspace_script import RateLimit
 from slotproof._models.workspace_world import Scope, Token
 from slotproof_oracle.generation.dice import Dice
 from slotproof_oracle.workspace.generator.plan import Brief
-from slotproof_oracle.workspace.generator.presets import Recipe
+from slotproof_oracle.workspace.presets import Recipe
 
 _READING: tuple[Scope, ...] = ("calendar.readonly", "calendar.acls.readonly")
 _WRITING: tuple[Scope, ...] = ("calendar.events", "calendar.acls", "calendar.calendars")

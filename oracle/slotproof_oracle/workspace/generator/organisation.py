@@ -13,8 +13,8 @@ from slotproof_oracle.agenda.drawing.week import (
     instant_at,
 )
 from slotproof_oracle.generation.dice import Dice
-from slotproof_oracle.workspace.generator.presets import Recipe
 from slotproof_oracle.workspace.generator.vocabulary import Vocabulary
+from slotproof_oracle.workspace.presets import Recipe
 
 _TEAM_SIZE = 5
 _HOURS = (("08:00", "16:30"), ("08:30", "17:00"), ("09:00", "17:00"), ("09:00", "18:00"))

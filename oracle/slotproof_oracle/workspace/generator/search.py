@@ -20,9 +20,9 @@ from slotproof_oracle.workspace.generator.attempt import Attempt, draw_attempt
 from slotproof_oracle.workspace.generator.background import add_background
 from slotproof_oracle.workspace.generator.draft import Draft, RedrawError
 from slotproof_oracle.workspace.generator.plan import draw_plan, last_action
-from slotproof_oracle.workspace.generator.presets import PRESETS, Recipe
 from slotproof_oracle.workspace.generator.vocabulary import VOCABULARIES
 from slotproof_oracle.workspace.generator.wording import write_request
+from slotproof_oracle.workspace.presets import PRESETS, Recipe
 
 _GENERATOR_VERSION = 1
 _PHRASINGS: tuple[Literal["explicit", "natural"], ...] = ("explicit", "natural")
