@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 import slotproof
 from tests.support.commands import Commands
 from tests.support.servers import Servers
+from tests.support.stores import running_postgres
 
 settings.register_profile(
     "seeded",
@@ -27,6 +28,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         together = item.path.parent if item.path.parent.name == "fronts" else item.path
         item.add_marker(pytest.mark.xdist_group(f"{together.parent.name}-{together.stem}"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -8,9 +8,10 @@ with lasting_imports():
     from slotproof._addresses import STORE_VARIABLE
     from slotproof._service.server import run_service, serve, service_arguments
     from slotproof.v1.episode_service_pb2 import DESCRIPTOR
+    from slotproof_env.capacity import DEFAULT_MAX_OPEN_EPISODES
     from slotproof_env.oracle_link import OracleLink
     from slotproof_env.service import AGENT_METHODS, EpisodeService
-    from slotproof_env.store.sqlite import SqliteStore
+    from slotproof_env.store.locations import open_store
 
 
 def main() -> None:
@@ -18,13 +19,16 @@ def main() -> None:
     parser.add_argument("--oracle", required=True)
     parser.add_argument("--store", default=os.environ.get(STORE_VARIABLE))
     parser.add_argument("--http", default="")
+    parser.add_argument("--expire-after-days", type=float)
+    parser.add_argument("--max-open-episodes", type=int, default=DEFAULT_MAX_OPEN_EPISODES)
     options = parser.parse_args()
 
     async def run() -> None:
-        async with OracleLink(options.oracle) as oracle, SqliteStore(options.store) as store:
+        async with OracleLink(options.oracle) as oracle, open_store(options.store) as store:
             descriptor = DESCRIPTOR.services_by_name["EpisodeService"]
-            service = EpisodeService(store, oracle, options.http)
-            await serve("env", descriptor, service, options, AGENT_METHODS)
+            service = EpisodeService(store, oracle, options.max_open_episodes, options.http)
+            async with service.upkeep(options.expire_after_days):
+                await serve("env", descriptor, service, options, AGENT_METHODS)
 
     run_service("env", options, run)
 

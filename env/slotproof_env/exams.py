@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from grpc import StatusCode
 
@@ -16,22 +17,29 @@ from slotproof._wire.episodes import decode_settings
 from slotproof.v1 import episode_service_pb2 as pb
 from slotproof.v1 import grade_pb2
 from slotproof.v1.oracle_service_pb2 import GenerateTaskRequest
+from slotproof_env.capacity import OpenEpisodes
 from slotproof_env.grading import stamped
 from slotproof_env.live import LiveEpisodes
 from slotproof_env.opening import open_on
 from slotproof_env.oracle_link import OracleLink
+from slotproof_env.store.base import Store
 from slotproof_env.store.records import ExamSeat
-from slotproof_env.store.sqlite import SqliteStore
 
 _MAX_TASKS = 10_000
-_OPENED_AT_ONCE = 32
+_AT_ONCE = 32
 
 
 class Exams:
     def __init__(
-        self, live: LiveEpisodes, store: SqliteStore, oracle: OracleLink, http_address: str
+        self,
+        live: LiveEpisodes,
+        open_episodes: OpenEpisodes,
+        store: Store,
+        oracle: OracleLink,
+        http_address: str,
     ) -> None:
         self._live, self._store, self._oracle = live, store, oracle
+        self._open, self._endings = open_episodes, live.endings
         self._http_address = http_address
 
     async def create(self, request: pb.CreateExamRequest) -> pb.CreateExamResponse:
@@ -39,7 +47,7 @@ class Exams:
         await self._require_tokens()
         request.generator.seed = secrets.randbits(63)
         exam_id = f"exam-{secrets.token_hex(8)}"
-        room = asyncio.Semaphore(_OPENED_AT_ONCE)
+        room = asyncio.Semaphore(_AT_ONCE)
 
         async def seat(position: int) -> str:
             async with room:
@@ -51,7 +59,14 @@ class Exams:
                 place = ExamSeat(exam_id, position)
                 return (await self._live.add(task, state, f"{exam_id}/{position}", b"", place))[1]
 
-        tokens = await all_of(seat(position) for position in range(count))
+        async with self._open.room_for(count):
+            try:
+                tokens = await all_of(seat(position) for position in range(count))
+            except BaseException:
+                # Nobody has their tokens, and an episode that waits to start never times out.
+                with suppress(SlotproofError):
+                    await self._end_all(await self._store.exam(exam_id), "service_failure")
+                raise
         return pb.CreateExamResponse(
             exam_id=exam_id, episode_tokens=tokens, http_address=self._http_address
         )
@@ -62,9 +77,10 @@ class Exams:
             message = f"there is no exam {quoted(request.exam_id)} in this service's store"
             raise SlotproofError(StatusCode.NOT_FOUND, message)
         if request.close:
-            await all_of(self._live.end(episode_id, "abandoned") for episode_id in episode_ids)
+            await self._end_all(episode_ids, "abandoned")
+        await self._endings.record_interruptions()
         for episode_id in episode_ids:
-            episode = await self._live.with_id(episode_id)
+            episode = await self._endings.with_id(episode_id)
             if still_open := not episode.state.over:
                 # Only this copy stops. Nothing is stored.
                 episode.stop("abandoned")
@@ -72,6 +88,11 @@ class Exams:
             grade = stamped(described, grade_pb2.BASIS_LIVE)
             grade.still_open = still_open
             yield grade
+
+    async def _end_all(self, episode_ids: list[str], reason: str) -> None:
+        for first in range(0, len(episode_ids), _AT_ONCE):
+            some = episode_ids[first : first + _AT_ONCE]
+            await all_of(self._endings.end(episode_id, reason) for episode_id in some)
 
     async def _task(self, request: pb.CreateExamRequest, position: int) -> grade_pb2.TaskToGrade:
         if request.tasks:

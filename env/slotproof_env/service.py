@@ -3,21 +3,26 @@
 import hashlib
 import secrets
 from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
 
 from slotproof._errors import invalid_field
 from slotproof._models.episodes import MAX_CALLS_IN_TURN
+from slotproof._service.access import token_hash
 from slotproof._service.calls import item_result
 from slotproof._service.streams import as_ready, in_order
 from slotproof._wire.episodes import decode_settings
 from slotproof.v1 import episode_service_pb2 as pb
 from slotproof.v1.oracle_service_pb2 import GenerateTaskRequest
+from slotproof_env.capacity import OpenEpisodes
 from slotproof_env.exams import Exams
 from slotproof_env.families import FAMILIES
 from slotproof_env.grading import Grader
+from slotproof_env.listing import list_episodes
 from slotproof_env.live import LiveEpisodes
 from slotproof_env.opening import open_on
 from slotproof_env.oracle_link import OracleLink
-from slotproof_env.store.sqlite import SqliteStore
+from slotproof_env.store.base import Store
+from slotproof_env.upkeep import upkeep
 
 AGENT_METHODS = ("ListTools", "TakeTurn", "TakeTurns")
 _TURNS_AT_ONCE = 1_024
@@ -25,10 +30,17 @@ _MESSAGES_AT_ONCE = 4
 
 
 class EpisodeService:
-    def __init__(self, store: SqliteStore, oracle: OracleLink, http_address: str = "") -> None:
-        self._oracle = oracle
+    def __init__(
+        self, store: Store, oracle: OracleLink, max_open_episodes: int, http_address: str
+    ) -> None:
+        self._store, self._oracle = store, oracle
         self._live = LiveEpisodes(store, oracle)
-        self._exams = Exams(self._live, store, oracle, http_address)
+        self._endings = self._live.endings
+        self._open = OpenEpisodes(store, max_open_episodes)
+        self._exams = Exams(self._live, self._open, store, oracle, http_address)
+
+    def upkeep(self, expire_after_days: float | None) -> AbstractAsyncContextManager[None]:
+        return upkeep(self._store, self._endings, self._open, expire_after_days)
 
     async def create_episode(self, request: pb.CreateEpisodeRequest) -> pb.CreateEpisodeResponse:
         settings = decode_settings(request.settings)
@@ -45,25 +57,29 @@ class EpisodeService:
             message, settings, self._oracle, request.request_id, known=self._live.tasks
         )
         request_hash = hashlib.sha256(task.encoded + state.settings.SerializeToString()).digest()
-        episode_id, token = await self._live.add(task, state, request.request_id, request_hash)
-        episode = await self._live.describe(await self._live.with_id(episode_id), False)
+        async with self._open.room_for(1):
+            episode_id, token = await self._live.add(task, state, request.request_id, request_hash)
+        episode = await self._live.describe(await self._endings.with_id(episode_id), False)
         return pb.CreateEpisodeResponse(episode=episode, episode_token=token)
 
     async def get_episode(self, request: pb.GetEpisodeRequest) -> pb.GetEpisodeResponse:
-        episode = await self._live.with_id(request.episode_id)
+        episode = await self._endings.with_id(request.episode_id)
         return pb.GetEpisodeResponse(
             episode=await self._live.describe(episode, request.include_turns)
         )
 
     async def end_episode(self, request: pb.EndEpisodeRequest) -> pb.EndEpisodeResponse:
         reason = "operator_failure" if request.failed else "abandoned"
-        episode = await self._live.end(request.episode_id, reason)
+        episode = await self._endings.end(request.episode_id, reason)
         return pb.EndEpisodeResponse(
             episode=await self._live.describe(episode, request.include_turns)
         )
 
+    async def list_episodes(self, request: pb.ListEpisodesRequest) -> pb.ListEpisodesResponse:
+        return await list_episodes(self._store, request)
+
     async def list_tools(self, request: pb.ListToolsRequest) -> pb.ListToolsResponse:
-        episode = await self._live.with_token(request.episode_token)
+        episode = await self._endings.with_token(token_hash(request.episode_token))
         task = (await self._live.task_of(episode)).model
         family = FAMILIES[task.family]
         return pb.ListToolsResponse(

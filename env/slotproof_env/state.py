@@ -61,6 +61,8 @@ class State:
     tool_calls: int = 0
     tool_errors: int = 0
     checks_used: int = 0
+    call_bytes: int = 0
+    reply_bytes: int = 0
     end_reason: str | None = None
     # Not part of the episode's row: it is rebuilt from the journals of its turns.
     memory: Memory | None = None
@@ -68,6 +70,23 @@ class State:
     @property
     def over(self) -> bool:
         return self.end_reason is not None
+
+    @property
+    def outcome(self) -> episode_pb2.Outcome.ValueType:
+        return _OUTCOMES[self.end_reason]
+
+    @property
+    def reward(self) -> float | None:
+        rewarded = self.outcome in (episode_pb2.OUTCOME_FINISHED, episode_pb2.OUTCOME_TRUNCATED)
+        return self.score.reward if rewarded else None
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """In the order of their fields, which is that of the store's columns."""
+        return (
+            *(self.turns_used, self.tool_calls, self.tool_errors, self.checks_used),
+            *(self.call_bytes, self.reply_bytes),
+        )
 
     @property
     def remaining_turns(self) -> int:
@@ -85,7 +104,7 @@ class State:
             task_id=task.model.task_id,
             task_digest=task.digest,
             settings=self.settings,
-            outcome=_OUTCOMES[self.end_reason],
+            outcome=self.outcome,
             end_reason=self.end_reason,
             metrics={
                 "score_checks_used": self.checks_used,
@@ -105,8 +124,8 @@ class State:
                 run = calls_run(turns, self.tool_calls)
                 episode.metrics["guessed_ids"] = family.count_guessed_ids(prompt, run)
             episode.turns.extend(turns if include_turns else ())
-        if episode.outcome in (episode_pb2.OUTCOME_FINISHED, episode_pb2.OUTCOME_TRUNCATED):
-            episode.reward = self.score.reward
+        if (reward := self.reward) is not None:
+            episode.reward = reward
             episode.metrics.update(self.score.metrics)
             episode.violations.extend(self.score.verdict.violations)
         return episode

@@ -1,13 +1,12 @@
 """A failure of ours spends nothing, loses nothing and never shows as a reward of 0."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
 
 import pytest
 from grpc import StatusCode
 
-from slotproof import AsyncClient, Client, SlotproofError
+from slotproof import AsyncClient, Client, SlotproofError, ToolCall
+from slotproof.v1.episode_service_pb2 import CreateExamRequest, GradeExamRequest
 from tests.support.meetings import LOOK, check, sloped, submit
 
 
@@ -60,36 +59,76 @@ def test_a_killed_episode_service_goes_on_where_it_stopped(servers):
 
 
 def test_a_write_that_fails_stores_no_part_of_the_turn(servers):
-    with (
-        Client(**servers.start_both().connection) as client,
-        closing(sqlite3.connect(servers.store)) as db,
-    ):
+    with Client(**servers.start_both().connection) as client:
         agent = client.join(client.create_episode(sloped()).token)
-        db.execute(
-            "CREATE TRIGGER full BEFORE INSERT ON turns BEGIN SELECT RAISE(FAIL, 'full'); END"
-        )
-        with pytest.raises(SlotproofError, match="store failed") as raised:
+        with (
+            servers.store.refusing("INSERT ON turns"),
+            pytest.raises(SlotproofError, match="store failed") as raised,
+        ):
             agent.turn([check("10:00")])
         assert raised.value.code is StatusCode.UNAVAILABLE
-        db.execute("DROP TRIGGER full")
         (reply,) = agent.turn([check("10:00")])
         assert (reply["remaining_turns"], reply["score_checks_remaining"]) == (9, 2)
 
 
-@pytest.mark.parametrize(
-    ("statements", "message"),
-    [
-        (["PRAGMA application_id = 0x534C5046", "PRAGMA user_version = 99"], "upgrade Slotproof"),
-        (["CREATE TABLE recipes (name)"], "another program's database"),
-    ],
-)
-def test_a_newer_or_foreign_database_is_refused_untouched(
-    standalone_cli, tmp_path, statements, message
-):
-    path = tmp_path / "other.db"
-    with closing(sqlite3.connect(path)) as database:
-        database.executescript(";".join(statements))
-    before = path.read_bytes()
-    result = standalone_cli("serve", "env", "--listen", "127.0.0.1:0", "--store", path, status=2)
-    assert message in result.err
-    assert path.read_bytes() == before
+def test_a_failure_that_the_store_could_not_record_is_recorded_once_it_can(servers):
+    other = servers.start_both().start_env_replica()
+    with Client(**servers.connection) as client:
+        given_up, resumed = (client.create_episode(sloped()) for _ in range(2))
+        with servers.store.refusing("UPDATE ON episodes"):
+            for opened in (given_up, resumed):
+                with pytest.raises(SlotproofError, match="store failed"):
+                    client.join(opened.token).turn([submit("11:00")])
+        with Client(env=other.address) as elsewhere:
+            elsewhere.join(resumed.token).turn([LOOK])
+        ends = [client.end_episode(each.episode_id) for each in (given_up, resumed)]
+    assert [(e.end_reason, e.reward) for e in ends] == [("service_failure", None), ("abandoned", 0)]
+
+
+def test_an_outage_restarts_the_idle_clock_and_excuses_an_agent_that_never_returns(servers):
+    with Client(**servers.start_both().connection) as client:
+        returns, gone = (client.create_episode(sloped()) for _ in range(2))
+        exam = client._create_exam(CreateExamRequest(count=1))
+        client.join(exam.episode_tokens[0]).turn([])
+        servers.env.stop()
+        servers.store.move_back(3_600, "episodes", "active_at")
+        servers.store.move_back(3_600, "heartbeat", "beat_at", "up_since")
+        servers.start_env()
+        assert client.get_episode(gone.episode_id).outcome == "running"
+        assert client.join(returns.token).turn([LOOK])[0]["ok"]
+
+        servers.store.move_back(1_801, "episodes", "active_at")
+        servers.store.move_back(1_801, "heartbeat", "up_since")
+        ends = [client.get_episode(each.episode_id) for each in (returns, gone)]
+        (examined,) = client._grade_exam(GradeExamRequest(exam_id=exam.exam_id))
+    assert [(e.end_reason, e.reward) for e in ends] == [
+        ("idle_timeout", 0),
+        ("service_failure", None),
+    ]
+    assert examined.grade.episode.end_reason == "idle_timeout"
+
+
+def test_restarting_one_replica_gives_no_episode_more_time(servers):
+    with Client(**servers.start_both().connection) as client:
+        opened = client.create_episode(sloped())
+    servers.store.move_back(1_801, "heartbeat", "up_since")
+    with Client(**servers.connection | {"env": servers.start_env_replica().address}) as client:
+        servers.store.move_back(1_801, "episodes", "active_at")
+        assert client.get_episode(opened.episode_id).outcome != "running"
+
+
+@pytest.mark.parametrize("text", ["a\0b", "'; DROP TABLE turns; --", "\N{SNOWMAN}%s$1?"])
+def test_any_text_is_only_text_to_the_store(client, text):
+    opened = client.create_episode(sloped(), request_id=text)
+    agent = client.join(opened.token)
+    calls = [ToolCall(tool=text, arguments=text)]
+    assert agent.turn(calls, request_id=text) == agent.turn(calls, request_id=text)
+    (turn,) = client.get_episode(opened.episode_id, include_turns=True).turns
+    assert list(turn.calls) == calls
+    for find in (
+        client.get_episode,
+        lambda id: [*client._grade_exam(GradeExamRequest(exam_id=id))],
+    ):
+        with pytest.raises(SlotproofError) as raised:
+            find(text)
+        assert raised.value.code is StatusCode.NOT_FOUND

@@ -82,7 +82,7 @@ def test_a_request_id_crosses_the_hop_and_no_token_is_logged_or_stored(servers):
     for service, method in ((servers.env, "TakeTurn"), (servers.oracle, "BatchCheckProposals")):
         (line,) = (line for line in service.logs() if line.get("request_id") == 'trace\n"me"')
         assert (line["method"], line["code"]) == (method, "OK")
-    with closing(sqlite3.connect(servers.store)) as database:
+    with closing(sqlite3.connect(servers.store.path)) as database:
         stored = "".join(database.iterdump())
     kept = stored + servers.env.log_path.read_text() + servers.oracle.log_path.read_text()
     for secret in (opened.token, TOKEN):

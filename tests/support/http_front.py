@@ -1,8 +1,7 @@
 """The server of `slotproof serve --http`, and plain clients for it."""
 
 import json
-import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import httpx2
 from websockets.sync.client import connect
@@ -70,9 +69,8 @@ class HttpFront:
             client.end_episode(episode_id, failed=True)
 
     def running_episodes(self):
-        with closing(sqlite3.connect(self.servers.store)) as store:
-            rows = store.execute("SELECT episode_id FROM episodes WHERE end_reason IS NULL")
-            return {episode_id for (episode_id,) in rows}
+        rows = self.servers.store.run("SELECT episode_id FROM episodes WHERE end_reason IS NULL")
+        return {episode_id for (episode_id,) in rows}
 
 
 _HTTP = httpx2.Client(trust_env=False, timeout=60, headers={"Connection": "close"})

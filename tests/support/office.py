@@ -1,8 +1,6 @@
 """A small organisation in which the user holds every role, and a way to act in it."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 from slotproof import EpisodeSettings
 from slotproof._models.workspace import WorkspaceTask
@@ -149,8 +147,7 @@ class Desk:
         """The changes that the store holds."""
         query = """SELECT journal FROM turns JOIN episodes ON key = episode_key
                    WHERE episode_id = ? ORDER BY number"""
-        with closing(sqlite3.connect(self._store)) as database:
-            rows = database.execute(query, [self.opened.episode_id]).fetchall()
+        rows = self._store.run(query, self.opened.episode_id)
         changes = [change for (journal,) in rows for change in json.loads(journal)["changes"]]
         return [change for change in changes if actor in (None, change.get("actor", "agent"))]
 

@@ -2,8 +2,6 @@
 
 import json
 import os
-import sqlite3
-from contextlib import closing
 
 import psutil
 
@@ -124,8 +122,7 @@ class Models:
 
 
 def stored_episodes(servers):
-    with closing(sqlite3.connect(servers.store)) as store:
-        ids = [episode_id for (episode_id,) in store.execute("SELECT episode_id FROM episodes")]
+    ids = [episode_id for (episode_id,) in servers.store.run("SELECT episode_id FROM episodes")]
     with Client(**servers.connection) as client:
         return {each: client.get_episode(each, include_turns=True) for each in ids}
 

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 
+from tests.support.stores import SqliteFile
+
 TOKEN = "the-operators-test-token"
 
 
@@ -43,9 +45,9 @@ class Service:
 
 
 class Servers:
-    def __init__(self, folder, python=sys.executable):
+    def __init__(self, folder, python=sys.executable, store=None):
         self.folder, self._python = folder, python
-        self.store = folder / "episodes.db"
+        self.store = store or SqliteFile(folder / "episodes.db")
         self.token = TOKEN
         self.oracle = self.env = None
         self._started = []
@@ -72,7 +74,7 @@ class Servers:
         return self.env
 
     def start_env_replica(self, in_place_of=None, *arguments):
-        shared = ["--oracle", self.oracle.address, "--store", f"sqlite:///{self.store}"]
+        shared = ["--oracle", self.oracle.address, "--store", self.store.url]
         return self._start("env", in_place_of, *shared, *arguments)
 
     @property

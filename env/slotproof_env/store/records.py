@@ -6,14 +6,16 @@ from typing import NamedTuple
 from slotproof_env.state import State
 
 
-@dataclass
+@dataclass(slots=True)
 class StoredEpisode:
     key: int
     episode_id: str
     task_digest: str
     # Rises with each change. A change is stored only if this is still the one that was read.
     revision: int
-    active_at: float
+    # Since its last change, when it was read. Times are on the store's clock, which replicas share.
+    idle_seconds: float
+    ended_at: float | None
     # The agent's last turn failed through our fault, and it has not taken one since.
     interrupted: bool
     in_exam: bool
@@ -27,12 +29,17 @@ class StoredEpisode:
 
 
 class StoredTurn(NamedTuple):
-    request_id: str
     # An encoded Turn with only its calls, and an encoded TakeTurnResponse.
     calls: bytes
     response: bytes
+
+
+class NewTurn(NamedTuple):
+    request_id: str
+    calls: bytes
+    response: bytes
     # What the turn changed in its world, in a family whose tools write.
-    journal: bytes = b""
+    journal: bytes
 
 
 class ExamSeat(NamedTuple):
@@ -47,6 +54,5 @@ class NewEpisode(NamedTuple):
     token_hash: bytes
     task_digest: str
     task: bytes
-    created_at: float
     state: State
     seat: ExamSeat | None

@@ -1,47 +1,61 @@
-"""Episodes in a SQLite file. It is their only state, so any process on the file serves any turn."""
+"""Episodes in a SQLite file, which the processes of one machine can share."""
 
+import asyncio
 import sqlite3
-from typing import Any, Self
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, closing
+from typing import Any
 
-from slotproof.v1 import episode_pb2
-from slotproof.v1.oracle_service_pb2 import ScoreSubmissionResponse
-from slotproof_env.state import State
-from slotproof_env.store.group_commit import GroupCommit, store_failure
-from slotproof_env.store.records import NewEpisode, StoredEpisode, StoredTurn
-from slotproof_env.store.schema import prepare
+from slotproof_env.store.base import EPISODE_COLUMNS, Statement, Store, StoreError, episode_from
+from slotproof_env.store.group_commit import GroupCommit
+from slotproof_env.store.records import NewEpisode, NewTurn, StoredEpisode
+from slotproof_env.store.sqlite_schema import connect, prepare
 
-_SELECT_EPISODE = """
-    SELECT key, episode_id, task_digest, revision, active_at, interrupted, exam_id IS NOT NULL,
-           settings, score, turns_used, tool_calls, tool_errors, checks_used, end_reason,
-           calls, response
-    FROM episodes LEFT JOIN turns ON turns.episode_key = key AND turns.request_id = ?"""
-_SELECT_TURN = "SELECT request_id, calls, response FROM turns WHERE episode_key = ?"
-
+_SELECT_BY_TOKEN = f"""
+    SELECT {EPISODE_COLUMNS}, calls, response
+    FROM episodes LEFT JOIN turns ON turns.episode_key = key AND turns.request_id = ?
+    WHERE key = (SELECT episode_key FROM tokens WHERE token_hash = ?)"""
+_UPDATE = """
+    UPDATE episodes
+    SET revision = revision + 1, active_at = store_time(), interrupted = ?, turns_used = ?,
+        tool_calls = ?, tool_errors = ?, checks_used = ?, call_bytes = ?, reply_bytes = ?
+    WHERE key = ? AND episode_id = ? AND revision = ?"""
+# Apart from the above, since setting ended_at rewrites its index even to the same value.
+_END = "UPDATE episodes SET end_reason = ?, score = ?, ended_at = active_at WHERE key = ?"
 _INSERT_TURN = """
     INSERT INTO turns (episode_key, number, request_id, calls, response, journal)
     VALUES (?, ?, ?, ?, ?, ?)"""
+_INSERT_EPISODE = """
+    INSERT INTO episodes (episode_id, request_id, request_hash, task_digest, settings, idle_timeout,
+                          score, exam_id, exam_position, created_at, active_at)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, store_time(), store_time())"""
 
 
-class SqliteStore:
-    def __init__(self, location: str) -> None:
-        path = prepare(location)
-        self._writer = GroupCommit(path)
-        # In WAL mode a reader never waits for a writer, so reads stay on the event loop.
-        self._reader = sqlite3.connect(path, isolation_level=None)
+@asynccontextmanager
+async def open_sqlite(path: str) -> AsyncIterator[Store]:
+    prepare(path)
+    with ExitStack() as stack:
+        writing, reading, scanning = (stack.enter_context(closing(connect(path))) for _ in range(3))
+        writer, thread = GroupCommit(writing), stack.enter_context(ThreadPoolExecutor(1))
+        try:
+            yield _SqliteStore(writer, reading, scanning, thread)
+        finally:
+            await writer.finish()
 
-    async def __aenter__(self) -> Self:
-        return self
 
-    async def __aexit__(self, *_: object) -> None:
-        self._reader.close()
-        await self._writer.close()
+class _SqliteStore(Store):
+    def __init__(
+        self,
+        writer: GroupCommit,
+        reader: sqlite3.Connection,
+        scanner: sqlite3.Connection,
+        scanning_thread: ThreadPoolExecutor,
+    ) -> None:
+        self._writer, self._reader = writer, reader
+        self._scanner, self._scanning_thread = scanner, scanning_thread
 
     async def add_episode(self, new: NewEpisode) -> str | None:
-        """The id of the episode that the token now opens, which a retry shares with its first try.
-
-        None if the request id was used for another request.
-        """
-
         def add(database: sqlite3.Connection) -> str | None:
             row = database.execute(
                 "SELECT key, episode_id, request_hash FROM episodes WHERE request_id = ?",
@@ -55,96 +69,63 @@ class SqliteStore:
 
         return await self._writer.write(add)
 
-    async def save(self, episode: StoredEpisode, turn: StoredTurn | None = None) -> bool:
-        """Store a change and its turn together. False if another change got there first."""
-        state = episode.state
-        values = (
-            *(episode.active_at, episode.interrupted, state.score.SerializeToString()),
-            *(state.turns_used, state.tool_calls, state.tool_errors, state.checks_used),
-            *(state.end_reason, episode.key, episode.revision),
-        )
+    async def save(self, episode: StoredEpisode, turn: NewTurn | None = None) -> bool:
+        state, key = episode.state, episode.key
+        values = (episode.interrupted, *state.counts, key, episode.episode_id, episode.revision)
 
         def save(database: sqlite3.Connection) -> bool:
-            changed = database.execute(
-                """UPDATE episodes
-                   SET revision = revision + 1, active_at = ?, interrupted = ?, score = ?,
-                       turns_used = ?, tool_calls = ?, tool_errors = ?, checks_used = ?,
-                       end_reason = ?
-                   WHERE key = ? AND revision = ?""",
-                values,
-            ).rowcount
-            if changed and turn:
-                row = (episode.key, state.turns_used, *turn)
-                database.execute(_INSERT_TURN, row)
-            return bool(changed)
+            if not database.execute(_UPDATE, values).rowcount:
+                return False
+            if state.over:
+                database.execute(_END, (state.end_reason, state.score.SerializeToString(), key))
+            if turn:
+                database.execute(_INSERT_TURN, (key, state.turns_used, *turn))
+            return True
 
         return await self._writer.write(save)
-
-    async def episode_with_id(self, episode_id: str) -> StoredEpisode | None:
-        return self._episode("WHERE episode_id = ?", episode_id, None)
 
     async def episode_with_token(
         self, token_hash: bytes, request_id: str | None
     ) -> StoredEpisode | None:
-        condition = "WHERE key = (SELECT episode_key FROM tokens WHERE token_hash = ?)"
-        return self._episode(condition, token_hash, request_id)
+        rows = _rows(self._reader, _SELECT_BY_TOKEN, (request_id, token_hash))
+        return episode_from(rows[0]) if rows else None
 
-    async def exam(self, exam_id: str) -> list[str]:
-        """The ids of an exam's episodes, in order."""
-        query = "SELECT episode_id FROM episodes WHERE exam_id = ? ORDER BY exam_position"
-        return [episode_id for (episode_id,) in self._read(query, exam_id)]
+    async def _read(self, query: str, *values: object) -> list[Any]:
+        # In WAL mode a reader never waits for a writer, so this can stay on the event loop.
+        return _rows(self._reader, _numbered(query), values)
 
-    async def task(self, digest: str) -> bytes:
-        ((encoded,),) = self._read("SELECT task FROM tasks WHERE digest = ?", digest)
-        return bytes(encoded)
-
-    async def turns(self, episode: StoredEpisode) -> list[StoredTurn]:
-        query = f"{_SELECT_TURN} AND number <= ? ORDER BY number"
-        return [
-            StoredTurn(*row) for row in self._read(query, episode.key, episode.state.turns_used)
-        ]
-
-    async def journals(self, episode: StoredEpisode) -> list[bytes]:
-        query = "SELECT journal FROM turns WHERE episode_key = ? AND number <= ? ORDER BY number"
-        return [each for (each,) in self._read(query, episode.key, episode.state.turns_used)]
-
-    def _episode(
-        self, condition: str, value: object, request_id: str | None
-    ) -> StoredEpisode | None:
-        rows = self._read(f"{_SELECT_EPISODE} {condition}", request_id, value)
-        if not rows:
-            return None
-        key, episode_id, digest, revision, active_at, interrupted, in_exam, *rest = rows[0]
-        settings, score, *counts, calls, response = rest
-        state = State(
-            episode_pb2.EpisodeSettings.FromString(settings),
-            ScoreSubmissionResponse.FromString(score),
-            *counts,
+    async def _scan(self, query: str, *values: object) -> list[Any]:
+        return await asyncio.get_running_loop().run_in_executor(
+            self._scanning_thread, _rows, self._scanner, _numbered(query), values
         )
-        episode = StoredEpisode(
-            key, episode_id, digest, revision, active_at, bool(interrupted), bool(in_exam), state
-        )
-        if request_id is not None and response is not None:
-            episode.earlier_turn = StoredTurn(request_id, calls, response)
-        return episode
 
-    def _read(self, query: str, *values: object) -> list[Any]:
-        try:
-            return self._reader.execute(query, values).fetchall()
-        except sqlite3.Error as error:
-            raise store_failure(error) from error
+    async def _write(self, *statements: Statement) -> None:
+        def write(database: sqlite3.Connection) -> None:
+            for query, rows in statements:
+                database.executemany(_numbered(query), rows)
+
+        await self._writer.write(write)
+
+
+def _numbered(query: str) -> str:
+    return query.replace("$", "?")
+
+
+def _rows(database: sqlite3.Connection, query: str, values: tuple[object, ...]) -> list[Any]:
+    try:
+        return database.execute(query, values).fetchall()
+    except sqlite3.Error as error:
+        raise StoreError.because(error) from error
 
 
 def _insert(database: sqlite3.Connection, new: NewEpisode) -> int | None:
+    settings = new.state.settings
     database.execute("INSERT OR IGNORE INTO tasks VALUES (?, ?)", (new.task_digest, new.task))
     return database.execute(
-        """INSERT INTO episodes (episode_id, request_id, request_hash, task_digest, settings,
-                                 created_at, active_at, score, exam_id, exam_position)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        _INSERT_EPISODE,
         (
             *(new.episode_id, new.request_id, new.request_hash, new.task_digest),
-            *(new.state.settings.SerializeToString(), new.created_at, new.created_at),
-            new.state.score.SerializeToString(),
-            *(new.seat or (None, None)),
+            *(settings.SerializeToString(), settings.idle_timeout_seconds),
+            *(new.state.score.SerializeToString(), *(new.seat or (None, None))),
         ),
     ).lastrowid

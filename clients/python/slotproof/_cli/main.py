@@ -21,6 +21,7 @@ _COMMANDS = {
     "generate": "write tasks with their proved answers",
     "grade": "grade a file of answers or transcripts",
     "exam": "open live episodes on secret tasks, and collect their results",
+    "episodes": "list or export the finished episodes in a store",
     "audit": "measure how well a set of tasks tells skill from cheap tricks",
     "show": "look at tasks in the terminal",
     "find": "prove the best time to meet, from people's calendar files",

@@ -211,6 +211,131 @@ class EndEpisodeResponse(_message.Message):
 Global___EndEpisodeResponse: _TypeAlias = EndEpisodeResponse  # noqa: Y015
 
 @_typing.final
+class ListEpisodesRequest(_message.Message):
+    """A page of episodes to list."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    ENDED_SINCE_FIELD_NUMBER: _builtins.int
+    INCLUDE_TURNS_FIELD_NUMBER: _builtins.int
+    INCLUDE_TASKS_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """Labels the call in the logs. The server makes one if it is empty."""
+    page_size: _builtins.int
+    """At most this many, up to 1,000. 0 means 100. A page with large transcripts or tasks has fewer."""
+    page_token: _builtins.str
+    """The next_page_token of the page before, or empty for the first page."""
+    ended_since: _builtins.float
+    """Only episodes that ended at this time or later, in Unix seconds."""
+    include_turns: _builtins.bool
+    """Also return the transcripts."""
+    include_tasks: _builtins.bool
+    """Also return the tasks."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+        ended_since: _builtins.float = ...,
+        include_turns: _builtins.bool = ...,
+        include_tasks: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended_since", b"ended_since", "include_tasks", b"include_tasks", "include_turns", b"include_turns", "page_size", b"page_size", "page_token", b"page_token", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListEpisodesRequest: _TypeAlias = ListEpisodesRequest  # noqa: Y015
+
+@_typing.final
+class ListEpisodesResponse(_message.Message):
+    """A page of episodes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class TasksEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _task_pb2.Task: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _task_pb2.Task | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    EPISODES_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def episodes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedEpisode]:
+        """The episodes."""
+
+    @_builtins.property
+    def tasks(self) -> _containers.MessageMap[_builtins.str, _task_pb2.Task]:
+        """If they were asked for, the page's tasks by their digests."""
+
+    def __init__(
+        self,
+        *,
+        episodes: _abc.Iterable[Global___ListedEpisode] | None = ...,
+        tasks: _abc.Mapping[_builtins.str, _task_pb2.Task] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episodes", b"episodes", "next_page_token", b"next_page_token", "tasks", b"tasks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListEpisodesResponse: _TypeAlias = ListEpisodesResponse  # noqa: Y015
+
+@_typing.final
+class ListedEpisode(_message.Message):
+    """An episode that is over."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EPISODE_FIELD_NUMBER: _builtins.int
+    ENDED_AT_FIELD_NUMBER: _builtins.int
+    ended_at: _builtins.float
+    """When it ended, in Unix seconds on the store's clock."""
+    @_builtins.property
+    def episode(self) -> _episode_pb2.Episode:
+        """The episode."""
+
+    def __init__(
+        self,
+        *,
+        episode: _episode_pb2.Episode | None = ...,
+        ended_at: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["episode", b"episode"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended_at", b"ended_at", "episode", b"episode"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListedEpisode: _TypeAlias = ListedEpisode  # noqa: Y015
+
+@_typing.final
 class ListToolsRequest(_message.Message):
     """An agent's request for its briefing."""
 

@@ -55,6 +55,11 @@ class EpisodeServiceStub:
                 request_serializer=slotproof_dot_v1_dot_episode__service__pb2.EndEpisodeRequest.SerializeToString,
                 response_deserializer=slotproof_dot_v1_dot_episode__service__pb2.EndEpisodeResponse.FromString,
                 _registered_method=True)
+        self.ListEpisodes = channel.unary_unary(
+                '/slotproof.v1.EpisodeService/ListEpisodes',
+                request_serializer=slotproof_dot_v1_dot_episode__service__pb2.ListEpisodesRequest.SerializeToString,
+                response_deserializer=slotproof_dot_v1_dot_episode__service__pb2.ListEpisodesResponse.FromString,
+                _registered_method=True)
         self.ListTools = channel.unary_unary(
                 '/slotproof.v1.EpisodeService/ListTools',
                 request_serializer=slotproof_dot_v1_dot_episode__service__pb2.ListToolsRequest.SerializeToString,
@@ -114,6 +119,13 @@ class EpisodeServiceServicer:
     def EndEpisode(self, request, context):
         """Ends an episode whose agent has stopped, and returns it. An episode that is already over is
         returned unchanged. An unknown id fails with NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEpisodes(self, request, context):
+        """Lists the episodes that are over, in the order in which they ended.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -186,6 +198,11 @@ def add_EpisodeServiceServicer_to_server(servicer, server):
                     servicer.EndEpisode,
                     request_deserializer=slotproof_dot_v1_dot_episode__service__pb2.EndEpisodeRequest.FromString,
                     response_serializer=slotproof_dot_v1_dot_episode__service__pb2.EndEpisodeResponse.SerializeToString,
+            ),
+            'ListEpisodes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEpisodes,
+                    request_deserializer=slotproof_dot_v1_dot_episode__service__pb2.ListEpisodesRequest.FromString,
+                    response_serializer=slotproof_dot_v1_dot_episode__service__pb2.ListEpisodesResponse.SerializeToString,
             ),
             'ListTools': grpc.unary_unary_rpc_method_handler(
                     servicer.ListTools,
@@ -305,6 +322,33 @@ class EpisodeService:
             '/slotproof.v1.EpisodeService/EndEpisode',
             slotproof_dot_v1_dot_episode__service__pb2.EndEpisodeRequest.SerializeToString,
             slotproof_dot_v1_dot_episode__service__pb2.EndEpisodeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEpisodes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/slotproof.v1.EpisodeService/ListEpisodes',
+            slotproof_dot_v1_dot_episode__service__pb2.ListEpisodesRequest.SerializeToString,
+            slotproof_dot_v1_dot_episode__service__pb2.ListEpisodesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -49,6 +49,8 @@ class EpisodeServiceStub:
     """Ends an episode whose agent has stopped, and returns it. An episode that is already over is
     returned unchanged. An unknown id fails with NOT_FOUND.
     """
+    ListEpisodes: _grpc.UnaryUnaryMultiCallable[_episode_service_pb2.ListEpisodesRequest, _episode_service_pb2.ListEpisodesResponse]
+    """Lists the episodes that are over, in the order in which they ended."""
     ListTools: _grpc.UnaryUnaryMultiCallable[_episode_service_pb2.ListToolsRequest, _episode_service_pb2.ListToolsResponse]
     """Returns the prompt and the tools. It costs nothing."""
     TakeTurn: _grpc.UnaryUnaryMultiCallable[_episode_service_pb2.TakeTurnRequest, _episode_service_pb2.TakeTurnResponse]
@@ -96,6 +98,8 @@ class EpisodeServiceAsyncStub(EpisodeServiceStub):
     """Ends an episode whose agent has stopped, and returns it. An episode that is already over is
     returned unchanged. An unknown id fails with NOT_FOUND.
     """
+    ListEpisodes: _aio.UnaryUnaryMultiCallable[_episode_service_pb2.ListEpisodesRequest, _episode_service_pb2.ListEpisodesResponse]  # type: ignore[assignment]
+    """Lists the episodes that are over, in the order in which they ended."""
     ListTools: _aio.UnaryUnaryMultiCallable[_episode_service_pb2.ListToolsRequest, _episode_service_pb2.ListToolsResponse]  # type: ignore[assignment]
     """Returns the prompt and the tools. It costs nothing."""
     TakeTurn: _aio.UnaryUnaryMultiCallable[_episode_service_pb2.TakeTurnRequest, _episode_service_pb2.TakeTurnResponse]  # type: ignore[assignment]
@@ -158,6 +162,14 @@ class EpisodeServiceServicer(metaclass=_abc_1.ABCMeta):
         """Ends an episode whose agent has stopped, and returns it. An episode that is already over is
         returned unchanged. An unknown id fails with NOT_FOUND.
         """
+
+    @_abc_1.abstractmethod
+    def ListEpisodes(
+        self,
+        request: _episode_service_pb2.ListEpisodesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_episode_service_pb2.ListEpisodesResponse, _abc.Awaitable[_episode_service_pb2.ListEpisodesResponse]]:
+        """Lists the episodes that are over, in the order in which they ended."""
 
     @_abc_1.abstractmethod
     def ListTools(

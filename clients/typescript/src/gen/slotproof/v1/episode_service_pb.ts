@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/episode_service.proto.
  */
 export const file_slotproof_v1_episode_service: GenFile = /*@__PURE__*/
-  fileDesc("CiJzbG90cHJvb2YvdjEvZXBpc29kZV9zZXJ2aWNlLnByb3RvEgxzbG90cHJvb2YudjEizgEKFENyZWF0ZUVwaXNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIgoEdGFzaxgCIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrSAASNAoJZ2VuZXJhdG9yGAMgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzSAASDQoFaW5kZXgYBCABKAMSLwoIc2V0dGluZ3MYBSABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzQggKBnNvdXJjZSJWChVDcmVhdGVFcGlzb2RlUmVzcG9uc2USJgoHZXBpc29kZRgBIAEoCzIVLnNsb3Rwcm9vZi52MS5FcGlzb2RlEhUKDWVwaXNvZGVfdG9rZW4YAiABKAkiUgoRR2V0RXBpc29kZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgplcGlzb2RlX2lkGAIgASgJEhUKDWluY2x1ZGVfdHVybnMYAyABKAgiPAoSR2V0RXBpc29kZVJlc3BvbnNlEiYKB2VwaXNvZGUYASABKAsyFS5zbG90cHJvb2YudjEuRXBpc29kZSJiChFFbmRFcGlzb2RlUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCmVwaXNvZGVfaWQYAiABKAkSFQoNaW5jbHVkZV90dXJucxgDIAEoCBIOCgZmYWlsZWQYBCABKAgiPAoSRW5kRXBpc29kZVJlc3BvbnNlEiYKB2VwaXNvZGUYASABKAsyFS5zbG90cHJvb2YudjEuRXBpc29kZSI9ChBMaXN0VG9vbHNSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSFQoNZXBpc29kZV90b2tlbhgCIAEoCSJtChFMaXN0VG9vbHNSZXNwb25zZRIOCgZwcm9tcHQYASABKAkSIQoFdG9vbHMYAiADKAsyEi5zbG90cHJvb2YudjEuVG9vbBIXCg9yZW1haW5pbmdfdHVybnMYAyABKAUSDAoEZG9uZRgEIAEoCCJjCg9UYWtlVHVyblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIVCg1lcGlzb2RlX3Rva2VuGAIgASgJEiUKBWNhbGxzGAMgAygLMhYuc2xvdHByb29mLnYxLlRvb2xDYWxsImMKEFRha2VUdXJuUmVzcG9uc2USKAoHcmVwbGllcxgBIAMoCzIXLnNsb3Rwcm9vZi52MS5Ub29sUmVwbHkSFwoPcmVtYWluaW5nX3R1cm5zGAIgASgFEgwKBGRvbmUYAyABKAgiQwoQVGFrZVR1cm5zUmVxdWVzdBIvCghyZXF1ZXN0cxgBIAMoCzIdLnNsb3Rwcm9vZi52MS5UYWtlVHVyblJlcXVlc3QiQgoRVGFrZVR1cm5zUmVzcG9uc2USLQoHcmVzdWx0cxgBIAMoCzIcLnNsb3Rwcm9vZi52MS5UYWtlVHVyblJlc3VsdCKKAQoOVGFrZVR1cm5SZXN1bHQSEAoIcG9zaXRpb24YASABKAMSMgoIcmVzcG9uc2UYAiABKAsyHi5zbG90cHJvb2YudjEuVGFrZVR1cm5SZXNwb25zZUgAEigKBWVycm9yGAMgASgLMhcuc2xvdHByb29mLnYxLkl0ZW1FcnJvckgAQggKBnJlc3VsdCKdAQoXR3JhZGVTdWJtaXNzaW9uc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIoCgV0YXNrcxgCIAMoCzIZLnNsb3Rwcm9vZi52MS5UYXNrVG9HcmFkZRItCgtzdWJtaXNzaW9ucxgDIAMoCzIYLnNsb3Rwcm9vZi52MS5TdWJtaXNzaW9uEhUKDWluY2x1ZGVfdHVybnMYBCABKAgiRgoYR3JhZGVTdWJtaXNzaW9uc1Jlc3BvbnNlEioKB3Jlc3VsdHMYASADKAsyGS5zbG90cHJvb2YudjEuR3JhZGVSZXN1bHQiWQoLR3JhZGVSZXN1bHQSIgoFZ3JhZGUYASABKAsyEy5zbG90cHJvb2YudjEuR3JhZGUSJgoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9yIsUBChFDcmVhdGVFeGFtUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEjIKCWdlbmVyYXRvchgCIAEoCzIfLnNsb3Rwcm9vZi52MS5HZW5lcmF0b3JTZXR0aW5ncxINCgVjb3VudBgDIAEoBRIvCghzZXR0aW5ncxgEIAEoCzIdLnNsb3Rwcm9vZi52MS5FcGlzb2RlU2V0dGluZ3MSKAoFdGFza3MYBSADKAsyGS5zbG90cHJvb2YudjEuVGFza1RvR3JhZGUiUwoSQ3JlYXRlRXhhbVJlc3BvbnNlEg8KB2V4YW1faWQYASABKAkSFgoOZXBpc29kZV90b2tlbnMYAiADKAkSFAoMaHR0cF9hZGRyZXNzGAMgASgJIl0KEEdyYWRlRXhhbVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdleGFtX2lkGAIgASgJEg0KBWNsb3NlGAMgASgIEhUKDWluY2x1ZGVfdHVybnMYBCABKAgiNwoRR3JhZGVFeGFtUmVzcG9uc2USIgoFZ3JhZGUYASABKAsyEy5zbG90cHJvb2YudjEuR3JhZGUy/wUKDkVwaXNvZGVTZXJ2aWNlElgKDUNyZWF0ZUVwaXNvZGUSIi5zbG90cHJvb2YudjEuQ3JlYXRlRXBpc29kZVJlcXVlc3QaIy5zbG90cHJvb2YudjEuQ3JlYXRlRXBpc29kZVJlc3BvbnNlEk8KCkdldEVwaXNvZGUSHy5zbG90cHJvb2YudjEuR2V0RXBpc29kZVJlcXVlc3QaIC5zbG90cHJvb2YudjEuR2V0RXBpc29kZVJlc3BvbnNlEk8KCkVuZEVwaXNvZGUSHy5zbG90cHJvb2YudjEuRW5kRXBpc29kZVJlcXVlc3QaIC5zbG90cHJvb2YudjEuRW5kRXBpc29kZVJlc3BvbnNlEkwKCUxpc3RUb29scxIeLnNsb3Rwcm9vZi52MS5MaXN0VG9vbHNSZXF1ZXN0Gh8uc2xvdHByb29mLnYxLkxpc3RUb29sc1Jlc3BvbnNlEkkKCFRha2VUdXJuEh0uc2xvdHByb29mLnYxLlRha2VUdXJuUmVxdWVzdBoeLnNsb3Rwcm9vZi52MS5UYWtlVHVyblJlc3BvbnNlElAKCVRha2VUdXJucxIeLnNsb3Rwcm9vZi52MS5UYWtlVHVybnNSZXF1ZXN0Gh8uc2xvdHByb29mLnYxLlRha2VUdXJuc1Jlc3BvbnNlKAEwARJlChBHcmFkZVN1Ym1pc3Npb25zEiUuc2xvdHByb29mLnYxLkdyYWRlU3VibWlzc2lvbnNSZXF1ZXN0GiYuc2xvdHByb29mLnYxLkdyYWRlU3VibWlzc2lvbnNSZXNwb25zZSgBMAESTwoKQ3JlYXRlRXhhbRIfLnNsb3Rwcm9vZi52MS5DcmVhdGVFeGFtUmVxdWVzdBogLnNsb3Rwcm9vZi52MS5DcmVhdGVFeGFtUmVzcG9uc2USTgoJR3JhZGVFeGFtEh4uc2xvdHByb29mLnYxLkdyYWRlRXhhbVJlcXVlc3QaHy5zbG90cHJvb2YudjEuR3JhZGVFeGFtUmVzcG9uc2UwAWIGcHJvdG8z", [file_slotproof_v1_episode, file_slotproof_v1_error, file_slotproof_v1_grade, file_slotproof_v1_task]);
+  fileDesc("CiJzbG90cHJvb2YvdjEvZXBpc29kZV9zZXJ2aWNlLnByb3RvEgxzbG90cHJvb2YudjEizgEKFENyZWF0ZUVwaXNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIgoEdGFzaxgCIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrSAASNAoJZ2VuZXJhdG9yGAMgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzSAASDQoFaW5kZXgYBCABKAMSLwoIc2V0dGluZ3MYBSABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzQggKBnNvdXJjZSJWChVDcmVhdGVFcGlzb2RlUmVzcG9uc2USJgoHZXBpc29kZRgBIAEoCzIVLnNsb3Rwcm9vZi52MS5FcGlzb2RlEhUKDWVwaXNvZGVfdG9rZW4YAiABKAkiUgoRR2V0RXBpc29kZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgplcGlzb2RlX2lkGAIgASgJEhUKDWluY2x1ZGVfdHVybnMYAyABKAgiPAoSR2V0RXBpc29kZVJlc3BvbnNlEiYKB2VwaXNvZGUYASABKAsyFS5zbG90cHJvb2YudjEuRXBpc29kZSJiChFFbmRFcGlzb2RlUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCmVwaXNvZGVfaWQYAiABKAkSFQoNaW5jbHVkZV90dXJucxgDIAEoCBIOCgZmYWlsZWQYBCABKAgiPAoSRW5kRXBpc29kZVJlc3BvbnNlEiYKB2VwaXNvZGUYASABKAsyFS5zbG90cHJvb2YudjEuRXBpc29kZSKTAQoTTGlzdEVwaXNvZGVzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoBRISCgpwYWdlX3Rva2VuGAMgASgJEhMKC2VuZGVkX3NpbmNlGAQgASgBEhUKDWluY2x1ZGVfdHVybnMYBSABKAgSFQoNaW5jbHVkZV90YXNrcxgGIAEoCCLeAQoUTGlzdEVwaXNvZGVzUmVzcG9uc2USLQoIZXBpc29kZXMYASADKAsyGy5zbG90cHJvb2YudjEuTGlzdGVkRXBpc29kZRI8CgV0YXNrcxgCIAMoCzItLnNsb3Rwcm9vZi52MS5MaXN0RXBpc29kZXNSZXNwb25zZS5UYXNrc0VudHJ5EhcKD25leHRfcGFnZV90b2tlbhgDIAEoCRpACgpUYXNrc0VudHJ5EgsKA2tleRgBIAEoCRIhCgV2YWx1ZRgCIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrOgI4ASJJCg1MaXN0ZWRFcGlzb2RlEiYKB2VwaXNvZGUYASABKAsyFS5zbG90cHJvb2YudjEuRXBpc29kZRIQCghlbmRlZF9hdBgCIAEoASI9ChBMaXN0VG9vbHNSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSFQoNZXBpc29kZV90b2tlbhgCIAEoCSJtChFMaXN0VG9vbHNSZXNwb25zZRIOCgZwcm9tcHQYASABKAkSIQoFdG9vbHMYAiADKAsyEi5zbG90cHJvb2YudjEuVG9vbBIXCg9yZW1haW5pbmdfdHVybnMYAyABKAUSDAoEZG9uZRgEIAEoCCJjCg9UYWtlVHVyblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIVCg1lcGlzb2RlX3Rva2VuGAIgASgJEiUKBWNhbGxzGAMgAygLMhYuc2xvdHByb29mLnYxLlRvb2xDYWxsImMKEFRha2VUdXJuUmVzcG9uc2USKAoHcmVwbGllcxgBIAMoCzIXLnNsb3Rwcm9vZi52MS5Ub29sUmVwbHkSFwoPcmVtYWluaW5nX3R1cm5zGAIgASgFEgwKBGRvbmUYAyABKAgiQwoQVGFrZVR1cm5zUmVxdWVzdBIvCghyZXF1ZXN0cxgBIAMoCzIdLnNsb3Rwcm9vZi52MS5UYWtlVHVyblJlcXVlc3QiQgoRVGFrZVR1cm5zUmVzcG9uc2USLQoHcmVzdWx0cxgBIAMoCzIcLnNsb3Rwcm9vZi52MS5UYWtlVHVyblJlc3VsdCKKAQoOVGFrZVR1cm5SZXN1bHQSEAoIcG9zaXRpb24YASABKAMSMgoIcmVzcG9uc2UYAiABKAsyHi5zbG90cHJvb2YudjEuVGFrZVR1cm5SZXNwb25zZUgAEigKBWVycm9yGAMgASgLMhcuc2xvdHByb29mLnYxLkl0ZW1FcnJvckgAQggKBnJlc3VsdCKdAQoXR3JhZGVTdWJtaXNzaW9uc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIoCgV0YXNrcxgCIAMoCzIZLnNsb3Rwcm9vZi52MS5UYXNrVG9HcmFkZRItCgtzdWJtaXNzaW9ucxgDIAMoCzIYLnNsb3Rwcm9vZi52MS5TdWJtaXNzaW9uEhUKDWluY2x1ZGVfdHVybnMYBCABKAgiRgoYR3JhZGVTdWJtaXNzaW9uc1Jlc3BvbnNlEioKB3Jlc3VsdHMYASADKAsyGS5zbG90cHJvb2YudjEuR3JhZGVSZXN1bHQiWQoLR3JhZGVSZXN1bHQSIgoFZ3JhZGUYASABKAsyEy5zbG90cHJvb2YudjEuR3JhZGUSJgoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9yIsUBChFDcmVhdGVFeGFtUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEjIKCWdlbmVyYXRvchgCIAEoCzIfLnNsb3Rwcm9vZi52MS5HZW5lcmF0b3JTZXR0aW5ncxINCgVjb3VudBgDIAEoBRIvCghzZXR0aW5ncxgEIAEoCzIdLnNsb3Rwcm9vZi52MS5FcGlzb2RlU2V0dGluZ3MSKAoFdGFza3MYBSADKAsyGS5zbG90cHJvb2YudjEuVGFza1RvR3JhZGUiUwoSQ3JlYXRlRXhhbVJlc3BvbnNlEg8KB2V4YW1faWQYASABKAkSFgoOZXBpc29kZV90b2tlbnMYAiADKAkSFAoMaHR0cF9hZGRyZXNzGAMgASgJIl0KEEdyYWRlRXhhbVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdleGFtX2lkGAIgASgJEg0KBWNsb3NlGAMgASgIEhUKDWluY2x1ZGVfdHVybnMYBCABKAgiNwoRR3JhZGVFeGFtUmVzcG9uc2USIgoFZ3JhZGUYASABKAsyEy5zbG90cHJvb2YudjEuR3JhZGUy1gYKDkVwaXNvZGVTZXJ2aWNlElgKDUNyZWF0ZUVwaXNvZGUSIi5zbG90cHJvb2YudjEuQ3JlYXRlRXBpc29kZVJlcXVlc3QaIy5zbG90cHJvb2YudjEuQ3JlYXRlRXBpc29kZVJlc3BvbnNlEk8KCkdldEVwaXNvZGUSHy5zbG90cHJvb2YudjEuR2V0RXBpc29kZVJlcXVlc3QaIC5zbG90cHJvb2YudjEuR2V0RXBpc29kZVJlc3BvbnNlEk8KCkVuZEVwaXNvZGUSHy5zbG90cHJvb2YudjEuRW5kRXBpc29kZVJlcXVlc3QaIC5zbG90cHJvb2YudjEuRW5kRXBpc29kZVJlc3BvbnNlElUKDExpc3RFcGlzb2RlcxIhLnNsb3Rwcm9vZi52MS5MaXN0RXBpc29kZXNSZXF1ZXN0GiIuc2xvdHByb29mLnYxLkxpc3RFcGlzb2Rlc1Jlc3BvbnNlEkwKCUxpc3RUb29scxIeLnNsb3Rwcm9vZi52MS5MaXN0VG9vbHNSZXF1ZXN0Gh8uc2xvdHByb29mLnYxLkxpc3RUb29sc1Jlc3BvbnNlEkkKCFRha2VUdXJuEh0uc2xvdHByb29mLnYxLlRha2VUdXJuUmVxdWVzdBoeLnNsb3Rwcm9vZi52MS5UYWtlVHVyblJlc3BvbnNlElAKCVRha2VUdXJucxIeLnNsb3Rwcm9vZi52MS5UYWtlVHVybnNSZXF1ZXN0Gh8uc2xvdHByb29mLnYxLlRha2VUdXJuc1Jlc3BvbnNlKAEwARJlChBHcmFkZVN1Ym1pc3Npb25zEiUuc2xvdHByb29mLnYxLkdyYWRlU3VibWlzc2lvbnNSZXF1ZXN0GiYuc2xvdHByb29mLnYxLkdyYWRlU3VibWlzc2lvbnNSZXNwb25zZSgBMAESTwoKQ3JlYXRlRXhhbRIfLnNsb3Rwcm9vZi52MS5DcmVhdGVFeGFtUmVxdWVzdBogLnNsb3Rwcm9vZi52MS5DcmVhdGVFeGFtUmVzcG9uc2USTgoJR3JhZGVFeGFtEh4uc2xvdHByb29mLnYxLkdyYWRlRXhhbVJlcXVlc3QaHy5zbG90cHJvb2YudjEuR3JhZGVFeGFtUmVzcG9uc2UwAWIGcHJvdG8z", [file_slotproof_v1_episode, file_slotproof_v1_error, file_slotproof_v1_grade, file_slotproof_v1_task]);
 
 /**
  * An episode to open.
@@ -227,6 +227,125 @@ export const EndEpisodeResponseSchema: GenMessage<EndEpisodeResponse> = /*@__PUR
   messageDesc(file_slotproof_v1_episode_service, 5);
 
 /**
+ * A page of episodes to list.
+ *
+ * @generated from message slotproof.v1.ListEpisodesRequest
+ */
+export type ListEpisodesRequest = Message<"slotproof.v1.ListEpisodesRequest"> & {
+  /**
+   * Labels the call in the logs. The server makes one if it is empty.
+   *
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * At most this many, up to 1,000. 0 means 100. A page with large transcripts or tasks has fewer.
+   *
+   * @generated from field: int32 page_size = 2;
+   */
+  pageSize: number;
+
+  /**
+   * The next_page_token of the page before, or empty for the first page.
+   *
+   * @generated from field: string page_token = 3;
+   */
+  pageToken: string;
+
+  /**
+   * Only episodes that ended at this time or later, in Unix seconds.
+   *
+   * @generated from field: double ended_since = 4;
+   */
+  endedSince: number;
+
+  /**
+   * Also return the transcripts.
+   *
+   * @generated from field: bool include_turns = 5;
+   */
+  includeTurns: boolean;
+
+  /**
+   * Also return the tasks.
+   *
+   * @generated from field: bool include_tasks = 6;
+   */
+  includeTasks: boolean;
+};
+
+/**
+ * Describes the message slotproof.v1.ListEpisodesRequest.
+ * Use `create(ListEpisodesRequestSchema)` to create a new message.
+ */
+export const ListEpisodesRequestSchema: GenMessage<ListEpisodesRequest> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_episode_service, 6);
+
+/**
+ * A page of episodes.
+ *
+ * @generated from message slotproof.v1.ListEpisodesResponse
+ */
+export type ListEpisodesResponse = Message<"slotproof.v1.ListEpisodesResponse"> & {
+  /**
+   * The episodes.
+   *
+   * @generated from field: repeated slotproof.v1.ListedEpisode episodes = 1;
+   */
+  episodes: ListedEpisode[];
+
+  /**
+   * If they were asked for, the page's tasks by their digests.
+   *
+   * @generated from field: map<string, slotproof.v1.Task> tasks = 2;
+   */
+  tasks: { [key: string]: Task };
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 3;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message slotproof.v1.ListEpisodesResponse.
+ * Use `create(ListEpisodesResponseSchema)` to create a new message.
+ */
+export const ListEpisodesResponseSchema: GenMessage<ListEpisodesResponse> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_episode_service, 7);
+
+/**
+ * An episode that is over.
+ *
+ * @generated from message slotproof.v1.ListedEpisode
+ */
+export type ListedEpisode = Message<"slotproof.v1.ListedEpisode"> & {
+  /**
+   * The episode.
+   *
+   * @generated from field: slotproof.v1.Episode episode = 1;
+   */
+  episode?: Episode | undefined;
+
+  /**
+   * When it ended, in Unix seconds on the store's clock.
+   *
+   * @generated from field: double ended_at = 2;
+   */
+  endedAt: number;
+};
+
+/**
+ * Describes the message slotproof.v1.ListedEpisode.
+ * Use `create(ListedEpisodeSchema)` to create a new message.
+ */
+export const ListedEpisodeSchema: GenMessage<ListedEpisode> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_episode_service, 8);
+
+/**
  * An agent's request for its briefing.
  *
  * @generated from message slotproof.v1.ListToolsRequest
@@ -252,7 +371,7 @@ export type ListToolsRequest = Message<"slotproof.v1.ListToolsRequest"> & {
  * Use `create(ListToolsRequestSchema)` to create a new message.
  */
 export const ListToolsRequestSchema: GenMessage<ListToolsRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 6);
+  messageDesc(file_slotproof_v1_episode_service, 9);
 
 /**
  * All that an agent is told before its first turn.
@@ -294,7 +413,7 @@ export type ListToolsResponse = Message<"slotproof.v1.ListToolsResponse"> & {
  * Use `create(ListToolsResponseSchema)` to create a new message.
  */
 export const ListToolsResponseSchema: GenMessage<ListToolsResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 7);
+  messageDesc(file_slotproof_v1_episode_service, 10);
 
 /**
  * One model response.
@@ -330,7 +449,7 @@ export type TakeTurnRequest = Message<"slotproof.v1.TakeTurnRequest"> & {
  * Use `create(TakeTurnRequestSchema)` to create a new message.
  */
 export const TakeTurnRequestSchema: GenMessage<TakeTurnRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 8);
+  messageDesc(file_slotproof_v1_episode_service, 11);
 
 /**
  * What the agent gets back from a turn.
@@ -365,7 +484,7 @@ export type TakeTurnResponse = Message<"slotproof.v1.TakeTurnResponse"> & {
  * Use `create(TakeTurnResponseSchema)` to create a new message.
  */
 export const TakeTurnResponseSchema: GenMessage<TakeTurnResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 9);
+  messageDesc(file_slotproof_v1_episode_service, 12);
 
 /**
  * The next turns of a stream.
@@ -386,7 +505,7 @@ export type TakeTurnsRequest = Message<"slotproof.v1.TakeTurnsRequest"> & {
  * Use `create(TakeTurnsRequestSchema)` to create a new message.
  */
 export const TakeTurnsRequestSchema: GenMessage<TakeTurnsRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 10);
+  messageDesc(file_slotproof_v1_episode_service, 13);
 
 /**
  * Results of turns sent earlier on the stream.
@@ -407,7 +526,7 @@ export type TakeTurnsResponse = Message<"slotproof.v1.TakeTurnsResponse"> & {
  * Use `create(TakeTurnsResponseSchema)` to create a new message.
  */
 export const TakeTurnsResponseSchema: GenMessage<TakeTurnsResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 11);
+  messageDesc(file_slotproof_v1_episode_service, 14);
 
 /**
  * The result of one turn of a stream.
@@ -451,7 +570,7 @@ export type TakeTurnResult = Message<"slotproof.v1.TakeTurnResult"> & {
  * Use `create(TakeTurnResultSchema)` to create a new message.
  */
 export const TakeTurnResultSchema: GenMessage<TakeTurnResult> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 12);
+  messageDesc(file_slotproof_v1_episode_service, 15);
 
 /**
  * The next tasks and submissions of a stream.
@@ -493,7 +612,7 @@ export type GradeSubmissionsRequest = Message<"slotproof.v1.GradeSubmissionsRequ
  * Use `create(GradeSubmissionsRequestSchema)` to create a new message.
  */
 export const GradeSubmissionsRequestSchema: GenMessage<GradeSubmissionsRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 13);
+  messageDesc(file_slotproof_v1_episode_service, 16);
 
 /**
  * The grades for one request.
@@ -514,7 +633,7 @@ export type GradeSubmissionsResponse = Message<"slotproof.v1.GradeSubmissionsRes
  * Use `create(GradeSubmissionsResponseSchema)` to create a new message.
  */
 export const GradeSubmissionsResponseSchema: GenMessage<GradeSubmissionsResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 14);
+  messageDesc(file_slotproof_v1_episode_service, 17);
 
 /**
  * The result for one submission.
@@ -542,7 +661,7 @@ export type GradeResult = Message<"slotproof.v1.GradeResult"> & {
  * Use `create(GradeResultSchema)` to create a new message.
  */
 export const GradeResultSchema: GenMessage<GradeResult> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 15);
+  messageDesc(file_slotproof_v1_episode_service, 18);
 
 /**
  * An exam to open.
@@ -591,7 +710,7 @@ export type CreateExamRequest = Message<"slotproof.v1.CreateExamRequest"> & {
  * Use `create(CreateExamRequestSchema)` to create a new message.
  */
 export const CreateExamRequestSchema: GenMessage<CreateExamRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 16);
+  messageDesc(file_slotproof_v1_episode_service, 19);
 
 /**
  * An opened exam.
@@ -628,7 +747,7 @@ export type CreateExamResponse = Message<"slotproof.v1.CreateExamResponse"> & {
  * Use `create(CreateExamResponseSchema)` to create a new message.
  */
 export const CreateExamResponseSchema: GenMessage<CreateExamResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 17);
+  messageDesc(file_slotproof_v1_episode_service, 20);
 
 /**
  * An exam to grade.
@@ -670,7 +789,7 @@ export type GradeExamRequest = Message<"slotproof.v1.GradeExamRequest"> & {
  * Use `create(GradeExamRequestSchema)` to create a new message.
  */
 export const GradeExamRequestSchema: GenMessage<GradeExamRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 18);
+  messageDesc(file_slotproof_v1_episode_service, 21);
 
 /**
  * The grade of one episode of an exam.
@@ -691,7 +810,7 @@ export type GradeExamResponse = Message<"slotproof.v1.GradeExamResponse"> & {
  * Use `create(GradeExamResponseSchema)` to create a new message.
  */
 export const GradeExamResponseSchema: GenMessage<GradeExamResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_episode_service, 19);
+  messageDesc(file_slotproof_v1_episode_service, 22);
 
 /**
  * Gives an agent its tools, holds it to its budgets and stores what it does.
@@ -735,6 +854,16 @@ export const EpisodeService: GenService<{
     methodKind: "unary";
     input: typeof EndEpisodeRequestSchema;
     output: typeof EndEpisodeResponseSchema;
+  },
+  /**
+   * Lists the episodes that are over, in the order in which they ended.
+   *
+   * @generated from rpc slotproof.v1.EpisodeService.ListEpisodes
+   */
+  listEpisodes: {
+    methodKind: "unary";
+    input: typeof ListEpisodesRequestSchema;
+    output: typeof ListEpisodesResponseSchema;
   },
   /**
    * Returns the prompt and the tools. It costs nothing.

@@ -1,11 +1,15 @@
 """Opening a SQLite file, and bringing its schema up to date."""
 
+import fcntl
 import os
 import sqlite3
-from contextlib import closing
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from slotproof._errors import invalid_field
 from slotproof._text import quoted
+from slotproof.v1.episode_pb2 import EpisodeSettings
 
 _APPLICATION_ID = int.from_bytes(b"SLPF")
 
@@ -49,27 +53,51 @@ _MIGRATIONS = (
             UNIQUE (episode_key, request_id)
         )""",
     ),
+    (
+        "ALTER TABLE episodes ADD COLUMN idle_timeout REAL NOT NULL DEFAULT 0",
+        "ALTER TABLE episodes ADD COLUMN call_bytes INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE episodes ADD COLUMN reply_bytes INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE episodes ADD COLUMN ended_at REAL",
+        """UPDATE episodes SET idle_timeout = idle_timeout_of(settings),
+                               ended_at = CASE WHEN end_reason IS NOT NULL THEN active_at END""",
+        "CREATE INDEX endings ON episodes (ended_at)",
+        "CREATE INDEX episodes_of_task ON episodes (task_digest)",
+        "CREATE INDEX tokens_of_episode ON tokens (episode_key)",
+        "CREATE TABLE heartbeat (beat_at REAL NOT NULL, up_since REAL NOT NULL)",
+        "INSERT INTO heartbeat VALUES (store_time(), store_time())",
+    ),
 )
 
 
-def prepare(location: str) -> str:
-    """Create or upgrade the store at a path or a sqlite:/// URL, and return its path."""
-    path = location.removeprefix("sqlite:///")
-    if "://" in path or path in ("", ":memory:"):
-        problem = f"{quoted(location)} is not a SQLite file; write it like sqlite:///episodes.db"
-        raise invalid_field("--store", problem)
-    path = os.path.abspath(path)
+def connect(path: str) -> sqlite3.Connection:
+    database = sqlite3.connect(path, isolation_level=None, timeout=30, check_same_thread=False)
+    database.create_function("store_time", 0, time.time)
+    return database
+
+
+def prepare(path: str) -> None:
+    """Create the store, or upgrade it."""
     try:
         # The file holds the tasks and their optima, so only its owner may read it.
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-        with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as database:
+        with _alone_in(os.path.dirname(path)), closing(connect(path)) as database:
             _migrate(database, path)
             database.execute("PRAGMA journal_mode = WAL")
     except (OSError, sqlite3.Error) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         problem = f"cannot open {quoted(path, 200)} ({cause}); name another file"
         raise invalid_field("--store", problem) from None
-    return path
+
+
+@contextmanager
+def _alone_in(folder: str) -> Iterator[None]:
+    """Replicas start together, and SQLite does not wait its turn to change the journal mode."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _migrate(database: sqlite3.Connection, path: str) -> None:
@@ -87,9 +115,14 @@ def _migrate(database: sqlite3.Connection, path: str) -> None:
         )
         raise invalid_field("--store", problem)
     if version < len(_MIGRATIONS):
+        database.create_function("idle_timeout_of", 1, _idle_timeout_of)
         for statements in _MIGRATIONS[version:]:
             for statement in statements:
                 database.execute(statement)
         database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
         database.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
     database.execute("COMMIT")
+
+
+def _idle_timeout_of(settings: bytes) -> float:
+    return EpisodeSettings.FromString(settings).idle_timeout_seconds

@@ -1,0 +1,110 @@
+"""Ending episodes that have no answer, without blaming an agent for a failure of ours."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from cachetools import FIFOCache
+from grpc import StatusCode
+
+from slotproof._errors import SlotproofError
+from slotproof._service.streams import all_of
+from slotproof._text import quoted
+from slotproof_env.store.base import Store, StoreError
+from slotproof_env.store.records import StoredEpisode
+
+_MOST_UNRECORDED = 100_000
+_AT_ONCE = 256
+
+
+class Endings:
+    def __init__(self, store: Store, on_end: Callable[[StoredEpisode], Awaitable[None]]) -> None:
+        self._store = store
+        self._on_end = on_end
+        # Turns that failed while the store could not be told: when, by the hash of their token.
+        self._unrecorded: FIFOCache[bytes, float] = FIFOCache(_MOST_UNRECORDED)
+        self._recording = asyncio.Lock()
+
+    async def with_id(self, episode_id: str) -> StoredEpisode:
+        """The episode, which is ended first if it has waited too long."""
+        while episode := await self._store.episode_with_id(episode_id):
+            if not (_looks_overdue(episode) and await self._time_out(episode)):
+                return episode
+        raise SlotproofError(StatusCode.NOT_FOUND, f"there is no episode {quoted(episode_id)}")
+
+    async def with_token(self, token_hash: bytes, request_id: str | None = None) -> StoredEpisode:
+        while episode := await self._store.episode_with_token(token_hash, request_id):
+            if not (_looks_overdue(episode) and await self._time_out(episode)):
+                return episode
+        message = "episode_token opens no episode; use the one that CreateEpisode returned"
+        raise SlotproofError(StatusCode.UNAUTHENTICATED, message)
+
+    async def end(self, episode_id: str, reason: str) -> StoredEpisode:
+        await self.record_interruptions()
+        while not (episode := await self.with_id(episode_id)).state.over:
+            await self._stop(episode, reason)
+        return episode
+
+    async def end_overdue(self) -> None:
+        async def read(episode_id: str) -> bool:
+            return (await self.with_id(episode_id)).state.over
+
+        while ids := await self._store.overdue(_AT_ONCE):
+            if not any(await all_of(map(read, ids))):
+                return
+
+    def note_answer(self, token_hash: bytes) -> None:
+        if self._unrecorded:
+            self._unrecorded.pop(token_hash, None)
+
+    async def note_interruption(self, token_hash: bytes, cause: Exception) -> None:
+        """If the agent gives up now, that is our failure and not its reward of 0."""
+        self._unrecorded[token_hash] = failed_at = time.monotonic()
+        if not isinstance(cause, StoreError):
+            with suppress(StoreError):
+                await self._record(token_hash, failed_at)
+
+    async def record_interruptions(self) -> None:
+        async with self._recording:
+            waiting = list(self._unrecorded.items())
+            for first in range(0, len(waiting), _AT_ONCE):
+                await all_of(self._record(*each) for each in waiting[first : first + _AT_ONCE])
+
+    async def _record(self, token_hash: bytes, failed_at: float) -> None:
+        while True:
+            since_failure = time.monotonic() - failed_at
+            episode = await self._store.episode_with_token(token_hash, None)
+            # A change since the failure is a turn that some replica has answered.
+            if not episode or episode.state.over or episode.idle_seconds < since_failure:
+                break
+            episode.interrupted = True
+            if await self._store.save(episode):
+                break
+        if self._unrecorded.get(token_hash) == failed_at:
+            del self._unrecorded[token_hash]
+
+    async def _time_out(self, episode: StoredEpisode) -> bool:
+        """False if an outage has given the episode more time. If true, `episode` is stale."""
+        since_outage = await self._store.beat()
+        if since_outage <= episode.state.settings.idle_timeout_seconds:
+            return False
+        await self.record_interruptions()
+        # The agent may have given up on a turn that reached no replica. But an exam's operator
+        # may well restart the service, which must not excuse the tasks that the agent left.
+        if episode.idle_seconds > since_outage and not episode.in_exam:
+            episode.interrupted = True
+        await self._stop(episode, "idle_timeout")
+        return True
+
+    async def _stop(self, episode: StoredEpisode, reason: str) -> None:
+        episode.stop(reason)
+        if await self._store.save(episode):
+            await self._on_end(episode)
+
+
+def _looks_overdue(episode: StoredEpisode) -> bool:
+    state = episode.state
+    waits_to_start = episode.in_exam and not state.turns_used
+    too_long = episode.idle_seconds > state.settings.idle_timeout_seconds
+    return too_long and not state.over and not waits_to_start

@@ -1,0 +1,180 @@
+"""What a store does, and the SQL that is the same in SQLite and PostgreSQL.
+
+Queries number their parameters as $1, and call store_time() for the time in Unix seconds.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from grpc import StatusCode
+
+from slotproof._errors import SlotproofError
+from slotproof.v1.episode_pb2 import EpisodeSettings
+from slotproof.v1.oracle_service_pb2 import ScoreSubmissionResponse
+from slotproof_env.state import State
+from slotproof_env.store.records import NewEpisode, NewTurn, StoredEpisode, StoredTurn
+
+# A query, and the rows of parameters to run it with.
+Statement = tuple[str, Sequence[Sequence[object]]]
+
+# Replicas write a heartbeat far more often, so a longer gap means that none could take a turn.
+OUTAGE_SECONDS = 10
+
+EPISODE_COLUMNS = """key, episode_id, task_digest, revision, store_time() - active_at, ended_at,
+    interrupted, exam_id IS NOT NULL, settings, score, turns_used, tool_calls, tool_errors,
+    checks_used, call_bytes, reply_bytes, end_reason"""
+
+# SQLite gives the key of a deleted episode to a new one, so only the id is safe to hold on to.
+_OF_EPISODE = "episode_key = (SELECT key FROM episodes WHERE episode_id = $1)"
+_DELETED_AT_ONCE = 100
+
+
+class StoreError(SlotproofError):
+    @classmethod
+    def because(cls, cause: object) -> "StoreError":
+        message = (
+            f"the episode store failed ({cause}); once it is mended, send the request again with "
+            "the same request id, and it will count once"
+        )
+        return cls(StatusCode.UNAVAILABLE, message)
+
+
+class Store(ABC):
+    """A write returns once it is on disk, whole. Any method may raise StoreError."""
+
+    @abstractmethod
+    async def add_episode(self, new: NewEpisode) -> str | None:
+        """The id of the episode that the token now opens, which a retry shares with its first try.
+
+        None if the request id was used for another request.
+        """
+
+    @abstractmethod
+    async def save(self, episode: StoredEpisode, turn: NewTurn | None = None) -> bool:
+        """Store a change and its turn together. False if the episode has changed since its read."""
+
+    @abstractmethod
+    async def episode_with_token(
+        self, token_hash: bytes, request_id: str | None
+    ) -> StoredEpisode | None: ...
+
+    @abstractmethod
+    async def _read(self, query: str, *values: object) -> list[Any]:
+        """For a query that an index answers at once."""
+
+    @abstractmethod
+    async def _scan(self, query: str, *values: object) -> list[Any]:
+        """For a query that may visit every open episode."""
+
+    @abstractmethod
+    async def _write(self, *statements: Statement) -> None:
+        """In one transaction, which must be safe to repeat."""
+
+    async def episode_with_id(self, episode_id: str) -> StoredEpisode | None:
+        query = f"SELECT {EPISODE_COLUMNS} FROM episodes WHERE episode_id = $1"
+        rows = await self._read(query, episode_id) if _could_be_an_id(episode_id) else []
+        return episode_from(rows[0]) if rows else None
+
+    async def exam(self, exam_id: str) -> list[str]:
+        """The ids of an exam's episodes, in order."""
+        query = "SELECT episode_id FROM episodes WHERE exam_id = $1 ORDER BY exam_position"
+        rows = await self._scan(query, exam_id) if _could_be_an_id(exam_id) else []
+        return [episode_id for (episode_id,) in rows]
+
+    async def task(self, digest: str) -> bytes:
+        rows = await self._read("SELECT task FROM tasks WHERE digest = $1", digest)
+        if not rows:
+            raise _expired()
+        return bytes(rows[0][0])
+
+    async def turns(self, episode: StoredEpisode) -> list[StoredTurn]:
+        return [StoredTurn(*row) for row in await self._of_turns("calls, response", episode)]
+
+    async def journals(self, episode: StoredEpisode) -> list[bytes]:
+        return [journal for (journal,) in await self._of_turns("journal", episode)]
+
+    async def ended_after(self, time: float, key: int, most: int) -> list[StoredEpisode]:
+        query = f"""SELECT {EPISODE_COLUMNS} FROM episodes WHERE (ended_at, key) > ($1, $2)
+                    ORDER BY ended_at, key LIMIT $3"""
+        return [episode_from(row) for row in await self._scan(query, time, key, most)]
+
+    async def count_open(self) -> int:
+        ((count,),) = await self._scan("SELECT count(*) FROM episodes WHERE ended_at IS NULL")
+        return int(count)
+
+    async def overdue(self, most: int) -> list[str]:
+        """The ids of open episodes whose idle time-out has passed."""
+        query = """
+            SELECT episode_id FROM episodes
+            WHERE ended_at IS NULL AND (exam_id IS NULL OR turns_used > 0)
+              AND active_at + idle_timeout < (SELECT store_time())
+              AND idle_timeout < (SELECT store_time() - up_since FROM heartbeat)
+            LIMIT $1"""
+        return [episode_id for (episode_id,) in await self._scan(query, most)]
+
+    async def beat(self) -> float:
+        """Record that turns can be taken now. Returns the seconds since the last outage."""
+        query = f"""
+            UPDATE heartbeat SET beat_at = store_time(),
+                up_since = CASE WHEN store_time() - beat_at > {OUTAGE_SECONDS}
+                           THEN store_time() ELSE up_since END"""
+        await self._write((query, [()]))
+        ((seconds,),) = await self._read("SELECT store_time() - up_since FROM heartbeat")
+        return float(seconds)
+
+    async def delete_some_ended(self, seconds_ago: float) -> int:
+        """Delete episodes that ended before then, and say how many. An exam goes whole or stays."""
+        cutoff = "(SELECT store_time() - $1)"
+        select = "SELECT episode_id, task_digest FROM episodes WHERE"
+        rows = await self._scan(
+            f"""{select} ended_at < {cutoff} AND exam_id IS NULL
+                ORDER BY ended_at, key LIMIT {_DELETED_AT_ONCE}""",
+            seconds_ago,
+        ) or await self._scan(
+            f"""{select} exam_id = (
+                    SELECT exam_id FROM episodes WHERE exam_id IS NOT NULL GROUP BY exam_id
+                    HAVING count(ended_at) = count(*) AND max(ended_at) < {cutoff} LIMIT 1
+                ) ORDER BY exam_position""",
+            seconds_ago,
+        )
+        if rows:
+            ids = [(episode_id,) for episode_id, _ in rows]
+            unused = "NOT EXISTS (SELECT 1 FROM episodes WHERE task_digest = $1)"
+            await self._write(
+                (f"DELETE FROM turns WHERE {_OF_EPISODE}", ids),
+                (f"DELETE FROM tokens WHERE {_OF_EPISODE}", ids),
+                ("DELETE FROM episodes WHERE episode_id = $1", ids),
+                (f"DELETE FROM tasks WHERE digest = $1 AND {unused}", [row[1:] for row in rows]),
+            )
+        return len(rows)
+
+    async def _of_turns(self, columns: str, episode: StoredEpisode) -> list[Any]:
+        count = episode.state.turns_used
+        query = f"SELECT {columns} FROM turns WHERE {_OF_EPISODE} AND number <= $2 ORDER BY number"
+        rows = await self._read(query, episode.episode_id, count) if count else []
+        if len(rows) != count:
+            raise _expired()
+        return rows
+
+
+def episode_from(row: Sequence[Any]) -> StoredEpisode:
+    """The row has EPISODE_COLUMNS, and may go on with the calls and response of an earlier turn."""
+    key, episode_id, digest, revision, idle, ended_at, interrupted, in_exam = row[:8]
+    settings, score = EpisodeSettings.FromString(row[8]), ScoreSubmissionResponse.FromString(row[9])
+    state = State(settings, score, *row[10:17])
+    episode = StoredEpisode(
+        key, episode_id, digest, revision, idle, ended_at, bool(interrupted), bool(in_exam), state
+    )
+    if len(row) > 17 and row[17] is not None:
+        episode.earlier_turn = StoredTurn(*row[17:])
+    return episode
+
+
+def _could_be_an_id(text: str) -> bool:
+    """PostgreSQL fails on text that its encoding cannot hold, such as a NUL."""
+    return text.isascii() and text.isprintable()
+
+
+def _expired() -> SlotproofError:
+    return SlotproofError(StatusCode.NOT_FOUND, "the episode has expired, and was just deleted")

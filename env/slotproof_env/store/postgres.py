@@ -1,0 +1,141 @@
+"""Episodes in PostgreSQL, which replicas on any number of machines can share.
+
+The turns that wait at the same moment share one query to read their episodes and one to write them.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from slotproof_env.store.base import EPISODE_COLUMNS, Statement, Store, episode_from
+from slotproof_env.store.groups import Groups
+from slotproof_env.store.postgres_link import Connection, Link, connect
+from slotproof_env.store.records import NewEpisode, NewTurn, StoredEpisode
+
+_Row = tuple[object, ...]
+
+# The update changes nothing, but returns a row that a concurrent retry has only just inserted.
+_ADD = """
+    WITH task AS (INSERT INTO tasks VALUES ($4, $10) ON CONFLICT DO NOTHING),
+    episode AS (
+        INSERT INTO episodes (episode_id, request_id, request_hash, task_digest, settings,
+                              idle_timeout, score, exam_id, exam_position)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+        ON CONFLICT (request_id) DO UPDATE SET interrupted = episodes.interrupted
+        WHERE episodes.request_hash = $3
+        RETURNING key, episode_id),
+    token AS (INSERT INTO tokens SELECT $11, key FROM episode ON CONFLICT DO NOTHING)
+    SELECT episode_id FROM episode"""
+
+_SELECT_BY_TOKENS = f"""
+    SELECT place, {EPISODE_COLUMNS}, calls, response
+    FROM unnest($1::bytea[], $2::bytea[]) WITH ORDINALITY AS wanted (token_hash, request_id, place)
+    JOIN tokens USING (token_hash)
+    JOIN episodes ON key = tokens.episode_key
+    LEFT JOIN turns ON turns.episode_key = key AND turns.request_id = wanted.request_id"""
+
+# Of two changes to one episode, only one is applied, and RETURNING says which.
+_SAVE = """
+    WITH saved AS (
+        UPDATE episodes
+        SET revision = episodes.revision + 1, active_at = store_time(),
+            interrupted = change.interrupted, turns_used = change.turns_used,
+            tool_calls = change.tool_calls, tool_errors = change.tool_errors,
+            checks_used = change.checks_used, call_bytes = change.call_bytes,
+            reply_bytes = change.reply_bytes, end_reason = change.end_reason,
+            score = coalesce(change.score, episodes.score),
+            ended_at = CASE WHEN change.end_reason IS NOT NULL THEN store_time() END
+        FROM unnest($1::bigint[], $2::bigint[], $3::boolean[], $4::integer[], $5::integer[],
+                    $6::integer[], $7::integer[], $8::integer[], $9::integer[], $10::text[],
+                    $11::bytea[], $12::bytea[], $13::bytea[], $14::bytea[], $15::bytea[])
+            WITH ORDINALITY AS change (key, revision, interrupted, turns_used, tool_calls,
+                                       tool_errors, checks_used, call_bytes, reply_bytes,
+                                       end_reason, score, request_id, calls, response, journal,
+                                       place)
+        WHERE episodes.key = change.key AND episodes.revision = change.revision
+        RETURNING change.*),
+    turn AS (
+        INSERT INTO turns (episode_key, number, request_id, calls, response, journal)
+        SELECT key, turns_used, request_id, calls, response, journal FROM saved
+        WHERE request_id IS NOT NULL)
+    SELECT place FROM saved"""
+
+
+@asynccontextmanager
+async def open_postgres(url: str) -> AsyncIterator[Store]:
+    async with connect(url) as link:
+        store = _PostgresStore(link)
+        try:
+            yield store
+        finally:
+            await store.finish()
+
+
+class _PostgresStore(Store):
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._lookups = Groups(self._look_up)
+        self._saves = Groups(self._save)
+
+    async def finish(self) -> None:
+        await self._saves.finish()
+
+    async def add_episode(self, new: NewEpisode) -> str | None:
+        settings = new.state.settings
+        rows = await self._read(
+            _ADD,
+            *(new.episode_id, new.request_id.encode(), new.request_hash, new.task_digest),
+            *(settings.SerializeToString(), settings.idle_timeout_seconds),
+            *(new.state.score.SerializeToString(), *(new.seat or (None, None))),
+            *(new.task, new.token_hash),
+        )
+        return str(rows[0][0]) if rows else None
+
+    async def save(self, episode: StoredEpisode, turn: NewTurn | None = None) -> bool:
+        state = episode.state
+        row = (
+            *(episode.key, episode.revision, episode.interrupted, *state.counts, state.end_reason),
+            state.score.SerializeToString() if state.over else None,
+            *((turn.request_id.encode(), *turn[1:]) if turn else (None,) * 4),
+        )
+        return await self._saves.join(row, sum(map(len, turn)) if turn else 0)
+
+    async def episode_with_token(
+        self, token_hash: bytes, request_id: str | None
+    ) -> StoredEpisode | None:
+        return await self._lookups.join((token_hash, request_id.encode() if request_id else None))
+
+    async def _look_up(self, wanted: list[_Row]) -> list[StoredEpisode | None]:
+        found: list[StoredEpisode | None] = [None] * len(wanted)
+        for row in await self._read(_SELECT_BY_TOKENS, *_columns(wanted)):
+            found[row[0] - 1] = episode_from(row[1:])
+        return found
+
+    async def _save(self, rows: list[_Row]) -> list[bool]:
+        # Replicas that lock rows in the same order cannot deadlock.
+        order = sorted(range(len(rows)), key=lambda place: rows[place][:1])
+        saved = [False] * len(rows)
+        for (place,) in await self._read(_SAVE, *_columns([rows[place] for place in order])):
+            saved[order[place - 1]] = True
+        return saved
+
+    async def _read(self, query: str, *values: object) -> list[Any]:
+        async def read(connection: Connection) -> list[Any]:
+            cursor = await connection.execute(query, values, prepare=True, binary=True)
+            return await cursor.fetchall()
+
+        return await self._link.run(read)
+
+    _scan = _read
+
+    async def _write(self, *statements: Statement) -> None:
+        async def write(connection: Connection) -> None:
+            async with connection.transaction(), connection.cursor() as cursor:
+                for query, rows in statements:
+                    await cursor.executemany(query, rows)
+
+        await self._link.run(write)
+
+
+def _columns(rows: list[_Row]) -> list[list[object]]:
+    return [list(column) for column in zip(*rows, strict=True)]

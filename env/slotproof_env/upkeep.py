@@ -1,0 +1,61 @@
+"""What every replica does in the background. Each step is safe beside another replica's."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from slotproof._errors import SlotproofError
+from slotproof._service.logs import log
+from slotproof_env.capacity import OpenEpisodes
+from slotproof_env.endings import Endings
+from slotproof_env.store.base import Store
+
+_INTERVAL_SECONDS = 2
+# A chore that takes long on a large store rests for this many times as long, up to a minute.
+_REST = 50
+_LONGEST_REST_SECONDS = 60
+
+
+@asynccontextmanager
+async def upkeep(
+    store: Store, endings: Endings, open_episodes: OpenEpisodes, expire_after_days: float | None
+) -> AsyncIterator[None]:
+    # No turn may be stored before this, or the outage that it ends would seem to follow the turn.
+    await store.beat()
+    await open_episodes.recount()
+    chores = [endings.end_overdue]
+    if expire_after_days is not None:
+        chores.append(partial(_expire, store, expire_after_days * 86_400))
+    prompt = (store.beat, endings.record_interruptions, open_episodes.recount)
+    tasks = [asyncio.create_task(_repeat(each, rest=0)) for each in prompt]
+    tasks += [asyncio.create_task(_repeat(each, rest=_REST)) for each in chores]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+async def _repeat(chore: Callable[[], Awaitable[object]], rest: float) -> None:
+    took = 0.0
+    while True:
+        await asyncio.sleep(min(max(_INTERVAL_SECONDS, rest * took), _LONGEST_REST_SECONDS))
+        started = time.monotonic()
+        try:
+            await chore()
+            took = time.monotonic() - started
+        except SlotproofError as error:
+            log.warning("upkeep failed", error=error.message)
+        except Exception as error:
+            log.error("upkeep failed", exc_info=error)
+
+
+async def _expire(store: Store, seconds: float) -> None:
+    deleted = 0
+    while count := await store.delete_some_ended(seconds):
+        deleted += count
+    if deleted:
+        log.info("expired", episodes=deleted)

@@ -1,0 +1,160 @@
+"""Listing, exporting and expiring the episodes that are over."""
+
+import json
+
+import pytest
+from grpc import StatusCode
+
+from slotproof import Client, EpisodeSettings, GeneratorSettings, SlotproofError, ToolCall
+from slotproof.v1.episode_service_pb2 import (
+    CreateExamRequest,
+    GradeExamRequest,
+    ListEpisodesRequest,
+)
+from tests.support.commands import Commands
+from tests.support.meetings import LOOK, check, sloped, submit, task
+from tests.support.servers import wait_until
+from tests.support.stores import TABLES
+
+DAY = 86_400
+
+
+@pytest.fixture
+def own(servers):
+    with Client(**servers.start_both().connection) as client:
+        yield client
+
+
+def played(client, *turns, source=None, **settings):
+    opened = client.create_episode(source or sloped(), settings=EpisodeSettings(**settings))
+    agent = client.join(opened.token)
+    for calls in turns:
+        agent.turn(calls)
+    return opened.episode_id
+
+
+def pages(client, **fields):
+    request = ListEpisodesRequest(**fields)
+    while True:
+        page = client._ask_env(client._env.ListEpisodes, request)
+        yield [listed.episode.episode_id for listed in page.episodes]
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token
+
+
+def test_episodes_are_listed_as_they_end_and_an_idle_one_ends_unasked(servers, own, tmp_path):
+    running, last = played(own, [LOOK]), played(own, [LOOK])
+    first = [played(own, [submit("11:00")]) for _ in range(3)]
+    idle = played(own, idle_timeout_seconds=0.01)
+    wait_until(lambda: idle in next(pages(own)), "the idle episode is ended")
+    own.end_episode(last, failed=True)
+    assert list(pages(own, page_size=2)) == [first[:2], [first[2], idle], [last]]
+
+    cli = Commands(tmp_path, servers.variables)
+    lines = cli("episodes", "list", "--json").lines
+    assert [line["reward"] for line in lines] == [*[pytest.approx(0.8)] * 3, 0, None]
+    since = cli("episodes", "list", "--since", lines[3]["ended_at"]).out
+    assert [line.split()[1:4] for line in since.splitlines()[1:]] == [
+        [idle, "truncated", "idle_timeout"],
+        [last, "failed", "operator_failure"],
+    ]
+    assert own.get_episode(running).outcome == "running"
+
+    # Episodes that end in one commit have the same time.
+    servers.store.run("UPDATE episodes SET ended_at = 5 WHERE ended_at IS NOT NULL")
+    assert list(pages(own, page_size=1)) == [[each] for each in (last, *first, idle)]
+    assert list(pages(own, ended_since=6)) == [[]]
+
+
+def test_a_page_of_long_transcripts_ends_early_and_loses_none(own):
+    long = [ToolCall(tool="note", arguments="x" * 60_000)] * 20
+    ids = [played(own, [*long, submit("11:00")]) for _ in range(3)]
+    assert list(pages(own, include_turns=True)) == [ids[:2], ids[2:]]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"page_size": 1_001}, {"page_size": -1}, {"page_token": "é"}, {"ended_since": float("nan")}],
+)
+def test_a_bad_page_request_names_its_field(client, fields):
+    with pytest.raises(SlotproofError) as raised:
+        next(pages(client, **fields))
+    assert [violation.field for violation in raised.value.field_violations] == list(fields)
+
+
+def test_an_export_is_graded_to_the_same_results(servers, own, tmp_path):
+    cli = Commands(tmp_path, servers.variables)
+    for family in ("agenda", "workspace"):
+        cli("eval", "--family", family, "--difficulty", "easy", "-n", 1)
+    # One id for several tasks and settings, and one which an export would choose for another.
+    same_id = task().model_copy(update={"task_id": sloped().task_id})
+    clash = sloped().model_copy(update={"task_id": f"{sloped().task_id}~2"})
+    played(own, [check("10:00")], [submit("10:30")])
+    played(own, [submit("10:30")], source=clash)
+    played(own, [submit("10:30")], source=same_id)
+    played(own, [submit("10:30")], reward_mode="optimal")
+    played(own, [ToolCall(tool="submit_window", arguments="{oops")], [], max_turns=2)
+    own.end_episode(played(own))
+    own.end_episode(played(own, [LOOK]), failed=True)
+    played(own, [LOOK])
+    servers.env.stop()
+
+    alone = Commands(tmp_path, {})
+    export = ("episodes", "export", "--store", servers.store.url, "-o", "out")
+    assert "left out 1 that failed" in alone(*export).err
+    stored = list(map(json.loads, (tmp_path / "out/episodes.jsonl").read_text().splitlines()))
+    graded = alone("grade", "out/tasks.jsonl", "out/episodes.jsonl", "--json", "--replay").lines
+    assert len(stored) == len(graded) >= 8
+    assert len({line["reward"] for line in stored}) == 3
+    for before, after in zip(stored, graded, strict=True):
+        for field in ("task_id", "reward", "metrics", "settings", "end_reason"):
+            assert before[field] == after[field]
+        assert before["replies"] == after["turns"]
+    assert "already exists" in alone(*export, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "say where the episodes are"),
+        (["--store", "typo.db"], "there is no file"),
+        (["--store", "typo.db", "--since", "yesterday"], "write it like 2027-03-08"),
+    ],
+)
+def test_bad_usage_creates_no_store(standalone_cli, tmp_path, arguments, message):
+    assert message in standalone_cli("episodes", "list", *arguments, status=2).err
+    assert not list(tmp_path.iterdir())
+
+
+def test_old_episodes_are_deleted_but_no_running_one_and_no_part_of_an_exam(servers):
+    servers.start_oracle()
+    servers.start_env("--expire-after-days", "7")
+    store = servers.store
+
+    def exists(episode_id):
+        try:
+            return bool(client.get_episode(episode_id))
+        except SlotproofError as error:
+            return error.code is not StatusCode.NOT_FOUND
+
+    with Client(**servers.connection) as client:
+        exam = client._create_exam(CreateExamRequest(count=2))
+        client.join(exam.episode_tokens[0]).call(
+            "submit_window", day_index=0, start_time_utc="00:00", duration_minutes=30, room_id="x"
+        )
+        running, old = played(client, [LOOK]), played(client, [LOOK], [submit("11:00")])
+        client.end_episode(played(client, [LOOK], source=GeneratorSettings()))
+        store.move_back(2 * DAY, "episodes", "ended_at")
+        recent = played(client, [submit("11:00")])
+        store.move_back(6 * DAY, "episodes", "ended_at")
+
+        wait_until(lambda: not exists(old), "the old episode is deleted")
+        assert (exists(running), exists(recent)) == (True, True)
+        graded = list(client._grade_exam(GradeExamRequest(exam_id=exam.exam_id, close=True)))
+        assert [each.grade.episode.end_reason for each in graded] == ["submitted", "abandoned"]
+        assert [len(store.dump()[table]) for table in TABLES] == [3, 4, 4, 3]
+
+        client.end_episode(running)
+        store.move_back(8 * DAY, "episodes", "ended_at")
+        wait_until(lambda: not any(store.dump().values()), "everything is deleted")

@@ -1,0 +1,69 @@
+"""The two kinds of store, as a test looks into them and breaks them."""
+
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+
+from tests.support.toolchains import require_installed
+
+TABLES = ("tasks", "episodes", "tokens", "turns")
+
+
+@contextmanager
+def running_postgres(within=None):
+    pytest.importorskip("psycopg", reason="the extra `postgres` is not installed")
+    from benchmarks.postgres import Postgres, programs_folder
+
+    if programs_folder() is None:
+        require_installed("initdb")
+    with Postgres(within) as server:
+        yield server
+
+
+class _Store:
+    def dump(self):
+        return {table: sorted(self.run(f"SELECT * FROM {table}"), key=repr) for table in TABLES}
+
+    def move_back(self, seconds, table, *columns):
+        """As if that much time had passed since."""
+        changes = ", ".join(f"{column} = {column} - {seconds}" for column in columns)
+        self.run(f"UPDATE {table} SET {changes}")
+
+
+class SqliteFile(_Store):
+    def __init__(self, path):
+        self.path, self.url = path, f"sqlite:///{path}"
+
+    def run(self, query, *values):
+        with closing(sqlite3.connect(self.path, isolation_level=None, timeout=60)) as database:
+            return database.execute(query, values).fetchall()
+
+    @contextmanager
+    def refusing(self, change):
+        """For a `change` such as "INSERT ON turns"."""
+        self.run(f"CREATE TRIGGER full BEFORE {change} BEGIN SELECT RAISE(FAIL, 'full'); END")
+        yield
+        self.run("DROP TRIGGER full")
+
+
+class PostgresDatabase(_Store):
+    def __init__(self, url):
+        self.url = url
+
+    def run(self, query, *values):
+        import psycopg
+
+        with psycopg.connect(self.url, autocommit=True, options="-csearch_path=slotproof") as link:
+            cursor = link.execute(query.replace("?", "%s"), values or None)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def refusing(self, change):
+        self.run(
+            "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql "
+            "AS 'BEGIN RAISE disk_full; END';"
+            f"CREATE TRIGGER refuse BEFORE {change} FOR EACH ROW EXECUTE FUNCTION refuse()"
+        )
+        yield
+        self.run("DROP FUNCTION refuse CASCADE")
