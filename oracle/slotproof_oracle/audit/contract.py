@@ -54,6 +54,7 @@ class Findings:
 
     A tuned policy has a knob, a whole number from 0, which the audit sets to whatever does best
     over the whole set. Its steps are pairs of a setting and the score from there to the next step.
+    If the outline names a reward mode, it must score 0 or the optimum: its share is its reward.
     """
 
     # Equal for tasks that differ only in labels and order. Plain data, for `json.dumps`.

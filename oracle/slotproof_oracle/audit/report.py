@@ -49,6 +49,8 @@ def _policy(tally: Tally, auditor: Auditor, name: str, description: str) -> pb.A
         if name in tally.tuning_steps:
             setting, total = _best_setting(tally.tuning_steps[name])
             policy.tuned_to = auditor.describe_tuning(name, setting)
+            if auditor.outline.reward_mode:
+                policy.mean_reward = total / (ONE * tally.tasks)
         policy.mean_share = total / (ONE * tally.rated_tasks)
     if name in tally.rewards:
         policy.mean_reward = tally.rewards[name] / (ONE * tally.tasks)

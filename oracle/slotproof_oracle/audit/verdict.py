@@ -21,7 +21,7 @@ _SHORTCUT_FACTOR, _SHORTCUT_SHARE, _SHORTCUT_ERRORS = 1.25, 0.05, 4
 def verdict(report: pb.AuditReport, outline: Outline) -> list[str]:
     if not report.tasks:
         return ["There are no tasks to judge."]
-    if not report.rated_tasks and not report.reward_mode:
+    if not report.rated_tasks and not any(p.HasField("mean_reward") for p in report.policies):
         return ["These tasks teach nothing: no answer to any scores above 0.", *_faults(report)]
     findings = [*_policies(report, outline.remedy), *_without_baseline(report), *_faults(report)]
     findings += _shortcuts(report, outline.placed)
