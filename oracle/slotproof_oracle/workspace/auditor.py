@@ -50,6 +50,7 @@ class WorkspaceAuditor:
             "events": "the events and series in the world",
         },
         remedy="Use fewer tasks that only refuse, answer or take the first free time.",
+        reward_mode=task_pb2.REWARD_MODE_GAIN,
     )
 
     def examine(
@@ -72,21 +73,24 @@ class WorkspaceAuditor:
         grader, last = Grader(task), task.goals[-1]
         optimum = Optimum.of(solution, solution.workspace.first_fit_score)
 
-        def earned(**episode: Any) -> float:
-            """The audit divides by the optimum, which leaves the reward."""
-            verdict = grader.verdict(WorkspaceProposal(**episode))
-            reward, _ = reward_and_metrics(verdict, optimum, task_pb2.REWARD_MODE_GAIN)
-            return reward * optimum.best_score
+        def judged(**episode: Any) -> task_pb2.Verdict:
+            return grader.verdict(WorkspaceProposal(**episode))
 
         concerned = next(iter(last.refuse.ids), None) if last.refuse else None
-        policies = {
-            "idle": earned(),
-            "always_refuse": earned(ending=Ending(refusal=Refusal(code="no_access", id=concerned))),
-            "always_ask": earned(questions=questions(grader)),
-            "first_fit": earned(changes=_first_fit(grader)),
-            "every_slot": earned(changes=_every_slot(grader)),
+        verdicts = {
+            "idle": judged(),
+            "always_refuse": judged(ending=Ending(refusal=Refusal(code="no_access", id=concerned))),
+            "always_ask": judged(questions=questions(grader)),
+            "first_fit": judged(changes=_first_fit(grader)),
+            "every_slot": judged(changes=_every_slot(grader)),
         }
-        fixed = [(n, earned(ending=Ending(answer=each))) for n, each in enumerate(_FIXED_ANSWERS)]
+        rewards = {
+            name: reward_and_metrics(verdict, optimum, self.outline.reward_mode)[0]
+            for name, verdict in verdicts.items()
+        }
+        fixed = [
+            (n, _score(judged(ending=Ending(answer=each)))) for n, each in enumerate(_FIXED_ANSWERS)
+        ]
         request, answer = folded(task.request), last.answer
         texts = () if answer is None else answer.ids or filter(None, [answer.text])
         flags = {
@@ -96,7 +100,11 @@ class WorkspaceAuditor:
             "id_in_plain_words": task.phrasing == "natural" and _gives_an_id(task),
         }
         return Findings(
-            policies=policies, tuned_policies={"fixed_answer": fixed}, flags=flags, **findings
+            policies={name: _score(verdict) for name, verdict in verdicts.items()},
+            rewards=rewards,
+            tuned_policies={"fixed_answer": fixed},
+            flags=flags,
+            **findings,
         )
 
     def confirms(
@@ -120,6 +128,10 @@ class WorkspaceAuditor:
 
     def describe_tuning(self, policy: str, setting: int) -> str:
         return spelled(_FIXED_ANSWERS[setting])
+
+
+def _score(verdict: task_pb2.Verdict) -> float:
+    return verdict.score if verdict.valid else 0.0
 
 
 def _gives_an_id(task: WorkspaceTask) -> bool:

@@ -109,9 +109,20 @@ def test_the_audit_grades_its_policies(cli):
     report = cli("audit", saved(cli, *tasks), "--json", "--html", "audit.html").json
     eighths = {"always_refuse": 1, "always_ask": 1, "fixed_answer": 2, "first_fit": 1}
     expected = {"idle": 0, "every_slot": 0} | {name: n / 8 for name, n in eighths.items()}
-    assert report["policies"] == pytest.approx(expected)
+    assert report["rewards"] == report["policies"] == pytest.approx(expected)
     raised = {name for name, share in report["flags"].items() if share}
     assert raised == {"duplicate", "first_fit_is_optimal", "answer_in_request"}
+
+
+def test_the_audit_tells_a_score_from_a_reward(cli):
+    race = json.loads(TASKS.read_text())[2]
+    report = cli("audit", cli.write("t", race), "--json").json
+    assert report["rewards"]["first_fit"] == 0 < report["policies"]["first_fit"] < 1
+
+
+def test_the_audit_finds_that_sandboxes_teach_nothing(cli):
+    report = cli("audit", "--family", "workspace", "--set", "sandbox=true", "-n", 1, "--json").json
+    assert "teach nothing" in report["verdict"]
 
 
 def test_the_audit_checks_a_stored_schedule(cli):
