@@ -16,6 +16,7 @@ from slotproof_oracle.agenda.model import diary, feasibility, search
 from slotproof_oracle.agenda.model.clashes import Clashes
 from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP, Rows, encode
 from slotproof_oracle.agenda.model.grid import Availability
+from slotproof_oracle.agenda.model.matrix import Matrix
 from slotproof_oracle.agenda.model.packing import NO_GUEST, pack
 from slotproof_oracle.agenda.model.prices import Market
 from slotproof_oracle.agenda.model.relaxation import Relaxation
@@ -83,8 +84,8 @@ def test_no_valid_schedule_has_a_clash_or_beats_the_bound_of_any_prices():
         packing = pack(tables.problem)
         rows, market = Rows(packing), Market(packing.columns)
         capacities = list(rows.capacities())
-        market.add(capacities, 0)
-        market.add(rows.cliques, 1)
+        market.add(Matrix.of_terms(capacities), 0)
+        market.add(Matrix.of_sums(rows.cliques), 1)
         scale = packing.columns.units.max() / 10
         prices = market.at(scale * draw.normal(size=len(capacities) + len(rows.cliques)))
         clashes = Clashes(tables.problem, packing.columns)

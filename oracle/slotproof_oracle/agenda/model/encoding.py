@@ -25,7 +25,7 @@ class Rows:
         # Exactly one of each meeting's.
         self.ways: list[list[int]] = [venues[first:end].tolist() for first, end in pairwise(edges)]
         # At most one of each.
-        self.cliques = list(packing.cliques())
+        self.cliques = packing.cliques()
         # By meeting and start: the seats for guests in each venue that has any, and the guests.
         self._seats: defaultdict[tuple[int, int], Terms] = defaultdict(dict)
         self._guests: defaultdict[tuple[int, int], list[int]] = defaultdict(list)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _DAY = 86_400
+_NEVER = 2**62
 _EPOCH = date(1970, 1, 1)
 # Bump penalties are summed as integers, since a running total of floats would drift. As many as
 # a task may have still fit in 64 bits, and their rounding adds up to 1e-8 at most.
@@ -33,7 +34,7 @@ class Grid:
         # Every local day on which a shift or a meeting that matters can start.
         self.days = range(self.origin // _DAY - 2, self.end // _DAY + 3)
         self._local_days: dict[str, Ints] = {}
-        self._wall_clocks: dict[tuple[str, int], Ints] = {}
+        self._midnights: dict[str, tuple[Ints, list[int]]] = {}
 
     def steps(self, minutes: int) -> int:
         """The distance from a start to the first one that is at least this much later."""
@@ -49,9 +50,10 @@ class Grid:
         return self.instants <= int(latest.timestamp()) - length
 
     def local_days(self, zone_name: str) -> Ints:
-        """The local day of each start."""
+        """The local day of each start, as a place in `days`."""
         if zone_name not in self._local_days:
-            self._local_days[zone_name] = (self.instants + self._offsets(zone_name)) // _DAY
+            days = (self.instants + self._offsets(zone_name)) // _DAY
+            self._local_days[zone_name] = days - self.days.start
         return self._local_days[zone_name]
 
     def daily(self, zone_name: str, hours: LocalHours) -> tuple[Ints, Ints]:
@@ -62,13 +64,20 @@ class Grid:
         return self._wall_clock(zone_name, opens), self._wall_clock(zone_name, closes)
 
     def _wall_clock(self, zone_name: str, minutes: int) -> Ints:
-        key = zone_name, minutes
-        if key not in self._wall_clocks:
-            # Adding to an aware datetime moves its wall clock, and leaves it before any change.
-            first = datetime(1970, 1, 1, tzinfo=zone_named(zone_name)) + timedelta(minutes=minutes)
-            instants = [int((first + timedelta(day)).timestamp()) for day in self.days]
-            self._wall_clocks[key] = np.array(instants)
-        return self._wall_clocks[key]
+        """The instant that is this long after each day's midnight, by up to two days."""
+        if zone_name not in self._midnights:
+            days = range(self.days.start, self.days.stop + 3)
+            midnights = np.array([_instant(zone_name, day, 0) for day in days])
+            uneven = np.flatnonzero(midnights[1:] - midnights[:-1] != _DAY).tolist()
+            self._midnights[zone_name] = midnights, uneven
+        midnights, uneven = self._midnights[zone_name]
+        later, seconds = divmod(60 * minutes, _DAY)
+        instants = midnights[later : later + len(self.days)] + seconds
+        # Only on a day that is not 24 hours long must the zone be asked again.
+        for place in uneven:
+            if 0 <= place - later < len(instants):
+                instants[place - later] = _instant(zone_name, self.days.start + place, seconds)
+        return instants
 
     def _offsets(self, zone_name: str) -> Ints:
         zone = zone_named(zone_name)
@@ -87,23 +96,31 @@ class Grid:
         return offsets
 
 
-class Ranges:
-    """Ranges of time, each with an amount."""
+def _instant(zone_name: str, day: int, seconds: int) -> int:
+    # Adding to an aware datetime moves its wall clock, and leaves it before any change.
+    epoch = datetime(1970, 1, 1, tzinfo=zone_named(zone_name))
+    return int((epoch + timedelta(day, seconds)).timestamp())
 
-    def __init__(self, ranges: Sequence[TimeRange], amounts: Sequence[int] | None = None) -> None:
-        starts = np.array([each.start_time.timestamp() for each in ranges], np.int64)
-        ends = np.array([each.end_time.timestamp() for each in ranges], np.int64)
-        by_start, by_end = starts.argsort(), ends.argsort()
-        self.starts, self.ends = starts[by_start], ends[by_end]
-        self._begun = self._over = np.arange(len(ranges) + 1)
-        if amounts:
-            self._begun = np.append(0, np.array(amounts)[by_start].cumsum())
-            self._over = np.append(0, np.array(amounts)[by_end].cumsum())
 
-    def overlapped(self, instants: Ints, length: int) -> Ints:
-        """For each start, the total amount, or else the count, of the ranges overlapped."""
-        begun = self._begun[self.starts.searchsorted(instants + length)]
-        return begun - self._over[self.ends.searchsorted(instants, "right")]
+def spans_of(ranges: Sequence[TimeRange]) -> list[tuple[int, int]]:
+    return [(int(each.start_time.timestamp()), int(each.end_time.timestamp())) for each in ranges]
+
+
+def time_clear(instants: Ints, spans: list[tuple[int, int]]) -> Ints:
+    """For each instant, how long a meeting can last and overlap none of the spans."""
+    starts, ends = np.array([*sorted(spans), (_NEVER, _NEVER)]).T
+    first_not_over = np.maximum.accumulate(ends).searchsorted(instants, "right")
+    clear: Ints = starts[first_not_over] - instants
+    return clear
+
+
+class _Edges:
+    """The starts or the ends of busy ranges in order, and the running total of their penalties."""
+
+    def __init__(self, instants: list[int], penalties: list[int]) -> None:
+        edges = [(-_NEVER, 0), *sorted(zip(instants, penalties, strict=True)), (_NEVER, 0)]
+        self.instants: Ints = np.array([instant for instant, _ in edges])
+        self.total_before: Ints = np.array([0, *accumulate(penalty for _, penalty in edges)])
 
 
 class Availability:
@@ -111,45 +128,44 @@ class Availability:
 
     def __init__(self, grid: Grid, person: Person) -> None:
         self._grid, self._person = grid, person
-        bumps = [(b, b.bump_penalty) for b in person.busy if b.bump_penalty is not None]
-        self._fixed = Ranges([busy for busy in person.busy if busy.bump_penalty is None])
+        spans, costs = spans_of(person.busy), [busy.bump_penalty for busy in person.busy]
         # A penalty of 1 already takes all of the utility.
-        self._bumpable = Ranges(
-            [busy for busy, _ in bumps], [round(min(1, cost) * _BUMP_UNITS) for _, cost in bumps]
+        penalties = [round(min(1, cost) * _BUMP_UNITS) if cost else 0 for cost in costs]
+        self._starts = _Edges([start for start, _ in spans], penalties)
+        self._ends = _Edges([end for _, end in spans], penalties)
+        fixed = [span for span, cost in zip(spans, costs, strict=True) if cost is None]
+        self._time_free = np.minimum(self._time_left_in_shift(), time_clear(grid.instants, fixed))
+        self._preferred = person.preferred_hours and grid.daily(
+            person.time_zone, person.preferred_hours
         )
-        self._shift_left = self._time_left_in_shift()
 
     def in_hours(self, length: int) -> Mask:
-        return self._shift_left >= length
+        return self._time_left_in_shift() >= length
 
     def free(self, length: int) -> Mask:
-        clear: Mask = self._fixed.overlapped(self._grid.instants, length) == 0
-        return self.in_hours(length) & clear
+        free: Mask = self._time_free >= length
+        return free
 
     def utility(self, meeting: AgendaMeeting, starts: Ints) -> Floats:
         """Of attending at each of these starts, if the person is free then."""
-        grid, person, length = self._grid, self._person, 60 * meeting.duration_minutes
-        begins, days = grid.instants[starts], grid.local_days(person.time_zone)[starts]
-        loss = self._bumpable.overlapped(begins, length) / _BUMP_UNITS
+        grid, person = self._grid, self._person
+        begins, today = grid.instants[starts], grid.local_days(person.time_zone)[starts]
+        finishes = begins + 60 * meeting.duration_minutes
+        begun = self._starts.instants.searchsorted(finishes)
+        over = self._ends.instants.searchsorted(begins, "right")
+        loss = (self._starts.total_before[begun] - self._ends.total_before[over]) / _BUMP_UNITS
         if person.back_to_back_penalty:
-            loss += person.back_to_back_penalty * self._touching(length)[starts]
-        if person.preferred_hours is not None:
-            opens, closes = grid.daily(person.time_zone, person.preferred_hours)
-            today = days - grid.days.start
+            touching = self._starts.instants[begun] == finishes
+            touching |= self._ends.instants[over - 1] == begins
+            loss[touching] += person.back_to_back_penalty
+        if self._preferred is not None:
+            opens, closes = self._preferred
             loss += np.maximum(opens[today] - begins, 0) * (person.early_penalty_per_hour / 3600)
-            overrun = begins + length - closes[today]
-            loss += np.maximum(overrun, 0) * (person.late_penalty_per_hour / 3600)
+            loss += np.maximum(finishes - closes[today], 0) * (person.late_penalty_per_hour / 3600)
         if meeting.preferred_date is not None:
-            loss += abs(days - (meeting.preferred_date - _EPOCH).days) * meeting.day_penalty_per_day
+            wanted = (meeting.preferred_date - _EPOCH).days - grid.days.start
+            loss += abs(today - wanted) * meeting.day_penalty_per_day
         return np.maximum(1 - loss, 0)
-
-    def _touching(self, length: int) -> Mask:
-        grid, fixed, bumpable = self._grid, self._fixed, self._bumpable
-        edges = (fixed.ends, bumpable.ends, fixed.starts - length, bumpable.starts - length)
-        starts, off_grid = np.divmod(np.concatenate(edges) - grid.origin, grid.step)
-        touching = np.zeros(len(grid.instants), np.bool_)
-        touching[starts[(off_grid == 0) & (starts >= 0) & (starts < len(touching))]] = True
-        return touching
 
     def _time_left_in_shift(self) -> Ints:
         """For each start, how long the person goes on working without a break."""
@@ -165,7 +181,7 @@ class Availability:
                 # Day 0 was a Thursday.
                 if start < end and (not hours.weekdays or (day + 3) % 7 + 1 in hours.weekdays)
             ]
-        starts, ends = [-(2**62)], [-(2**62)]
+        starts, ends = [-_NEVER], [-_NEVER]
         for start, end in sorted(shifts):
             if start > ends[-1]:
                 starts.append(start)

@@ -7,9 +7,7 @@ second all time from its start.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -86,25 +84,27 @@ class Packing:
 
     def crowded_steps(self) -> tuple[Ints, Ints, Ints]:
         """The steps whose claimants no other step has all of, and each claim's range among them."""
-        firsts = np.unique(self.claims.first)
-        steps = firsts[np.unique(firsts.searchsorted(self.claims.end) - 1)]
+        firsts = _distinct(self.claims.first)
+        steps = firsts[_distinct(firsts.searchsorted(np.sort(self.claims.end)) - 1)]
         return steps, steps.searchsorted(self.claims.first), steps.searchsorted(self.claims.end)
 
-    def cliques(self) -> Iterator[list[int]]:
+    def cliques(self) -> list[list[int]]:
         """Sets of columns, of more than one meeting, of which at most one can be chosen."""
-        _, low, high = self.crowded_steps()
+        steps, low, high = self.crowded_steps()
         rows, claims = spread(low, high)
-        if not len(rows):
-            return
         rows, members = np.divmod(np.sort(rows * len(self) + self.claims.column[claims]), len(self))
-        edges = [0, *(np.flatnonzero(np.diff(rows)) + 1).tolist(), len(rows)]
-        meeting, columns, seen = self.columns.meeting.tolist(), members.tolist(), set()
-        for first, end in pairwise(edges):
-            if meeting[columns[first]] != meeting[columns[end - 1]]:
-                clique = columns[first:end]
-                if (key := tuple(clique)) not in seen:
-                    seen.add(key)
-                    yield clique
+        edges = rows.searchsorted(np.arange(len(steps) + 1))
+        firsts, ends, meeting = edges[:-1], edges[1:], self.columns.meeting
+        mixed = meeting[members[firsts]] != meeting[members[ends - 1]]
+        columns = tuple(members.tolist())
+        ranges = zip(firsts[mixed].tolist(), ends[mixed].tolist(), strict=True)
+        return list(map(list, dict.fromkeys([columns[first:end] for first, end in ranges])))
+
+
+def _distinct(numbers: Ints) -> Ints:
+    """As `np.unique`, whose hashing is several times slower than this sort."""
+    numbers = np.sort(numbers)
+    return np.append(numbers[:1], numbers[1:][numbers[1:] != numbers[:-1]])
 
 
 def spread(low: Ints, high: Ints) -> tuple[Ints, Ints]:

@@ -5,15 +5,13 @@ as if it were alone. The prices plus those profits bound every schedule, whateve
 long as none is negative. So the LP that suggests them need not be trusted.
 """
 
-from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from slotproof_oracle.agenda.model.grid import Floats, Ints, Mask
 from slotproof_oracle.agenda.model.packing import NO_GUEST, Columns
-from slotproof_oracle.cpsat import Terms
+from slotproof_oracle.agenda.model.matrix import Matrix
 
 _HOPELESS = -(2**61)
 
@@ -40,18 +38,15 @@ class Market:
         self._parts = max(1, 2**34 // max(1, int(columns.units.max())))
         when = columns.meeting * (columns.start.max() + 1) + columns.start
         self._when = np.unique(when, return_inverse=True)[1]
-        self._limits: list[int] = []
-        self._row = self._column = self._coefficient = np.empty(0, np.int64)
+        self._limits = self._row = self._column = self._coefficient = np.empty(0, np.int64)
 
-    def add(self, rows: Sequence[list[int]] | Sequence[Terms], limit: int) -> None:
-        """Rows that add up to at most `limit`. A list's coefficients are 1."""
-        numbers = np.arange(len(self._limits), len(self._limits) + len(rows))
-        columns = np.fromiter(chain.from_iterable(rows), np.int64)
-        given = [value for row in rows if isinstance(row, dict) for value in row.values()]
-        self._row = np.append(self._row, np.repeat(numbers, [len(row) for row in rows]))
-        self._column = np.append(self._column, columns)
-        self._coefficient = np.append(self._coefficient, given or np.ones_like(columns))
-        self._limits += [limit] * len(rows)
+    def add(self, rows: Matrix, limit: int) -> None:
+        """Rows that add up to at most `limit`."""
+        numbers = np.arange(len(self._limits), len(self._limits) + len(rows.sizes))
+        self._row = np.append(self._row, np.repeat(numbers, rows.sizes))
+        self._column = np.append(self._column, rows.columns)
+        self._coefficient = np.append(self._coefficient, rows.coefficients)
+        self._limits = np.append(self._limits, np.full(len(numbers), limit))
 
     def at(self, suggested: Floats) -> Prices:
         """With a price in units for each row, in the order in which they were added."""
@@ -67,7 +62,7 @@ class Market:
         with_seats = _grouped(np.maximum, _HOPELESS, self._when, np.where(seated, worth, _HOPELESS))
         best = _grouped(np.maximum, _HOPELESS, columns.meeting, worth)
         worth = np.where(is_guest, with_seats[self._when] + np.minimum(profit, 0), worth)
-        total = int((prices * np.array(self._limits, np.int64)).sum()) + sum(best.tolist())
+        total = int((prices * self._limits).sum()) + sum(best.tolist())
         return Prices(total, best[columns.meeting] - worth, self._parts)
 
 

@@ -9,11 +9,15 @@ from ortools.linear_solver.pywraplp import Solver  # type: ignore[import-untyped
 
 from slotproof_oracle.agenda.model.encoding import Rows
 from slotproof_oracle.agenda.model.grid import Floats, Mask
+from slotproof_oracle.agenda.model.matrix import Bounded, Matrix, program
 from slotproof_oracle.agenda.model.packing import NO_GUEST, Packing
 from slotproof_oracle.agenda.model.prices import Market, Prices
 
 # Without preprocessing, each solve starts from the basis of the one before.
-_PARAMETERS = "use_dual_simplex:true use_preprocessing:false use_scaling:false"
+_WARM = "use_preprocessing:false use_scaling:false"
+# The primal simplex is quicker from nothing, and the dual after new rows or bounds.
+_FIRST_SOLVE = f"{_WARM} feasibility_rule:DANTZIG optimization_rule:DANTZIG"
+_LATER_SOLVES = f"{_WARM} use_dual_simplex:true"
 _WHOLE = 1 - 1e-6
 _NEARLY_WHOLE = 0.8
 _MOST_RETREATS = 20
@@ -34,26 +38,26 @@ class Relaxation:
         self.shares: Floats = np.zeros(len(packing))
         self._response = lp.MPSolutionResponse()
 
-        rows, model = Rows(packing), lp.MPModelProto(maximize=True)
-        for worth in (packing.columns.units / self._unit).tolist():
-            model.variable.add(lower_bound=0, objective_coefficient=worth)
-        add = model.constraint.add
-        for ways in rows.ways:
-            add(var_index=ways, coefficient=[1] * len(ways), lower_bound=1, upper_bound=1)
-        for guest, venues in rows.invitations():
-            add(var_index=[guest, *venues], coefficient=[1] + [-1] * len(venues), upper_bound=0)
-        self._unpriced = len(model.constraint)
-        capacities = list(rows.capacities())
-        for excess in capacities:
-            add(var_index=excess, coefficient=excess.values(), upper_bound=0)
-        for clique in rows.cliques:
-            add(var_index=clique, coefficient=[1] * len(clique), upper_bound=1)
+        rows = Rows(packing)
+        invitations = [
+            {guest: 1, **dict.fromkeys(venues, -1)} for guest, venues in rows.invitations()
+        ]
+        capacities = Matrix.of_terms(list(rows.capacities()))
+        cliques = Matrix.of_sums(rows.cliques)
+        self._unpriced = len(rows.ways) + len(invitations)
         self._market.add(capacities, 0)
-        self._market.add(rows.cliques, 1)
+        self._market.add(cliques, 1)
+        constraints = [
+            Bounded(Matrix.of_sums(rows.ways), 1, 1),
+            Bounded(Matrix.of_terms(invitations), -math.inf, 0),
+            Bounded(capacities, -math.inf, 0),
+            Bounded(cliques, -math.inf, 1),
+        ]
+        model = program(packing.columns.units / self._unit, constraints)
         self._solver = Solver.CreateSolver("GLOP")
         if refusal := self._solver.LoadModelFromProto(model):
             raise ValueError(f"Glop refused the model: {refusal}")
-        self._solver.SetSolverSpecificParametersAsString(_PARAMETERS)
+        self._solver.SetSolverSpecificParametersAsString(_FIRST_SOLVE)
 
     @property
     def is_whole(self) -> bool:
@@ -70,6 +74,7 @@ class Relaxation:
             raise OutOfTimeError
         if status != Solver.OPTIMAL:
             return False
+        self._solver.SetSolverSpecificParametersAsString(_LATER_SOLVES)
         self._solver.FillSolutionResponseProto(self._response)
         self.shares = np.array(self._response.variable_value)
         return True
@@ -78,7 +83,7 @@ class Relaxation:
         return self._market.at(np.array(self._response.dual_value[self._unpriced :]) * self._unit)
 
     def add(self, cliques: list[list[int]]) -> None:
-        self._market.add(cliques, 1)
+        self._market.add(Matrix.of_sums(cliques), 1)
         for clique in cliques:
             row = self._solver.Constraint(-math.inf, 1)
             for column in clique:

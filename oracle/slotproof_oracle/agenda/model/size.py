@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from slotproof_oracle.agenda.model.grid import Mask
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Options, Problem, Schedule
 
 # These keep a worker's memory in bounds. The count of entries is an estimate that errs high.
@@ -34,10 +33,10 @@ def excess(problem: Problem) -> str | None:
     """What makes the problem's model too large to build, if anything does."""
     meetings = problem.meetings
     users = Counter(resource for options in meetings for resource in _resources(options))
-    ways = [sum(int(venue.free.sum()) for venue in options.venues) for options in meetings]
+    ways = [sum(int(np.count_nonzero(venue.free)) for venue in options.venues) for options in meetings]
     columns = entries = 0
     for options, count in zip(meetings, ways, strict=True):
-        guests = sum(int(guest.free.sum()) for guest in options.guests)
+        guests = sum(int(np.count_nonzero(guest.free)) for guest in options.guests)
         claims = sum(users["person", person] > 1 for person in options.people)
         claims += any(users["room", venue.room] > 1 for venue in options.venues)
         columns += count + guests
@@ -57,18 +56,16 @@ def excess(problem: Problem) -> str | None:
 
 def _most_blocked(problem: Problem) -> list[int]:
     """For each meeting, how many of its starts the others could get in the way of at once."""
-    steps = np.array([options.steps for options in problem.meetings])
-    users: defaultdict[tuple[str, int], Mask] = defaultdict(lambda: np.zeros(len(steps), np.bool_))
-    for number, options in enumerate(problem.meetings):
-        for resource in _resources(options):
-            users[resource][number] = True
+    steps = [options.steps for options in problem.meetings]
+    resources = list(map(_resources, problem.meetings))
+    users: defaultdict[tuple[str, int], set[int]] = defaultdict(set)
+    for number, used in enumerate(resources):
+        for resource in used:
+            users[resource].add(number)
     blocked = []
-    for number, options in enumerate(problem.meetings):
-        rivals = np.zeros(len(steps), np.bool_)
-        for resource in _resources(options):
-            rivals |= users[resource]
-        rivals[number] = False
-        blocked.append(int((steps[rivals] + options.steps - 1).sum()))
+    for number, used in enumerate(resources):
+        rivals = set[int]().union(*(users[resource] for resource in used)) - {number}
+        blocked.append(sum(steps[rival] for rival in rivals) + len(rivals) * (steps[number] - 1))
     for first, second, forward, back in problem.lags:
         for number in (first, second):
             blocked[number] += problem.horizon if back is None else forward + back - 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from slotproof._models.agenda import AgendaMeeting, AgendaTask, Gap
 from slotproof._models.agenda_answers import Placement
-from slotproof_oracle.agenda.model.grid import Availability, Floats, Grid, Ints, Mask, Ranges
+from slotproof_oracle.agenda.model.grid import Availability, Floats, Grid, Ints, Mask, spans_of, time_clear
 from slotproof_oracle.agenda.model.problem import (
     NO_ROOM,
     Guest,
@@ -32,7 +32,7 @@ class Tables:
         self.room_numbers = {room.room_id: n for n, room in enumerate(task.rooms)}
         self.meeting_numbers = {meeting.meeting_id: n for n, meeting in enumerate(task.meetings)}
         self._people: dict[int, Availability] = {}
-        self._bookings = [Ranges(room.busy) for room in task.rooms]
+        self._rooms: dict[int, Ints] = {}
 
         weights = [who.weight for meeting in task.meetings for who in meeting.attendees]
         total = Fraction(math.fsum(weights))
@@ -77,8 +77,9 @@ class Tables:
         return [self.room_numbers[room_id] for room_id in dict.fromkeys(meeting.room_ids)]
 
     def room_free(self, room: int, length: int) -> Mask:
-        free: Mask = self._bookings[room].overlapped(self.grid.instants, length) == 0
-        return free
+        if room not in self._rooms:
+            self._rooms[room] = time_clear(self.grid.instants, spans_of(self.task.rooms[room].busy))
+        return self._rooms[room] >= length
 
     def lag(self, gap: Gap) -> Lag:
         pair = [self.meeting_numbers[gap.first_meeting_id]]

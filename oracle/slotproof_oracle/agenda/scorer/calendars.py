@@ -59,7 +59,11 @@ class Calendar:
     def works(self, span: Span) -> bool:
         if not self.person.working_hours:
             return True
-        first, last = self._date(span.start), self._date(span.end)
+        first = self._date(span.start)
+        for shift in self._shifts(first):
+            if shift.start <= span.start and span.end <= shift.end:
+                return True
+        last = self._date(span.end)
         # A shift of the day before can run overnight, and a clock can go back across midnight.
         days = (first + timedelta(days=n) for n in range(-1, (last - first).days + 2))
         covered = span.start
