@@ -1,5 +1,6 @@
 """A company's week, of any size, in which each person has about seven meetings."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import Any
@@ -41,6 +42,23 @@ def company(meetings: int, seed: int) -> AgendaTask:
             ],
         }
     )
+
+
+def side_by_side(teams: Sequence[AgendaTask]) -> AgendaTask:
+    """One task, with the first's bounds and step, in which the teams share nobody and no room."""
+    whole = teams[0].model_dump() | {"task_id": f"{len(teams)}-teams"}
+    apart = [_renamed(team.model_dump(), f"t{n}-") for n, team in enumerate(teams)]
+    for field in ("people", "rooms", "meetings", "gaps"):
+        whole[field] = [each for team in apart for each in team[field]]
+    return AgendaTask.model_validate(whole)
+
+
+def _renamed(value: Any, prefix: str, field: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _renamed(each, prefix, key) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_renamed(each, prefix, field) for each in value]
+    return prefix + value if field.endswith(("_id", "_ids")) else value
 
 
 def _person(draw: Random, person_id: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What each of the agenda solver's techniques earns: the CPU time to a proof without it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
@@ -9,10 +10,10 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.agenda_company import company
+from benchmarks.agenda_company import company, side_by_side
 from benchmarks.agenda_timing import Case, Timing, cases, oracle, time_to_prove
 from benchmarks.harness import Figure
-from slotproof_oracle.agenda.model import diary, search
+from slotproof_oracle.agenda.model import diary, parts, search
 from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP
 from slotproof_oracle.agenda.model.grid import Mask
 from slotproof_oracle.agenda.model.prices import Prices
@@ -45,6 +46,12 @@ def measure(folder: Path) -> Iterator[Figure]:
         [Case(task, oracle(task)) for task in quarters],
         {"without dominance": patch.object(search, "undominated", lambda problem, _: problem)},
     )
+    teams = side_by_side([company(60, seed) for seed in (3, 4, 5)])
+    yield from _figures(
+        "an agenda of 3 teams that share nothing, with 60 meetings each",
+        [Case(teams, oracle(teams))],
+        {"without splitting": patch.object(parts, "_FEWEST_STARTS", math.inf)},
+    )
 
 
 def _figures(
@@ -73,7 +80,7 @@ def _every_column(prices: Prices, _: int) -> Mask:
 
 
 def _greedy_hint() -> AbstractContextManager[Any]:
-    relax = search._Search._relax
+    relax = search._Search.relax
 
     def relax_without_diving(running: search._Search) -> None:
         with patch.object(Relaxation, "dive", lambda _: None):
@@ -81,4 +88,4 @@ def _greedy_hint() -> AbstractContextManager[Any]:
         if greedy := diary.best_slot_greedy(running._problem):
             running._offer(running._packing.chosen(greedy))
 
-    return patch.object(search._Search, "_relax", relax_without_diving)
+    return patch.object(search._Search, "relax", relax_without_diving)

@@ -5,6 +5,7 @@ this writes the documented CpModelProto as text and hands it to the binding unde
 the only file that touches that binding.
 """
 
+import time
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar, cast
@@ -115,9 +116,11 @@ class Model:
         on_solution: Callable[[list[int]], None] | None = None,
         on_bound: Callable[[float], None] | None = None,
     ) -> Outcome:
+        began = time.perf_counter()
         proto, settings = binding.CpModelProto(), binding.SatParameters()
         if not proto.parse_text_format("".join(self._parts)):
             raise ValueError("CP-SAT could not read the model")
+        time_limit = max(0.0, time_limit - (time.perf_counter() - began))
         if not settings.parse_text_format(f"{parameters} max_time_in_seconds:{time_limit!r}"):
             raise ValueError("CP-SAT could not read its parameters")
         solver = binding.SolveWrapper()

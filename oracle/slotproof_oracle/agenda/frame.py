@@ -8,6 +8,7 @@ import numpy as np
 
 from slotproof._models.agenda import MAX_DAYS, AgendaTask
 from slotproof.v1 import task_pb2 as pb
+from slotproof_oracle.agenda.model.clock import OutOfTimeError, with_overtime
 from slotproof_oracle.agenda.model.grid import Ints
 from slotproof_oracle.agenda.model.problem import Problem
 from slotproof_oracle.agenda.model.tables import Tables
@@ -29,7 +30,16 @@ class Frame(NamedTuple):
 def frame_of(
     tables: Tables, meetings: Sequence[int], rules: Sequence[Rule], deadline: float
 ) -> Frame:
-    task = tables.task
+    try:
+        return _frame(tables.task, meetings, rules, deadline)
+    except OutOfTimeError:
+        return Frame(bounds=True, step=tables.task.step_minutes > 1)
+
+
+def _frame(
+    task: AgendaTask, meetings: Sequence[int], rules: Sequence[Rule], deadline: float
+) -> Frame:
+    check = with_overtime(deadline)
     lengths = [task.meetings[number].duration_minutes for number in meetings]
     lengths += (task.gaps[r.subject].minutes for r in rules if r.kind == pb.CONFLICT_KIND_GAP)
     step = timedelta(minutes=task.step_minutes)
@@ -40,7 +50,7 @@ def frame_of(
     )
 
     def problem(of: AgendaTask) -> Problem:
-        return relaxed(Tables(of), meetings, rules, calendars_of=task)
+        return relaxed(Tables(of, check), meetings, rules, calendars_of=task)
 
     def may_be_met(eased: Problem) -> bool:
         return can_be_met(eased, deadline, _EFFORT) is not False

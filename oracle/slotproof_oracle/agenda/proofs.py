@@ -2,19 +2,20 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from slotproof._errors import invalid_field
 from slotproof._models.agenda import AgendaTask
 from slotproof._models.agenda_answers import AgendaProposal, Placement
 from slotproof._models.results import SolveStatus
-from slotproof._wire.fields import from_data
 from slotproof._zones import TZDATA_VERSION
 from slotproof.v1 import agenda_pb2, task_pb2
 from slotproof_oracle.agenda.conflict import find_conflict
 from slotproof_oracle.agenda.explanations import explain
 from slotproof_oracle.agenda.model import diary, feasibility, search, size
-from slotproof_oracle.agenda.model.problem import Schedule
+from slotproof_oracle.agenda.model.clock import Check, OutOfTimeError, unlimited, with_overtime
+from slotproof_oracle.agenda.model.problem import Problem, Schedule
 from slotproof_oracle.agenda.model.tables import ROUNDING, Tables
 from slotproof_oracle.agenda.scorer import Scorer
 from slotproof_oracle.failures import disagreement, unproved
@@ -28,15 +29,15 @@ def solve(
 ) -> task_pb2.Solution:
     """`report` hears the best score, if there is one, and the bound, whenever either improves."""
     deadline = time.monotonic() + time_limit
-    tables = Tables(task)
-    problem, referee = tables.problem, _Referee(tables, report)
-    if problem.has_starts and (excess := size.excess(size.undominated(problem))):
-        advice = "use a longer step, fewer days or fewer meetings"
-        raise invalid_field(
-            "task.step_minutes", f"gives a model too large to build: {excess}; {advice}"
-        )
+    check = with_overtime(deadline)
+    tables = Tables(task, check)
+    try:
+        problem = _of_modest_size(tables.problem, check)
+        first_fit = diary.first_fit(problem, check=check)
+    except OutOfTimeError:
+        return _solution("UNKNOWN", best_bound=1.0)
+    referee = _Referee(tables, report)
 
-    first_fit = diary.first_fit(problem)
     if first_fit is None:
         status, first_fit = feasibility.earliest_schedule(problem, deadline)
         if status == "INFEASIBLE" or (
@@ -48,11 +49,12 @@ def solve(
         problem, first_fit, deadline, referee.hear if report else None
     )
     found = [] if schedule is None else [diary.with_guests(problem, schedule)]
-    if status == "FEASIBLE":
-        # The search may have had no time to improve on first fit, and greedy may get stuck.
-        found.append(diary.rearranged(problem, found[0]))
-    if status != "OPTIMAL" and (greedy := diary.best_slot_greedy(problem)):
-        found.append(greedy)
+    with suppress(OutOfTimeError):
+        if status == "FEASIBLE":
+            # The search may have had no time to improve on first fit, and greedy may get stuck.
+            found.append(diary.rearranged(problem, found[0], check))
+        if status != "OPTIMAL" and (greedy := diary.best_slot_greedy(problem, check)):
+            found.append(greedy)
     if status == "INFEASIBLE":
         if found:
             raise disagreement(task.task_id, "the model finds no schedule, but a baseline does")
@@ -89,8 +91,12 @@ def solve(
 def prove_verdict(
     task: AgendaTask, proposal: AgendaProposal, time_limit: float
 ) -> task_pb2.Verdict:
-    verdict, tables = Scorer(task).verdict(proposal), Tables(task)
-    status, units = feasibility.prove_fixed(tables, proposal.schedule, time_limit)
+    deadline = time.monotonic() + time_limit
+    verdict, tables = Scorer(task).verdict(proposal), Tables(task, with_overtime(deadline))
+    try:
+        status, units = feasibility.prove_fixed(tables, proposal.schedule, deadline)
+    except OutOfTimeError:
+        raise unproved(task.task_id, time_limit) from None
     if status == "UNKNOWN":
         raise unproved(task.task_id, time_limit)
     _compare(task, verdict, status != "INFEASIBLE", tables.score(units))
@@ -129,7 +135,21 @@ class _Referee:
             self._report(self._best_heard, self.bound(bound))
 
 
+def _of_modest_size(problem: Problem, check: Check) -> Problem:
+    # Dominance only shrinks a model, so one that fits without it need not be counted again.
+    if problem.has_starts and size.excess(problem):
+        check()
+        if excess := size.excess(size.undominated(problem)):
+            advice = "use a longer step, fewer days or fewer meetings"
+            raise invalid_field(
+                "task.step_minutes", f"gives a model too large to build: {excess}; {advice}"
+            )
+    return problem
+
+
 def _infeasible(tables: Tables, deadline: float) -> task_pb2.Solution:
+    # The verdict stands and is owed its reasons. The search for them minds the deadline itself.
+    tables.check = unlimited
     solution = _solution("INFEASIBLE")
     conflict = find_conflict(tables, deadline)
     solution.agenda.conflict_is_minimal = conflict.minimal
@@ -159,4 +179,10 @@ def _compare(task: AgendaTask, verdict: task_pb2.Verdict, valid: bool, score: fl
 
 
 def _message(placement: Placement) -> agenda_pb2.Placement:
-    return from_data(agenda_pb2.Placement, placement.model_dump())
+    message = agenda_pb2.Placement(
+        meeting_id=placement.meeting_id,
+        room_id=placement.room_id,
+        absent_person_ids=placement.absent_person_ids,
+    )
+    message.start_time.seconds = int(placement.start_time.timestamp())
+    return message

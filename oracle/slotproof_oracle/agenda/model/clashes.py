@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from slotproof_oracle.agenda.model.clock import Check
 from slotproof_oracle.agenda.model.grid import Floats, Ints, Mask
 from slotproof_oracle.agenda.model.packing import NO_GUEST, Columns
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Problem
@@ -51,7 +52,7 @@ class Clashes:
         rivals = (later != 0) | ((guest_a == NO_GUEST) & (guest_b == NO_GUEST) & (some != others))
         return np.where(a == b, rivals, too_close | (overlap & share))
 
-    def broken_cliques(self, shares: Floats, losses: Ints) -> Iterator[list[int]]:
+    def broken_cliques(self, shares: Floats, losses: Ints, check: Check) -> Iterator[list[int]]:
         """Cliques whose shares add up to more than 1, filled up with the columns of least loss."""
         seeds = np.flatnonzero((shares > _FRACTIONAL) & (shares < 1 - _FRACTIONAL))
         seeds = seeds[np.argsort(-shares[seeds], kind="stable")][:_MOST_SEEDS]
@@ -63,12 +64,15 @@ class Clashes:
         by_loss = np.argsort(losses, kind="stable")
         for core in sorted(cores):
             if sum(seed_shares[seed] for seed in core) > _BROKEN:
-                members = seeds[list(core)]
-                joiners = by_loss[self.between(members[:1], by_loss)[0]]
-                joiners = joiners[self.between(members[1:], joiners).all(0)][:_MOST_JOINERS]
-                among = _as_bits(self.between(joiners, joiners))
-                joined = joiners[_clique(among, (1 << len(joiners)) - 1)]
-                yield sorted([*members.tolist(), *joined.tolist()])
+                check()
+                yield self._filled(seeds[list(core)], by_loss)
+
+    def _filled(self, members: Ints, by_loss: Ints) -> list[int]:
+        joiners = by_loss[self.between(members[:1], by_loss)[0]]
+        joiners = joiners[self.between(members[1:], joiners).all(0)][:_MOST_JOINERS]
+        among = _as_bits(self.between(joiners, joiners))
+        joined = joiners[_clique(among, (1 << len(joiners)) - 1)]
+        return sorted([*members.tolist(), *joined.tolist()])
 
 
 def _as_bits(table: Mask) -> list[int]:

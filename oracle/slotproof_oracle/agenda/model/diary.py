@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from slotproof_oracle.agenda.model.clock import Check, unlimited
 from slotproof_oracle.agenda.model.grid import Mask
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Choice, Lag, Problem, Schedule, Venue
 
@@ -123,12 +124,15 @@ class Diary:
         return int(options.units[at]) + sum(units for units, _ in seated), choice
 
 
-def first_fit(problem: Problem, fresh_starts: int = _FRESH_STARTS) -> Schedule | None:
+def first_fit(
+    problem: Problem, fresh_starts: int = _FRESH_STARTS, check: Check = unlimited
+) -> Schedule | None:
     """Each meeting at its earliest free start. One that finds none goes first in a fresh start."""
     order = list(range(len(problem.meetings)))
     for _ in range(1 + fresh_starts if problem.has_starts else 0):
         diary = Diary(problem)
         for meeting in _after_forerunners(problem, order):
+            check()
             if (choice := diary.earliest(meeting)) is None:
                 order.remove(meeting)
                 order.insert(0, meeting)
@@ -140,9 +144,10 @@ def first_fit(problem: Problem, fresh_starts: int = _FRESH_STARTS) -> Schedule |
     return None
 
 
-def best_slot_greedy(problem: Problem) -> Schedule | None:
+def best_slot_greedy(problem: Problem, check: Check = unlimited) -> Schedule | None:
     diary = Diary(problem)
     for meeting in _after_forerunners(problem, list(range(len(problem.meetings)))):
+        check()
         if (choice := diary.best(meeting)) is None:
             return None
         diary.book(meeting, choice)
@@ -157,12 +162,13 @@ def with_guests(problem: Problem, schedule: Schedule) -> Schedule:
     return diary.schedule()
 
 
-def rearranged(problem: Problem, schedule: Schedule) -> Schedule:
+def rearranged(problem: Problem, schedule: Schedule, check: Check) -> Schedule:
     """Moves each meeting in turn to its best free start, which is never worse than its own."""
     diary = Diary(problem)
     for meeting, choice in enumerate(schedule):
         diary.book(meeting, choice)
     for meeting in range(len(schedule)):
+        check()
         before = diary.cancel(meeting)
         diary.book(meeting, diary.best(meeting) or before)
     diary.admit_guests()

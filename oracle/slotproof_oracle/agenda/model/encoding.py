@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from slotproof_oracle.agenda.model.clock import Check, unlimited
 from slotproof_oracle.agenda.model.packing import NO_GUEST, Packing
 from slotproof_oracle.cpsat import Model, Terms, negated
 
@@ -14,10 +15,12 @@ REPEATABLE = "num_workers:1 catch_sigint_signal:false"
 # The model is tight as it stands, so these cost more than they find.
 LEAN = f"{REPEATABLE} cp_model_presolve:false cp_model_probing_level:0 symmetry_level:0"
 WITH_LP = "linearization_level:2 add_lp_constraints_lazily:false root_lp_iterations:100000"
+_ROWS_BETWEEN_CHECKS = 1_000
 
 
 class Rows:
-    def __init__(self, packing: Packing) -> None:
+    def __init__(self, packing: Packing, check: Check = unlimited) -> None:
+        check()
         self.columns = len(packing)
         columns, is_guest = packing.columns, packing.columns.guest != NO_GUEST
         venues = np.flatnonzero(~is_guest)
@@ -25,7 +28,8 @@ class Rows:
         # Exactly one of each meeting's.
         self.ways: list[list[int]] = [venues[first:end].tolist() for first, end in pairwise(edges)]
         # At most one of each.
-        self.cliques = packing.cliques()
+        self.cliques = packing.cliques(check)
+        check()
         # By meeting and start: the seats for guests in each venue that has any, and the guests.
         self._seats: defaultdict[tuple[int, int], Terms] = defaultdict(dict)
         self._guests: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
@@ -51,15 +55,18 @@ class Rows:
                 yield venues | dict.fromkeys(guests, 1)
 
 
-def encode(rows: Rows) -> Model:
+def encode(rows: Rows, check: Check = unlimited) -> Model:
     model = Model()
     model.booleans(rows.columns)
     for ways in rows.ways:
         model.require_exactly_one(ways)
+    check()
     for guest, venues in rows.invitations():
         model.require_any([negated(guest), *venues])
     for excess in rows.capacities():
         model.require_between(excess, -len(excess), 0)
-    for clique in rows.cliques:
-        model.require_at_most_one(clique)
+    for first in range(0, len(rows.cliques), _ROWS_BETWEEN_CHECKS):
+        check()
+        for clique in rows.cliques[first : first + _ROWS_BETWEEN_CHECKS]:
+            model.require_at_most_one(clique)
     return model

@@ -8,11 +8,13 @@ import numpy as np
 
 from slotproof._models.agenda_answers import Placement
 from slotproof._models.results import SolveStatus
+from slotproof_oracle.agenda.model.clock import OutOfTimeError, until
 from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP, Rows, encode
 from slotproof_oracle.agenda.model.packing import NO_GUEST, Packing, pack
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Problem, Schedule
 from slotproof_oracle.agenda.model.size import excess, undominated
 from slotproof_oracle.agenda.model.tables import Tables
+from slotproof_oracle.cpsat import Model
 
 # In CP-SAT's deterministic seconds, which count work and are the same on every run.
 _BACKTRACKING_EFFORT = 2.0
@@ -23,9 +25,9 @@ def earliest_schedule(problem: Problem, deadline: float) -> tuple[SolveStatus, S
     """First fit with backtracking: each meeting at the earliest start that lets the rest fit."""
     if not problem.has_starts:
         return "INFEASIBLE", None
-    if (packing := _bare(problem)) is None:
+    if (bare := _bare(problem, deadline)) is None:
         return "UNKNOWN", None
-    model = encode(Rows(packing))
+    packing, model = bare
     order = np.lexsort((packing.columns.start, packing.columns.meeting))
     model.branch_on(order.tolist(), "SELECT_MAX_VALUE")
     status, values = model.solve(
@@ -40,15 +42,17 @@ def is_feasible(problem: Problem, deadline: float, most_effort: float = math.inf
     """None if time or effort ran out, or the model would be too large."""
     if not problem.has_starts:
         return False
-    if (packing := _bare(problem)) is None:
+    if (bare := _bare(problem, deadline)) is None:
         return None
-    model, effort = encode(Rows(packing)), _FIRST_EFFORT
+    (_, model), effort = bare, _FIRST_EFFORT
     # Clause learning is far quicker on most cases, but only the LP can count meetings against
     # hours. So they take turns, each longer than the last.
-    while effort <= most_effort and time.monotonic() < deadline:
+    while effort <= most_effort:
         for tactic, share in (("linearization_level:0", 1), (WITH_LP, _SHARE_OF_LP)):
+            if not (seconds := _seconds_until(deadline)):
+                return None
             parameters = f"{LEAN} {tactic} max_deterministic_time:{share * effort}"
-            status, _ = model.solve(parameters, _seconds_until(deadline))
+            status, _ = model.solve(parameters, seconds)
             if status != "UNKNOWN":
                 return status != "INFEASIBLE"
         effort *= _GROWTH
@@ -61,7 +65,7 @@ def is_soon_refuted(problem: Problem, deadline: float) -> bool:
 
 
 def prove_fixed(
-    tables: Tables, schedule: Sequence[Placement], time_limit: float
+    tables: Tables, schedule: Sequence[Placement], deadline: float
 ) -> tuple[SolveStatus, int]:
     """Whether the model has a solution of just this schedule's columns, and what it earns."""
     wanted = [key for placement in schedule for key in _columns_of(tables, placement)]
@@ -85,7 +89,7 @@ def prove_fixed(
             model.require_any([])
     for column, times in enumerate(times_wanted):
         model.require_equal({column: 1}, times)
-    status, values = model.solve(f"{LEAN} linearization_level:0", time_limit)
+    status, values = model.solve(f"{LEAN} linearization_level:0", _seconds_until(deadline))
     return status, sum(units[column] for column, value in enumerate(values) if value)
 
 
@@ -104,11 +108,22 @@ def _columns_of(tables: Tables, placement: Placement) -> list[tuple[int, int, in
     return [(number, start, room, NO_GUEST), *((number, start, NO_ROOM, g) for g in coming)]
 
 
-def _bare(problem: Problem) -> Packing | None:
-    """Without guests or preferences, so that dominance keeps each meeting's earliest starts."""
-    meetings = [each._replace(units=0 * each.units, guests=()) for each in problem.meetings]
-    bare = undominated(Problem(meetings, problem.lags, problem.horizon))
-    return None if excess(bare) else pack(bare)
+def _bare(problem: Problem, deadline: float) -> tuple[Packing, Model] | None:
+    """Without guests or preferences, so that dominance keeps each meeting's earliest starts.
+
+    None if it is too large, or time runs out.
+    """
+    check = until(deadline)
+    try:
+        check()
+        meetings = [each._replace(units=0 * each.units, guests=()) for each in problem.meetings]
+        bare = undominated(Problem(meetings, problem.lags, problem.horizon))
+        if excess(bare):
+            return None
+        packing = pack(bare)
+        return packing, encode(Rows(packing, check), check)
+    except OutOfTimeError:
+        return None
 
 
 def _seconds_until(deadline: float) -> float:

@@ -135,9 +135,8 @@ class Availability:
         self._ends = _Edges([end for _, end in spans], penalties)
         fixed = [span for span, cost in zip(spans, costs, strict=True) if cost is None]
         self._time_free = np.minimum(self._time_left_in_shift(), time_clear(grid.instants, fixed))
-        self._preferred = person.preferred_hours and grid.daily(
-            person.time_zone, person.preferred_hours
-        )
+        liked = person.preferred_hours
+        self._preferred = None if liked is None else grid.daily(person.time_zone, liked)
 
     def in_hours(self, length: int) -> Mask:
         return self._time_left_in_shift() >= length
@@ -153,7 +152,8 @@ class Availability:
         finishes = begins + 60 * meeting.duration_minutes
         begun = self._starts.instants.searchsorted(finishes)
         over = self._ends.instants.searchsorted(begins, "right")
-        loss = (self._starts.total_before[begun] - self._ends.total_before[over]) / _BUMP_UNITS
+        bumped = self._starts.total_before[begun] - self._ends.total_before[over]
+        loss: Floats = bumped / _BUMP_UNITS
         if person.back_to_back_penalty:
             touching = self._starts.instants[begun] == finishes
             touching |= self._ends.instants[over - 1] == begins

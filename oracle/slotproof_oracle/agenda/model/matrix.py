@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from ortools.linear_solver import linear_solver_pb2 as lp  # type: ignore[import-untyped]
 
+from slotproof_oracle.agenda.model.clock import Check
 from slotproof_oracle.agenda.model.grid import Floats, Ints
 from slotproof_oracle.cpsat import Terms
 
@@ -49,7 +50,7 @@ class Bounded(NamedTuple):
     most: float
 
 
-def program(objective: Floats, constraints: Sequence[Bounded]) -> lp.MPModelProto:
+def program(objective: Floats, constraints: Sequence[Bounded], check: Check) -> lp.MPModelProto:
     """Maximizes the objective, over columns of 0 or more."""
     fields = _beside(
         _doubles(_Variable.LOWER_BOUND_FIELD_NUMBER, np.zeros_like(objective)),
@@ -59,6 +60,7 @@ def program(objective: Floats, constraints: Sequence[Bounded]) -> lp.MPModelProt
     variables = _beside(_varints(_Model.VARIABLE_FIELD_NUMBER, _MESSAGE, lengths), fields)
     model = _Model(maximize=True)
     for part in chain([variables.tobytes()], map(_constraints, constraints)):
+        check()
         model.MergeFromString(part)
     return model
 

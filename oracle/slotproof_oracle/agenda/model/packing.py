@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slotproof_oracle.agenda.model.clock import Check, unlimited
 from slotproof_oracle.agenda.model.grid import Ints, Mask
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Choice, Problem, Schedule
 
@@ -88,14 +89,16 @@ class Packing:
         steps = firsts[_distinct(firsts.searchsorted(np.sort(self.claims.end)) - 1)]
         return steps, steps.searchsorted(self.claims.first), steps.searchsorted(self.claims.end)
 
-    def cliques(self) -> list[list[int]]:
+    def cliques(self, check: Check = unlimited) -> list[list[int]]:
         """Sets of columns, of more than one meeting, of which at most one can be chosen."""
         steps, low, high = self.crowded_steps()
+        check()
         rows, claims = spread(low, high)
         rows, members = np.divmod(np.sort(rows * len(self) + self.claims.column[claims]), len(self))
         edges = rows.searchsorted(np.arange(len(steps) + 1))
         firsts, ends, meeting = edges[:-1], edges[1:], self.columns.meeting
         mixed = meeting[members[firsts]] != meeting[members[ends - 1]]
+        check()
         columns = tuple(members.tolist())
         ranges = zip(firsts[mixed].tolist(), ends[mixed].tolist(), strict=True)
         return list(map(list, dict.fromkeys([columns[first:end] for first, end in ranges])))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from slotproof_oracle.agenda.model.grid import Floats, Ints, Mask
-from slotproof_oracle.agenda.model.packing import NO_GUEST, Columns
 from slotproof_oracle.agenda.model.matrix import Matrix
+from slotproof_oracle.agenda.model.packing import NO_GUEST, Columns
 
 _HOPELESS = -(2**61)
 

@@ -54,6 +54,12 @@ class Options(NamedTuple):
             venues=tuple(Venue(v.room, v.seats, v.free[keep]) for v in self.venues),
         )
 
+    def resources(self) -> list[tuple[str, int]]:
+        """Every person and room that it might take."""
+        people = [("person", person) for person in self.people]
+        guests = [("person", guest.person) for guest in self.guests]
+        return people + guests + [("room", v.room) for v in self.venues if v.room != NO_ROOM]
+
     def ceiling(self) -> Ints:
         """What each start earns if no other meeting is in the way."""
         if all(venue.seats >= len(self.guests) for venue in self.venues):

@@ -1,12 +1,12 @@
 """The LP relaxation, solved by Glop. It only suggests: prices, tighter cliques and a schedule."""
 
 import math
-import time
 
 import numpy as np
 from ortools.linear_solver import linear_solver_pb2 as lp  # type: ignore[import-untyped]
 from ortools.linear_solver.pywraplp import Solver  # type: ignore[import-untyped]
 
+from slotproof_oracle.agenda.model.clock import OutOfTimeError, seconds_left, until
 from slotproof_oracle.agenda.model.encoding import Rows
 from slotproof_oracle.agenda.model.grid import Floats, Mask
 from slotproof_oracle.agenda.model.matrix import Bounded, Matrix, program
@@ -23,14 +23,10 @@ _NEARLY_WHOLE = 0.8
 _MOST_RETREATS = 20
 
 
-class OutOfTimeError(Exception):
-    pass
-
-
 class Relaxation:
     def __init__(self, packing: Packing, deadline: float) -> None:
-        if time.monotonic() >= deadline:
-            raise OutOfTimeError
+        check = until(deadline)
+        check()
         self._packing, self._deadline = packing, deadline
         self._unit = max(1, int(packing.columns.units.max()))
         self._market = Market(packing.columns)
@@ -38,10 +34,11 @@ class Relaxation:
         self.shares: Floats = np.zeros(len(packing))
         self._response = lp.MPSolutionResponse()
 
-        rows = Rows(packing)
+        rows = Rows(packing, check)
         invitations = [
             {guest: 1, **dict.fromkeys(venues, -1)} for guest, venues in rows.invitations()
         ]
+        check()
         capacities = Matrix.of_terms(list(rows.capacities()))
         cliques = Matrix.of_sums(rows.cliques)
         self._unpriced = len(rows.ways) + len(invitations)
@@ -53,7 +50,8 @@ class Relaxation:
             Bounded(capacities, -math.inf, 0),
             Bounded(cliques, -math.inf, 1),
         ]
-        model = program(packing.columns.units / self._unit, constraints)
+        model = program(packing.columns.units / self._unit, constraints, check)
+        check()
         self._solver = Solver.CreateSolver("GLOP")
         if refusal := self._solver.LoadModelFromProto(model):
             raise ValueError(f"Glop refused the model: {refusal}")
@@ -65,8 +63,7 @@ class Relaxation:
 
     def solve(self) -> bool:
         """Whether Glop found an optimum."""
-        if (seconds := self._deadline - time.monotonic()) <= 0:
-            raise OutOfTimeError
+        seconds = seconds_left(self._deadline)
         self._solver.SetTimeLimit(math.ceil(1000 * min(seconds, 1e6)))
         status = self._solver.Solve()
         # Glop may stop a little early. To go on from there would let the clock pick the schedule.
@@ -85,6 +82,7 @@ class Relaxation:
     def add(self, cliques: list[list[int]]) -> None:
         self._market.add(Matrix.of_sums(cliques), 1)
         for clique in cliques:
+            seconds_left(self._deadline)
             row = self._solver.Constraint(-math.inf, 1)
             for column in clique:
                 row.SetCoefficient(self._solver.variable(column), 1)

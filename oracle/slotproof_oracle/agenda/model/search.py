@@ -5,7 +5,6 @@ one, and CP-SAT searches the rest. The clock decides nothing but when to give up
 """
 
 import math
-import time
 from collections.abc import Callable
 from itertools import count
 from typing import NamedTuple
@@ -14,17 +13,20 @@ import numpy as np
 
 from slotproof._models.results import SolveStatus
 from slotproof_oracle.agenda.model.clashes import Clashes
+from slotproof_oracle.agenda.model.clock import OutOfTimeError, seconds_left, until
 from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP, Rows, encode
 from slotproof_oracle.agenda.model.grid import Mask
 from slotproof_oracle.agenda.model.packing import pack
+from slotproof_oracle.agenda.model.parts import split
 from slotproof_oracle.agenda.model.prices import Market
-from slotproof_oracle.agenda.model.problem import Problem, Schedule
-from slotproof_oracle.agenda.model.relaxation import OutOfTimeError, Relaxation
+from slotproof_oracle.agenda.model.problem import Choice, Problem, Schedule
+from slotproof_oracle.agenda.model.relaxation import Relaxation
 from slotproof_oracle.agenda.model.size import undominated
 
 Report = Callable[[Schedule | None, int], None]
 
 _ROUNDS_OF_CLIQUES = 8
+_REPORTS_IN_SWEEP = 4
 # The cliques found here are the cuts that matter, and CP-SAT's own only slow its LP.
 _PARAMETERS = f"{LEAN} {WITH_LP} cut_level:0 use_sat_inprocessing:false"
 
@@ -42,37 +44,86 @@ def maximize(
     """`report` hears the best schedule and the bound, at the start and when either improves."""
     if not problem.has_starts:
         return Result("INFEASIBLE", None, 0)
-    return _Search(undominated(problem, known), known, deadline, report).run()
+    return _Whole(undominated(problem, known), known, deadline, report).run()
 
 
-class _Search:
+class _Whole:
+    """The searches of a problem's independent parts. Their schedules and bounds add up."""
+
     def __init__(
         self, problem: Problem, known: Schedule | None, deadline: float, report: Report | None
     ) -> None:
-        self._problem, self._deadline, self._report = problem, deadline, report
+        self._report, self._parts = report, split(problem)
+        self._searches = [
+            _Search(part, known and [known[meeting] for meeting in meetings], deadline, self._hear)
+            for meetings, part in self._parts
+        ]
+        # The listener confirms the whole schedule, so it hears of many quick parts together.
+        self._news, self._news_in_report = 0, math.ceil(len(self._parts) / _REPORTS_IN_SWEEP)
+
+    def run(self) -> Result:
+        self._tell()
+        status: SolveStatus = "OPTIMAL"
+        # Every part gets a good schedule and bound before any proof, which may take all the time.
+        try:
+            for search in self._searches:
+                search.relax()
+            self._news_in_report = 1
+            if self._news:
+                self._tell()
+            for search in self._searches:
+                if (status := search.prove()) != "OPTIMAL":
+                    break
+        except OutOfTimeError:
+            status = "UNKNOWN"
+        schedule = self._schedule()
+        if status in ("FEASIBLE", "UNKNOWN"):
+            status = "UNKNOWN" if schedule is None else "FEASIBLE"
+        return Result(status, schedule, self._bound())
+
+    def _schedule(self) -> Schedule | None:
+        choices: dict[int, Choice] = {}
+        for part, search in zip(self._parts, self._searches, strict=True):
+            if search.schedule is None:
+                return None
+            choices.update(zip(part.meetings, search.schedule, strict=True))
+        return [choices[meeting] for meeting in range(len(choices))]
+
+    def _bound(self) -> int:
+        return sum(search.bound for search in self._searches)
+
+    def _hear(self) -> None:
+        self._news += 1
+        if self._news >= self._news_in_report:
+            self._tell()
+
+    def _tell(self) -> None:
+        self._news = 0
+        if self._report is not None:
+            self._report(self._schedule(), self._bound())
+
+
+class _Search:
+    """Of one part. `tell` is called when its `schedule` or its `bound` improves."""
+
+    def __init__(
+        self, problem: Problem, known: Schedule | None, deadline: float, tell: Callable[[], None]
+    ) -> None:
+        self._problem, self._deadline, self._tell = problem, deadline, tell
+        self._check = until(deadline)
         self._packing = pack(problem)
         # Every schedule earns a multiple of this.
         self._factor = int(np.gcd.reduce(self._packing.columns.units)) or 1
         self._prices = Market(self._packing.columns).at(np.empty(0))
         self._cliques: list[list[int]] = []
         self._best = None if known is None else self._packing.chosen(known)
-        self._bound = self._prices.bound
-        self._tell()
+        self.schedule, self.bound = known, self._prices.bound
 
-    def run(self) -> Result:
-        try:
-            if self._earned() < self._bound:
-                self._relax()
-            status = self._prove()
-        except OutOfTimeError:
-            status = "UNKNOWN"
-        if status == "UNKNOWN" and self._best is not None:
-            status = "FEASIBLE"
-        return Result(status, self._schedule(), self._bound)
-
-    def _relax(self) -> None:
+    def relax(self) -> None:
+        if self._earned() >= self.bound:
+            return
         relaxation = Relaxation(self._packing, self._deadline)
-        clashes = Clashes(self._problem, self._packing.columns)
+        clashes = None
         for rounds_done in count():
             if not relaxation.solve():
                 return
@@ -80,22 +131,25 @@ class _Search:
             self._limit(self._prices.bound)
             if rounds_done == _ROUNDS_OF_CLIQUES or relaxation.is_whole:
                 break
-            if not (broken := list(clashes.broken_cliques(relaxation.shares, self._prices.losses))):
+            clashes = clashes or Clashes(self._problem, self._packing.columns)
+            found = clashes.broken_cliques(relaxation.shares, self._prices.losses, self._check)
+            if not (broken := list(found)):
                 break
             self._cliques += broken
             relaxation.add(broken)
         if (chosen := relaxation.dive()) is not None:
             self._offer(chosen)
 
-    def _prove(self) -> SolveStatus:
+    def prove(self) -> SolveStatus:
         """Searches the columns of the best schedule, and all that could be in a better one."""
+        self._check()
         kept = self._prices.could_earn(self._earned() + self._factor)
         if self._best is not None:
             kept |= self._best
         kernel, numbers = self._packing.only(kept), np.where(kept, kept.cumsum() - 1, -1)
-        rows = Rows(kernel)
+        rows = Rows(kernel, self._check)
         rows.cliques += ([n for n in numbers[each].tolist() if n >= 0] for each in self._cliques)
-        model = encode(rows)
+        model = encode(rows, self._check)
         model.maximize(dict(enumerate((kernel.columns.units // self._factor).tolist())))
         if self._best is not None:
             model.hint(dict(enumerate(self._best[kept].astype(int).tolist())))
@@ -109,8 +163,7 @@ class _Search:
             if math.isfinite(bound):
                 self._limit(self._factor * math.ceil(bound))
 
-        if (seconds := self._deadline - time.monotonic()) <= 0:
-            raise OutOfTimeError
+        seconds = seconds_left(self._deadline)
         status, values, bound = model.search(_PARAMETERS, seconds, on_solution, on_bound)
         if status in ("OPTIMAL", "FEASIBLE"):
             on_solution(values)
@@ -123,20 +176,13 @@ class _Search:
     def _units(self, chosen: Mask) -> int:
         return int(self._packing.columns.units[chosen].sum())
 
-    def _schedule(self) -> Schedule | None:
-        return None if self._best is None else self._packing.schedule(self._best)
-
     def _offer(self, chosen: Mask) -> None:
         if self._units(chosen) > self._earned():
-            self._best = chosen
+            self._best, self.schedule = chosen, self._packing.schedule(chosen)
             self._tell()
 
     def _limit(self, bound: int) -> None:
         bound = max(bound - bound % self._factor, self._earned(), 0)
-        if bound < self._bound:
-            self._bound = bound
+        if bound < self.bound:
+            self.bound = bound
             self._tell()
-
-    def _tell(self) -> None:
-        if self._report is not None:
-            self._report(self._schedule(), self._bound)

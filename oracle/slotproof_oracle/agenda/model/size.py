@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from slotproof_oracle.agenda.model.problem import NO_ROOM, Options, Problem, Schedule
+from slotproof_oracle.agenda.model.problem import Problem, Schedule
 
 # These keep a worker's memory in bounds. The count of entries is an estimate that errs high.
 MAX_COLUMNS = 250_000
@@ -32,8 +32,10 @@ def undominated(problem: Problem, spared: Schedule | None = None) -> Problem:
 def excess(problem: Problem) -> str | None:
     """What makes the problem's model too large to build, if anything does."""
     meetings = problem.meetings
-    users = Counter(resource for options in meetings for resource in _resources(options))
-    ways = [sum(int(np.count_nonzero(venue.free)) for venue in options.venues) for options in meetings]
+    users = Counter(resource for options in meetings for resource in options.resources())
+    ways = [
+        sum(int(np.count_nonzero(venue.free)) for venue in options.venues) for options in meetings
+    ]
     columns = entries = 0
     for options, count in zip(meetings, ways, strict=True):
         guests = sum(int(np.count_nonzero(guest.free)) for guest in options.guests)
@@ -57,7 +59,7 @@ def excess(problem: Problem) -> str | None:
 def _most_blocked(problem: Problem) -> list[int]:
     """For each meeting, how many of its starts the others could get in the way of at once."""
     steps = [options.steps for options in problem.meetings]
-    resources = list(map(_resources, problem.meetings))
+    resources = [options.resources() for options in problem.meetings]
     users: defaultdict[tuple[str, int], set[int]] = defaultdict(set)
     for number, used in enumerate(resources):
         for resource in used:
@@ -70,9 +72,3 @@ def _most_blocked(problem: Problem) -> list[int]:
         for number in (first, second):
             blocked[number] += problem.horizon if back is None else forward + back - 1
     return blocked
-
-
-def _resources(options: Options) -> list[tuple[str, int]]:
-    people = (*options.people, *(guest.person for guest in options.guests))
-    rooms = [("room", venue.room) for venue in options.venues if venue.room != NO_ROOM]
-    return [*(("person", person) for person in people), *rooms]

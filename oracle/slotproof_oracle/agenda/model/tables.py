@@ -8,7 +8,16 @@ import numpy as np
 
 from slotproof._models.agenda import AgendaMeeting, AgendaTask, Gap
 from slotproof._models.agenda_answers import Placement
-from slotproof_oracle.agenda.model.grid import Availability, Floats, Grid, Ints, Mask, spans_of, time_clear
+from slotproof_oracle.agenda.model.clock import Check, unlimited
+from slotproof_oracle.agenda.model.grid import (
+    Availability,
+    Floats,
+    Grid,
+    Ints,
+    Mask,
+    spans_of,
+    time_clear,
+)
 from slotproof_oracle.agenda.model.problem import (
     NO_ROOM,
     Guest,
@@ -25,8 +34,10 @@ ROUNDING = 1e-7
 
 
 class Tables:
-    def __init__(self, task: AgendaTask) -> None:
+    def __init__(self, task: AgendaTask, check: Check = unlimited) -> None:
         self.task = task
+        # Called before each piece of work on a meeting or a calendar.
+        self.check = check
         self.grid = Grid(task)
         self.person_numbers = {person.person_id: n for n, person in enumerate(task.people)}
         self.room_numbers = {room.room_id: n for n, room in enumerate(task.rooms)}
@@ -66,6 +77,7 @@ class Tables:
         ]
 
     def person(self, number: int) -> Availability:
+        self.check()
         if number not in self._people:
             self._people[number] = Availability(self.grid, self.task.people[number])
         return self._people[number]
@@ -77,6 +89,7 @@ class Tables:
         return [self.room_numbers[room_id] for room_id in dict.fromkeys(meeting.room_ids)]
 
     def room_free(self, room: int, length: int) -> Mask:
+        self.check()
         if room not in self._rooms:
             self._rooms[room] = time_clear(self.grid.instants, spans_of(self.task.rooms[room].busy))
         return self._rooms[room] >= length
@@ -91,6 +104,7 @@ class Tables:
         return Lag(pair[0], pair[1], forward, None if gap.ordered else back)
 
     def _options(self, meeting: AgendaMeeting) -> Options:
+        self.check()
         grid, length = self.grid, 60 * meeting.duration_minutes
         allowed = grid.ending_by(self.task.end_time, length)
         if meeting.earliest_start_time is not None:
