@@ -1,10 +1,10 @@
 """The turns in a list of OpenAI chat messages."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
 from slotproof._errors import invalid_field
+from slotproof._nesting import TOO_DEEP, loads
 from slotproof._text import quoted
 from slotproof._wire.episodes import recorded_call
 from slotproof.v1 import episode_pb2
@@ -16,8 +16,10 @@ _OTHER_APIS_CALLS = ("tool_use", "tool_call", "function_call")
 def turns_of(messages_json: str) -> list[episode_pb2.Turn]:
     """Each assistant message is a turn, with or without calls. The others are not evidence."""
     try:
-        messages = json.loads(messages_json)
-    except (ValueError, RecursionError):
+        messages = loads(messages_json)
+    except RecursionError:
+        raise invalid_field("messages", f"{TOO_DEEP}; simplify it") from None
+    except ValueError:
         raise invalid_field("messages", "is not JSON; send an array of chat messages") from None
     if not isinstance(messages, list):
         raise invalid_field("messages", f"must be a list of chat messages, not {quoted(messages)}")
@@ -49,7 +51,7 @@ def _call(entry: object, at: str) -> episode_pb2.ToolCall:
     if isinstance(entry, str):
         # Dataset exports store each call as JSON text.
         with suppress(ValueError, RecursionError):
-            entry = json.loads(entry)
+            entry = loads(entry)
     function = entry.get("function", entry) if isinstance(entry, dict) else None
     named = isinstance(function, dict) and isinstance(function.get("name"), str)
     if not function or not named or ("arguments" not in function and "args" in function):

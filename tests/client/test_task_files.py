@@ -138,7 +138,7 @@ def test_a_malformed_task_names_the_file_line_and_field(read, bad, message):
             '"num_days" appears twice',
         ),
         (lines(SECOND, task_json(task_id="Zoë")).encode("cp1252"), "line 2: is not UTF-8"),
-        ('{"a":' * 100_000, "nested too deeply"),
+        ('{"a":' * 100_000, "nested more than 500 deep"),
         (gzip.compress(b"{}"), "compressed"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",

@@ -23,7 +23,7 @@ RUBBISH = [
     ("", "INVALID_JSON", "not JSON"),
     ("{oops", "INVALID_JSON", "not JSON"),
     (b"\xff\xfe\xfd", "INVALID_JSON", "not JSON"),
-    ("[" * 100_000, "INVALID_JSON", "nested too deeply"),
+    ("[" * 100_000, "INVALID_JSON", "nested more than 500 deep"),
     ("9" * 10_000, "INVALID_JSON", "not JSON"),
     ("[1]", "VALIDATION_ERROR", "must be a JSON object"),
     ({}, "UNKNOWN_TYPE", "reset, step"),

@@ -9,7 +9,7 @@ PROPOSAL_COLUMNS = ("day_index", "start_time_utc", "duration_minutes", "room_id"
 _WHOLE = re.compile(r"([+-]?\d{1,9})(?:[.,](?:0{1,2}|0{4,}))?", re.ASCII)
 _TIME = re.compile(
     r"(?:1899-12-3[01][ T]|1900-01-0[01][ T])?(\d{1,2})[:h](\d\d)(?::00(?:[.,]0+)?)?"
-    r"\s*(?:([ap])\.? ?m\.?)?\s*(?:z|utc|\+00:?00)?",
+    r"\s*+(?:([ap])\.? ?m\.?)?\s*+(?:z|utc|\+00:?00)?",
     re.IGNORECASE,
 )
 _PART_OF_DAY = re.compile(r"0[.,](?:25|5|75|\d{3,})", re.ASCII)

@@ -13,6 +13,7 @@ from slotproof._text import nearest, quoted
 
 _SEPARATORS = ",;\t|"
 _LINES_BEFORE_HEADER = 50
+_MOST_READ_TWICE = 500_000
 # White space, and the marks that editors leave unseen.
 _PADDING = " \t\n\r\xa0\u200b\u202f\ufeff\x1a"
 _AS_TEXT = re.compile(r"""="(.*)"|'(.*)""")
@@ -54,9 +55,13 @@ def _rows(
     """A cell may span lines, but a stray quote costs only its own line and not the rest."""
     again: deque[str] = deque()
     taken: list[str] = []
+    read_twice = 0
 
     def feed() -> Iterator[str]:
-        while line := (again.popleft() if again else next(lines, "")):
+        # With a stray quote on every line, each would otherwise run on to the end of the file.
+        while not (taken and read_twice > _MOST_READ_TWICE + number):
+            if not (line := again.popleft() if again else next(lines, "")):
+                return
             taken.append(line)
             yield line
 
@@ -73,6 +78,7 @@ def _rows(
             first = taken[0].replace('"', "").split(separator)
             yield number, first, "has a stray quote or an overlong cell; mend it"
             again.extendleft(reversed(taken[1:]))
+            read_twice += len(taken) - 1
             taken.clear()
             number += 1
 

@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from io import StringIO
 from itertools import chain
 from typing import Any, NamedTuple, TextIO
 
 from slotproof._files.text import is_utf8
+from slotproof._nesting import TOO_DEEP, check_nesting
 from slotproof._text import quoted
 
 MAX_RECORD_CHARACTERS = 32 * 2**20
@@ -90,6 +92,10 @@ def _parse_line(number: int, text: str) -> Record:
 
 
 def _checked(record: Record) -> Record:
+    try:
+        check_nesting(record.value, len(record.text))
+    except RecursionError:
+        return record._replace(problem=f"{TOO_DEEP}; simplify it")
     if is_utf8(record.text):
         return record
     lines = record.text.split("\n")
@@ -105,7 +111,9 @@ def _broken(line: int, text: str, error: Exception) -> Record:
         return Record(line + error.lineno - 1, None, text, problem)
     if isinstance(error, _RepeatedKeyError):
         return Record(line, None, text, str(error))
-    return Record(line, None, text, "is nested too deeply or holds a huge number; simplify it")
+    if isinstance(error, RecursionError):
+        return Record(line, None, text, f"{TOO_DEEP}; simplify it")
+    return Record(line, None, text, "holds a number of thousands of digits; shorten it")
 
 
 def _too_long(line: int) -> Record:
@@ -118,6 +126,7 @@ class _Document:
     def __init__(self, file: TextIO, head: str) -> None:
         self._file = file
         self._buffer = head
+        self._unread = StringIO()
         self._position = 0
         self._line = 1
         self._column = 0
@@ -190,9 +199,14 @@ class _Document:
         if newline >= 0:
             self._column = position - newline - 1
         self._position = position
+        # Each fault costs a scan from the buffer's start, so a long record leaves none behind.
+        if position > 2 * _CHUNK:
+            self._unread = StringIO(self._buffer[position:] + self._unread.read())
+            self._buffer, self._position = "", 0
 
     def _read_more(self) -> bool:
-        more = self._file.read(max(_CHUNK, len(self._buffer) - self._position))
+        wanted = max(_CHUNK, len(self._buffer) - self._position)
+        more = self._unread.read(wanted) or self._file.read(wanted)
         if more:
             self._buffer, self._position = self._buffer[self._position :] + more, 0
         return bool(more)

@@ -25,7 +25,8 @@ _TASK_ID = re.compile(r'"task_id"\s*:\s*("(?:[^"\\]|\\.){0,1200}")')
 # As Python prints a dict, or with no quotes.
 _LOOSE_TASK_ID = re.compile(r"""task_id['"]?\s*[:=]\s*['"]?([^'",}\s]{1,200})""")
 _OTHER_NAMES_FOR_ARGUMENTS = ("args", "input", "parameters", "params", "kwargs")
-_MAX_ROW_BYTES = 16 * 2**20
+# More than an episode keeps of its calls, and less than a request holds.
+MAX_TRANSCRIPT_BYTES = 25_000_000
 _LONGEST_KEPT = 200
 _SEEN: FIFOCache[str, task_pb2.Proposal] = FIFOCache(8_192)
 _FIELDS = {family: tuple(models.proposal.model_fields) for family, models in FAMILY_MODELS.items()}
@@ -57,7 +58,7 @@ def _from_cells(record: Record, families: Mapping[str, str]) -> Record:
     task_id = record.value["task_id"]
     if task_id not in families and not record.problem:
         # With another separator than the header's, a whole row lands in its first cell.
-        pieces = re.split(r"\s*[,;\t|]\s*", "\t".join(record.value.values()))
+        pieces = [each.strip() for each in re.split(r"[,;\t|]", "\t".join(record.value.values()))]
         if len(pieces) > len(record.value) and len(known := families.keys() & pieces) == 1:
             problem = "has another separator than the header; use the same in every row"
             return record._replace(value={"task_id": known.pop()}, problem=problem)
@@ -118,9 +119,9 @@ def _submission(task_id: str, row: dict[str, Any], family: str) -> Submission:
     else:
         submission.proposal.CopyFrom(_proposal(row, family))
         return submission
-    if submission.ByteSize() > _MAX_ROW_BYTES:
+    if submission.ByteSize() > MAX_TRANSCRIPT_BYTES:
         raise invalid_field(
-            "", f"is a transcript of more than {_MAX_ROW_BYTES >> 20} MB; shorten it"
+            "", f"is a transcript of more than {MAX_TRANSCRIPT_BYTES:,} bytes; shorten it"
         )
     return submission
 

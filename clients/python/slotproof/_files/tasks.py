@@ -1,6 +1,5 @@
 """Task files. A stored answer beside a task is never read."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,7 +14,8 @@ from slotproof._files.json_records import Record, read_records
 from slotproof._files.text import file_error, open_text
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.families import DEFAULT_FAMILY, FAMILY_MODELS, Solution, Task
-from slotproof._models.validation import Path, dotted, problems
+from slotproof._models.validation import Path, dotted, first_problems
+from slotproof._nesting import loads
 from slotproof._text import quoted, suggest
 
 M = TypeVar("M", bound=BaseModel)
@@ -150,7 +150,7 @@ def _object(value: object, at: Path) -> dict[str, Any]:
     if isinstance(value, str) and at:
         # Dataset exports store nested objects as JSON text.
         with suppress(ValueError, RecursionError):
-            value = json.loads(value)
+            value = loads(value)
     if not isinstance(value, dict):
         raise _BadRecordError((at, f"must be an object that holds a task, not {quoted(value)}"))
     return value
@@ -160,5 +160,5 @@ def _validated(model: type[M], data: object, at: Path) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        found = [((*at, *below), why) for below, why in problems(model, error)]
+        found = [((*at, *below), why) for below, why in first_problems(model, error)]
         raise _BadRecordError(*found) from None

@@ -76,7 +76,7 @@ class Person(SparseModel):
     early_penalty_per_hour: Penalty = 0.0
     late_penalty_per_hour: Penalty = 0.0
     back_to_back_penalty: Penalty = 0.0
-    busy: Annotated[tuple[BusyRange, ...], Field(max_length=MAX_BUSY_RANGES)] = ()
+    busy: Annotated[tuple[BusyRange, ...], Field(max_length=MAX_BUSY_RANGES, fail_fast=True)] = ()
 
 
 class AgendaRoom(SparseModel):
@@ -85,7 +85,7 @@ class AgendaRoom(SparseModel):
     room_id: Id
     display_name: Label | None = None
     capacity: Annotated[int, Whole(0, 1_000_000)] | None = None
-    busy: Annotated[tuple[TimeRange, ...], Field(max_length=MAX_BUSY_RANGES)] = ()
+    busy: Annotated[tuple[TimeRange, ...], Field(max_length=MAX_BUSY_RANGES, fail_fast=True)] = ()
 
 
 class Invitee(Model):

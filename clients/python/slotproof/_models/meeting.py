@@ -38,7 +38,7 @@ def _in_order(block: tuple[int, int]) -> tuple[int, int]:
 
 _Slot = Annotated[int, Whole(-_FAR, _FAR)]
 _Block = Annotated[tuple[_Slot, _Slot], AfterValidator(_in_order)]
-_Blocks = Annotated[tuple[_Block, ...], Field(max_length=MAX_BLOCKS)]
+_Blocks = Annotated[tuple[_Block, ...], Field(max_length=MAX_BLOCKS, fail_fast=True)]
 _LocalHour = Annotated[float, Field(strict=True, ge=-24, le=48)]
 
 

@@ -1,6 +1,7 @@
 """Validation whose errors name the field and say how to mend it."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -12,6 +13,8 @@ from slotproof._text import printable, quoted, suggest
 Path = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
 
+_MOST_WORDED = 200
+_SAMPLE = 9
 _BOUNDS = ("gt", "ge", "lt", "le")
 _EXPECTED = {
     "int_type": "must be a whole number",
@@ -40,9 +43,15 @@ def validate(model: type[M], data: object, *within: str) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise invalid(
-            [FieldViolation(dotted((*within, *at)), why) for at, why in problems(model, error)]
-        ) from None
+        found = first_problems(model, error)
+        raise invalid([FieldViolation(dotted((*within, *at)), why) for at, why in found]) from None
+
+
+def first_problems(model: type[BaseModel], error: ValidationError) -> list[tuple[Path, str]]:
+    """All of them, unless there are so many that wording each would take long."""
+    if (count := error.error_count()) <= _MOST_WORDED:
+        return list(problems(model, error))
+    return [((), f"has {count:,} faults"), *islice(problems(model, error), _SAMPLE)]
 
 
 def problems(model: type[BaseModel], error: ValidationError) -> Iterator[tuple[Path, str]]:

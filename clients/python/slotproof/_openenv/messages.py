@@ -1,6 +1,5 @@
 """What a client sends and what it gets back. /schema is made from these models."""
 
-import json
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, GetCoreSchemaHandler, JsonValue, model_validator
@@ -14,6 +13,7 @@ from slotproof._models.episodes import EpisodeSettings, Outcome, Tool
 from slotproof._models.families import Task
 from slotproof._models.generation import GeneratorSettings
 from slotproof._models.validation import validate
+from slotproof._nesting import TOO_DEEP, loads
 
 _SANDBOX = GeneratorSettings(family="workspace", overrides={"sandbox": True})
 _GENERATOR_KEYS = ("family", "difficulty", "seed", "split", "generator_overrides", "index")
@@ -27,11 +27,11 @@ def parse_json(text: str | bytes) -> Any:
     # Unlike pydantic's parser, this lets through NaN and half a surrogate pair. A model can write
     # those in a tool's arguments, and is owed the tool's own reply.
     try:
-        return json.loads(text)
+        return loads(text)
     except ValueError as error:
         problem = str(error)
     except RecursionError:
-        problem = "it is nested too deeply"
+        problem = f"it {TOO_DEEP}"
     raise NotJsonError(*invalid_field("", f"the message is not JSON: {problem}").args)
 
 

@@ -31,6 +31,24 @@ def to_data(message: Message) -> dict[str, Any]:
     return data
 
 
+def has_more_entries(message: Message, most: int) -> bool:
+    """In all of its lists together. An empty entry takes two bytes, and far more as data."""
+    waiting = [message]
+    while waiting and most >= 0:
+        holder = waiting.pop()
+        for field, value in holder.ListFields():
+            most -= len(value) if field.is_repeated else 0
+            if most >= 0 and _may_hold_lists(field.message_type):
+                waiting += value if field.is_repeated else [value]
+    return most < 0
+
+
+@cache
+def _may_hold_lists(descriptor: Any) -> bool:
+    fields = descriptor.fields if descriptor else ()
+    return any(field.is_repeated or _may_hold_lists(field.message_type) for field in fields)
+
+
 def from_data(message_type: type[M], data: Mapping[str, Any]) -> M:
     """A message from the entries of `data` that it has fields for."""
     return message_type(**_arguments(message_type.DESCRIPTOR, data))

@@ -12,10 +12,11 @@ from slotproof._models.families import FAMILY_MODELS, Proposal, Solution, Task, 
 from slotproof._models.generation import GeneratedTask, GeneratorSettings
 from slotproof._models.results import Score
 from slotproof._models.validation import validate
-from slotproof._wire.fields import from_data, to_data
+from slotproof._wire.fields import from_data, has_more_entries, to_data
 from slotproof.v1 import oracle_service_pb2, task_pb2
 
 _FamilyMessage = task_pb2.Task | task_pb2.Proposal | task_pb2.Solution | task_pb2.Verdict
+MAX_ENTRIES = 1_000_000
 _SHORT_PROPOSAL_BYTES = 100
 _FAMILY_OF_PROPOSAL = {models.proposal: name for name, models in FAMILY_MODELS.items()}
 
@@ -25,6 +26,7 @@ def encode_task(task: Task) -> task_pb2.Task:
 
 
 def decode_task(message: task_pb2.Task) -> Task:
+    _check_size(message, "task")
     family, data = _flatten(message, "task")
     return validate(FAMILY_MODELS[family].task, data, "task")
 
@@ -51,6 +53,7 @@ def _short_proposal(encoded: bytes) -> Proposal:
 
 
 def _proposal(message: task_pb2.Proposal) -> Proposal:
+    _check_size(message, "proposal")
     family, data = _flatten(message, "proposal")
     return validate(FAMILY_MODELS[family].proposal, data, "proposal")
 
@@ -89,6 +92,11 @@ def decode_generator(message: task_pb2.GeneratorSettings) -> GeneratorSettings:
 
 def decode_generated(message: oracle_service_pb2.GenerateTaskResponse) -> GeneratedTask:
     return GeneratedTask(task=decode_task(message.task), solution=decode_solution(message.solution))
+
+
+def _check_size(message: _FamilyMessage, field: str) -> None:
+    if message.ByteSize() > MAX_ENTRIES and has_more_entries(message, MAX_ENTRIES):
+        raise invalid_field(field, f"must have at most {MAX_ENTRIES:,} entries in all of its lists")
 
 
 def _flatten(message: _FamilyMessage, field: str) -> tuple[str, dict[str, Any]]:

@@ -1,13 +1,10 @@
-"""Whatever an agent sends gets a reply, and leaves a world that is whole."""
+"""Calls drawn from the workspace tools' schemas, on a world in which most mean something."""
 
 import json
 from random import Random
 
-import pytest
-
 from slotproof import ToolCall
 from slotproof_env.workspace.tools import TOOLS
-from tests.support.google import resource_in, validator_for
 from tests.support.office import (
     ANA,
     BO,
@@ -15,13 +12,11 @@ from tests.support.office import (
     ME,
     OAK,
     ROLES,
-    SECRET,
     TEAM,
     VAULT,
     calendar_with,
     event,
     guarded_events,
-    office,
 )
 
 SERIES = {"time_zone": "Europe/Madrid", "recurrence": ["RRULE:FREQ=DAILY;COUNT=5"]}
@@ -37,7 +32,6 @@ SCRIPT = {
     "bookings": [{"after_reading": OAK, "event": event("rival", BO, guests=[{"email": OAK}])}],
     "replies": [{"email": BO, "accepts_start_time": "2027-01-12T09:00:00Z"}],
 }
-BUDGET = {"max_tool_calls": 1_000}
 ADDRESSES = [ME, ANA, BO, DEE, OAK, VAULT, TEAM, "x@else.example", calendar_with("owner")]
 CALENDARS = ["primary"] * 20 + ADDRESSES + [calendar_with(role) for role in ROLES]
 TIMES = ["2027-01-12T09:00:00Z", "2027-01-13T09:00:00+01:00", "2027-03-28T02:30:00"] * 4
@@ -101,30 +95,3 @@ def random_turns(seed):
     random = Random(seed)
     last = [ToolCall(tool="calendars_clear", arguments={"calendarId": ME}), ToolCall(tool="finish")]
     return [[random_call(random) for _ in range(50)] for _ in range(8)] + [last]
-
-
-def test_any_calls_keep_the_secrets_and_get_the_same_bytes_when_graded(open_desk, cli, tmp_path):
-    goals = {"request": "Cancel it.", "goals": [{"cancel_event": {"event_id": "single"}}]}
-    transcripts, live = [], []
-    for seed in range(6):
-        desk = open_desk(*EVENTS, script=SCRIPT, settings=BUDGET, **goals)
-        turns = random_turns(seed)
-        live.append(json.dumps([desk.agent.turn(turn) for turn in turns]))
-        assert desk.episode().outcome == "finished"
-        assert len(desk.log("agent")) > 40
-        assert SECRET not in live[-1]
-        calls = [[call.model_dump() for call in turn] for turn in turns]
-        transcripts.append(json.dumps({"task_id": "office", "turns": calls}))
-    (tmp_path / "task.json").write_text(office(EVENTS, SCRIPT, **goals).model_dump_json())
-    (tmp_path / "calls.jsonl").write_text("\n".join(transcripts))
-    flags = "--replay", "--json", "-a", json.dumps(BUDGET)
-    grades = cli("grade", "task.json", "calls.jsonl", *flags).out.strip().split("\n")
-    assert [json.dumps(json.loads(line)["turns"]) for line in grades] == live
-
-
-@pytest.mark.parametrize("seed", range(6, 9))
-def test_any_reply_fits_googles_schema(open_desk, seed):
-    desk = open_desk(*EVENTS, script=SCRIPT)
-    for reply in (reply for turn in random_turns(seed) for reply in desk.agent.turn(turn)):
-        if reply["ok"] and not reply["tool"].startswith(("directory", "token", "ask", "finish")):
-            validator_for(reply["tool"]).validate(resource_in(reply))

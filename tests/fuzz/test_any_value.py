@@ -1,0 +1,51 @@
+"""Hypothesis against the parsers themselves, for inputs that look like no valid one."""
+
+import io
+import json
+from contextlib import suppress
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slotproof import SlotproofError
+from slotproof._files.json_records import read_records
+from slotproof_env.arguments import parse_arguments
+from slotproof_env.chat import turns_of
+from slotproof_env.families import FAMILIES
+from slotproof_env.tools import ToolError
+
+TOOLS = [tool for family in FAMILIES.values() for tool in family.tools.values()]
+_SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8)
+
+
+def values(keys):
+    return st.recursive(
+        _SCALARS | keys,
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3),
+        max_leaves=6,
+    )
+
+
+@settings(max_examples=60)
+@given(values(st.sampled_from(["email", "dateTime", "date", "id", "start_time", "overrides"])))
+def test_any_value_in_any_field_of_any_tool_is_read_or_gets_a_reply(value):
+    for tool in TOOLS:
+        with suppress(ToolError):
+            text = json.dumps(dict.fromkeys(tool.schema["properties"], value))
+            assert isinstance(parse_arguments(tool, text), tool.arguments)
+
+
+@settings(max_examples=60)
+@given(values(st.sampled_from(["function", "name", "arguments", "type"])))
+def test_any_assistant_message_is_one_turn_or_is_refused(value):
+    for key in ("tool_calls", "function_call", "content"):
+        with suppress(SlotproofError):
+            assert len(turns_of(json.dumps([{"role": "assistant", key: value}]))) == 1
+
+
+@settings(max_examples=40)
+@given(st.lists(st.dictionaries(st.text(max_size=3), st.integers(0, 200_000)), max_size=4))
+def test_records_of_any_length_are_read_back_in_any_layout(lengths):
+    records = [{key: "x" * length for key, length in each.items()} for each in lengths]
+    for text in (json.dumps(records, indent=1), "\n".join(map(json.dumps, records))):
+        assert [record.value for record in read_records(io.StringIO(text))] == records

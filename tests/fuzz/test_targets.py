@@ -1,0 +1,35 @@
+"""A seeded sample of each target. `python -m benchmarks.fuzz` runs the same for long."""
+
+import pytest
+
+from tests.fuzz.running import HangError, input_of, run, watched
+from tests.fuzz.targets import TARGETS, Rig
+from tests.support.servers import Servers
+
+_INPUTS = {"tool_calls": 8, "submission_file": 15, "socket_messages": 12, "calendar_file": 150}
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    with Servers(tmp_path_factory.mktemp("fuzz")) as servers, Rig(servers) as started:
+        yield started
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_any_input_is_accepted_or_plainly_refused(rig, name):
+    inputs = (input_of(name, 0, number) for number in range(_INPUTS.get(name, 40)))
+    accepted = [run(rig, name, drawn) for drawn in inputs]
+    assert any(accepted), "no input got past the parser"
+    assert not rig.logged_faults()
+
+
+def test_arguments_that_python_can_read_but_not_write_are_refused(rig):
+    call = '{"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "a", "arguments": %s}}'
+    frames = [call % ("[" * depth + "]" * depth) for depth in range(900, 1_000)]
+    assert not run(rig, "socket_messages", ("/mcp", frames))
+
+
+def test_a_hang_is_noticed():
+    with pytest.raises(HangError), watched(0.01):  # noqa: PT012
+        while True:
+            pass
