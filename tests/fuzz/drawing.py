@@ -9,8 +9,8 @@ from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof_env.families import FAMILIES
 from slotproof_oracle.agenda.presets import PRESETS as AGENDA_PRESETS
 from slotproof_oracle.meeting.presets import PRESETS as MEETING_PRESETS
-from slotproof_oracle.workspace.generator.presets import PRESETS as WORKSPACE_PRESETS
 from slotproof_oracle.workspace.grading.grader import Grader
+from slotproof_oracle.workspace.presets import PRESETS as WORKSPACE_PRESETS
 from slotproof_oracle.workspace.witness import witness
 from tests.fuzz import office_calls, samples
 from tests.fuzz.mutations import TEXTS, Mutator, changed_message, damaged, written
