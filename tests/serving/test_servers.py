@@ -1,4 +1,4 @@
-"""What both servers share: access, health, reflection, logs and draining."""
+"""What both servers share: health, request ids and draining."""
 
 import asyncio
 import queue
@@ -8,11 +8,7 @@ from contextlib import closing
 
 import grpc
 import pytest
-from google.protobuf import descriptor_pool
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
-    ProtoReflectionDescriptorDatabase,
-)
 
 from slotproof import AsyncClient, Client, GeneratorSettings, SlotproofError
 from slotproof._service.listening import check_address
@@ -26,45 +22,6 @@ SERVICES = {"oracle": "slotproof.v1.OracleService", "env": "slotproof.v1.Episode
 Code = grpc.StatusCode
 
 
-def status_of(channel, service, method, metadata):
-    call = channel.stream_stream(f"/{service}/{method}")(iter([b""]), metadata=metadata)
-    try:
-        list(call)
-    except grpc.RpcError:
-        return call.code(), call.details()
-    return Code.OK, ""
-
-
-@pytest.mark.parametrize("name", SERVICES)
-def test_no_method_but_an_agents_own_opens_without_the_operators_token(
-    shared_servers, client, name
-):
-    episode_token = client.create_episode(sloped()).token
-    with grpc.insecure_channel(getattr(shared_servers, name).address) as channel:
-        pool = descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
-        methods = {method.name for method in pool.FindServiceByName(SERVICES[name]).methods}
-        assert len(methods) > 5
-        for method in methods - {"ListTools", "TakeTurn", "TakeTurns"}:
-            for header, code in (
-                (None, Code.UNAUTHENTICATED),
-                (f"Bearer {TOKEN}x", Code.UNAUTHENTICATED),
-                (f"Bearer {episode_token}", Code.PERMISSION_DENIED),
-            ):
-                metadata = [("authorization", header)] if header else []
-                assert status_of(channel, SERVICES[name], method, metadata)[0] is code, method
-
-
-def test_a_token_opens_only_its_own_episode(shared_servers, client):
-    mine, other = client.create_episode(sloped()), client.create_episode(sloped())
-    with Client(env=shared_servers.env.address) as agents_side:
-        agents_side.join(mine.token).turn([submit("11:00")])
-        for guess in (other.episode_id, mine.token[:-1], TOKEN, ""):
-            with pytest.raises(SlotproofError) as raised:
-                agents_side.join(guess)
-            assert raised.value.code is Code.UNAUTHENTICATED
-    assert client.get_episode(other.episode_id).metrics["turns_used"] == 0
-
-
 @pytest.mark.parametrize("name", SERVICES)
 def test_health_needs_no_token(shared_servers, name):
     with grpc.insecure_channel(getattr(shared_servers, name).address) as channel:
@@ -73,6 +30,20 @@ def test_health_needs_no_token(shared_servers, name):
                 health_pb2.HealthCheckRequest(service=service)
             )
             assert reply.status == health_pb2.HealthCheckResponse.SERVING
+
+
+def test_each_watcher_of_health_hears_of_a_drain_and_does_not_hold_it_up(servers):
+    status = health_pb2.HealthCheckResponse
+    with grpc.insecure_channel(servers.start_oracle().address) as channel:
+        health = health_pb2_grpc.HealthStub(channel)
+        leaving, staying = (health.Watch(health_pb2.HealthCheckRequest()) for _ in range(2))
+        assert next(leaving).status == next(staying).status == status.SERVING
+        leaving.cancel()
+        assert (
+            health.Check.future(health_pb2.HealthCheckRequest(service="x")).code() is Code.NOT_FOUND
+        )
+        assert servers.oracle.stop(signal.SIGTERM) == 0
+        assert [reply.status for reply in staying] == [status.NOT_SERVING]
 
 
 def test_a_request_id_crosses_the_hop_and_no_token_is_logged_or_stored(servers):

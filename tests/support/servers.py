@@ -74,7 +74,7 @@ class Servers:
         return self.env
 
     def start_env_replica(self, in_place_of=None, *arguments):
-        shared = ["--oracle", self.oracle.address, "--store", self.store.url]
+        shared = ["--oracle", self.oracle.address, "--store", self.store.url, "--replicas=1"]
         return self._start("env", in_place_of, *shared, *arguments)
 
     @property

@@ -32,7 +32,7 @@ def without_secrets(text: str) -> str:
     """Text that is fit to log. For the reason above, never send it to a caller."""
     text = _without_episode_tokens(text)
     for start, pattern in _secrets():
-        if start in text:
+        if start in text.lower():
             text = pattern.sub(_MASK, text)
     return text
 
@@ -50,18 +50,20 @@ def _operator_token() -> str:
 
 @cache
 def _secrets() -> list[tuple[str, re.Pattern[str]]]:
-    """The start of each secret, and a pattern for as much of it as is there."""
+    """The start of each secret, and a pattern for as much of it as is there, in either case."""
     found = _URL_PASSWORD.findall(os.environ.get(STORE_VARIABLE, ""))
-    passwords = ["".join(groups) for groups in found]
+    passwords = [*map("".join, found), os.environ.get("PGPASSWORD", "")]
     secrets = {_operator_token(), *passwords, *map(unquote, passwords)} - {""}
     secrets |= {json.dumps(secret)[1:-1] for secret in secrets}
     longest_first = sorted(secrets, key=len, reverse=True)
-    return [(secret[:_TELLING_LENGTH], _pattern(secret)) for secret in longest_first]
+    return [(secret[:_TELLING_LENGTH].lower(), _pattern(secret)) for secret in longest_first]
 
 
 def _pattern(secret: str) -> re.Pattern[str]:
     start, rest = re.escape(secret[:_TELLING_LENGTH]), secret[_TELLING_LENGTH:]
     if len(secret) < _TELLING_LENGTH:
         # So short a secret may be part of an ordinary word.
-        return re.compile(rf"(?<![A-Za-z0-9]){start}(?![A-Za-z0-9])")
-    return re.compile(start + "".join(f"{re.escape(character)}?" for character in rest))
+        return re.compile(rf"(?<![A-Za-z0-9]){start}(?![A-Za-z0-9])", re.IGNORECASE)
+    return re.compile(
+        start + "".join(f"{re.escape(character)}?" for character in rest), re.IGNORECASE
+    )
