@@ -2,7 +2,10 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -11,6 +14,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 
 	pb "slotproof/v1"
@@ -87,7 +91,23 @@ func dial(variable, fallback string) (*grpc.ClientConn, error) {
 	if address == "" {
 		address = fallback
 	}
-	return grpc.Dial(address, grpc.WithInsecure())
+	if !strings.HasPrefix(address, "tls://") {
+		return grpc.Dial(address, grpc.WithInsecure())
+	}
+	// With no RootCAs, the system's are trusted.
+	config := &tls.Config{}
+	if path := os.Getenv("SLOTPROOF_TLS_CA"); path != "" {
+		pem, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("SLOTPROOF_TLS_CA: %w", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\uFEFF"))) {
+			return nil, fmt.Errorf("SLOTPROOF_TLS_CA: %q holds no PEM certificate", path)
+		}
+	}
+	secure := grpc.WithTransportCredentials(credentials.NewTLS(config))
+	return grpc.Dial(strings.TrimPrefix(address, "tls://"), secure)
 }
 
 // play reads the briefing, has a window scored, and submits it.

@@ -9,6 +9,7 @@ import pytest
 import slotproof
 from tests.support.docs import blocks, shell
 from tests.support.outside_data import ROOT
+from tests.support.serving import FREE, Certificates, Serve
 from tests.support.toolchains import require_installed
 
 TYPESCRIPT = ROOT / "clients/typescript"
@@ -23,6 +24,24 @@ def built(shared_servers, tmp_path_factory):
     package = clone / "clients/typescript"
     shutil.copytree(TYPESCRIPT, package, ignore=shutil.ignore_patterns("node_modules", "dist"))
     return package, shell(BUILD_AND_PLAY, clone, shared_servers.variables).stdout
+
+
+@pytest.fixture(scope="module")
+def over_tls(tmp_path_factory):
+    """The variables for services with TLS. The authority's file was saved on Windows."""
+    folder = tmp_path_factory.mktemp("tls")
+    files = Certificates(folder, "127.0.0.1")
+    files.ca.write_bytes(b"\xef\xbb\xbf" + files.ca.read_bytes().replace(b"\n", b"\r\n"))
+    with Serve(folder, "--listen", FREE, "--oracle", FREE, "--replicas=1", *files.flags) as serve:
+        settings = serve.connection | {"tls_ca": str(files.ca)}
+        yield {f"SLOTPROOF_{name.upper()}": value for name, value in settings.items()}
+
+
+def test_the_typescript_agent_checks_the_certificate(built, over_tls):
+    command = "node dist/examples/agent.js"
+    assert shell(command, built[0], over_tls).stdout.count('"submitted"') == 3
+    untrusting = over_tls | {"SLOTPROOF_TLS_CA": ""}
+    assert "certificate" in shell(command, built[0], untrusting, status=1).stderr
 
 
 def test_the_typescript_agent_finds_valid_windows(built, client):
@@ -65,7 +84,7 @@ def test_the_typescript_package_has_our_version_and_its_lock_names_no_registry()
     assert all("integrity" in entry for name, entry in lock["packages"].items() if name)
 
 
-def test_the_go_example_plays_an_episode_and_grades_answers(shared_servers, client):
+def test_the_go_example_plays_an_episode_and_grades_answers(shared_servers, client, over_tls):
     libraries = [f"/usr/share/gocode/src/google.golang.org/{name}" for name in ("grpc", "protobuf")]
     require_installed("go", "protoc-gen-go", "protoc-gen-go-grpc", *libraries)
     (generated,) = client.generate(slotproof.GeneratorSettings(difficulty="easy"))
@@ -82,4 +101,6 @@ def test_the_go_example_plays_an_episode_and_grades_answers(shared_servers, clie
     assert "the_roof" in violation
     refused = shell(RUN_GO, ROOT, shared_servers.variables | {"SLOTPROOF_TOKEN": ""}, status=1)
     assert "Unauthenticated" in refused.stderr
+    assert shell(RUN_GO, ROOT, over_tls).stdout.splitlines() == [*out, violation]
+    assert "x509" in shell(RUN_GO, ROOT, over_tls | {"SLOTPROOF_TLS_CA": ""}, status=1).stderr
     assert shell("gofmt -l main.go", ROOT / "clients/go", {}).stdout == ""

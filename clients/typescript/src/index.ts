@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+
 import { type Client, createClient, type Interceptor } from "@connectrpc/connect";
 import { createGrpcTransport } from "@connectrpc/connect-node";
 
@@ -13,6 +15,8 @@ export interface ConnectOptions {
   oracle?: string;
   /** The operator's token. The default is $SLOTPROOF_TOKEN. An agent needs none. */
   token?: string;
+  /** A PEM file of the authorities to trust. The default is $SLOTPROOF_TLS_CA, or Node's own. */
+  tlsCa?: string;
 }
 
 export interface Services {
@@ -20,19 +24,28 @@ export interface Services {
   oracle: Client<typeof OracleService>;
 }
 
-/** Clients of both services. Each connects on its first call, and need not be closed. */
+/**
+ * Clients of both services. Each connects on its first call, and need not be closed.
+ * An address that starts with tls:// is reached over TLS.
+ */
 export function connect(options: ConnectOptions = {}): Services {
-  const { SLOTPROOF_ENV, SLOTPROOF_ORACLE, SLOTPROOF_TOKEN } = process.env;
+  const { SLOTPROOF_ENV, SLOTPROOF_ORACLE, SLOTPROOF_TOKEN, SLOTPROOF_TLS_CA } = process.env;
   const token = (options.token ?? SLOTPROOF_TOKEN)?.trim();
   const authorize: Interceptor = (next) => (request) => {
     if (token) request.header.set("authorization", `Bearer ${token}`);
     return next(request);
   };
   const transport = (address: string) => {
-    if (!/^(\[[\da-f:.]+\]|[\w.-]+):\d+$/i.test(address)) {
+    if (!/^(tls:\/\/)?(\[[\da-f:.]+\]|[\w.-]+):\d+$/i.test(address)) {
       throw new TypeError(`${JSON.stringify(address)} is not HOST:PORT, such as 127.0.0.1:50052`);
     }
-    return createGrpcTransport({ baseUrl: `http://${address}`, interceptors: [authorize] });
+    const secure = address.startsWith("tls://");
+    const authorities = secure && (options.tlsCa || SLOTPROOF_TLS_CA);
+    return createGrpcTransport({
+      baseUrl: secure ? address.replace("tls:", "https:") : `http://${address}`,
+      nodeOptions: authorities ? { ca: readFileSync(authorities) } : {},
+      interceptors: [authorize],
+    });
   };
   return {
     env: createClient(EpisodeService, transport(options.env || SLOTPROOF_ENV || "127.0.0.1:50052")),
