@@ -46,7 +46,8 @@ def test_the_generated_code_is_current(regenerated, folder, pattern, programs):
 @pytest.mark.parametrize(
     ("lock", "also"),
     [
-        ("requirements.lock", [*GROUPS["dev"], *EXTRAS["mcp"]]),
+        ("requirements.lock", [*GROUPS["dev"], *EXTRAS["mcp"], *EXTRAS["postgres"]]),
+        ("locks/image.lock", [*EXTRAS["mcp"], *EXTRAS["postgres"]]),
         ("locks/openenv.lock", GROUPS["openenv"]),
         ("locks/verifiers.lock", EXTRAS["verifiers"]),
         ("locks/inspect.lock", EXTRAS["inspect"]),
