@@ -58,6 +58,13 @@ def test_a_token_is_neither_logged_nor_stored_wherever_it_is_pasted(tmp_path):
         assert piece.encode() not in stored
 
 
+@pytest.mark.parametrize("digits", [1, 7, 8, 40])
+def test_masking_never_makes_an_id_too_long_for_the_oracle(client, digits):
+    agent = client.join(client.create_episode(sloped()).token)
+    request_id = (f"slotproof-episode-{'a' * digits}" * 20)[:200]
+    assert agent.turn([check("10:00")], request_id=request_id)[0]["valid"]
+
+
 def test_tracebacks_and_libraries_lines_are_masked_too():
     script = """
 import logging, os
@@ -65,7 +72,7 @@ from slotproof._service.logs import configure_logs, log
 configure_logs("env")
 text = " ".join(os.environ[name] for name in ("SLOTPROOF_STORE", "SLOTPROOF_TOKEN"))
 try:
-    raise ValueError(text + " pass/w0rd slotproof-episode-0123abc short-lived shortest \\ud800")
+    raise ValueError(text + " pass/w0rd slotproof-episode-0123abcd short-lived shortest \\ud800")
 except ValueError as error:
     log.error("rpc", exc_info=error, nested={"deep": [text]})
     logging.getLogger("asyncio").exception("lost")
@@ -78,7 +85,7 @@ except ValueError as error:
     for line in lines:
         assert "me:[secret]@127.0.0.1/db [secret] [secret] [token " in line
         assert "shortest" in line
-        assert not any(secret in line for secret in ("w0rd", "0123abc", "short-"))
+        assert not any(secret in line for secret in ("w0rd", "0123abcd", "short-"))
 
 
 @pytest.mark.parametrize("fault", ["full disk", "closed pipe"])

@@ -1,5 +1,7 @@
 """The certificate and key that a server presents."""
 
+import base64
+import re
 import ssl
 from typing import NoReturn
 
@@ -8,6 +10,9 @@ import grpc
 from slotproof._errors import invalid_field
 from slotproof._text import quoted
 from slotproof._tls import pem_error, read_certificates, read_pem
+
+# By their object identifiers. gRPC would start with such a key, and then fail every handshake.
+_UNUSABLE_KEYS = {"06032b6570": "Ed25519", "06032b6571": "Ed448", "06052b81040023": "P-521"}
 
 
 class Certificate:
@@ -31,6 +36,11 @@ class Certificate:
             if reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
                 problem = f"is not the key of the first certificate in {certificate}"
             raise pem_error("--tls-key", key_path, problem) from None
+        encoded = base64.b64decode(re.sub("-----.*?-----", "", key))
+        for identifier, kind in _UNUSABLE_KEYS.items():
+            if bytes.fromhex(identifier) in encoded:
+                problem = f"is of the type {kind}, which gRPC cannot use; make an RSA or P-256 key"
+                raise pem_error("--tls-key", key_path, problem)
         self.credentials = grpc.ssl_server_credentials([(key.encode(), chain.encode())])
 
     def context_factory(self, *_: object) -> ssl.SSLContext:

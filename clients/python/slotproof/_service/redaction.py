@@ -13,7 +13,8 @@ from slotproof._service.access import EPISODE_TOKEN_PREFIX, token_hash
 _MASK = "[secret]"
 # A message may quote only the start of a secret. This much of one is recognised.
 _TELLING_LENGTH = 12
-_EPISODE_TOKEN = re.compile(rf"{EPISODE_TOKEN_PREFIX}[0-9a-f]+")
+# It is longer than what replaces it, so an id stays within its limit at the next service.
+_EPISODE_TOKEN = re.compile(rf"{EPISODE_TOKEN_PREFIX}[0-9a-f]{{8,}}")
 _URL_PASSWORD = re.compile(r"://[^:/@]*:(.+)@|[?&]password=([^&]+)")
 
 
