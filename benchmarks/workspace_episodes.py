@@ -13,6 +13,7 @@ from slotproof._wire.tasks import encode_task
 from slotproof.v1 import episode_service_pb2 as pb
 from slotproof_env.opening import open_on
 from slotproof_env.oracle_link import OracleLink
+from slotproof_env.sizes import within_limits
 from slotproof_env.turns import play_turn
 
 Player = Callable[[Agent], Awaitable[Episode]]
@@ -37,7 +38,9 @@ async def unstored(client: AsyncClient, oracle: OracleLink, task: WorkspaceTask)
         state = replace(first)
 
         async def take_turn(request: pb.TakeTurnRequest) -> pb.TakeTurnResponse:
-            return await play_turn(proved, state, request.calls, oracle, request.request_id)
+            return await play_turn(
+                proved, state, within_limits(request.calls), oracle, request.request_id
+            )
 
         await agent(_rollout(client, AsyncAgentHandle(take_turn, "", briefing), task))
         state.end_reason = state.end_reason or "abandoned"

@@ -8,7 +8,7 @@ from grpc import StatusCode
 
 from slotproof import __version__
 from slotproof._errors import SlotproofError, invalid_field
-from slotproof._models.episodes import MAX_CALLS_IN_TURN
+from slotproof._models.episodes import MAX_BUDGET, MAX_CALLS_IN_TURN
 from slotproof._service.calls import handling
 from slotproof._service.streams import all_of
 from slotproof._service.time_limits import time_limit
@@ -19,10 +19,14 @@ from slotproof.v1 import episode_service_pb2 as pb
 from slotproof_env.chat import turns_of
 from slotproof_env.opening import open_on
 from slotproof_env.oracle_link import OracleLink
+from slotproof_env.pacing import Pacer, aside_if_large
+from slotproof_env.sizes import within_limits
 from slotproof_env.state import ProvedTask, State
-from slotproof_env.turns import play_turn, within_limits
+from slotproof_env.turns import play_turn
 
 _MAX_SUBMISSIONS = 10_000
+# The largest budget, and the rest of the turn that spends it.
+_MAX_CALLS = MAX_BUDGET + MAX_CALLS_IN_TURN
 _PROOFS_AT_ONCE = 64
 
 
@@ -121,20 +125,23 @@ class Grader:
         request: pb.GradeSubmissionsRequest,
     ) -> None:
         try:
-            recorded = _recorded_turns(submission)
+            size = submission.ByteSize()
+            recorded = await aside_if_large(size, lambda: _recorded_turns(submission))
         except SlotproofError as error:
             result.error.CopyFrom(error._to_item())
             return
         task, state = replace(opened.task), replace(opened.first_state)
-        turns = []
-        for calls in (turn.calls for turn in recorded):
+        await task.parse()
+        turns, pacer = [], Pacer()
+        for turn in (within_limits(each.calls) for each in recorded):
             if state.over and not request.include_turns:
                 break
-            answer = await play_turn(task, state, calls, self._oracle, request.request_id)
-            turns.append(turn := within_limits(calls))
+            await pacer.give_way()
+            answer = await play_turn(task, state, turn, self._oracle, request.request_id)
+            turns.append(turn)
             turn.replies.extend(answer.replies)
         state.end_reason = state.end_reason or "abandoned"
-        episode = state.describe(task, turns, request.include_turns)
+        episode = await state.describe_played(task, turns, request.include_turns)
         result.grade.CopyFrom(stamped(episode, grade_pb2.BASIS_REPLAYED))
         result.grade.ranges.MergeFrom(state.score.ranges)
 
@@ -147,6 +154,9 @@ def _recorded_turns(submission: grade_pb2.Submission) -> Sequence[episode_pb2.Tu
     turns: Sequence[episode_pb2.Turn] = submission.transcript.turns
     if submission.HasField("chat_messages_json"):
         turns = turns_of(submission.chat_messages_json)
+    # Calls after the end get replies too, so nothing else bounds those of a replay.
+    if len(turns) > _MAX_CALLS or sum(len(turn.calls) for turn in turns) > _MAX_CALLS:
+        raise invalid_field("turns", f"must have at most {_MAX_CALLS:,} turns or calls in all")
     for number, turn in enumerate(turns):
         if len(turn.calls) > MAX_CALLS_IN_TURN:
             raise invalid_field(

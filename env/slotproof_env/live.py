@@ -6,6 +6,7 @@ from contextlib import suppress
 from cachetools import LRUCache
 from grpc import StatusCode
 
+from slotproof._channels import MAX_REQUEST_BYTES
 from slotproof._errors import SlotproofError
 from slotproof._service import metrics
 from slotproof._service.access import EPISODE_TOKEN_PREFIX, token_hash
@@ -15,12 +16,14 @@ from slotproof.v1.episode_service_pb2 import TakeTurnRequest, TakeTurnResponse
 from slotproof_env.capacity import TurnQueue
 from slotproof_env.endings import Endings
 from slotproof_env.oracle_link import OracleLink
+from slotproof_env.pacing import aside_if_large
+from slotproof_env.sizes import within_limits
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.store.base import Store
 from slotproof_env.store.records import ExamSeat, NewEpisode, NewTurn, StoredEpisode
 from slotproof_env.task_cache import TaskCache
 from slotproof_env.tools import Memory
-from slotproof_env.turns import play_turn, within_limits
+from slotproof_env.turns import play_turn
 
 # Counted as stored. In memory, an episode's writes take about five times as much.
 _MEMORY_CACHE_BYTES = 8 * 2**20
@@ -72,13 +75,15 @@ class LiveEpisodes:
             # Another turn may have read it meanwhile, and parsing is the larger cost.
             task = self.tasks.get(digest) or ProvedTask(digest, encoded)
             self.tasks.add_in_play(task)
+        await task.parse()
         return task
 
     async def describe(self, episode: StoredEpisode, include_turns: bool) -> episode_pb2.Episode:
         return await describe(self._store, episode, await self.task_of(episode), include_turns)
 
     async def take_turn(self, request: TakeTurnRequest) -> TakeTurnResponse:
-        hashed, size = token_hash(request.episode_token), request.ByteSize()
+        # The id that we give a request must not make it too large ever to find room.
+        hashed, size = token_hash(request.episode_token), min(request.ByteSize(), MAX_REQUEST_BYTES)
         lock = self._queue.enter(hashed, size)
         try:
             async with lock:
@@ -95,7 +100,8 @@ class LiveEpisodes:
 
     async def _try_turn(self, hashed: bytes, request: TakeTurnRequest) -> TakeTurnResponse | None:
         episode = await self.endings.with_token(hashed, request.request_id)
-        calls = within_limits(request.calls).SerializeToString()
+        kept = within_limits(request.calls)
+        calls = kept.SerializeToString()
         if earlier := episode.earlier_turn:
             if earlier.calls != calls:
                 raise _reused(request.request_id)
@@ -104,7 +110,7 @@ class LiveEpisodes:
         state, was_over = episode.state, episode.state.over
         task = await self.task_of(episode)
         state.memory = None if was_over else await self._memory_of(episode, task)
-        response = await play_turn(task, state, request.calls, self._oracle, request.request_id)
+        response = await play_turn(task, state, kept, self._oracle, request.request_id)
         if was_over:
             return response
         episode.interrupted = False
@@ -119,10 +125,12 @@ class LiveEpisodes:
         return response
 
     async def _memory_of(self, episode: StoredEpisode, task: ProvedTask) -> Memory | None:
-        if task.family.recall is None or not episode.state.turns_used:
+        if (recall := task.family.recall) is None or not episode.state.turns_used:
             return None
-        cached = self._memories.pop((episode.episode_id, episode.revision), None)
-        return cached or task.family.recall(task.stage, await self._store.journals(episode))
+        if cached := self._memories.pop((episode.episode_id, episode.revision), None):
+            return cached
+        stage, journals = task.stage, await self._store.journals(episode)
+        return await aside_if_large(sum(map(len, journals)), lambda: recall(stage, journals))
 
     async def _count_ending(self, episode: StoredEpisode) -> None:
         if metrics.enabled() and (reason := episode.state.end_reason):
@@ -140,7 +148,7 @@ async def describe(
     for stored in await store.turns(episode):
         turns.append(turn := episode_pb2.Turn.FromString(stored.calls))
         turn.replies.extend(TakeTurnResponse.FromString(stored.response).replies)
-    described = episode.state.describe(task, turns, include_turns)
+    described = await episode.state.describe_played(task, turns, include_turns)
     described.episode_id = episode.episode_id
     return described
 

@@ -6,6 +6,7 @@ from slotproof._wire.episodes import encode_settings
 from slotproof._wire.tasks import decode_task, digest_of, encode_task
 from slotproof.v1 import task_pb2
 from slotproof_env.oracle_link import OracleLink
+from slotproof_env.pacing import aside_if_large
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.task_cache import TaskCache
 
@@ -22,7 +23,13 @@ async def open_on(
     # Bytes that hash to a known digest are that task's canonical form, already validated.
     digest = digest_of(message)
     task = known.get(digest) if known else None
-    model = task.model if task else decode_task(message)
+    if task:
+        await task.parse()
+    model = (
+        task.model
+        if task
+        else await aside_if_large(message.ByteSize(), lambda: decode_task(message))
+    )
     definite = encode_settings(with_defaults(settings, model))
     score = await oracle.score_nothing(message, definite.reward_mode, request_id, unproved_after)
     if task is None:

@@ -11,6 +11,7 @@ from slotproof.v1 import episode_pb2, task_pb2
 from slotproof.v1.oracle_service_pb2 import ScoreSubmissionResponse
 from slotproof_env.families import FAMILIES, Family
 from slotproof_env.mistakes import calls_run, count_mistakes
+from slotproof_env.pacing import aside_if_large
 from slotproof_env.tools import Memory
 
 _OUTCOMES = {
@@ -18,6 +19,7 @@ _OUTCOMES = {
     "submitted": episode_pb2.OUTCOME_FINISHED,
     "max_turns": episode_pb2.OUTCOME_TRUNCATED,
     "max_tool_calls": episode_pb2.OUTCOME_TRUNCATED,
+    "max_bytes": episode_pb2.OUTCOME_TRUNCATED,
     "idle_timeout": episode_pb2.OUTCOME_TRUNCATED,
     "abandoned": episode_pb2.OUTCOME_TRUNCATED,
     "no_submission": episode_pb2.OUTCOME_TRUNCATED,
@@ -41,6 +43,15 @@ class ProvedTask:
     @cached_property
     def model(self) -> Task:
         return decode_task(self.message())
+
+    async def parse(self) -> None:
+        """Before `model` is used, so that a large task does not hold up the event loop."""
+        if "model" not in vars(self):
+            await aside_if_large(len(self.encoded), self._parse)
+
+    def _parse(self) -> None:
+        # Turns that came together all ask, and only the first need do the work.
+        self.model = vars(self).get("model") or decode_task(self.message())
 
     @property
     def family(self) -> Family:
@@ -95,6 +106,14 @@ class State:
     @property
     def remaining_checks(self) -> int:
         return self.settings.score_check_budget - self.checks_used
+
+    async def describe_played(
+        self, task: ProvedTask, turns: Sequence[episode_pb2.Turn], include_turns: bool
+    ) -> episode_pb2.Episode:
+        """Counting mistakes reads the whole transcript."""
+        await task.parse()
+        size = self.call_bytes + self.reply_bytes
+        return await aside_if_large(size, lambda: self.describe(task, turns, include_turns))
 
     def describe(
         self, task: ProvedTask, turns: Sequence[episode_pb2.Turn] | None, include_turns: bool

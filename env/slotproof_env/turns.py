@@ -1,7 +1,5 @@
 """Playing one turn under the budgets. Nothing here knows of the store."""
 
-import asyncio
-from collections.abc import Sequence
 from typing import Any
 
 import pydantic_core
@@ -13,45 +11,36 @@ from slotproof.v1 import episode_pb2, task_pb2
 from slotproof.v1.episode_service_pb2 import TakeTurnResponse
 from slotproof_env.arguments import parse_arguments
 from slotproof_env.oracle_link import OracleLink
-from slotproof_env.sizes import MAX_ARGUMENT_CHARACTERS
+from slotproof_env.pacing import Pacer, aside_if_large
+from slotproof_env.sizes import is_too_large
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.tools import Memory, Reply, Tool, ToolError
 
-_MAX_TOOL_NAME = 200
 _FEW_TURNS = 2
 
 
 async def play_turn(
     task: ProvedTask,
     state: State,
-    calls: Sequence[episode_pb2.ToolCall],
+    kept: episode_pb2.Turn,
     oracle: OracleLink,
     request_id: str,
 ) -> TakeTurnResponse:
-    """Run the calls and update `state`, which the caller must drop if this raises."""
+    """Run what `within_limits` kept, and update `state`. Drop that if this raises."""
     turn = _Turn(task, state, oracle, request_id)
     if not state.over:
         state.turns_used += 1
         if recall := task.family.recall:
             state.memory = (state.memory or recall(task.stage, ())).next_turn()
     replies: list[episode_pb2.ToolReply] = []
-    for call in calls:
-        if replies and state.memory:
-            # Such tools do their work here, and a long turn must not hold up other episodes.
-            await asyncio.sleep(0)
+    pacer = Pacer()
+    for call in kept.calls:
+        if replies:
+            await pacer.give_way()
         replies.append(await turn.answer(call))
     if not state.over and not state.remaining_turns:
         state.end_reason = "max_turns"
     return TakeTurnResponse(replies=replies, remaining_turns=state.remaining_turns, done=state.over)
-
-
-def within_limits(calls: Sequence[episode_pb2.ToolCall]) -> episode_pb2.Turn:
-    """The calls to keep. Long text is cut just past its limit, so a replay gets the same reply."""
-    turn = episode_pb2.Turn()
-    for call in calls:
-        arguments = call.arguments_json[: MAX_ARGUMENT_CHARACTERS + 1]
-        turn.calls.add(tool=call.tool[:_MAX_TOOL_NAME], arguments_json=arguments)
-    return turn
 
 
 class _Turn:
@@ -86,14 +75,16 @@ class _Turn:
 
     async def submit(self, proposal: Proposal) -> task_pb2.Verdict:
         state = self._state
+        size = state.memory.size if state.memory else 0
+        message = await aside_if_large(size, lambda: encode_proposal(proposal))
         state.score = await self._oracle.score(
-            self._task, encode_proposal(proposal), state.settings.reward_mode, self._request_id
+            self._task, message, state.settings.reward_mode, self._request_id
         )
         state.end_reason = "submitted"
         return state.score.verdict
 
     async def answer(self, call: episode_pb2.ToolCall) -> episode_pb2.ToolReply:
-        state, name = self._state, call.tool[:_MAX_TOOL_NAME]
+        state, name = self._state, call.tool
         counts = not state.over
         try:
             ok, content = True, await self._run(call)
@@ -102,6 +93,16 @@ class _Turn:
             state.tool_errors += counts
         if not state.over and state.tool_calls == state.settings.max_tool_calls:
             state.end_reason = "max_tool_calls"
+        reply = self._reply(ok, name, content)
+        if counts:
+            state.call_bytes += call.ByteSize()
+            state.reply_bytes += reply.ByteSize()
+            if not state.over and is_too_large(state.call_bytes, state.reply_bytes):
+                state.end_reason = "max_bytes"
+                return self._reply(ok, name, content)
+        return reply
+
+    def _reply(self, ok: bool, name: str, content: Reply) -> episode_pb2.ToolReply:
         reply = {"ok": ok, "tool": name, **content, **self._budgets()}
         return episode_pb2.ToolReply(ok=ok, content_json=pydantic_core.to_json(reply).decode())
 

@@ -288,8 +288,8 @@ class Episode(_message.Message):
     outcome: Global___Outcome.ValueType
     """Whether and how the episode ended."""
     end_reason: _builtins.str
-    """Why it ended: "submitted", "max_turns", "max_tool_calls", "idle_timeout", "abandoned",
-    "no_submission", "service_failure" or "operator_failure". Unset while it runs.
+    """Why it ended: "submitted", "max_turns", "max_tool_calls", "max_bytes", "idle_timeout",
+    "abandoned", "no_submission", "service_failure" or "operator_failure". Unset while it runs.
     """
     reward: _builtins.float
     """The reward. Unset while the episode runs, and if it failed."""

@@ -257,8 +257,8 @@ export type Episode = Message<"slotproof.v1.Episode"> & {
   outcome: Outcome;
 
   /**
-   * Why it ended: "submitted", "max_turns", "max_tool_calls", "idle_timeout", "abandoned",
-   * "no_submission", "service_failure" or "operator_failure". Unset while it runs.
+   * Why it ended: "submitted", "max_turns", "max_tool_calls", "max_bytes", "idle_timeout",
+   * "abandoned", "no_submission", "service_failure" or "operator_failure". Unset while it runs.
    *
    * @generated from field: optional string end_reason = 6;
    */

@@ -1,0 +1,125 @@
+"""How much a service takes on at once."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib import import_module
+from queue import SimpleQueue
+
+import grpc
+import pytest
+
+from slotproof import EpisodeSettings, SlotproofError
+from slotproof._openenv.sessions import Sessions
+from slotproof._wire.episodes import encode_call
+from slotproof.v1 import episode_service_pb2 as pb
+from slotproof_env.capacity import TurnQueue
+from tests.limits.table import case
+from tests.support.meetings import check, sloped
+from tests.support.outside_data import ROOT
+
+_BUSY = grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]
+
+
+def filled_elsewhere(name, constant, file, test):
+    """For a bound that another test fills, having made it small."""
+
+    @case(name)
+    def _(_, most):
+        module, _, attribute = constant.rpartition(".")
+        assert getattr(import_module(module), attribute) == most
+        assert f"def {test}(" in (ROOT / "tests" / file).read_text()
+
+
+filled_elsewhere(
+    "Calls of one method under way in a process",
+    "slotproof._service.rooms.MAX_CALLS",
+    "serving/test_overload.py",
+    "test_calls_beyond_the_bound_are_told_when_to_return",
+)
+filled_elsewhere(
+    "Bytes in the requests of one method under way",
+    "slotproof._service.rooms.MAX_HELD_BYTES",
+    "serving/test_overload.py",
+    "test_requests_beyond_the_bytes_are_told_when_to_return",
+)
+filled_elsewhere(
+    "Requests of one method being read from one connection",
+    "slotproof._service.rooms.MAX_UPLOADS_PER_CONNECTION",
+    "serving/test_overload.py",
+    "test_stalled_uploads_hold_up_only_their_own_connection",
+)
+filled_elsewhere(
+    "Open episodes in a store, unless --max-open-episodes is given",
+    "slotproof_env.capacity.DEFAULT_MAX_OPEN_EPISODES",
+    "episodes/test_capacity.py",
+    "test_the_store_holds_only_so_many_open_episodes",
+)
+
+
+@contextmanager
+def _oracle_paused(rig):
+    """Every turn that checks a proposal then stays under way."""
+    rig.servers.oracle.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        rig.servers.oracle.process.send_signal(signal.SIGCONT)
+
+
+def _held(rig, episodes, turns_each):
+    """Sends all at once, and gives how many were taken. The first answer must be a refusal."""
+    calls = [encode_call(check("10:00"))]
+    # The first turn ends its episode, so the rest are answered without being stored.
+    settings = EpisodeSettings(max_turns=1)
+    tokens = [rig.client.create_episode(sloped(), settings=settings).token for _ in range(episodes)]
+    answers = SimpleQueue()
+
+    def send(token):
+        turn = pb.TakeTurnRequest(episode_token=token, calls=calls)
+        for response in rig.client._env.TakeTurns(
+            iter([pb.TakeTurnsRequest(requests=[turn] * turns_each)])
+        ):
+            for result in response.results:
+                answers.put(result.error)
+
+    with ThreadPoolExecutor(episodes) as threads, _oracle_paused(rig):
+        sent = threads.map(send, tokens)
+        first = answers.get(timeout=25)
+    list(sent)
+    assert (first.code, first.retry_delay_seconds > 0) == (_BUSY, True)
+    return sum(not answers.get_nowait().code for _ in range(episodes * turns_each - 1))
+
+
+@case("Turns of one episode under way in a process")
+def _(rig, most):
+    assert _held(rig, 1, most + 1) == most
+
+
+@case("Turns under way in a process")
+def _(rig, most):
+    assert _held(rig, 73, (most + 1) // 73) == most
+
+
+@case("Bytes in the turns under way in a process")
+def _(_, most):
+    """Filling it over gRPC would mostly test the machine's memory."""
+    queue = TurnQueue()
+    for number in range(16):
+        queue.enter(bytes([number]), most // 16)
+    with pytest.raises(SlotproofError, match="too many turns") as refused:
+        queue.enter(b"another", 1)
+    assert refused.value.retry_delay
+    queue.leave(bytes([0]), most // 16)
+    queue.enter(b"another", 1)
+
+
+@case("OpenEnv sessions kept")
+def _(rig, most):
+    sessions = Sessions(rig.client)
+    first, second, *others = (sessions.new() for _ in range(most + 1))
+    for session in (first, second, *others):
+        sessions.keep(session)
+    assert sessions.find(second.id) is second
+    with pytest.raises(SlotproofError, match="there is no session"):
+        sessions.find(first.id)

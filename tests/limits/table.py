@@ -1,0 +1,53 @@
+"""The table in docs/limits.md, and the case that tests each of its rows."""
+
+import re
+
+from slotproof import SlotproofError
+from tests.support.outside_data import ROOT
+
+_ROWS = re.findall(r"^\| (.+?) \| ([\d,]+) \|", (ROOT / "docs/limits.md").read_text(), re.M)
+VALUES = {re.sub(r"\[|\]\(.*\)|`", "", name): int(value.replace(",", "")) for name, value in _ROWS}
+CASES = {}
+
+
+def case(*names):
+    """A case is given the rig and the table's value, so it fails if the code has another."""
+
+    def register(check):
+        for name in names:
+            assert name not in CASES, name
+            CASES[name] = check
+        return check
+
+    return register
+
+
+def bound(name, *, at=True, far=10):
+    """For `attempt(rig, size)`, which raises or returns the refusal's words if it is refused.
+
+    Without `at`, where that would be slow, it is those words that must hold the table's value.
+    `far` is how many times the limit is tried as well.
+    """
+
+    def register(attempt):
+        def check(rig, most):
+            if at:
+                assert refusal(attempt, rig, most) is None
+            for size in [most + 1] + ([most * far] if far else []):
+                said = refusal(attempt, rig, size) or "it was accepted"
+                assert re.search(rf"(?<![\d,])({most:,}|{most})(?!,?\d)", said), said
+
+        case(name)(check)
+        return attempt
+
+    return register
+
+
+def refusal(attempt, *arguments):
+    try:
+        said = attempt(*arguments)
+    except SlotproofError as error:
+        if error.code.name != "INVALID_ARGUMENT":
+            raise
+        said = error.message
+    return said if isinstance(said, str) else None
