@@ -27,6 +27,9 @@ class Held:
     def __init__(self):
         self.arrived, self.go = asyncio.Queue(), asyncio.Event()
 
+    def is_idle(self):
+        return not any(room.calls or room.held_bytes for room in self.rooms)
+
     async def turn(self, request):
         self.arrived.put_nowait(request)
         await self.go.wait()
@@ -45,10 +48,12 @@ class Held:
 async def held_server():
     held, server = Held(), grpc.aio.server()
     behaviours = {"TakeTurn": held.turn, "TakeTurns": held.turns, "ListTools": held.tools}
-    handlers = {
-        name: Method(SERVICE.methods_by_name[name], behaviour, None, asyncio.Event()).handler()
+    methods = {
+        name: Method(SERVICE.methods_by_name[name], behaviour, None, asyncio.Event())
         for name, behaviour in behaviours.items()
     }
+    held.rooms = [method._room for method in methods.values()]
+    handlers = {name: method.handler() for name, method in methods.items()}
     generic = grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)
     server.add_generic_rpc_handlers([generic])
     port = server.add_insecure_port("127.0.0.1:0")
@@ -100,7 +105,7 @@ def test_calls_beyond_the_bound_are_told_when_to_return(monkeypatch, streamed, b
             calls.pop().cancel()
             held.go.set()
             await asyncio.gather(*calls)
-            await stub.ListTools(pb.ListToolsRequest())
+            await asyncio.to_thread(wait_until, held.is_idle, "the rooms are empty")
             await asyncio.gather(*await fill())
 
     asyncio.run(asyncio.wait_for(scenario(), 60))
