@@ -2,33 +2,41 @@
 
 Checks and scores that wait at the same moment travel in one batch call. That is as cheap as a
 stream, and unlike a long-lived stream it gets gRPC's deadlines, retries and load balancing.
+
+A busy oracle's refusal is passed on to a live episode's caller. Grading, which alone gives a task
+an `unproved_after`, waits it out: its stream has been let in, and bounds what it asks.
 """
 
 import asyncio
-from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Self, TypeAlias
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeAlias
 from weakref import WeakValueDictionary
 
 import grpc
 from cachetools import LRUCache
 
 from slotproof._batches import batches
-from slotproof._channels import as_error, bearer, open_async_channel, operator_token
+from slotproof._channels import Metadata, as_error, bearer, open_async_channel, operator_token
+from slotproof._client.patience import Patience
 from slotproof._errors import SlotproofError
+from slotproof._replicas import target_of
+from slotproof._routing import LANES, LARGE_BYTES, lane_of, route, to_lane
+from slotproof._service.admission import Admission
+from slotproof._service.streams import all_of
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
+from slotproof_env.batcher import LARGEST_BATCH, Batcher
 from slotproof_env.state import ProvedTask
 
 _CHECK_SECONDS = 30
 # Scoring may have to prove the task again, which the oracle allows itself 300 seconds for.
 _PROOF_SECONDS = 360
-_LARGEST_BATCH = 500
-# A call costs as much as ten checks. So when a few came in during the last call, more are likely
-# on their way, and are worth a short wait. A lone caller never waits.
-_WORTH_A_CALL = 16
-_GATHER_SECONDS = 0.004
+# Of live episodes' checks and submissions.
+MAX_UNANSWERED = 20_000
+MAX_UNANSWERED_BYTES = 128 * 2**20
 _GENERATED_BYTES = 4 * 2**20
 
 _Code = grpc.StatusCode
@@ -38,14 +46,27 @@ _Mode: TypeAlias = task_pb2.RewardMode.ValueType
 _THE_CALLERS_FAULT = (_Code.INVALID_ARGUMENT, _Code.FAILED_PRECONDITION, _Code.NOT_FOUND)
 
 
+class _Way(NamedTuple):
+    """What the requests of one batch have in common."""
+
+    scoring: bool
+    grading: bool
+    # Unset where any replica will do.
+    lane: int | None = None
+    large: bool = False
+
+
 class OracleLink:
     def __init__(self, address: str) -> None:
         self._address = address
-        self._channel = open_async_channel(address)
+        self._channel = open_async_channel(address, keyed=True)
+        self._replicated = target_of(address).replicated
         self._stub = OracleServiceStub(self._channel)
         self._metadata = bearer(operator_token())
-        self._checks = _Batcher(self._send_checks, calls_at_once=1)
-        self._scores = _Batcher(self._send_scores, calls_at_once=16)
+        self._batchers: dict[_Way, Batcher] = {}
+        self._unanswered = Admission(
+            "checks and submissions wait for the oracle", MAX_UNANSWERED, MAX_UNANSWERED_BYTES
+        )
         self._generated: LRUCache[_Place, bytes] = LRUCache(
             _GENERATED_BYTES, getsizeof=lambda task: min(len(task) + 300, _GENERATED_BYTES)
         )
@@ -62,7 +83,7 @@ class OracleLink:
         key = request.generator.SerializeToString(), request.index
         async with self._generating.setdefault(key, asyncio.Lock()):
             if (encoded := self._generated.get(key)) is None:
-                response = await self._call(self._stub.GenerateTask, request, None)
+                response = await self._call(self._stub.GenerateTask, request)
                 self._generated[key] = encoded = response.task.SerializeToString()
         return task_pb2.Task.FromString(encoded)
 
@@ -78,7 +99,10 @@ class OracleLink:
         )
         # No deadline of ours: the proof may queue behind others, and ends with the caller's call.
         response: pb.ScoreSubmissionResponse = await self._call(
-            self._stub.ScoreSubmission, request, None
+            self._stub.ScoreSubmission,
+            request,
+            route(request) if self._replicated else (),
+            grading=unproved_after is not None,
         )
         return response
 
@@ -86,9 +110,9 @@ class OracleLink:
         self, task: ProvedTask, proposal: task_pb2.Proposal, request_id: str
     ) -> task_pb2.Verdict:
         request = pb.CheckProposalRequest(request_id=request_id, proposal=proposal)
-        response: pb.CheckProposalResponse = await self._ask(
-            self._checks, self._stub.CheckProposal, _CHECK_SECONDS, task, request
-        )
+        # A check needs no proof, so one batch takes those of all lanes.
+        way = _Way(False, task.unproved_after is not None, None, len(task.encoded) > LARGE_BYTES)
+        response: pb.CheckProposalResponse = await self._ask(way, task, request)
         return response.verdict
 
     async def score(
@@ -104,74 +128,138 @@ class OracleLink:
             reward_mode=mode,
             unproved_after_seconds=task.unproved_after,
         )
-        response: pb.ScoreSubmissionResponse = await self._ask(
-            self._scores, self._stub.ScoreSubmission, _PROOF_SECONDS, task, request
-        )
+        way = _Way(True, task.unproved_after is not None, self._lane(task))
+        response: pb.ScoreSubmissionResponse = await self._ask(way, task, request)
         return response
 
     async def score_briefly(
         self, answers: Sequence[tuple[ProvedTask, task_pb2.Proposal, _Mode]]
     ) -> list[pb.ScoreSubmissionResponse | SlotproofError]:
         """Scores with no explanation. An error in the list is a fault of that answer alone."""
-        batch = pb.BatchScoreSubmissionsRequest()
-        for task, proposal, mode in answers:
-            request = batch.requests.add(proposal=proposal, reward_mode=mode, brief=True)
+        lanes: dict[int | None, list[int]] = {}
+        asked = []
+        for number, (task, proposal, mode) in enumerate(answers):
+            request = pb.ScoreSubmissionRequest(proposal=proposal, reward_mode=mode, brief=True)
             request.task.task_digest = task.digest
             if task.unproved_after is not None:
                 request.unproved_after_seconds = task.unproved_after
-        response = await self._call(self._stub.BatchScoreSubmissions, batch, None)
-        results: list[Any] = list(response.results)
-        forgotten = [n for n, r in enumerate(results) if r.error.code == _Code.NOT_FOUND.value[0]]
-        for group in batches(forgotten, _LARGEST_BATCH, lambda n: len(answers[n][0].encoded)):
-            for number in group:
-                batch.requests[number].task.task.MergeFromString(answers[number][0].encoded)
-            whole = pb.BatchScoreSubmissionsRequest(requests=[batch.requests[n] for n in group])
-            again = await self._call(self._stub.BatchScoreSubmissions, whole, None)
-            for number, result in zip(group, again.results, strict=True):
-                results[number] = result
-        return [_score_or_fault(result) for result in results]
+            asked.append((task, request))
+            lanes.setdefault(self._lane(task), []).append(number)
+        results: dict[int, Any] = {}
+
+        async def score_lane(way: _Way, numbers: list[int]) -> None:
+            for group in batches(numbers, LARGEST_BATCH, lambda n: asked[n][1].ByteSize()):
+                chosen = [asked[number] for number in group]
+                first, routing = await self._send(way, [request for _, request in chosen])
+                settled = await self._settle(way, routing, chosen, list(first))
+                results.update(zip(group, settled, strict=True))
+
+        await all_of(score_lane(_Way(True, True, lane), numbers) for lane, numbers in lanes.items())
+        return [_score_or_fault(results[number]) for number in range(len(answers))]
 
     async def demands_token(self) -> bool:
-        """Whether the oracle turns away a caller who lacks the operator's token."""
-        empty = pb.BatchCheckProposalsRequest()
-        await self._call(self._stub.BatchCheckProposals, empty, _CHECK_SECONDS)
-        try:
-            await self._stub.BatchCheckProposals(empty, timeout=_CHECK_SECONDS)
-        except grpc.RpcError as failure:
-            return failure.code() is _Code.UNAUTHENTICATED
-        return False
+        """Whether every replica that answers turns away a caller who lacks the operator's token."""
+        check, empty = self._stub.BatchCheckProposals, pb.BatchCheckProposalsRequest()
 
-    async def _ask(
-        self, batcher: "_Batcher", alone: Any, seconds: float, task: ProvedTask, request: Any
-    ) -> Any:
-        """Name the task by its digest, and send it whole if the oracle does not know it."""
+        async def refuses(lane: int) -> bool:
+            await self._call(check, empty, to_lane(lane), _CHECK_SECONDS)
+            try:
+                await check(empty, metadata=to_lane(lane), timeout=_CHECK_SECONDS)
+            except grpc.RpcError as failure:
+                return failure.code() is _Code.UNAUTHENTICATED
+            return False
+
+        return all(await all_of(map(refuses, range(LANES if self._replicated else 1))))
+
+    def _lane(self, task: ProvedTask) -> int | None:
+        return lane_of(task.digest) if self._replicated else None
+
+    async def _ask(self, way: _Way, task: ProvedTask, request: Any) -> Any:
         request.task.task_digest = task.digest
-        result = await batcher.ask(request)
+        if (batcher := self._batchers.get(way)) is None:
+            calls_at_once = 16 if way.scoring or way.large else 1
+            batcher = self._batchers[way] = Batcher(partial(self._send_routed, way), calls_at_once)
+        size = request.ByteSize()
+        if not way.grading:
+            self._unanswered.enter(size)
+        try:
+            result, routing = await batcher.ask(request, size)
+            if not result.HasField("response"):
+                (result,) = await self._settle(way, routing, [(task, request)], [result])
+        finally:
+            if not way.grading:
+                self._unanswered.leave(size)
         if result.HasField("response"):
             return result.response
-        error = SlotproofError._from_item(result.error)
-        if error.code is not _Code.NOT_FOUND:
-            raise error
-        request.task.task.MergeFromString(task.encoded)
-        return await self._call(alone, request, seconds)
+        raise SlotproofError._from_item(result.error)
 
-    async def _send_checks(self, requests: list[Any]) -> Any:
-        batch = pb.BatchCheckProposalsRequest(requests=requests)
-        return await self._call(self._stub.BatchCheckProposals, batch, _CHECK_SECONDS)
+    async def _settle(
+        self, way: _Way, routing: Metadata, asked: list[tuple[ProvedTask, Any]], results: list[Any]
+    ) -> list[Any]:
+        """Send again, with its whole task, what the replica did not know or grading waits for."""
+        patience = Patience(math.inf)
+        again = [n for n, r in enumerate(results) if r.error.code == _Code.NOT_FOUND.value[0]]
+        while True:
+            for group in batches(
+                again, LARGEST_BATCH, lambda n: len(asked[n][0].encoded) + asked[n][1].ByteSize()
+            ):
+                resent, _ = await self._send(way, [_whole(*asked[n]) for n in group], routing)
+                for number, result in zip(group, resent, strict=True):
+                    results[number] = result
+            again = [n for n, r in enumerate(results) if r.error.HasField("retry_delay_seconds")]
+            if not (again and way.grading):
+                return results
+            await asyncio.sleep(patience.pause(SlotproofError._from_item(results[again[0]].error)))
 
-    async def _send_scores(self, requests: list[Any]) -> Any:
-        batch = pb.BatchScoreSubmissionsRequest(requests=requests)
-        return await self._call(self._stub.BatchScoreSubmissions, batch, _PROOF_SECONDS)
+    async def _send_routed(self, way: _Way, requests: list[Any]) -> list[tuple[Any, Metadata]]:
+        results, routing = await self._send(way, requests)
+        return [(result, routing) for result in results]
 
-    async def _call(self, method: Any, request: object, seconds: float | None) -> Any:
-        try:
-            return await method(request, metadata=self._metadata, timeout=seconds)
-        except grpc.RpcError as failure:
-            error = as_error(failure, f"the oracle at {self._address}")
+    async def _send(
+        self, way: _Way, requests: list[Any], routing: Metadata = ()
+    ) -> tuple[Sequence[Any], Metadata]:
+        """The results, and the routing that reaches the same replica again."""
+        method: Any = self._stub.BatchCheckProposals
+        kind: Any = pb.BatchCheckProposalsRequest
+        seconds = _PROOF_SECONDS if way.scoring else _CHECK_SECONDS
+        if way.scoring:
+            method, kind = self._stub.BatchScoreSubmissions, pb.BatchScoreSubmissionsRequest
+        if self._replicated:
+            routing = routing or route(requests[0])
+        deadline = None if way.grading else seconds
+        batch = kind(requests=requests)
+        response = await self._call(method, batch, routing, deadline, grading=way.grading)
+        return response.results, routing
+
+    async def _call(
+        self,
+        method: Any,
+        request: object,
+        routing: Metadata = (),
+        seconds: float | None = None,
+        *,
+        grading: bool = False,
+    ) -> Any:
+        patience = Patience(math.inf if grading else 0)
+        while True:
+            try:
+                return await method(request, metadata=self._metadata + routing, timeout=seconds)
+            except grpc.RpcError as failure:
+                error = as_error(failure, f"the oracle at {self._address}")
+            if error.retry_delay is None:
+                break
+            await asyncio.sleep(patience.pause(error))
         if error.code in (*_THE_CALLERS_FAULT, _Code.INTERNAL):
             raise error
         # A fault between the services, such as a wrong token, is not the caller's doing.
         raise SlotproofError(_Code.UNAVAILABLE, f"the oracle is unavailable: {error.message}")
+
+
+def _whole(task: ProvedTask, request: Any) -> Any:
+    whole = type(request)()
+    whole.CopyFrom(request)
+    whole.task.task.MergeFromString(task.encoded)
+    return whole
 
 
 def _score_or_fault(
@@ -183,40 +271,3 @@ def _score_or_fault(
     if error.code is not _Code.INVALID_ARGUMENT:
         raise error
     return error
-
-
-class _Batcher:
-    def __init__(self, send: Callable[[list[Any]], Awaitable[Any]], calls_at_once: int) -> None:
-        self._send = send
-        self._calls_at_once = calls_at_once
-        self._waiting: deque[tuple[Any, asyncio.Future[Any]]] = deque()
-        self._senders: set[asyncio.Task[None]] = set()
-
-    def ask(self, request: Any) -> asyncio.Future[Any]:
-        answer = asyncio.get_running_loop().create_future()
-        # A sender first runs on the loop's next pass, and takes all that has gathered by then.
-        if not self._waiting and len(self._senders) < self._calls_at_once:
-            self._senders.add(asyncio.create_task(self._send_waiting()))
-        self._waiting.append((request, answer))
-        return answer
-
-    async def _send_waiting(self) -> None:
-        try:
-            while self._waiting:
-                size = min(len(self._waiting), _LARGEST_BATCH)
-                await self._send_batch([self._waiting.popleft() for _ in range(size)])
-                if 0 < len(self._waiting) < _WORTH_A_CALL:
-                    await asyncio.sleep(_GATHER_SECONDS)
-        finally:
-            self._senders.discard(asyncio.current_task())
-
-    async def _send_batch(self, batch: list[tuple[Any, asyncio.Future[Any]]]) -> None:
-        try:
-            response = await self._send([request for request, _ in batch])
-            for (_, answer), result in zip(batch, response.results, strict=True):
-                if not answer.done():
-                    answer.set_result(result)
-        except Exception as error:
-            for _, answer in batch:
-                if not answer.done():
-                    answer.set_exception(error)

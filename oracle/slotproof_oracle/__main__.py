@@ -3,9 +3,10 @@
 from slotproof._start import lasting_imports
 
 with lasting_imports():
+    from slotproof._service.cores import usable_cores
     from slotproof._service.server import run_service, serve, service_arguments
     from slotproof.v1.oracle_service_pb2 import DESCRIPTOR
-    from slotproof_oracle.pool import Pool, core_count
+    from slotproof_oracle.pool import Pool
     from slotproof_oracle.service import OracleService
 
 
@@ -15,9 +16,15 @@ def main() -> None:
     options = parser.parse_args()
 
     async def run() -> None:
-        async with Pool(options.workers or core_count()) as pool:
+        size = options.workers or usable_cores()
+        async with (
+            Pool(size, "solves") as solvers,
+            Pool(size, "submissions", spare=True) as for_submissions,
+            Pool(max(2, size // 2), "large tasks and answers", spare=True) as judges,
+        ):
+            service = OracleService(solvers, for_submissions, judges)
             descriptor = DESCRIPTOR.services_by_name["OracleService"]
-            await serve("oracle", descriptor, OracleService(pool), options)
+            await serve("oracle", descriptor, service, options)
 
     run_service("oracle", options, run)
 

@@ -1,6 +1,7 @@
 """The work that the oracle hands to its worker processes."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from slotproof._errors import invalid_field
 from slotproof._models.families import Task
@@ -11,6 +12,7 @@ from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_oracle.failures import unproved
 from slotproof_oracle.families import FAMILIES, family_named
+from slotproof_oracle.supervision import SUPERVISOR
 
 PROVED = (task_pb2.SOLVE_STATUS_OPTIMAL, task_pb2.SOLVE_STATUS_INFEASIBLE)
 
@@ -40,7 +42,10 @@ def solve(message: task_pb2.Task, seconds: float) -> task_pb2.Solution:
 
 def prove_verdict(message: task_pb2.Task, proposal: task_pb2.Proposal) -> task_pb2.Verdict:
     task = decode_task(message)
-    return FAMILIES[task.family].prove_verdict(task, decode_proposal(proposal), DEFAULT_TIME_LIMIT)
+    prove = partial(
+        FAMILIES[task.family].prove_verdict, task, decode_proposal(proposal), DEFAULT_TIME_LIMIT
+    )
+    return SUPERVISOR.limited(DEFAULT_TIME_LIMIT, prove)
 
 
 def generate(settings: GeneratorSettings, indices: range) -> pb.GenerateTasksResponse:
@@ -54,8 +59,13 @@ def generate(settings: GeneratorSettings, indices: range) -> pb.GenerateTasksRes
     return response
 
 
+def solve_model(task: Task, seconds: float) -> task_pb2.Solution:
+    work = partial(FAMILIES[task.family].solve, task, seconds)
+    return SUPERVISOR.solve(task.family, seconds, work)
+
+
 def _solution(task: Task, canonical: task_pb2.Task, seconds: float) -> task_pb2.Solution:
-    solution = FAMILIES[task.family].solve(task, seconds)
+    solution = solve_model(task, seconds)
     solution.task_id = task.task_id
     solution.task_digest = digest_of(canonical)
     return solution

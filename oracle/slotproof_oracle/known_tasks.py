@@ -1,54 +1,40 @@
-"""The tasks that callers can name by digest. Forgetting one only costs a resend."""
+"""The tasks that callers can name by digest, and their proofs. Forgetting only costs time."""
 
 import asyncio
-from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 from grpc import StatusCode
 
 from slotproof._errors import SlotproofError, invalid_field
-from slotproof._models.families import Task
+from slotproof._routing import LARGE_BYTES
 from slotproof._text import quoted
-from slotproof._wire.tasks import decode_task, digest_of, encode_task
+from slotproof._wire.tasks import digest_of
 from slotproof.v1 import task_pb2
-from slotproof_oracle import jobs
-from slotproof_oracle.families import FAMILIES, Judge
+from slotproof_oracle import jobs, judging
+from slotproof_oracle.families import FAMILIES
+from slotproof_oracle.judging import KnownTask
 from slotproof_oracle.pool import Pool
 from slotproof_oracle.rewards import Optimum
 from slotproof_oracle.unproved import Unproved
 
-# Counted as encoded. With its model and its judge, a task takes about 25 times as much memory.
-_CACHE_BYTES = 6 * 2**20
-# Above this, reading a task takes long enough to hold up other callers.
-_LARGE_TASK_BYTES = 50_000
 # A proof is far smaller than its task and far dearer to redo, so it is kept for longer.
 _PROOFS_KEPT = 20_000
 _FEASIBLE = task_pb2.SOLVE_STATUS_FEASIBLE
-
-
-@dataclass
-class KnownTask:
-    digest: str
-    encoded: bytes
-    task: Task
-    judge: Judge
-    proving: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-    def message(self) -> task_pb2.Task:
-        return task_pb2.Task.FromString(self.encoded)
+# Beyond this, it is worth asking whether the worker has the task before sending it.
+_SENT_ALONG_BYTES = 200_000
 
 
 class KnownTasks:
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
-        self._cache: LRUCache[str, KnownTask] = LRUCache(
-            _CACHE_BYTES, getsizeof=lambda known: min(len(known.encoded) + 200, _CACHE_BYTES)
-        )
+    def __init__(self, judges: Pool) -> None:
+        self._judges = judges
+        self._cache = judging.task_cache()
         self._proofs: LRUCache[str, Optimum | Unproved] = LRUCache(_PROOFS_KEPT)
+        self._under_way: WeakValueDictionary[tuple[Pool, str], asyncio.Lock] = WeakValueDictionary()
 
     async def find(self, reference: task_pb2.TaskReference) -> KnownTask:
         if reference.HasField("task"):
-            return await self.add(reference.task)
+            return await self._add(reference.task)
         if not reference.task_digest:
             raise invalid_field("task", "is empty; set task or task_digest")
         try:
@@ -57,45 +43,79 @@ class KnownTasks:
             message = f"no task has the digest {quoted(reference.task_digest, 70)}; send the task"
             raise SlotproofError(StatusCode.NOT_FOUND, message) from None
 
-    async def add(self, message: task_pb2.Task) -> KnownTask:
-        # Bytes that hash to a known digest are that task's canonical form, already validated.
-        if known := self._cache.get(digest_of(message)):
-            return known
-        large = message.ByteSize() > _LARGE_TASK_BYTES
-        known = await asyncio.to_thread(_read, message) if large else _read(message)
-        return self._cache.setdefault(known.digest, known)
+    async def verdict(
+        self, known: KnownTask, proposal: task_pb2.Proposal, *, explain: bool = True
+    ) -> task_pb2.Verdict | None:
+        """None for a claim that no answer is valid."""
+        size = proposal.ByteSize()
+        if known.judge and size <= LARGE_BYTES:
+            return judging.judge(known, proposal, explain).verdict
+        job, judged = judging.judge_in_worker, None
+        with self._judges.admission.place(size + len(known.encoded)):
+            if len(known.encoded) > _SENT_ALONG_BYTES:
+                judged = await self._judges.run(job, known.digest, None, proposal, explain)
+            if judged is None:
+                judged = await self._judges.run(job, known.digest, known.encoded, proposal, explain)
+        assert judged is not None
+        return judged.verdict
 
-    def is_proved(self, digest: str) -> bool:
-        return isinstance(self._proofs.get(digest), Optimum)
+    def is_at_hand(self, digest: str) -> bool:
+        """Whether a score needs no worker."""
+        known = self._cache.get(digest)
+        return bool(known and known.judge and isinstance(self._proofs.get(digest), Optimum))
 
     async def learn(self, message: task_pb2.Task, solution: task_pb2.Solution) -> None:
-        """Remember a task, and what this process has proved of it."""
-        known = await self.add(message)
+        """Remember what this process has proved of a task, and the task if that is quick."""
         if solution.status in jobs.PROVED:
-            self._proofs[known.digest] = _optimum(known, solution)
+            self._proofs[solution.task_digest] = _optimum(solution)
+        if judging.is_quick(message):
+            await self._add(message)
 
-    async def optimum(self, known: KnownTask, seconds: float) -> Optimum | Unproved:
+    async def optimum(
+        self, known: KnownTask, seconds: float, pool: Pool, request_bytes: int
+    ) -> Optimum | Unproved:
         """The optimum as this process proved it. A caller's word for it is never taken."""
-        if isinstance(proof := self._proofs.get(known.digest), Optimum):
+        if proof := self._proof(known.digest, seconds):
             return proof
-        async with known.proving:
-            proof = self._proofs.get(known.digest)
-            if proof is None or (isinstance(proof, Unproved) and proof.searched_seconds < seconds):
-                solution = await self._pool.run(jobs.solve, known.message(), seconds)
-                proof = _optimum(known, solution)
+        proving = self._lock(pool, known.digest)
+        # Those who wait for one proof share its task.
+        size = request_bytes + (0 if proving.locked() else len(known.encoded))
+        with pool.admission.place(size):
+            async with proving:
+                if proof := self._proof(known.digest, seconds):
+                    return proof
+                solution = await pool.run(jobs.solve, known.message(), seconds)
+                proof = _optimum(solution)
                 if solution.status not in jobs.PROVED:
                     found = proof._replace(feasible=solution.status == _FEASIBLE)
                     proof = Unproved(found, solution.best_bound, seconds)
+                    # Another pool may have got further meanwhile.
+                    proof = self._proof(known.digest, seconds) or proof
                 self._proofs[known.digest] = proof
-            return proof
+                return proof
+
+    def _proof(self, digest: str, seconds: float) -> Optimum | Unproved | None:
+        proof = self._proofs.get(digest)
+        return None if isinstance(proof, Unproved) and proof.searched_seconds < seconds else proof
+
+    async def _add(self, message: task_pb2.Task) -> KnownTask:
+        # Bytes that hash to a known digest are that task's canonical form, already validated.
+        if known := self._cache.get(digest := digest_of(message)):
+            return known
+        if judging.is_quick(message):
+            known = judging.read(message)
+            return self._cache.setdefault(known.digest, known)
+        with self._judges.admission.place(message.ByteSize()):
+            async with self._lock(self._judges, digest):
+                if (known := self._cache.get(digest)) is None:
+                    known = await self._judges.run(judging.read_in_worker, message)
+                return self._cache.setdefault(known.digest, known)
+
+    def _lock(self, pool: Pool, digest: str) -> asyncio.Lock:
+        """One for each pool, so that a submission never waits for a proof in the common queue."""
+        return self._under_way.setdefault((pool, digest), asyncio.Lock())
 
 
-def _optimum(known: KnownTask, solution: task_pb2.Solution) -> Optimum:
-    return Optimum.of(solution, FAMILIES[known.task.family].gain_baseline(solution))
-
-
-def _read(message: task_pb2.Task) -> KnownTask:
-    task = decode_task(message)
-    canonical = encode_task(task)
-    judge = FAMILIES[task.family].judge(task)
-    return KnownTask(digest_of(canonical), canonical.SerializeToString(), task, judge)
+def _optimum(solution: task_pb2.Solution) -> Optimum:
+    family = FAMILIES[solution.WhichOneof("family") or ""]
+    return Optimum.of(solution, family.gain_baseline(solution))

@@ -11,25 +11,27 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, TypeVarTuple
 
 from grpc import StatusCode
 
 from slotproof._errors import SlotproofError
+from slotproof._service import metrics
+from slotproof._service.admission import Admission
+from slotproof._service.logs import log
+from slotproof_oracle.supervision import OVERRUN_SIGNAL, Solve
 from slotproof_oracle.worker import LENGTH, REPORT
 
-Arguments = ParamSpec("Arguments")
+Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 _Listener = Callable[[Any], None]
 
 # Most jobs end sooner than a new worker would start, so a cancelled one gets this long to finish.
 _GRACE_SECONDS = 0.2
-
-
-def core_count() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+# Of the requests that wait for one pool or run in it.
+MAX_WAITING = 4_096
+MAX_WAITING_BYTES = 64 * 2**20
+_SPARE_IDLE_SECONDS = 120
 
 
 class _Worker:
@@ -40,12 +42,12 @@ class _Worker:
         writer: asyncio.StreamWriter,
     ) -> None:
         self._process, self._reader, self._writer = process, reader, writer
+        self.retirement: asyncio.TimerHandle | None = None
 
     @classmethod
     async def start(cls) -> Self:
         ours, theirs = socket.socketpair()
         with theirs:
-            reader, writer = await asyncio.open_connection(sock=ours)
             command = [sys.executable, "-P", "-m", "slotproof_oracle.worker"]
             process = subprocess.Popen(  # noqa: ASYNC220 (it returns as soon as the child exists)
                 [*command, str(theirs.fileno()), str(os.getpid())],
@@ -54,14 +56,15 @@ class _Worker:
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
+        reader, writer = await asyncio.open_connection(sock=ours)
         return cls(process, reader, writer)
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    async def exchange(self, job: bytes, listener: _Listener | None) -> bytes | None:
-        """The job's pickled outcome, or None if the worker died."""
+    async def exchange(self, job: bytes, listener: _Listener | None) -> bytes:
+        """The job's pickled outcome."""
         try:
             self._writer.write(LENGTH.pack(len(job)) + job)
             while (header := await self._reader.readexactly(LENGTH.size)) == REPORT:
@@ -71,69 +74,118 @@ class _Worker:
                     listener(pickle.loads(news))
             return await self._reader.readexactly(*LENGTH.unpack(header))
         except (asyncio.IncompleteReadError, ConnectionError):
-            return None
+            status = await self.kill()
+        log.error("worker died", status=status)
+        overran = status == -OVERRUN_SIGNAL
+        raise _failure("ran far past its time limit, and was stopped" if overran else "crashed")
 
-    def kill(self) -> None:
+    def kill(self) -> asyncio.Future[int]:
+        """A large process takes a while to end, so a thread waits for it."""
         self._process.kill()
-        self._process.wait()
         self._writer.close()
+        return asyncio.get_running_loop().run_in_executor(None, self._process.wait)
 
 
 class Pool:
-    def __init__(self, size: int) -> None:
+    """A request takes a place in `admission` before it runs a job, unless its stream has one.
+
+    A `spare` pool has no process until it is needed, and none again after a quiet while.
+    """
+
+    _queued_in_all: ClassVar[int] = 0
+
+    def __init__(self, size: int, work: str, *, spare: bool = False) -> None:
         self.size = size
+        self.admission = Admission(f"{work} wait at the oracle", MAX_WAITING, MAX_WAITING_BYTES)
+        self._spare = spare
         self._room = asyncio.Semaphore(size)
         self._idle: list[_Worker] = []
 
     async def __aenter__(self) -> Self:
-        self._idle.append(await _Worker.start())
+        metrics.set_oracle_queue_depth(Pool._queued_in_all)
+        if not self._spare:
+            self._idle.append(await _Worker.start())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         for _place in range(self.size):
             await self._room.acquire()
-        for worker in self._idle:
-            worker.kill()
+        while worker := self._take_idle():
+            await worker.kill()
 
-    async def run(
-        self,
-        function: Callable[Arguments, Result],
-        *arguments: Arguments.args,
-        **_: Arguments.kwargs,
-    ) -> Result:
+    async def run(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         return await self.run_reporting(None, function, *arguments)
 
     async def run_reporting(
         self, listener: _Listener | None, function: Callable[..., Result], *arguments: object
     ) -> Result:
         """With a listener, the function gets a last argument to call with what it should hear."""
-        job = pickle.dumps((function, arguments, listener is not None))
-        await self._room.acquire()
+        await self._wait_for_room()
+        job = (function, arguments, listener is not None)
         running = asyncio.create_task(self._run_on_a_worker(job, listener))
-        running.add_done_callback(lambda _: self._room.release())
+        running.add_done_callback(self._release)
         try:
             payload = await asyncio.shield(running)
         except asyncio.CancelledError:
             asyncio.get_running_loop().call_later(_GRACE_SECONDS, running.cancel)
             raise
-        if payload is None:
-            message = "a solver process crashed; the service is unharmed, so try again"
-            raise SlotproofError(StatusCode.UNAVAILABLE, message)
-        outcome: Result | Exception = pickle.loads(payload)
+        answer: tuple[Result | Exception, list[Solve]] = pickle.loads(payload)
+        outcome, solves = answer
+        for solve in solves:
+            metrics.solve_ended(*solve)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
-    async def _run_on_a_worker(self, job: bytes, listener: _Listener | None) -> bytes | None:
-        while self._idle and not self._idle[-1].alive:
-            self._idle.pop().kill()
-        worker = self._idle.pop() if self._idle else await _Worker.start()
-        payload = None
+    async def _wait_for_room(self) -> None:
+        queued = int(self._room.locked())
+        self._count_queued(queued)
         try:
-            payload = await worker.exchange(job, listener)
-            return payload
+            await self._room.acquire()
         finally:
-            if payload is None:
-                worker.kill()
-            else:
-                self._idle.append(worker)
+            self._count_queued(-queued)
+
+    @staticmethod
+    def _count_queued(change: int) -> None:
+        if change:
+            Pool._queued_in_all += change
+            metrics.set_oracle_queue_depth(Pool._queued_in_all)
+
+    def _release(self, running: asyncio.Task[bytes]) -> None:
+        self._room.release()
+        if not running.cancelled():
+            # If the caller has left, asyncio would print a failure that nobody read.
+            running.exception()
+
+    async def _run_on_a_worker(self, job: object, listener: _Listener | None) -> bytes:
+        while (worker := self._take_idle()) and not worker.alive:
+            worker.kill()
+        try:
+            worker = worker or await _Worker.start()
+        except OSError as error:
+            raise _failure(f"could not start ({error.strerror})") from None
+        try:
+            payload = await worker.exchange(pickle.dumps(job), listener)
+        except BaseException:
+            worker.kill()
+            raise
+        self._idle.append(worker)
+        if self._spare:
+            loop = asyncio.get_running_loop()
+            worker.retirement = loop.call_later(_SPARE_IDLE_SECONDS, self._retire, worker)
+        return payload
+
+    def _take_idle(self) -> _Worker | None:
+        worker = self._idle.pop() if self._idle else None
+        if worker and worker.retirement:
+            worker.retirement.cancel()
+        return worker
+
+    def _retire(self, worker: _Worker) -> None:
+        self._idle.remove(worker)
+        worker.kill()
+
+
+def _failure(how: str) -> SlotproofError:
+    message = f"a solver process {how}; the service is unharmed, so try again"
+    return SlotproofError(StatusCode.UNAVAILABLE, message)

@@ -1,39 +1,47 @@
 """OracleService. proto/slotproof/v1/oracle_service.proto says what each method promises."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import Any
 
-from slotproof._defaults import default_reward_mode
 from slotproof._errors import invalid_field
-from slotproof._models.families import FAMILY_MODELS, Proposal
+from slotproof._service import metrics
+from slotproof._service.admission import Admission
 from slotproof._service.calls import handling, item_result
+from slotproof._service.logs import log
 from slotproof._service.streams import in_order
 from slotproof._service.time_limits import time_limit
-from slotproof._wire.tasks import decode_generator, decode_proposal
+from slotproof._wire.tasks import decode_generator
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_oracle import jobs
 from slotproof_oracle.audit.stream import audit
 from slotproof_oracle.failures import unproved
-from slotproof_oracle.known_tasks import KnownTask, KnownTasks
+from slotproof_oracle.known_tasks import KnownTasks
 from slotproof_oracle.pool import Pool
-from slotproof_oracle.rewards import declaration_verdict, declares_infeasible, reward_and_metrics
 from slotproof_oracle.solving import in_groups, solve_group, solve_request, watch
-from slotproof_oracle.unproved import Unproved
+from slotproof_oracle.unproved import Unproved, score_against
 
 _MAX_BATCH = 10_000
+# A stream that is let in has a few jobs for each worker under way, and those are never refused.
+MAX_STREAMS = 512
+_SLICE_SECONDS = 0.005
 _REWARD_MODES = frozenset(task_pb2.RewardMode.values())
 
 
 class OracleService:
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
-        self._known = KnownTasks(pool)
+    """A running episode's submission that needs its task proved again has workers of its own."""
+
+    def __init__(self, solvers: Pool, for_submissions: Pool, judges: Pool) -> None:
+        self._pool, self._for_submissions = solvers, for_submissions
+        self._known = KnownTasks(judges)
+        self._streams = Admission("streams are open at the oracle", MAX_STREAMS)
 
     async def solve_task(self, request: pb.SolveTaskRequest) -> pb.SolveTaskResponse:
-        response = await self._solve(request)
+        with self._pool.admission.place(request.ByteSize()):
+            response = await self._solve(request)
         await self._known.learn(request.task, response.solution)
         return response
 
@@ -41,7 +49,7 @@ class OracleService:
         self, watched: pb.WatchSolveRequest
     ) -> AsyncIterator[pb.WatchSolveResponse]:
         request = watched.request
-        with handling("WatchSolve", request):
+        with handling("WatchSolve", request), self._pool.admission.place(request.ByteSize()):
             async with aclosing(watch(self._pool, request)) as responses:
                 async for response in responses:
                     if response.HasField("solution"):
@@ -55,22 +63,31 @@ class OracleService:
             if len(group) > 1:
                 # If any of them fails, each is solved again alone and gets its own result.
                 with suppress(Exception):
-                    return await self._pool.run(solve_group, group)
+                    began = time.perf_counter()
+                    response = await self._pool.run(solve_group, group)
+                    for _ in group:
+                        metrics.item_ended("SolveTasks", "OK", time.perf_counter() - began)
+                    return response
             results: list[Any] = [await item_result("SolveTasks", self._solve, r) for r in group]
             return pb.SolveTasksResponse(results=results)
 
-        async for response in in_order(in_groups(messages), solve, 4 * self._pool.size):
-            yield response
+        tasks = 0
+        with self._streams.place():
+            async for response in in_order(in_groups(messages), solve, 4 * self._pool.size):
+                tasks += len(response.results)
+                yield response
+        log.info("stream", method="SolveTasks", tasks=tasks)
 
     async def check_proposal(self, request: pb.CheckProposalRequest) -> pb.CheckProposalResponse:
         known = await self._known.find(request.task)
-        proposal = _proposal_for(known, request.proposal)
-        if declares_infeasible(proposal):
+        verdict = await self._known.verdict(known, request.proposal)
+        if verdict is None:
             raise invalid_field("proposal.infeasible", "cannot be checked; score it instead")
         if request.prove:
-            verdict = await self._pool.run(jobs.prove_verdict, known.message(), request.proposal)
-        else:
-            verdict = known.judge.verdict(proposal)
+            with self._pool.admission.place(len(known.encoded) + request.proposal.ByteSize()):
+                verdict = await self._pool.run(
+                    jobs.prove_verdict, known.message(), request.proposal
+                )
         return pb.CheckProposalResponse(task_digest=known.digest, verdict=verdict)
 
     async def batch_check_proposals(
@@ -85,33 +102,28 @@ class OracleService:
         self, request: pb.ScoreSubmissionRequest
     ) -> pb.ScoreSubmissionResponse:
         known = await self._known.find(request.task)
-        mode = request.reward_mode or task_pb2.RewardMode.Value(
-            f"REWARD_MODE_{default_reward_mode(known.task).upper()}"
-        )
+        mode = request.reward_mode or known.default_mode
         if mode not in _REWARD_MODES:
             raise invalid_field("reward_mode", f"{mode} is not a value of RewardMode")
-        proposal = _proposal_for(known, request.proposal) if request.HasField("proposal") else None
         seconds = time_limit(request, "unproved_after_seconds")
-        optimum, verdict = await self._known.optimum(known, seconds), None
-        declared = proposal is not None and declares_infeasible(proposal)
-        if proposal is not None and not declared:
-            verdict = known.judge.verdict(proposal, explain=not request.brief)
-        if isinstance(optimum, Unproved):
-            if not request.HasField("unproved_after_seconds"):
-                raise unproved(known.task.task_id, seconds)
-            response = optimum.score(verdict, mode, declared)
-            response.task_digest = known.digest
-            return response
-        if declared:
-            verdict = declaration_verdict(optimum)
-        reward, metrics = reward_and_metrics(verdict, optimum, mode, declared=declared)
-        response = pb.ScoreSubmissionResponse(
-            task_digest=known.digest, reward=reward, verdict=verdict
+        answered, needs_proof = (
+            request.HasField("proposal"),
+            not request.HasField("unproved_after_seconds"),
         )
-        # Faster than passing the dict, which protobuf copies in through MutableMapping.
-        entries = response.metrics
-        for name, value in metrics.items():
-            entries[name] = value
+        verdict = None
+        if answered:
+            verdict = await self._known.verdict(known, request.proposal, explain=not request.brief)
+        declared = answered and verdict is None
+        # Opening an episode gives no answer, and grading accepts a task that is not proved.
+        pool = self._for_submissions if answered and needs_proof else self._pool
+        optimum = await self._known.optimum(known, seconds, pool, request.ByteSize())
+        if not isinstance(optimum, Unproved):
+            response = score_against(optimum, verdict, mode, declared)
+        elif needs_proof:
+            raise unproved(known.task_id, seconds)
+        else:
+            response = optimum.score(verdict, mode, declared)
+        response.task_digest = known.digest
         return response
 
     async def batch_score_submissions(
@@ -121,14 +133,16 @@ class OracleService:
             "BatchScoreSubmissions",
             self.score_submission,
             request.requests,
-            lambda item: not self._known.is_proved(item.task.task_digest),
+            lambda item: not self._known.is_at_hand(item.task.task_digest),
         )
         return pb.BatchScoreSubmissionsResponse(results=results)
 
     async def generate_task(self, request: pb.GenerateTaskRequest) -> pb.GenerateTaskResponse:
         settings = decode_generator(request.generator)
         index = jobs.not_negative("index", request.index)
-        (response,) = (await self._pool.run(jobs.generate, settings, range(index, index + 1))).tasks
+        with self._pool.admission.place(request.ByteSize()):
+            generated = await self._pool.run(jobs.generate, settings, range(index, index + 1))
+        (response,) = generated.tasks
         await self._known.learn(response.task, response.solution)
         return response
 
@@ -141,13 +155,17 @@ class OracleService:
             return await self._pool.run(jobs.generate, settings, share)
 
         indices = jobs.indices_of(request.start, request.count)
-        async for response in in_order(self._shares(indices), job, 2 * self._pool.size):
-            yield response
+        with self._streams.place():
+            async for response in in_order(self._shares(indices), job, 2 * self._pool.size):
+                yield response
 
-    def audit_tasks(
+    async def audit_tasks(
         self, requests: AsyncIterator[pb.AuditTasksRequest]
     ) -> AsyncIterator[pb.AuditTasksResponse]:
-        return audit(self._pool, requests)
+        with self._streams.place():
+            async for response in audit(self._pool, requests):
+                yield response
+        log.info("stream", method="AuditTasks", tasks=response.tasks_audited)
 
     async def _solve(self, request: pb.SolveTaskRequest) -> pb.SolveTaskResponse:
         return pb.SolveTaskResponse(solution=await self._pool.run(solve_request, request))
@@ -165,15 +183,13 @@ async def _each(
         problem = f"must have at most {_MAX_BATCH:,} entries, not {len(requests):,}"
         raise invalid_field("requests", problem)
     results: list[Any] = []
+    pause_at = time.perf_counter() + _SLICE_SECONDS
     async with asyncio.TaskGroup() as group:
         for item in requests:
             work = item_result(method, handler, item)
             results.append(group.create_task(work) if may_wait(item) else await work)
+            if time.perf_counter() > pause_at:
+                # A long batch must not hold up other callers.
+                await asyncio.sleep(0)
+                pause_at = time.perf_counter() + _SLICE_SECONDS
     return [result if isinstance(result, dict) else result.result() for result in results]
-
-
-def _proposal_for(known: KnownTask, message: task_pb2.Proposal) -> Proposal:
-    proposal = decode_proposal(message)
-    if not isinstance(proposal, FAMILY_MODELS[known.task.family].proposal):
-        raise invalid_field("proposal", f"must be of the task's family, {known.task.family}")
-    return proposal

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from functools import partial
 from itertools import groupby
 
 from slotproof._batches import batches
@@ -15,6 +16,7 @@ from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_oracle.families import FAMILIES, SearchingFamily
 from slotproof_oracle.pool import Pool
+from slotproof_oracle.supervision import SUPERVISOR
 
 _QUICK_TASKS_IN_JOB = 16
 _QUICK_TASK_BYTES = 4_000
@@ -39,10 +41,10 @@ def solve_request(
             elapsed = time.monotonic() - began
             report(pb.SolveProgress(best_score=score, best_bound=bound, elapsed_seconds=elapsed))
 
+    work = partial(family.solve, task, limit)
     if isinstance(family, SearchingFamily):
-        solution = family.search(task, limit, alternatives, relay if report else None)
-    else:
-        solution = family.solve(task, limit)
+        work = partial(family.search, task, limit, alternatives, relay if report else None)
+    solution = SUPERVISOR.solve(task.family, limit, work)
     solution.task_id, solution.task_digest = task.task_id, digest_of(encode_task(task))
     return solution
 

@@ -1,4 +1,4 @@
-"""What can be said of an answer when the search for the optimum ran out of time."""
+"""The score of an answer against a proved optimum, or against a search that ran out of time."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,24 @@ from slotproof.v1 import task_pb2
 from slotproof_oracle.rewards import Optimum, declaration_verdict, reward_and_metrics
 
 _RANGED_METRICS = ("submitted_to_optimal_ratio", "oracle_optimal_score")
+
+
+def score_against(
+    optimum: Optimum,
+    verdict: task_pb2.Verdict | None,
+    mode: task_pb2.RewardMode.ValueType,
+    declared: bool,
+) -> pb.ScoreSubmissionResponse:
+    """`declared` says that the answer, which has no verdict yet, claims that none is valid."""
+    if declared:
+        verdict = declaration_verdict(optimum)
+    reward, metrics = reward_and_metrics(verdict, optimum, mode, declared=declared)
+    response = pb.ScoreSubmissionResponse(reward=reward, verdict=verdict)
+    # Faster than passing the dict, which protobuf copies in through MutableMapping.
+    entries = response.metrics
+    for name, value in metrics.items():
+        entries[name] = value
+    return response
 
 
 class Unproved(NamedTuple):
@@ -29,20 +47,11 @@ class Unproved(NamedTuple):
         if self.found.baseline >= self.found.best_score:
             highest, lowest = highest._replace(baseline=self.bound), lowest._replace(baseline=0.0)
 
-        worst, best = (
-            declaration_verdict(optimum) if declared else verdict for optimum in (highest, lowest)
-        )
-        reward, metrics = reward_and_metrics(worst, highest, mode, declared=declared)
-        most, best_metrics = reward_and_metrics(best, lowest, mode, declared=declared)
+        worst, best = (score_against(each, verdict, mode, declared) for each in (highest, lowest))
         if declared and not lowest.feasible:
             # The claim is neither confirmed nor refuted, so it breaks no known rule.
-            assert worst is not None
-            worst.ClearField("violations")
-        ends = {name: (metrics[name], best_metrics[name]) for name in _RANGED_METRICS}
-        ranges = {
-            name: task_pb2.Range(least=min(pair), most=max(pair))
-            for name, pair in {"reward": (reward, most), **ends}.items()
-        }
-        return pb.ScoreSubmissionResponse(
-            reward=reward, metrics=metrics, verdict=worst, ranges=ranges
-        )
+            worst.verdict.ClearField("violations")
+        ends = {name: (worst.metrics[name], best.metrics[name]) for name in _RANGED_METRICS}
+        for name, pair in {"reward": (worst.reward, best.reward), **ends}.items():
+            worst.ranges[name].CopyFrom(task_pb2.Range(least=min(pair), most=max(pair)))
+        return worst

@@ -6,6 +6,10 @@ import socket
 import struct
 import sys
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import BinaryIO, cast
 
 from slotproof._service.parent import exit_with_parent
@@ -22,21 +26,28 @@ def _work(pipe: BinaryIO) -> None:
         # The pool starts its first worker early, so these load while the service itself starts.
         import slotproof_oracle.jobs  # noqa: F401
         from slotproof._errors import SlotproofError
+        from slotproof_oracle.supervision import SUPERVISOR
 
     def report(news: object) -> None:
         payload = pickle.dumps(news)
         pipe.write(REPORT + LENGTH.pack(len(payload)) + payload)
         pipe.flush()
 
+    def outcome_of(function: Callable[..., object], *arguments: object) -> object:
+        try:
+            return function(*arguments)
+        except SlotproofError as error:
+            return error
+        except MemoryError:
+            # What is left of this process cannot be trusted, so it counts as a crash.
+            os._exit(1)
+        except Exception:
+            return RuntimeError(traceback.format_exc())
+
     while header := pipe.read(LENGTH.size):
         function, arguments, reporting = pickle.loads(pipe.read(*LENGTH.unpack(header)))
-        try:
-            outcome = function(*arguments, report) if reporting else function(*arguments)
-        except SlotproofError as error:
-            outcome = error
-        except Exception:
-            outcome = RuntimeError(traceback.format_exc())
-        payload = pickle.dumps(outcome)
+        job = partial(outcome_of, function, *arguments, *([report] if reporting else []))
+        payload = pickle.dumps(SUPERVISOR.run(job))
         pipe.write(LENGTH.pack(len(payload)) + payload)
         pipe.flush()
 
@@ -44,6 +55,9 @@ def _work(pipe: BinaryIO) -> None:
 if __name__ == "__main__":
     descriptor, parent_pid = map(int, sys.argv[1:])
     exit_with_parent(parent_pid)
+    with suppress(OSError):
+        # When memory runs out, Linux should end a worker and not a service.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     try:
         _work(cast(BinaryIO, socket.socket(fileno=descriptor).makefile("rwb")))
     except ConnectionError:

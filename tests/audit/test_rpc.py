@@ -68,7 +68,7 @@ def _broken():
     [
         ([], "had no task"),
         ([batch()], "had no task"),
-        ([AuditTasksRequest()], "set run or batch"),
+        ([AuditTasksRequest()], "set run, batch or tally"),
         ([run(-1)], "count: must be at least 0"),
         ([run(0, difficulty="exprt")], 'did you mean "expert"'),
         ([batch(family="meting")], 'did you mean "meeting"'),
@@ -86,3 +86,45 @@ def test_it_is_the_operators(shared_servers):
     with pytest.raises(grpc.RpcError) as failure:
         call(shared_servers, run(1), token=False)
     assert failure.value.code() is grpc.StatusCode.UNAUTHENTICATED
+
+
+def tally_of(servers, request):
+    request.as_tally = True
+    last = call(servers, request)[-1]
+    assert not last.HasField("report")
+    return AuditTasksRequest(tally=last.tally)
+
+
+@pytest.mark.parametrize("family", ["meeting", "agenda", "workspace"])
+def test_tallies_add_up_to_the_same_report(shared_servers, family):
+    def easy(count, start=0):
+        return run(count, start, family=family, difficulty="easy")
+
+    parts = [(3, 0), (0, 3), (2, 2)]
+    whole = call(shared_servers, *(easy(*part) for part in parts))[-1].report
+    tallies = [tally_of(shared_servers, easy(*part)) for part in parts]
+    assert call(shared_servers, *tallies)[-1].report == whole
+
+
+@pytest.mark.parametrize(
+    ("field", "spoil"),
+    [
+        ("slotproof_version", lambda tally: setattr(tally, "slotproof_version", "0")),
+        ("identities", lambda tally: tally.identities.pop()),
+        ("rated_tasks", lambda tally: setattr(tally, "rated_tasks", 3)),
+        ("shares", lambda tally: setattr(tally, "rated_tasks", 0)),
+        ("shares", lambda tally: tally.shares.update(random_valid="1e9")),
+        ("tuning_steps", lambda tally: tally.tuning_steps["fixed_time"].sums.clear()),
+        ("chance", lambda tally: tally.chance["hour"].sums.update({1: "-1"})),
+        ("flags", lambda tally: tally.flags.add(name="infeasible", tasks=-1)),
+        ("spreads", lambda tally: setattr(tally.spreads["attempts"], "max", float("inf"))),
+        ("spreads", lambda tally: tally.spreads["best_score"].ticks.update({-(2**62): 1})),
+    ],
+)
+def test_a_tally_that_no_oracle_wrote_is_refused(shared_servers, field, spoil):
+    request = tally_of(shared_servers, run(2))
+    spoil(request.tally)
+    with pytest.raises(grpc.RpcError) as failure:
+        call(shared_servers, request)
+    assert failure.value.code() is grpc.StatusCode.INVALID_ARGUMENT
+    assert failure.value.details().startswith(f"tally.{field}:")

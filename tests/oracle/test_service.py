@@ -1,6 +1,9 @@
 """The oracle through its generated stubs, as a client in any language sees it."""
 
+import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import grpc
 import psutil
@@ -13,11 +16,12 @@ from slotproof._wire.tasks import encode_proposal, encode_task
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
+from tests.support.fleet import workers_of
 from tests.support.meetings import person, sloped, task, window
 from tests.support.servers import TOKEN, wait_until
 
 OPERATOR = [("authorization", f"Bearer {TOKEN}")]
-NOT_FOUND, INVALID_ARGUMENT = 5, 3
+NOT_FOUND, INVALID_ARGUMENT, UNAVAILABLE = 5, 3, 14
 
 
 @pytest.fixture
@@ -36,8 +40,15 @@ def slow_task():
 
 
 def busy_worker(servers):
-    workers = psutil.Process(servers.oracle.process.pid).children
-    return wait_until(lambda: [w for w in workers() if w.cpu_times().user > 1], "a solve runs")[0]
+    (solver, *_) = sorted(workers_of(servers.oracle), key=psutil.Process.create_time)
+
+    def has_been_demoted():
+        with suppress(ProcessLookupError):
+            priorities = {os.getpriority(os.PRIO_PROCESS, each.id) for each in solver.threads()}
+            return len(priorities) > 1
+
+    wait_until(has_been_demoted, "a long solve runs at a low priority")
+    return solver
 
 
 def test_a_digest_stands_for_its_task_and_an_unknown_one_fails_only_its_item(stub):
@@ -131,14 +142,32 @@ def test_a_long_solve_does_not_block_checks_and_stops_when_cancelled(servers):
         assert client.solve(task()).status == "OPTIMAL"
 
 
-def test_a_crash_of_the_solver_fails_one_request_and_not_the_service(servers):
-    servers.start_oracle("--workers", "1")
-    with grpc.insecure_channel(servers.oracle.address) as channel:
-        stub = OracleServiceStub(channel)
-        solving = stub.SolveTask.future(
-            pb.SolveTaskRequest(task=encode_task(slow_task())), metadata=OPERATOR
+@pytest.mark.parametrize(
+    ("form", "how"),
+    [("unary", signal.SIGKILL), ("batch", signal.SIGSEGV), ("stream", signal.SIGKILL)],
+)
+def test_a_crash_of_the_solver_fails_one_request_and_not_the_service(servers, form, how):
+    slow, quick = encode_task(slow_task()), encode_task(task())
+
+    def unary(stub):
+        crashed = stub.SolveTask.future(pb.SolveTaskRequest(task=slow), metadata=OPERATOR).code()
+        after = stub.SolveTask.future(pb.SolveTaskRequest(task=quick), metadata=OPERATOR).code()
+        return [crashed.value[0], after.value[0]]
+
+    def batch(stub):
+        both = pb.BatchScoreSubmissionsRequest(
+            requests=[{"task": {"task": slow}}, {"task": {"task": quick}}]
         )
-        busy_worker(servers).send_signal(signal.SIGKILL)
-        assert solving.exception().code() is grpc.StatusCode.UNAVAILABLE
-        solved = stub.SolveTask(pb.SolveTaskRequest(task=encode_task(task())), metadata=OPERATOR)
-        assert solved.solution.status == task_pb2.SOLVE_STATUS_OPTIMAL
+        return [r.error.code for r in stub.BatchScoreSubmissions(both, metadata=OPERATOR).results]
+
+    def stream(stub):
+        both = pb.SolveTasksRequest(requests=[{"task": slow}, {"task": quick}])
+        responses = stub.SolveTasks(iter([both]), metadata=OPERATOR)
+        return [result.error.code for response in responses for result in response.results]
+
+    servers.start_oracle("--workers", "1")
+    with grpc.insecure_channel(servers.oracle.address) as channel, ThreadPoolExecutor() as threads:
+        send = {"unary": unary, "batch": batch, "stream": stream}[form]
+        codes = threads.submit(send, OracleServiceStub(channel))
+        busy_worker(servers).send_signal(how)
+        assert codes.result() == [UNAVAILABLE, 0]

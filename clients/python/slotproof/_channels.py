@@ -9,7 +9,7 @@ import grpc
 from slotproof._addresses import TOKEN_VARIABLE
 from slotproof._errors import FieldViolation, SlotproofError, invalid_field
 from slotproof._replicas import Target, target_of
-from slotproof._tls import channel_credentials
+from slotproof._tls import channel_credentials, connection_advice
 
 MAX_REQUEST_BYTES = 32 * 2**20
 PUSHBACK = "grpc-retry-pushback-ms"
@@ -32,6 +32,8 @@ _RETRY_POLICY = {
 KEY_HEADER = "slotproof-key"
 # Without this, gRPC's core ignores `requestHashHeader` (gRFC A76).
 _HASH_HEADER_SWITCH = "GRPC_EXPERIMENTAL_RING_HASH_SET_REQUEST_HASH_KEY"
+# What grpc.aio reports, in place of the real status, if a stream ends during a write.
+_FAILED_WRITE = "Internal error from Core"
 _KEEPALIVE = (
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.keepalive_timeout_ms", 20_000),
@@ -100,8 +102,11 @@ def bearer(token: str | None) -> Metadata:
 def as_error(failure: grpc.RpcError, service: str) -> SlotproofError:
     code, message = failure.code(), failure.details() or ""
     trailers = {entry[0]: entry[1] for entry in failure.trailing_metadata() or ()}  # type: ignore[index]
+    if code is grpc.StatusCode.INTERNAL and message == _FAILED_WRITE:
+        code = grpc.StatusCode.UNAVAILABLE
     if code is grpc.StatusCode.UNAVAILABLE and PUSHBACK not in trailers:
-        message = f"cannot reach {service}; check the address and that it runs ({message})"
+        advice = connection_advice(message) or "check the address and that it runs"
+        message = f"cannot reach {service}; {advice} ({message})"
     elif code is grpc.StatusCode.UNIMPLEMENTED:
         message = f"{service} lacks this method; check the address and the service's version"
     packed = trailers.get("grpc-status-details-bin")

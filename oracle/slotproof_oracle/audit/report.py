@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import accumulate
 
 from slotproof.v1 import audit_pb2 as pb
-from slotproof_oracle.audit.contract import Auditor
+from slotproof_oracle.audit.contract import Auditor, Outline
 from slotproof_oracle.audit.spread import ONE
 from slotproof_oracle.audit.tally import Tally
 from slotproof_oracle.audit.verdict import POLICY_CEILING, verdict
@@ -18,11 +18,17 @@ _BEST_SCORE = {"best_score": "the proved optimum"}
 _ATTEMPTS = {"attempts": "the generator's attempts, with the one that it kept"}
 
 
+def flags_of(outline: Outline) -> dict[str, str]:
+    return {**_FLAGS, **outline.flags}
+
+
+def distributions_of(outline: Outline, generated: bool) -> dict[str, str]:
+    return {**outline.distributions, **_BEST_SCORE, **(_ATTEMPTS if generated else {})}
+
+
 def report_of(tally: Tally, auditor: Auditor) -> pb.AuditReport:
     outline = auditor.outline
-    distributions = {**outline.distributions, **_BEST_SCORE}
-    if tally.generated:
-        distributions |= _ATTEMPTS
+    distributions = distributions_of(outline, tally.generated)
     report = pb.AuditReport(
         family=tally.family or "",
         tasks=tally.tasks,
@@ -30,7 +36,7 @@ def report_of(tally: Tally, auditor: Auditor) -> pb.AuditReport:
         policies=[_policy(tally, auditor, *named) for named in outline.policies.items()],
         policy_ceiling=POLICY_CEILING,
         reward_mode=outline.reward_mode,
-        flags=[_flag(tally, *named) for named in {**_FLAGS, **outline.flags}.items()],
+        flags=[_flag(tally, *named) for named in flags_of(outline).items()],
         distributions=[tally.spreads[name].message(name, d) for name, d in distributions.items()],
         rejections=[
             pb.AuditRejection(criterion=criterion, attempts=tally.rejections[criterion])

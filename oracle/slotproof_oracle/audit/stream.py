@@ -14,6 +14,7 @@ from slotproof_oracle import jobs
 from slotproof_oracle.audit import work
 from slotproof_oracle.audit.report import report_of
 from slotproof_oracle.audit.tally import Part, Whole
+from slotproof_oracle.audit.transfer import MAX_TALLY_TASKS, decode_tally, encode_tally
 from slotproof_oracle.families import FAMILIES, family_named
 from slotproof_oracle.pool import Pool
 
@@ -26,15 +27,31 @@ async def audit(
     async def run(job: _Job) -> Part:
         return await job()
 
-    whole = Whole()
-    async with aclosing(in_order(_jobs(pool, requests), run, 2 * pool.size)) as parts:  # type: ignore[type-var]
+    total: Part | Whole = Whole()
+
+    async def noting_the_form() -> AsyncIterator[pb.AuditTasksRequest]:
+        nonlocal total
+        if (first := await anext(requests, None)) is not None:
+            total = Part() if first.as_tally else total
+            yield first
+            async for request in requests:
+                yield request
+
+    all_jobs = _jobs(pool, noting_the_form())
+    async with aclosing(in_order(all_jobs, run, 2 * pool.size)) as parts:  # type: ignore[type-var]
         async for part in parts:
-            whole.merge(part)
-            yield pb.AuditTasksResponse(tasks_audited=whole.tasks)
-    if whole.family is None:
+            total.merge(part)
+            if isinstance(total, Part) and total.tasks > MAX_TALLY_TASKS:
+                problem = f"takes at most {MAX_TALLY_TASKS:,} tasks; tally the set in parts"
+                raise invalid_field("as_tally", problem)
+            yield pb.AuditTasksResponse(tasks_audited=total.tasks)
+    if total.family is None:
         raise invalid_field("source", "the stream had no task; send a run or a batch of tasks")
-    report = report_of(whole, FAMILIES[whole.family].auditor())
-    yield pb.AuditTasksResponse(tasks_audited=whole.tasks, report=report)
+    if isinstance(total, Part):
+        yield pb.AuditTasksResponse(tasks_audited=total.tasks, tally=encode_tally(total))
+    else:
+        report = report_of(total, FAMILIES[total.family].auditor())
+        yield pb.AuditTasksResponse(tasks_audited=total.tasks, report=report)
 
 
 async def _jobs(pool: Pool, requests: AsyncIterator[pb.AuditTasksRequest]) -> AsyncIterator[_Job]:
@@ -51,8 +68,10 @@ async def _jobs(pool: Pool, requests: AsyncIterator[pb.AuditTasksRequest]) -> As
                 chosen = entries[share.start : share.stop]
                 yield partial(pool.run, work.audit_entries, chosen, entries_seen + share.start)
             entries_seen += len(entries)
+        elif request.HasField("tally"):
+            yield partial(pool.run, decode_tally, request.tally)
         else:
-            raise invalid_field("source", "is empty; set run or batch")
+            raise invalid_field("source", "is empty; set run, batch or tally")
 
 
 async def _no_tasks(family: str) -> Part:

@@ -10,8 +10,8 @@ from slotproof._errors import invalid_field
 from slotproof_oracle.audit.contract import Findings
 from slotproof_oracle.audit.spread import ONE, Spread, fixed_point
 
-_MOST_EXAMPLES = 5
-_IDENTITY_BYTES = 15
+MOST_EXAMPLES = 5
+IDENTITY_BYTES = 15
 
 _Totals = defaultdict[str, Counter[int]]
 
@@ -47,12 +47,35 @@ class Tally:
 
     def flag(self, name: str, task_id: str) -> None:
         self.flags[name] += 1
-        if len(self.examples[name]) < _MOST_EXAMPLES:
+        if len(self.examples[name]) < MOST_EXAMPLES:
             self.examples[name].append(task_id)
+
+    def merge(self, part: "Part") -> None:
+        """Parts must come in order, so that the examples are the first ones."""
+        if part.family:
+            self.expect_family(part.family)
+        self.generated |= part.generated
+        self.tasks += part.tasks
+        self.rated_tasks += part.rated_tasks
+        self.policies.update(part.policies)
+        self.rewards.update(part.rewards)
+        self.flags.update(part.flags)
+        self.rejections.update(part.rejections)
+        for name, ids in part.examples.items():
+            self.examples[name] = (self.examples[name] + ids)[:MOST_EXAMPLES]
+        for name, spread in part.spreads.items():
+            self.spreads[name].merge(spread)
+        for ours, theirs in (
+            (self.tuning_steps, part.tuning_steps),
+            (self.optimum, part.optimum),
+            (self.chance, part.chance),
+        ):
+            for name, totals in theirs.items():
+                ours[name].update(totals)
 
 
 class Part(Tally):
-    """A few consecutive tasks, as one worker tallies them."""
+    """A few consecutive tasks, as one worker or one replica tallies them."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -61,7 +84,7 @@ class Part(Tally):
     def add(self, task_id: str, best_score: float, findings: Findings) -> None:
         self.tasks += 1
         essence = json.dumps(findings.essence, sort_keys=True).encode()
-        self.identities.append((task_id, hashlib.sha256(essence).digest()[:_IDENTITY_BYTES]))
+        self.identities.append((task_id, hashlib.sha256(essence).digest()[:IDENTITY_BYTES]))
         for name, raised in findings.flags.items():
             if raised:
                 self.flag(name, task_id)
@@ -72,6 +95,10 @@ class Part(Tally):
             self.rewards[name] += fixed_point(reward)
         if best_score > 0:
             self._rate(best_score, findings)
+
+    def merge(self, part: "Part") -> None:
+        super().merge(part)
+        self.identities += part.identities
 
     def _rate(self, best_score: float, findings: Findings) -> None:
         def share(score: float) -> int:
@@ -98,27 +125,7 @@ class Whole(Tally):
         self._seen: set[bytes] = set()
 
     def merge(self, part: Part) -> None:
-        """Parts must come in order, so that the examples are the first ones."""
-        if part.family:
-            self.expect_family(part.family)
-        self.generated |= part.generated
-        self.tasks += part.tasks
-        self.rated_tasks += part.rated_tasks
-        self.policies.update(part.policies)
-        self.rewards.update(part.rewards)
-        self.flags.update(part.flags)
-        self.rejections.update(part.rejections)
-        for name, ids in part.examples.items():
-            self.examples[name] = (self.examples[name] + ids)[:_MOST_EXAMPLES]
-        for name, spread in part.spreads.items():
-            self.spreads[name].merge(spread)
-        for ours, theirs in (
-            (self.tuning_steps, part.tuning_steps),
-            (self.optimum, part.optimum),
-            (self.chance, part.chance),
-        ):
-            for name, totals in theirs.items():
-                ours[name].update(totals)
+        super().merge(part)
         for task_id, identity in part.identities:
             if identity in self._seen:
                 self.flag("duplicate", task_id)

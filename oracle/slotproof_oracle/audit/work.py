@@ -17,7 +17,7 @@ from slotproof.v1 import audit_pb2, task_pb2
 from slotproof_oracle.audit.tally import Part
 from slotproof_oracle.failures import unproved
 from slotproof_oracle.families import FAMILIES, family_named
-from slotproof_oracle.jobs import PROVED
+from slotproof_oracle.jobs import PROVED, solve_model
 
 # Other tools round the scores that they store.
 _STORED_TOLERANCE = 1e-6
@@ -55,7 +55,7 @@ def _examine(
     part: Part, task: Task, settings: EpisodeSettings, generator: GeneratorSettings | None
 ) -> task_pb2.Solution:
     family = FAMILIES[task.family]
-    solution = family.solve(task, DEFAULT_TIME_LIMIT)
+    solution = solve_model(task, DEFAULT_TIME_LIMIT)
     if solution.status not in PROVED:
         raise unproved(task.task_id, DEFAULT_TIME_LIMIT)
     if solution.status == task_pb2.SOLVE_STATUS_INFEASIBLE:

@@ -1,75 +1,24 @@
 """The asyncio client."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Self, cast
-
-import grpc
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import aclosing
+from typing import Any, Self
 
 from slotproof import _addresses
-from slotproof._channels import as_error, bearer, open_async_channel, operator_token
-from slotproof._client import requests
-from slotproof._client.turn_stream import StreamBrokenError, TurnStream
+from slotproof._channels import bearer, operator_token
+from slotproof._client import pieces, requests
+from slotproof._client.links import AsyncLink
+from slotproof._client.turn_sender import TurnSender
 from slotproof._models.episodes import Episode, EpisodeSettings, OpenedEpisode, ToolCall
 from slotproof._models.families import Proposal, Solution, Task, Verdict
 from slotproof._models.generation import GeneratedTask, GeneratorSettings
 from slotproof._models.results import RewardMode, Score, SolveProgress
 from slotproof._wire import episodes, tasks
 from slotproof.v1 import episode_service_pb2 as env_pb
-from slotproof.v1 import oracle_service_pb2 as oracle_pb
 from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub
 from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
 
-if TYPE_CHECKING:
-    from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceAsyncStub
-
 _TakeTurn = Callable[[env_pb.TakeTurnRequest], Awaitable[env_pb.TakeTurnResponse]]
-
-
-class _Link:
-    """One service. The channel connects on its first call."""
-
-    def __init__(self, name: str, address: str) -> None:
-        self.label = f"the {name} at {address}"
-        self.channel = open_async_channel(address)
-
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        try:
-            yield
-        except grpc.RpcError as failure:
-            raise as_error(failure, self.label) from None
-
-    async def stream(self, call: Any) -> AsyncIterator[Any]:
-        try:
-            with self.errors():
-                async for response in call:
-                    yield response
-        finally:
-            call.cancel()
-
-
-class _TurnSender:
-    """The agents' way to the episode service. It holds no operator's token."""
-
-    def __init__(self, link: _Link, stub: "EpisodeServiceAsyncStub", streamed: bool) -> None:
-        self._link, self._stub, self._streamed = link, stub, streamed
-        self._stream: TurnStream | None = None
-
-    async def __call__(self, request: env_pb.TakeTurnRequest) -> env_pb.TakeTurnResponse:
-        if self._streamed:
-            if self._stream is None or self._stream.broken:
-                self._stream = TurnStream(self._stub.TakeTurns(), self._link.label)
-            # The request id makes it safe to fall back on a unary call, which gRPC retries.
-            with suppress(StreamBrokenError):
-                return await self._stream.send(request)
-        with self._link.errors():
-            return await self._stub.TakeTurn(request)
-
-    def close(self) -> None:
-        self._streamed = False
-        if self._stream is not None:
-            self._stream.close()
 
 
 class AsyncAgentHandle(requests.HandleState):
@@ -93,8 +42,8 @@ class AsyncAgentHandle(requests.HandleState):
 class AsyncClient:
     """`Client` for asyncio. Make it inside the event loop that will use it.
 
-    The turns of all its episodes share one stream, unless `stream_turns` is false. Unary turns cost
-    more, but a load balancer can spread them.
+    The turns of all its episodes share one stream to each replica, unless `stream_turns` is false.
+    Unary turns cost more, but a proxy can spread them.
     """
 
     def __init__(
@@ -108,11 +57,11 @@ class AsyncClient:
         self._operator = bearer(operator_token(token))
         oracle = requests.address_of(oracle, _addresses.ORACLE_VARIABLE, _addresses.DEFAULT_ORACLE)
         env = requests.address_of(env, _addresses.ENV_VARIABLE, _addresses.DEFAULT_ENV)
-        self._oracle_link = _Link("oracle", oracle)
-        self._env_link = _Link("episode service", env)
-        self._oracle = OracleServiceStub(self._oracle_link.channel)
+        self._oracle_link = AsyncLink("oracle", oracle, self._operator)
+        self._env_link = AsyncLink("episode service", env, self._operator)
+        self._oracle = OracleServiceStub(self._oracle_link.keyed_channel)
         self._env = EpisodeServiceStub(self._env_link.channel)
-        self._send_turn = _TurnSender(self._env_link, self._env, stream_turns)
+        self._send_turn = self._turn_sender = TurnSender(self._env_link, self._env, stream_turns)
 
     async def __aenter__(self) -> Self:
         return self
@@ -121,9 +70,9 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        self._send_turn.close()
-        await self._oracle_link.channel.close(None)
-        await self._env_link.channel.close(None)
+        await self._turn_sender.close()
+        await self._oracle_link.close()
+        await self._env_link.close()
 
     async def solve(
         self,
@@ -142,24 +91,20 @@ class AsyncClient:
         if on_progress is None:
             response = await self._ask_oracle(self._oracle.SolveTask, request)
             return tasks.decode_solution(response.solution)
-        watched = oracle_pb.WatchSolveRequest(request=request)
-        call = self._oracle.WatchSolve(watched, metadata=self._operator)
-        try:
-            async for update in self._oracle_link.stream(call):
+        async with aclosing(self._oracle_link.spread([pieces.Watching(request)], 1)) as updates:
+            async for update in updates:
                 solution = requests.hear(update, on_progress)
-        finally:
-            call.cancel()
         return tasks.decode_solution(solution)
 
     async def solve_all(
         self, all_tasks: Iterable[Task], /, *, time_limit: float | None = None
     ) -> AsyncIterator[Solution]:
-        """Solve tasks on all of the oracle's cores, and yield the solutions in order."""
+        """Solve tasks on every core of every replica, and yield the solutions in order."""
         to_solve = requests.Feed(requests.solve(task, time_limit) for task in all_tasks)
-        source = requests.solve_messages(to_solve)
-        call = self._oracle.SolveTasks(cast(Any, source), metadata=self._operator)
-        async for response in self._oracle_link.stream(call):
-            for result in response.results:
+        window = await self._oracle_link.window()
+        results = self._oracle_link.spread(pieces.solving(to_solve, window), window)
+        async with aclosing(results):
+            async for result in results:
                 yield requests.solution_of(result)
         to_solve.raise_failure()
 
@@ -181,9 +126,10 @@ class AsyncClient:
     ) -> AsyncIterator[GeneratedTask]:
         """Yield the proved tasks with indices from `start`."""
         request = requests.generate(generator, start, count)
-        call = self._oracle.GenerateTasks(request, metadata=self._operator)
-        async for response in self._oracle_link.stream(call):
-            for generated in response.tasks:
+        window = await self._oracle_link.window()
+        results = self._oracle_link.spread(pieces.generating(request, window), window)
+        async with aclosing(results):
+            async for generated in results:
                 yield tasks.decode_generated(generated)
 
     async def create_episode(
@@ -216,13 +162,12 @@ class AsyncClient:
         return episodes.decode_episode((await self._ask_env(self._env.EndEpisode, request)).episode)
 
     async def _briefing(self, episode_token: str) -> env_pb.ListToolsResponse:
-        with self._env_link.errors():
-            return await self._env.ListTools(env_pb.ListToolsRequest(episode_token=episode_token))
+        request = env_pb.ListToolsRequest(episode_token=episode_token)
+        response: env_pb.ListToolsResponse = await self._env_link.ask(self._env.ListTools, request)
+        return response
 
     async def _ask_oracle(self, method: Callable[..., Awaitable[Any]], request: object) -> Any:
-        with self._oracle_link.errors():
-            return await method(request, metadata=self._operator)
+        return await self._oracle_link.ask(method, request, self._oracle_link.routed(request))
 
     async def _ask_env(self, method: Callable[..., Awaitable[Any]], request: object) -> Any:
-        with self._env_link.errors():
-            return await method(request, metadata=self._operator)
+        return await self._env_link.ask(method, request, self._operator)

@@ -1,15 +1,14 @@
 """The blocking client."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from functools import cached_property
 from typing import Any, Self
 
-import grpc
-
 from slotproof import _addresses
-from slotproof._channels import as_error, bearer, open_channel, operator_token
-from slotproof._client import requests
+from slotproof._channels import bearer, operator_token
+from slotproof._client import pieces, requests
+from slotproof._client.links import Link, Started
 from slotproof._models.episodes import Episode, EpisodeSettings, OpenedEpisode, ToolCall
 from slotproof._models.families import Proposal, Solution, Task, Verdict
 from slotproof._models.generation import GeneratedTask, GeneratorSettings
@@ -21,42 +20,19 @@ from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub
 from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
 
 
-class _Link:
-    """One service. The channel connects on its first call."""
-
-    def __init__(self, name: str, address: str) -> None:
-        self._label = f"the {name} at {address}"
-        self.channel = open_channel(address)
-
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        try:
-            yield
-        except grpc.RpcError as failure:
-            raise as_error(failure, self._label) from None
-
-    def stream(self, call: Any) -> Iterator[Any]:
-        try:
-            with self.errors():
-                yield from call
-        finally:
-            call.cancel()
-
-
 class AgentHandle(requests.HandleState):
     """All that an agent may do: read `prompt` and `tools`, and take turns until `done`."""
 
-    def __init__(self, link: _Link, stub: EpisodeServiceStub, token: str) -> None:
+    def __init__(self, link: Link, stub: EpisodeServiceStub, token: str) -> None:
         self._link, self._stub = link, stub
-        with link.errors():
-            super().__init__(token, stub.ListTools(env_pb.ListToolsRequest(episode_token=token)))
+        briefing = link.ask(stub.ListTools, env_pb.ListToolsRequest(episode_token=token))
+        super().__init__(token, briefing)
 
     def turn(
         self, calls: Iterable[ToolCall], *, request_id: str | None = None
     ) -> list[dict[str, Any]]:
         """Spend one turn on any number of calls. Repeating a `request_id` costs nothing."""
-        with self._link.errors():
-            return self._replies(self._stub.TakeTurn(self._request(calls, request_id)))
+        return self._replies(self._link.ask(self._stub.TakeTurn, self._request(calls, request_id)))
 
     def call(self, tool: str, /, **arguments: Any) -> dict[str, Any]:
         """Spend one turn on one call."""
@@ -76,8 +52,8 @@ class Client:
         self._operator = bearer(operator_token(token))
         oracle = requests.address_of(oracle, _addresses.ORACLE_VARIABLE, _addresses.DEFAULT_ORACLE)
         env = requests.address_of(env, _addresses.ENV_VARIABLE, _addresses.DEFAULT_ENV)
-        self._oracle_link = _Link("oracle", oracle)
-        self._env_link = _Link("episode service", env)
+        self._oracle_link = Link("oracle", oracle, self._operator)
+        self._env_link = Link("episode service", env, self._operator)
 
     def __enter__(self) -> Self:
         return self
@@ -86,8 +62,8 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._oracle_link.channel.close()
-        self._env_link.channel.close()
+        self._oracle_link.close()
+        self._env_link.close()
 
     def solve(
         self,
@@ -110,7 +86,7 @@ class Client:
     def solve_all(
         self, all_tasks: Iterable[Task], /, *, time_limit: float | None = None
     ) -> Iterator[Solution]:
-        """Solve tasks on all of the oracle's cores, and yield the solutions in order."""
+        """Solve tasks on every core of every replica, and yield the solutions in order."""
         stream = self._solve_stream(requests.solve(task, time_limit) for task in all_tasks)
         return map(requests.solution_of, stream)
 
@@ -131,9 +107,10 @@ class Client:
     ) -> Iterator[GeneratedTask]:
         """Yield the proved tasks with indices from `start`."""
         request = requests.generate(generator, start, count)
-        call = self._oracle.GenerateTasks(request, metadata=self._operator)
-        for response in self._oracle_link.stream(call):
-            yield from map(tasks.decode_generated, response.tasks)
+        window = self._oracle_link.window()
+        generated = self._oracle_link.spread(pieces.generating(request, window), window)
+        with closing(generated):
+            yield from map(tasks.decode_generated, generated)
 
     def create_episode(
         self,
@@ -166,19 +143,20 @@ class Client:
 
     @cached_property
     def _oracle(self) -> OracleServiceStub:
-        return OracleServiceStub(self._oracle_link.channel)
+        return OracleServiceStub(self._oracle_link.keyed_channel)
 
     @cached_property
     def _env(self) -> EpisodeServiceStub:
         return EpisodeServiceStub(self._env_link.channel)
 
     def _ask_oracle(self, method: Callable[..., Any], request: object) -> Any:
-        with self._oracle_link.errors():
-            return method(request, metadata=self._operator)
+        return self._oracle_link.ask(method, request, self._oracle_link.routed(request))
 
     def _ask_env(self, method: Callable[..., Any], request: object) -> Any:
-        with self._env_link.errors():
-            return method(request, metadata=self._operator)
+        return self._env_link.ask(method, request, self._operator)
+
+    def _stream_env(self, method: Callable[..., Any], request: object) -> Iterator[Any]:
+        return self._env_link.ask_for_stream(method, request)
 
     def _grade_stream(
         self, messages: Iterable[env_pb.GradeSubmissionsRequest]
@@ -194,26 +172,26 @@ class Client:
         return response
 
     def _grade_exam(self, request: env_pb.GradeExamRequest) -> Iterator[env_pb.GradeExamResponse]:
-        return self._env_link.stream(self._env.GradeExam(request, metadata=self._operator))
+        return self._stream_env(self._env.GradeExam, request)
 
-    def _watch(self, request: oracle_pb.SolveTaskRequest) -> Any:
+    def _watch(self, request: oracle_pb.SolveTaskRequest) -> Started[oracle_pb.WatchSolveResponse]:
         """Starts a solve at once. `_watched` waits for it."""
-        watched = oracle_pb.WatchSolveRequest(request=request)
-        return self._oracle.WatchSolve(watched, metadata=self._operator)
+        self._oracle_link.connect_replicas()
+        return self._oracle_link.start(pieces.Watching(request))
 
-    def _watched(self, call: Any, on_progress: Callable[[SolveProgress], object]) -> Solution:
-        try:
-            for update in self._oracle_link.stream(call):
+    def _watched(
+        self,
+        started: Started[oracle_pb.WatchSolveResponse],
+        on_progress: Callable[[SolveProgress], object],
+    ) -> Solution:
+        with closing(self._oracle_link.results(started)) as updates:
+            for update in updates:
                 solution = requests.hear(update, on_progress)
-        finally:
-            call.cancel()
         return tasks.decode_solution(solution)
 
     def _solve_stream(
         self, to_solve: Iterable[oracle_pb.SolveTaskRequest]
     ) -> Iterator[oracle_pb.SolveTaskResult]:
-        source = requests.Feed(to_solve)
-        call = self._oracle.SolveTasks(requests.solve_messages(source), metadata=self._operator)
-        for response in self._oracle_link.stream(call):
-            yield from response.results
+        source, window = requests.Feed(to_solve), self._oracle_link.window()
+        yield from self._oracle_link.spread(pieces.solving(source, window), window)
         source.raise_failure()

@@ -3,10 +3,9 @@
 import os
 import secrets
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, Self, TypeVar
 
-from slotproof._batches import batches
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._models.agenda_answers import MAX_ALTERNATIVES
 from slotproof._models.episodes import EpisodeSettings, OpenedEpisode, Tool, ToolCall
@@ -21,7 +20,6 @@ from slotproof.v1 import oracle_service_pb2 as oracle_pb
 from slotproof.v1 import task_pb2
 
 _MAX_INDEX = 2**62
-_TASKS_IN_MESSAGE = 32
 # By identity, as hashing a task would read all of it.
 _ENCODED_TASKS: dict[int, bytes] = {}
 
@@ -51,13 +49,6 @@ def hear(
     if update.HasField("progress"):
         on_progress(SolveProgress.model_validate(to_data(update.progress)))
     return update.solution
-
-
-def solve_messages(
-    to_solve: Iterable[oracle_pb.SolveTaskRequest],
-) -> Iterator[oracle_pb.SolveTasksRequest]:
-    for batch in batches(to_solve, _TASKS_IN_MESSAGE, lambda request: request.ByteSize()):
-        yield oracle_pb.SolveTasksRequest(requests=batch)
 
 
 def solution_of(item: oracle_pb.SolveTaskResult) -> Solution:

@@ -1,7 +1,9 @@
 """Sending a file's submissions to be graded, and pairing each with its grade."""
 
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from queue import SimpleQueue
 from typing import Any
 
@@ -9,6 +11,9 @@ import pydantic_core
 
 from slotproof._batches import batches
 from slotproof._client.blocking import Client
+from slotproof._client.patience import Patience
+from slotproof._errors import SlotproofError
+from slotproof._files.spool import Spool
 from slotproof._files.submissions import Row
 from slotproof._runs.records import RECORD_VERSION
 from slotproof._wire.episodes import decode_settings
@@ -17,6 +22,8 @@ from slotproof.v1 import episode_pb2, grade_pb2
 from slotproof.v1.episode_service_pb2 import GradeSubmissionsRequest, GradeSubmissionsResponse
 
 Record = dict[str, Any]
+# A request, and the rows that it answers for.
+_Message = tuple[GradeSubmissionsRequest, list[Row]]
 
 _TASKS_IN_MESSAGE = 100
 _ROWS_IN_MESSAGE = 500
@@ -27,7 +34,7 @@ _BASES = {n: name.removeprefix("BASIS_").lower() for name, n in grade_pb2.Basis.
 
 def grade_rows(
     client: Client,
-    tasks: Iterable[grade_pb2.TaskToGrade],
+    tasks: Spool[grade_pb2.TaskToGrade],
     task_ids: Iterable[str],
     rows: Iterable[Row],
     *,
@@ -35,21 +42,46 @@ def grade_rows(
 ) -> Iterator[Record]:
     """A record for each row, in order, and then one for each task that no row is for."""
     records = GradeRecords(with_replies=replay)
+    unsent = _row_messages(_then_unanswered(rows, task_ids), replay)
+    ungraded: deque[_Message] = deque()
+    patience = Patience(resend=client._env_link.target.replicated)
+
+    def remembered() -> Iterator[_Message]:
+        for message in unsent:
+            ungraded.append(message)
+            yield message
+
+    while True:
+        try:
+            # A new stream knows no task, so it is sent all of them again.
+            messages = chain(_task_messages(tasks), list(ungraded), remembered())
+            for batch, response in _exchange(client, messages):
+                if batch:
+                    ungraded.popleft()
+                    patience.served()
+                    yield from _paired(batch, response, records)
+            return
+        except SlotproofError as error:
+            time.sleep(patience.pause(error))
+
+
+def _exchange(
+    client: Client, messages: Iterable[_Message]
+) -> Iterator[tuple[list[Row], GradeSubmissionsResponse]]:
     # gRPC reads the requests on a thread of its own. That thread gets them ready-made, because two
     # busy threads would spend much of their time handing over the interpreter's lock.
     outbox: SimpleQueue[GradeSubmissionsRequest | None] = SimpleQueue()
     responses = client._grade_stream(iter(outbox.get, None))
     under_way: deque[list[Row]] = deque()
     try:
-        for message, batch in _messages(tasks, _then_unanswered(rows, task_ids), replay):
+        for message, batch in messages:
             outbox.put(message)
             under_way.append(batch)
             if len(under_way) == _MESSAGES_UNDER_WAY:
-                yield from _paired(under_way.popleft(), next(responses), records)
+                yield under_way.popleft(), next(responses)
     finally:
         outbox.put(None)
-    for batch, response in zip(under_way, responses, strict=True):
-        yield from _paired(batch, response, records)
+    yield from zip(under_way, responses, strict=True)
 
 
 def _then_unanswered(rows: Iterable[Row], task_ids: Iterable[str]) -> Iterator[Row]:
@@ -61,11 +93,12 @@ def _then_unanswered(rows: Iterable[Row], task_ids: Iterable[str]) -> Iterator[R
         yield Row(None, task_id, grade_pb2.Submission(task_id=task_id))
 
 
-def _messages(
-    tasks: Iterable[grade_pb2.TaskToGrade], rows: Iterable[Row], replay: bool
-) -> Iterator[tuple[GradeSubmissionsRequest, list[Row]]]:
+def _task_messages(tasks: Iterable[grade_pb2.TaskToGrade]) -> Iterator[_Message]:
     for group in batches(tasks, _TASKS_IN_MESSAGE, grade_pb2.TaskToGrade.ByteSize):
         yield GradeSubmissionsRequest(tasks=group), []
+
+
+def _row_messages(rows: Iterable[Row], replay: bool) -> Iterator[_Message]:
     for batch in batches(rows, _ROWS_IN_MESSAGE, _size):
         submissions = [row.submission for row in batch if row.submission is not None]
         yield GradeSubmissionsRequest(submissions=submissions, include_turns=replay), batch

@@ -744,6 +744,12 @@ class AuditTasksRequest(_message.Message):
 
     RUN_FIELD_NUMBER: _builtins.int
     BATCH_FIELD_NUMBER: _builtins.int
+    TALLY_FIELD_NUMBER: _builtins.int
+    AS_TALLY_FIELD_NUMBER: _builtins.int
+    as_tally: _builtins.bool
+    """End with a tally in place of the report. The first request decides. The set may then have at
+    most 10,000 tasks.
+    """
     @_builtins.property
     def run(self) -> _audit_pb2.AuditRun:
         """Tasks for the oracle to generate."""
@@ -752,17 +758,23 @@ class AuditTasksRequest(_message.Message):
     def batch(self) -> _audit_pb2.AuditBatch:
         """Tasks that the caller holds."""
 
+    @_builtins.property
+    def tally(self) -> _audit_pb2.AuditTally:
+        """Tasks that an earlier call has audited."""
+
     def __init__(
         self,
         *,
         run: _audit_pb2.AuditRun | None = ...,
         batch: _audit_pb2.AuditBatch | None = ...,
+        tally: _audit_pb2.AuditTally | None = ...,
+        as_tally: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "run", b"run", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "run", b"run", "source", b"source", "tally", b"tally"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "run", b"run", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_tally", b"as_tally", "batch", b"batch", "run", b"run", "source", b"source", "tally", b"tally"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["run", "batch"]  # noqa: Y015
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["run", "batch", "tally"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
 
@@ -776,21 +788,27 @@ class AuditTasksResponse(_message.Message):
 
     TASKS_AUDITED_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
+    TALLY_FIELD_NUMBER: _builtins.int
     tasks_audited: _builtins.int
     """The number of tasks audited so far."""
     @_builtins.property
     def report(self) -> _audit_pb2.AuditReport:
-        """Set only in the last response."""
+        """Set only in the last response, unless a tally was asked for."""
+
+    @_builtins.property
+    def tally(self) -> _audit_pb2.AuditTally:
+        """Set only in the last response, if it was asked for."""
 
     def __init__(
         self,
         *,
         tasks_audited: _builtins.int = ...,
         report: _audit_pb2.AuditReport | None = ...,
+        tally: _audit_pb2.AuditTally | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "tally", b"tally"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "tasks_audited", b"tasks_audited"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "tally", b"tally", "tasks_audited", b"tasks_audited"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

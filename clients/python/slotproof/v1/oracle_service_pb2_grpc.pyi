@@ -33,7 +33,8 @@ class OracleServiceStub:
     All methods are the operator's. If the server has a token, send it as the metadata
     "authorization: Bearer TOKEN", or the call fails with UNAUTHENTICATED. A malformed request fails
     with INVALID_ARGUMENT and google.rpc.BadRequest details. If the CP-SAT model and the scorer ever
-    disagree, the call fails with INTERNAL.
+    disagree, the call fails with INTERNAL. While too much work waits for the solvers, a call or item
+    that needs one fails with RESOURCE_EXHAUSTED and a retry delay.
     """
 
     @_typing.overload
@@ -73,7 +74,10 @@ class OracleServiceStub:
     its side, the last response holds the report, which does not depend on how the tasks were
     batched or on the number of cores.
 
-    A malformed task, tasks of several families or a stream that names no family fail with
+    To use several replicas, audit parts of the set with as_tally, and then send their tallies, in
+    order, to any one. The report is the same.
+
+    A malformed task or tally, tasks of several families or a stream that names no family fail with
     INVALID_ARGUMENT. A task that cannot be proved in time, or a run that GenerateTasks would fail,
     fails with FAILED_PRECONDITION.
     """
@@ -86,7 +90,8 @@ class OracleServiceAsyncStub(OracleServiceStub):
     All methods are the operator's. If the server has a token, send it as the metadata
     "authorization: Bearer TOKEN", or the call fails with UNAUTHENTICATED. A malformed request fails
     with INVALID_ARGUMENT and google.rpc.BadRequest details. If the CP-SAT model and the scorer ever
-    disagree, the call fails with INTERNAL.
+    disagree, the call fails with INTERNAL. While too much work waits for the solvers, a call or item
+    that needs one fails with RESOURCE_EXHAUSTED and a retry delay.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -123,7 +128,10 @@ class OracleServiceAsyncStub(OracleServiceStub):
     its side, the last response holds the report, which does not depend on how the tasks were
     batched or on the number of cores.
 
-    A malformed task, tasks of several families or a stream that names no family fail with
+    To use several replicas, audit parts of the set with as_tally, and then send their tallies, in
+    order, to any one. The report is the same.
+
+    A malformed task or tally, tasks of several families or a stream that names no family fail with
     INVALID_ARGUMENT. A task that cannot be proved in time, or a run that GenerateTasks would fail,
     fails with FAILED_PRECONDITION.
     """
@@ -135,7 +143,8 @@ class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
     All methods are the operator's. If the server has a token, send it as the metadata
     "authorization: Bearer TOKEN", or the call fails with UNAUTHENTICATED. A malformed request fails
     with INVALID_ARGUMENT and google.rpc.BadRequest details. If the CP-SAT model and the scorer ever
-    disagree, the call fails with INTERNAL.
+    disagree, the call fails with INTERNAL. While too much work waits for the solvers, a call or item
+    that needs one fails with RESOURCE_EXHAUSTED and a retry delay.
     """
 
     @_abc_1.abstractmethod
@@ -230,7 +239,10 @@ class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
         its side, the last response holds the report, which does not depend on how the tasks were
         batched or on the number of cores.
 
-        A malformed task, tasks of several families or a stream that names no family fail with
+        To use several replicas, audit parts of the set with as_tally, and then send their tallies, in
+        order, to any one. The report is the same.
+
+        A malformed task or tally, tasks of several families or a stream that names no family fail with
         INVALID_ARGUMENT. A task that cannot be proved in time, or a run that GenerateTasks would fail,
         fails with FAILED_PRECONDITION.
         """

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/audit.proto.
  */
 export const file_slotproof_v1_audit: GenFile = /*@__PURE__*/
-  fileDesc("ChhzbG90cHJvb2YvdjEvYXVkaXQucHJvdG8SDHNsb3Rwcm9vZi52MSKNAQoIQXVkaXRSdW4SMgoJZ2VuZXJhdG9yGAEgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBXN0YXJ0GAIgASgDEg0KBWNvdW50GAMgASgDEi8KCHNldHRpbmdzGAQgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncyJHCgpBdWRpdEJhdGNoEikKB2VudHJpZXMYASADKAsyGC5zbG90cHJvb2YudjEuQXVkaXRFbnRyeRIOCgZmYW1pbHkYAiABKAkifAoKQXVkaXRFbnRyeRIgCgR0YXNrGAEgASgLMhIuc2xvdHByb29mLnYxLlRhc2sSLwoIc2V0dGluZ3MYAiABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzEhsKE3N0b3JlZF9hbnN3ZXJzX2pzb24YAyADKAkiggMKC0F1ZGl0UmVwb3J0Eg4KBmZhbWlseRgBIAEoCRINCgV0YXNrcxgCIAEoAxITCgtyYXRlZF90YXNrcxgDIAEoAxIrCghwb2xpY2llcxgEIAMoCzIZLnNsb3Rwcm9vZi52MS5BdWRpdFBvbGljeRIWCg5wb2xpY3lfY2VpbGluZxgFIAEoARImCgVmbGFncxgGIAMoCzIXLnNsb3Rwcm9vZi52MS5BdWRpdEZsYWcSNgoNZGlzdHJpYnV0aW9ucxgHIAMoCzIfLnNsb3Rwcm9vZi52MS5BdWRpdERpc3RyaWJ1dGlvbhIwCgpyZWplY3Rpb25zGAggAygLMhwuc2xvdHByb29mLnYxLkF1ZGl0UmVqZWN0aW9uEigKB29wdGltdW0YCSADKAsyFy5zbG90cHJvb2YudjEuQXVkaXRBeGlzEg8KB3ZlcmRpY3QYCiADKAkSLQoLcmV3YXJkX21vZGUYCyABKA4yGC5zbG90cHJvb2YudjEuUmV3YXJkTW9kZSKmAQoLQXVkaXRQb2xpY3kSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIXCgptZWFuX3NoYXJlGAMgASgBSACIAQESFQoIdHVuZWRfdG8YBCABKAlIAYgBARIYCgttZWFuX3Jld2FyZBgFIAEoAUgCiAEBQg0KC19tZWFuX3NoYXJlQgsKCV90dW5lZF90b0IOCgxfbWVhbl9yZXdhcmQiZgoJQXVkaXRGbGFnEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDQoFdGFza3MYAyABKAMSDQoFc2hhcmUYBCABKAESGAoQZXhhbXBsZV90YXNrX2lkcxgFIAMoCSK/AQoRQXVkaXREaXN0cmlidXRpb24SDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRINCgV0YXNrcxgDIAEoAxIMCgRtZWFuGAQgASgBEgsKA21pbhgFIAEoARILCgNwMTAYBiABKAESCwoDcDUwGAcgASgBEgsKA3A5MBgIIAEoARILCgNtYXgYCSABKAESKQoJaGlzdG9ncmFtGAogAygLMhYuc2xvdHByb29mLnYxLkF1ZGl0QmluIjUKCEF1ZGl0QmluEg0KBXN0YXJ0GAEgASgBEgsKA2VuZBgCIAEoARINCgV0YXNrcxgDIAEoAyI1Cg5BdWRpdFJlamVjdGlvbhIRCgljcml0ZXJpb24YASABKAkSEAoIYXR0ZW1wdHMYAiABKAMiXgoJQXVkaXRBeGlzEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSLgoJcG9zaXRpb25zGAMgAygLMhsuc2xvdHByb29mLnYxLkF1ZGl0UG9zaXRpb24iQAoNQXVkaXRQb3NpdGlvbhIQCghwb3NpdGlvbhgBIAEoAxINCgVzaGFyZRgCIAEoARIOCgZjaGFuY2UYAyABKAFiBnByb3RvMw", [file_slotproof_v1_episode, file_slotproof_v1_task]);
+  fileDesc("ChhzbG90cHJvb2YvdjEvYXVkaXQucHJvdG8SDHNsb3Rwcm9vZi52MSKNAQoIQXVkaXRSdW4SMgoJZ2VuZXJhdG9yGAEgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBXN0YXJ0GAIgASgDEg0KBWNvdW50GAMgASgDEi8KCHNldHRpbmdzGAQgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncyJHCgpBdWRpdEJhdGNoEikKB2VudHJpZXMYASADKAsyGC5zbG90cHJvb2YudjEuQXVkaXRFbnRyeRIOCgZmYW1pbHkYAiABKAkifAoKQXVkaXRFbnRyeRIgCgR0YXNrGAEgASgLMhIuc2xvdHByb29mLnYxLlRhc2sSLwoIc2V0dGluZ3MYAiABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzEhsKE3N0b3JlZF9hbnN3ZXJzX2pzb24YAyADKAkiggMKC0F1ZGl0UmVwb3J0Eg4KBmZhbWlseRgBIAEoCRINCgV0YXNrcxgCIAEoAxITCgtyYXRlZF90YXNrcxgDIAEoAxIrCghwb2xpY2llcxgEIAMoCzIZLnNsb3Rwcm9vZi52MS5BdWRpdFBvbGljeRIWCg5wb2xpY3lfY2VpbGluZxgFIAEoARImCgVmbGFncxgGIAMoCzIXLnNsb3Rwcm9vZi52MS5BdWRpdEZsYWcSNgoNZGlzdHJpYnV0aW9ucxgHIAMoCzIfLnNsb3Rwcm9vZi52MS5BdWRpdERpc3RyaWJ1dGlvbhIwCgpyZWplY3Rpb25zGAggAygLMhwuc2xvdHByb29mLnYxLkF1ZGl0UmVqZWN0aW9uEigKB29wdGltdW0YCSADKAsyFy5zbG90cHJvb2YudjEuQXVkaXRBeGlzEg8KB3ZlcmRpY3QYCiADKAkSLQoLcmV3YXJkX21vZGUYCyABKA4yGC5zbG90cHJvb2YudjEuUmV3YXJkTW9kZSKmAQoLQXVkaXRQb2xpY3kSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIXCgptZWFuX3NoYXJlGAMgASgBSACIAQESFQoIdHVuZWRfdG8YBCABKAlIAYgBARIYCgttZWFuX3Jld2FyZBgFIAEoAUgCiAEBQg0KC19tZWFuX3NoYXJlQgsKCV90dW5lZF90b0IOCgxfbWVhbl9yZXdhcmQiZgoJQXVkaXRGbGFnEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDQoFdGFza3MYAyABKAMSDQoFc2hhcmUYBCABKAESGAoQZXhhbXBsZV90YXNrX2lkcxgFIAMoCSK/AQoRQXVkaXREaXN0cmlidXRpb24SDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRINCgV0YXNrcxgDIAEoAxIMCgRtZWFuGAQgASgBEgsKA21pbhgFIAEoARILCgNwMTAYBiABKAESCwoDcDUwGAcgASgBEgsKA3A5MBgIIAEoARILCgNtYXgYCSABKAESKQoJaGlzdG9ncmFtGAogAygLMhYuc2xvdHByb29mLnYxLkF1ZGl0QmluIjUKCEF1ZGl0QmluEg0KBXN0YXJ0GAEgASgBEgsKA2VuZBgCIAEoARINCgV0YXNrcxgDIAEoAyI1Cg5BdWRpdFJlamVjdGlvbhIRCgljcml0ZXJpb24YASABKAkSEAoIYXR0ZW1wdHMYAiABKAMiXgoJQXVkaXRBeGlzEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSLgoJcG9zaXRpb25zGAMgAygLMhsuc2xvdHByb29mLnYxLkF1ZGl0UG9zaXRpb24iQAoNQXVkaXRQb3NpdGlvbhIQCghwb3NpdGlvbhgBIAEoAxINCgVzaGFyZRgCIAEoARIOCgZjaGFuY2UYAyABKAEi+wcKCkF1ZGl0VGFsbHkSGQoRc2xvdHByb29mX3ZlcnNpb24YASABKAkSDgoGZmFtaWx5GAIgASgJEhEKCWdlbmVyYXRlZBgDIAEoCBIQCgh0YXNrX2lkcxgEIAMoCRISCgppZGVudGl0aWVzGAUgAygMEhMKC3JhdGVkX3Rhc2tzGAYgASgDEjQKBnNoYXJlcxgHIAMoCzIkLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5LlNoYXJlc0VudHJ5EjYKB3Jld2FyZHMYCCADKAsyJS5zbG90cHJvb2YudjEuQXVkaXRUYWxseS5SZXdhcmRzRW50cnkSPwoMdHVuaW5nX3N0ZXBzGAkgAygLMikuc2xvdHByb29mLnYxLkF1ZGl0VGFsbHkuVHVuaW5nU3RlcHNFbnRyeRImCgVmbGFncxgKIAMoCzIXLnNsb3Rwcm9vZi52MS5BdWRpdEZsYWcSNgoHc3ByZWFkcxgLIAMoCzIlLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5LlNwcmVhZHNFbnRyeRI8CgpyZWplY3Rpb25zGAwgAygLMiguc2xvdHByb29mLnYxLkF1ZGl0VGFsbHkuUmVqZWN0aW9uc0VudHJ5EjYKB29wdGltdW0YDSADKAsyJS5zbG90cHJvb2YudjEuQXVkaXRUYWxseS5PcHRpbXVtRW50cnkSNAoGY2hhbmNlGA4gAygLMiQuc2xvdHByb29mLnYxLkF1ZGl0VGFsbHkuQ2hhbmNlRW50cnkaLQoLU2hhcmVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARouCgxSZXdhcmRzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARpLChBUdW5pbmdTdGVwc0VudHJ5EgsKA2tleRgBIAEoCRImCgV2YWx1ZRgCIAEoCzIXLnNsb3Rwcm9vZi52MS5BdWRpdFN1bXM6AjgBGkkKDFNwcmVhZHNFbnRyeRILCgNrZXkYASABKAkSKAoFdmFsdWUYAiABKAsyGS5zbG90cHJvb2YudjEuQXVkaXRTcHJlYWQ6AjgBGjEKD1JlamVjdGlvbnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAM6AjgBGkcKDE9wdGltdW1FbnRyeRILCgNrZXkYASABKAkSJgoFdmFsdWUYAiABKAsyFy5zbG90cHJvb2YudjEuQXVkaXRTdW1zOgI4ARpGCgtDaGFuY2VFbnRyeRILCgNrZXkYASABKAkSJgoFdmFsdWUYAiABKAsyFy5zbG90cHJvb2YudjEuQXVkaXRTdW1zOgI4ASJpCglBdWRpdFN1bXMSLwoEc3VtcxgBIAMoCzIhLnNsb3Rwcm9vZi52MS5BdWRpdFN1bXMuU3Vtc0VudHJ5GisKCVN1bXNFbnRyeRILCgNrZXkYASABKAMSDQoFdmFsdWUYAiABKAk6AjgBIqYBCgtBdWRpdFNwcmVhZBIzCgV0aWNrcxgBIAMoCzIkLnNsb3Rwcm9vZi52MS5BdWRpdFNwcmVhZC5UaWNrc0VudHJ5EgsKA3N1bRgCIAEoCRILCgNtaW4YAyABKAESCwoDbWF4GAQgASgBEg0KBXdob2xlGAUgASgIGiwKClRpY2tzRW50cnkSCwoDa2V5GAEgASgDEg0KBXZhbHVlGAIgASgDOgI4AWIGcHJvdG8z", [file_slotproof_v1_episode, file_slotproof_v1_task]);
 
 /**
  * Generated tasks to audit.
@@ -533,4 +533,188 @@ export type AuditPosition = Message<"slotproof.v1.AuditPosition"> & {
  */
 export const AuditPositionSchema: GenMessage<AuditPosition> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_audit, 10);
+
+/**
+ * The exact totals of some consecutive tasks, which any replica of the same version can add to an
+ * audit. Pass it on unchanged. A sum is a whole number of units of 2^-60, written in decimal since
+ * it outgrows 64 bits, so the order of addition does not matter.
+ *
+ * @generated from message slotproof.v1.AuditTally
+ */
+export type AuditTally = Message<"slotproof.v1.AuditTally"> & {
+  /**
+   * Of the oracle that wrote it.
+   *
+   * @generated from field: string slotproof_version = 1;
+   */
+  slotproofVersion: string;
+
+  /**
+   * The family of all the tasks.
+   *
+   * @generated from field: string family = 2;
+   */
+  family: string;
+
+  /**
+   * Whether any came from a run.
+   *
+   * @generated from field: bool generated = 3;
+   */
+  generated: boolean;
+
+  /**
+   * Each task's id, in order. At most 10,000.
+   *
+   * @generated from field: repeated string task_ids = 4;
+   */
+  taskIds: string[];
+
+  /**
+   * For each task, a hash that it shares only with its duplicates.
+   *
+   * @generated from field: repeated bytes identities = 5;
+   */
+  identities: Uint8Array[];
+
+  /**
+   * The number of tasks whose optimum is above 0.
+   *
+   * @generated from field: int64 rated_tasks = 6;
+   */
+  ratedTasks: bigint;
+
+  /**
+   * The sum of each policy's shares of the optimum.
+   *
+   * @generated from field: map<string, string> shares = 7;
+   */
+  shares: { [key: string]: string };
+
+  /**
+   * The sum of each policy's rewards.
+   *
+   * @generated from field: map<string, string> rewards = 8;
+   */
+  rewards: { [key: string]: string };
+
+  /**
+   * For each tuned policy, how much its sum changes on reaching each setting.
+   *
+   * @generated from field: map<string, slotproof.v1.AuditSums> tuning_steps = 9;
+   */
+  tuningSteps: { [key: string]: AuditSums };
+
+  /**
+   * The name, count and examples of each fault found, but for duplicates.
+   *
+   * @generated from field: repeated slotproof.v1.AuditFlag flags = 10;
+   */
+  flags: AuditFlag[];
+
+  /**
+   * The values of each distribution.
+   *
+   * @generated from field: map<string, slotproof.v1.AuditSpread> spreads = 11;
+   */
+  spreads: { [key: string]: AuditSpread };
+
+  /**
+   * The attempts that each criterion rejected.
+   *
+   * @generated from field: map<string, int64> rejections = 12;
+   */
+  rejections: { [key: string]: bigint };
+
+  /**
+   * For each axis, how many tasks have their optimum at each position.
+   *
+   * @generated from field: map<string, slotproof.v1.AuditSums> optimum = 13;
+   */
+  optimum: { [key: string]: AuditSums };
+
+  /**
+   * The same, if the optimum were any candidate with equal chance.
+   *
+   * @generated from field: map<string, slotproof.v1.AuditSums> chance = 14;
+   */
+  chance: { [key: string]: AuditSums };
+};
+
+/**
+ * Describes the message slotproof.v1.AuditTally.
+ * Use `create(AuditTallySchema)` to create a new message.
+ */
+export const AuditTallySchema: GenMessage<AuditTally> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_audit, 11);
+
+/**
+ * Sums in a tally.
+ *
+ * @generated from message slotproof.v1.AuditSums
+ */
+export type AuditSums = Message<"slotproof.v1.AuditSums"> & {
+  /**
+   * By position or setting.
+   *
+   * @generated from field: map<int64, string> sums = 1;
+   */
+  sums: { [key: string]: string };
+};
+
+/**
+ * Describes the message slotproof.v1.AuditSums.
+ * Use `create(AuditSumsSchema)` to create a new message.
+ */
+export const AuditSumsSchema: GenMessage<AuditSums> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_audit, 12);
+
+/**
+ * The values of one figure in a tally.
+ *
+ * @generated from message slotproof.v1.AuditSpread
+ */
+export type AuditSpread = Message<"slotproof.v1.AuditSpread"> & {
+  /**
+   * The number of tasks with each value, in ten-thousandths.
+   *
+   * @generated from field: map<int64, int64> ticks = 1;
+   */
+  ticks: { [key: string]: bigint };
+
+  /**
+   * The sum of the values.
+   *
+   * @generated from field: string sum = 2;
+   */
+  sum: string;
+
+  /**
+   * The least value.
+   *
+   * @generated from field: double min = 3;
+   */
+  min: number;
+
+  /**
+   * The greatest value.
+   *
+   * @generated from field: double max = 4;
+   */
+  max: number;
+
+  /**
+   * Whether the values count things.
+   *
+   * @generated from field: bool whole = 5;
+   */
+  whole: boolean;
+};
+
+/**
+ * Describes the message slotproof.v1.AuditSpread.
+ * Use `create(AuditSpreadSchema)` to create a new message.
+ */
+export const AuditSpreadSchema: GenMessage<AuditSpread> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_audit, 13);
 

@@ -1,0 +1,41 @@
+import asyncio
+import os
+from pathlib import Path
+
+import pytest
+from grpc import StatusCode
+
+from slotproof import SlotproofError
+from slotproof_oracle.pool import Pool
+from tests.support import worker_jobs
+
+
+@pytest.fixture(autouse=True)
+def _workers_find_the_jobs(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+
+
+@pytest.mark.parametrize(
+    ("job", "cause"),
+    [(worker_jobs.overrun, "past its time limit"), (worker_jobs.exhaust_memory, "crashed")],
+)
+def test_a_worker_that_goes_wrong_is_replaced(job, cause):
+    async def scenario():
+        async with Pool(1, "jobs") as pool:
+            first = await pool.run(os.getpid)
+            with pytest.raises(SlotproofError, match=cause) as raised:
+                await pool.run(job)
+            assert raised.value.code is StatusCode.UNAVAILABLE
+            assert await pool.run(os.getpid) != first
+
+    asyncio.run(scenario())
+
+
+def test_a_long_solve_loses_priority_and_the_next_job_has_it_again():
+    async def scenario():
+        async with Pool(1, "jobs") as pool:
+            usual, _ = await pool.run(worker_jobs.priorities)
+            assert await pool.run(worker_jobs.spin_until_demoted)
+            assert (await pool.run(worker_jobs.priorities))[0] == usual
+
+    asyncio.run(scenario())
