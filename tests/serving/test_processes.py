@@ -42,6 +42,16 @@ def test_a_second_serve_cannot_join_the_port(served, standalone_cli, shared_serv
     assert (result.out, "may be in use" in result.err) == ("", True)
 
 
+def test_a_unix_socket_is_taken_over_only_once_its_server_is_gone(standalone_cli, tmp_path):
+    arguments = ("oracle", "--listen", "unix:oracle.sock")
+    with Serve(tmp_path, *arguments, last="oracle") as first:
+        assert "may be in use" in standalone_cli("serve", *arguments, status=2).err
+        first.process.kill()
+    assert (tmp_path / "oracle.sock").exists()
+    with Serve(tmp_path, *arguments, last="oracle") as second:
+        assert second.addresses == {"oracle": "unix:oracle.sock"}
+
+
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 def test_a_port_is_held_before_any_process_listens_and_is_free_at_once_afterwards(host):
     with reserved_port(f"{host}:0") as address, pytest.raises(SlotproofError, match="in use"):

@@ -35,6 +35,14 @@ def cannot_listen(address: str, flag: str) -> SlotproofError:
     return invalid_field(flag, problem)
 
 
+def refuse_if_answered(address: str) -> None:
+    """gRPC would take the path of a Unix socket from a server that still listens on it."""
+    with socket.socket(socket.AF_UNIX) as caller, suppress(OSError):
+        caller.setblocking(False)
+        caller.connect(address.removeprefix("unix:"))
+        raise cannot_listen(address, "--listen")
+
+
 def with_port(address: str, port: int) -> str:
     return f"{address.rpartition(':')[0]}:{port}"
 

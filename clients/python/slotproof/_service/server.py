@@ -19,7 +19,13 @@ from slotproof._service import metrics
 from slotproof._service.access import OperatorCheck
 from slotproof._service.certificate import Certificate, load_certificate
 from slotproof._service.health import Health
-from slotproof._service.listening import announce, cannot_listen, check_address, with_port
+from slotproof._service.listening import (
+    announce,
+    cannot_listen,
+    check_address,
+    refuse_if_answered,
+    with_port,
+)
 from slotproof._service.logs import configure_logs, log, log_listening
 from slotproof._service.methods import Method
 from slotproof._service.parent import exit_with_parent
@@ -145,6 +151,7 @@ def _bind(server: grpc.aio.Server, address: str, certificate: Certificate | None
     """Give the address as a client writes it."""
     try:
         if address.startswith("unix:"):
+            refuse_if_answered(address)
             server.add_insecure_port(address)
             return address
         if certificate is None:
