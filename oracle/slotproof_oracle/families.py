@@ -20,6 +20,9 @@ class Judge(Protocol):
 class Family(Protocol):
     """`task` and `proposal` are the family's own models."""
 
+    # Whether a small task is proved in about the time that it takes to hand to a worker.
+    quick_to_prove: bool
+
     def judge(self, task: Any) -> Judge:
         """A judge that is quick enough to run on the event loop."""
 

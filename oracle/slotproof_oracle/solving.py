@@ -70,7 +70,8 @@ async def in_groups(
 def _can_share_a_job(request: pb.SolveTaskRequest) -> bool:
     # A request with an id gets a log line, and so a duration, of its own.
     small = request.ByteSize() <= _QUICK_TASK_BYTES
-    return small and request.task.HasField("meeting") and not request.request_id
+    family = FAMILIES.get(request.task.WhichOneof("family") or "")
+    return small and family is not None and family.quick_to_prove and not request.request_id
 
 
 async def watch(

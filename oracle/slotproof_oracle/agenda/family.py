@@ -15,6 +15,8 @@ from slotproof_oracle.audit.contract import Auditor, Drawn
 
 
 class AgendaFamily:
+    quick_to_prove = False
+
     def judge(self, task: AgendaTask) -> Scorer:
         return Scorer(task)
 

@@ -11,6 +11,8 @@ from slotproof_oracle.meeting.judge import Judge
 
 
 class MeetingFamily:
+    quick_to_prove = True
+
     def judge(self, task: MeetingTask) -> Judge:
         return Judge(task)
 

@@ -13,6 +13,8 @@ from slotproof_oracle.workspace.grading.grader import Grader
 
 
 class WorkspaceFamily:
+    quick_to_prove = False
+
     def judge(self, task: WorkspaceTask) -> Grader:
         return Grader(task)
 
