@@ -1,6 +1,7 @@
 """The work that the oracle hands to its worker processes."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from slotproof._errors import invalid_field
@@ -17,6 +18,8 @@ from slotproof_oracle.supervision import SUPERVISOR
 PROVED = (task_pb2.SOLVE_STATUS_OPTIMAL, task_pb2.SOLVE_STATUS_INFEASIBLE)
 
 _TASKS_IN_JOB = 32
+# A share of one core, and a factor on the time limit.
+_STARVED_BELOW, _MOST_STRETCH = 0.75, 12
 
 
 def indices_of(start: int, count: int) -> range:
@@ -60,8 +63,24 @@ def generate(settings: GeneratorSettings, indices: range) -> pb.GenerateTasksRes
 
 
 def solve_model(task: Task, seconds: float) -> task_pb2.Solution:
-    work = partial(FAMILIES[task.family].solve, task, seconds)
-    return SUPERVISOR.solve(task.family, seconds, work)
+    work = partial(FAMILIES[task.family].solve, task)
+    # A limit that the caller chose is time on the clock.
+    if seconds != DEFAULT_TIME_LIMIT:
+        return SUPERVISOR.solve(task.family, seconds, partial(work, seconds))
+    return solve_despite_load(task.family, seconds, work)
+
+
+def solve_despite_load(
+    family: str, seconds: float, work: Callable[[float], task_pb2.Solution]
+) -> task_pb2.Solution:
+    """A search that ran out of time because it yielded the CPU runs again, for as much longer."""
+    began, cpu_began = time.perf_counter(), time.process_time()
+    solution = SUPERVISOR.solve(family, seconds, partial(work, seconds))
+    cpu, elapsed = time.process_time() - cpu_began, time.perf_counter() - began
+    if solution.status in PROVED or cpu >= _STARVED_BELOW * elapsed:
+        return solution
+    seconds *= elapsed / max(cpu, elapsed / _MOST_STRETCH)
+    return SUPERVISOR.solve(family, seconds, partial(work, seconds))
 
 
 def _solution(task: Task, canonical: task_pb2.Task, seconds: float) -> task_pb2.Solution:

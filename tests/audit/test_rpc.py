@@ -7,6 +7,7 @@ from slotproof._wire.tasks import encode_task
 from slotproof.v1 import audit_pb2 as pb
 from slotproof.v1.oracle_service_pb2 import AuditTasksRequest
 from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
+from slotproof_oracle.audit.transfer import MAX_TALLY_TASKS
 from tests.support.meetings import sloped
 
 
@@ -128,3 +129,13 @@ def test_a_tally_that_no_oracle_wrote_is_refused(shared_servers, field, spoil):
         call(shared_servers, request)
     assert failure.value.code() is grpc.StatusCode.INVALID_ARGUMENT
     assert failure.value.details().startswith(f"tally.{field}:")
+
+
+def test_a_tally_has_a_limit(shared_servers):
+    request = tally_of(shared_servers, run(1))
+    request.tally.task_ids.extend(["t"] * (MAX_TALLY_TASKS - 1))
+    request.tally.identities.extend(request.tally.identities[:1] * (MAX_TALLY_TASKS - 1))
+    request.as_tally = True
+    assert call(shared_servers, request)[-1].tasks_audited == MAX_TALLY_TASKS
+    with pytest.raises(grpc.RpcError, match="tally the set in parts"):
+        call(shared_servers, request, run(1))

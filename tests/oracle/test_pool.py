@@ -39,3 +39,13 @@ def test_a_long_solve_loses_priority_and_the_next_job_has_it_again():
             assert (await pool.run(worker_jobs.priorities))[0] == usual
 
     asyncio.run(scenario())
+
+
+def test_a_search_that_got_little_of_the_cpu_gets_more_time_once():
+    async def scenario():
+        async with Pool(1, "jobs") as pool:
+            job = worker_jobs.limits_of_a_starved_search
+            assert await pool.run(job, "SOLVE_STATUS_OPTIMAL") == [10]
+            assert await pool.run(job, "SOLVE_STATUS_FEASIBLE") == pytest.approx([10, 120])
+
+    asyncio.run(scenario())

@@ -27,6 +27,9 @@ class Fleet:
     def address(self, size=None):
         return ",".join(replica.address for replica in self.replicas[:size])
 
+    def add(self, listen):
+        self.replicas.append(self._start(len(self.replicas), listen))
+
     def revive(self):
         for number, replica in enumerate(self.replicas):
             if replica.process.poll() is not None:

@@ -5,7 +5,8 @@ import threading
 import time
 from pathlib import Path
 
-from slotproof_oracle import supervision
+from slotproof.v1 import task_pb2
+from slotproof_oracle import jobs, supervision
 
 
 def overrun():
@@ -15,6 +16,18 @@ def overrun():
 
 def exhaust_memory():
     return bytearray(2**60)
+
+
+def limits_of_a_starved_search(status):
+    limits = []
+
+    def search(seconds):
+        limits.append(seconds)
+        time.sleep(0.2)
+        return task_pb2.Solution(status=status)
+
+    jobs.solve_despite_load("agenda", 10, search)
+    return limits
 
 
 def priorities():
