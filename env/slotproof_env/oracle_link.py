@@ -198,7 +198,8 @@ class OracleLink:
     ) -> list[Any]:
         """Send again, with its whole task, what the replica did not know or grading waits for."""
         patience = Patience(math.inf)
-        again = [n for n, r in enumerate(results) if r.error.code == _Code.NOT_FOUND.value[0]]
+        failed = [n for n, result in enumerate(results) if result.HasField("error")]
+        again = [n for n in failed if results[n].error.code == _Code.NOT_FOUND.value[0]]
         while True:
             for group in batches(
                 again, LARGEST_BATCH, lambda n: len(asked[n][0].encoded) + asked[n][1].ByteSize()
@@ -206,7 +207,7 @@ class OracleLink:
                 resent, _ = await self._send(way, [_whole(*asked[n]) for n in group], routing)
                 for number, result in zip(group, resent, strict=True):
                     results[number] = result
-            again = [n for n, r in enumerate(results) if r.error.HasField("retry_delay_seconds")]
+            again = [n for n in failed if results[n].error.HasField("retry_delay_seconds")]
             if not (again and way.grading):
                 return results
             await asyncio.sleep(patience.pause(SlotproofError._from_item(results[again[0]].error)))
