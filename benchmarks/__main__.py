@@ -9,6 +9,8 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks.harness import forget_variables
+
 # Each is a module here with `measure(folder)`, which yields Figures.
 _PARTS = (
     "meeting_speed",
@@ -33,8 +35,7 @@ def main() -> int:
     parts = parser.parse_args().parts or _PARTS
     if unknown := set(parts) - set(_PARTS):
         parser.error(f"there is no part {unknown.pop()}; use {', '.join(_PARTS)}")
-    for name in [name for name in os.environ if name.startswith("SLOTPROOF_")]:
-        del os.environ[name]
+    forget_variables()
 
     # An installed package has bytecode. A checkout may lack it, or have it out of date.
     for source in ("clients/python", "oracle", "env"):

@@ -29,6 +29,12 @@ class Cost(NamedTuple):
     peak_megabytes: float
 
 
+def forget_variables() -> None:
+    """The user's own would point the commands at their services and their store."""
+    for name in [name for name in os.environ if name.startswith("SLOTPROOF_")]:
+        del os.environ[name]
+
+
 def cost_of(*command: object, output: Path | None = None, watch_memory: bool = False) -> Cost:
     """The CPU time includes the services that the command starts, and their workers."""
     started, peak = time.perf_counter(), 0

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import psutil
 import psycopg
@@ -48,22 +48,22 @@ class Postgres:
         self._programs = programs
         self.folder = Path(tempfile.mkdtemp(prefix="slotproof-postgres-", dir=within))
         self.port, self.password = free_port(), secrets.token_hex(12)
-        self._as_owner: dict[str, Any] = {"cwd": self.folder}
+        self._as_owner: list[str] = []
         if os.geteuid() == 0:
-            # PostgreSQL refuses to run as root.
+            # PostgreSQL refuses to run as root. Popen's own `user` would fork beside gRPC's threads.
             nobody = pwd.getpwnam("nobody")
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            self._as_owner |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-        self._process: subprocess.Popen[Any] | None = None
+            ids = [f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}"]
+            self._as_owner = ["setpriv", *ids, "--clear-groups"]
+        self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
         (self.folder / "password").write_text(self.password)
         (self.folder / "password").chmod(0o644)
         options = ["--username=slotproof", "--pwfile=password", "--auth=scram-sha-256"]
         options += ["--encoding=UTF8", "--no-locale", "--no-sync", "--pgdata=data"]
-        subprocess.run(
-            [self._programs / "initdb", *options], check=True, capture_output=True, **self._as_owner
-        )
+        command = [*self._as_owner, str(self._programs / "initdb"), *options]
+        subprocess.run(command, check=True, capture_output=True, cwd=self.folder)
         self.start()
         return self
 
@@ -89,9 +89,9 @@ class Postgres:
         command = [str(self._programs / "postgres"), "-D", "data", "-h", "127.0.0.1", "-k", ""]
         with open(self.folder / "log", "ab") as log:
             self._process = process = subprocess.Popen(
-                [*command, "-p", str(self.port)],
+                [*self._as_owner, *command, "-p", str(self.port)],
                 stderr=log,
-                **self._as_owner,
+                cwd=self.folder,
             )
         deadline = time.monotonic() + _START_SECONDS
         while process.poll() is None and time.monotonic() < deadline:

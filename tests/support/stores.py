@@ -10,13 +10,19 @@ from tests.support.toolchains import require_installed
 TABLES = ("tasks", "episodes", "tokens", "turns")
 
 
-@contextmanager
-def running_postgres(within=None):
+def require_postgres():
     pytest.importorskip("psycopg", reason="the extra `postgres` is not installed")
-    from benchmarks.postgres import Postgres, programs_folder
+    from benchmarks.postgres import programs_folder
 
     if programs_folder() is None:
         require_installed("initdb")
+
+
+@contextmanager
+def running_postgres(within=None):
+    require_postgres()
+    from benchmarks.postgres import Postgres
+
     with Postgres(within) as server:
         yield server
 
