@@ -26,6 +26,9 @@ _PARTS = (
     "agenda_presets",
     "workspace_speed",
     "http_front",
+    "load.turns",
+    "load.memory",
+    "load.history",
 )
 
 

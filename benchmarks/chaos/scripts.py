@@ -12,9 +12,9 @@ from slotproof import EpisodeSettings, Task, ToolCall, read_tasks
 Turn = list[ToolCall]
 
 _AGENTS = {"meeting": "planner", "agenda": "greedy", "workspace": "reference"}
-_CHECK_OF = {"submit_window": "check_proposal", "submit_schedule": "check_schedule"}
-CHECKS = frozenset(_CHECK_OF.values())
-ENDINGS = frozenset((*_CHECK_OF, "declare_infeasible", "finish"))
+CHECK_OF = {"submit_window": "check_proposal", "submit_schedule": "check_schedule"}
+CHECKS = frozenset(CHECK_OF.values())
+ENDINGS = frozenset((*CHECK_OF, "declare_infeasible", "finish"))
 _MOST_PARTS = 4
 
 
@@ -53,7 +53,7 @@ def script_from(recording: Recording, random: Random) -> Script:
     parts = len(work) if recording.task.family == "workspace" else _MOST_PARTS
     size = max(-(-len(work) // max(parts, 1)), 1)
     steps = [[work[first : first + size]] for first in range(0, len(work), size)]
-    if check := _CHECK_OF.get(ending.tool):
+    if check := CHECK_OF.get(ending.tool):
         steps.append([[ending.model_copy(update={"tool": check})]] * random.randint(1, 6))
 
     luck, settings = random.random(), {"max_turns": 1_000, "max_tool_calls": 1_000}

@@ -1,0 +1,1 @@
+"""A training job's load on the episode service, with each store."""
