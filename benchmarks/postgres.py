@@ -50,7 +50,7 @@ class Postgres:
         self.port, self.password = free_port(), secrets.token_hex(12)
         self._as_owner: list[str] = []
         if os.geteuid() == 0:
-            # PostgreSQL refuses to run as root. Popen's own `user` would fork beside gRPC's threads.
+            # It refuses to run as root. Popen's own `user` would fork beside gRPC's threads.
             nobody = pwd.getpwnam("nobody")
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
             ids = [f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}"]
