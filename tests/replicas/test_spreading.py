@@ -129,10 +129,14 @@ def test_grades_show_neither_the_replicas_nor_the_loss_of_one(fleet, envs, tmp_p
     assert grade("--oracle", fleet.address(1)) == despite_a_loss
 
 
-def test_a_task_is_proved_on_one_replica_whichever_episode_service_asks(fleet, envs):
+def test_a_task_is_proved_on_one_replica_whichever_episode_service_asks(fleet, tmp_path):
     opened = fleet.since_now("ScoreSubmission")
-    with Client(env=envs.address(), token=TOKEN) as client:
-        tokens = [client.create_episode(task).token for task in TASKS]
+    # The shared episode services may not have noticed yet that a replica is back.
+    with (
+        episode_services(tmp_path, 2, fleet.address()) as envs,
+        Client(env=envs.address(), token=TOKEN) as client,
+    ):
+        tokens = [client.create_episode(sloped(task_id=f"once{n}")).token for n in range(45)]
         assert all(opened())
         for token in tokens:
             assert client.join(token).call("submit_window", **window_json("10:00"))["ok"]
