@@ -56,6 +56,7 @@ def cost_of(*command: object, output: Path | None = None, watch_memory: bool = F
 def running_services(folder: Path, *, http: bool = False) -> Iterator[dict[str, str]]:
     """`slotproof serve` on loopback, with its store and logs in `folder`. Gives the addresses."""
     command = [SLOTPROOF, "serve", "--listen", "127.0.0.1:0", "--oracle", "127.0.0.1:0"]
+    command += ["--replicas", "1"]
     command += ["--http", "127.0.0.1:0"] if http else []
     with (
         open(folder / "serve.log", "w") as log,

@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 from grpc import StatusCode
 
 from slotproof import __version__
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._models.episodes import MAX_BUDGET, MAX_CALLS_IN_TURN
+from slotproof._models.families import FAMILY_MODELS
 from slotproof._service.calls import handling
 from slotproof._service.streams import all_of
 from slotproof._service.time_limits import time_limit
@@ -27,7 +29,7 @@ from slotproof_env.turns import play_turn
 _MAX_SUBMISSIONS = 10_000
 # The largest budget, and the rest of the turn that spends it.
 _MAX_CALLS = MAX_BUDGET + MAX_CALLS_IN_TURN
-_PROOFS_AT_ONCE = 64
+_PROOFS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class _Opened:
     first_state: State
     # The grade for giving no answer, which a final answer's grade is written over.
     unanswered: grade_pb2.Grade
+    # The number of the stream's message that it came in.
+    message: int
 
 
 class Grader:
@@ -45,8 +49,10 @@ class Grader:
         self._oracle = oracle
         self._opened: dict[str, _Opened] = {}
         self._proving = asyncio.Semaphore(_PROOFS_AT_ONCE)
-        # Messages take this in the order in which they came, so a task is open before it is used.
-        self._opening = asyncio.Lock()
+        self._numbers = count()
+        # Set once the tasks of every message so far are open.
+        self._all_open = asyncio.Event()
+        self._all_open.set()
 
     async def grade(self, request: pb.GradeSubmissionsRequest) -> pb.GradeSubmissionsResponse:
         with handling("GradeSubmissions", request):
@@ -54,10 +60,7 @@ class Grader:
                 raise invalid_field(
                     "submissions", f"must have at most {_MAX_SUBMISSIONS:,} entries"
                 )
-            async with self._opening:
-                await all_of(self._open(entry, request.request_id) for entry in request.tasks)
-                opened = [self._opened.get(each.task_id) for each in request.submissions]
-
+            opened = await self._tasks_for(request)
             response = pb.GradeSubmissionsResponse()
             answers, replays = [], []
             for submission, task in zip(request.submissions, opened, strict=True):
@@ -68,9 +71,10 @@ class Grader:
                     continue
                 result.grade.CopyFrom(task.unanswered)
                 form = submission.WhichOneof("answer")
-                if submission.proposal.HasField("workspace"):
+                family = submission.proposal.WhichOneof("family")
+                if family and FAMILY_MODELS[family].needs_transcript:
                     # Only playing the calls shows that the permissions allow a change.
-                    problem = "is not taken for a workspace; send the transcript"
+                    problem = f"is not taken for a {family}; send the transcript"
                     result.error.CopyFrom(invalid_field("proposal", problem)._to_item())
                 elif form == "proposal":
                     answers.append((task, submission, result))
@@ -80,7 +84,17 @@ class Grader:
             await all_of(self._replay(*replay, request) for replay in replays)
             return response
 
-    async def _open(self, entry: grade_pb2.TaskToGrade, request_id: str) -> None:
+    async def _tasks_for(self, request: pb.GradeSubmissionsRequest) -> list[_Opened | None]:
+        """Each submission's task. Several messages' proofs overlap, so no solver runs dry."""
+        message, earlier_open = next(self._numbers), self._all_open
+        self._all_open = all_open = asyncio.Event()
+        await all_of(self._open(entry, message, request.request_id) for entry in request.tasks)
+        await earlier_open.wait()
+        all_open.set()
+        found = (self._opened.get(each.task_id) for each in request.submissions)
+        return [task if task and task.message <= message else None for task in found]
+
+    async def _open(self, entry: grade_pb2.TaskToGrade, message: int, request_id: str) -> None:
         seconds = time_limit(entry, "time_limit_seconds")
         async with self._proving:
             task, state = await open_on(
@@ -93,7 +107,7 @@ class Grader:
         unanswered = stamped(episode, grade_pb2.BASIS_ANSWER_ONLY)
         unanswered.ranges.MergeFrom(state.score.ranges)
         # A copy lacks the parsed model, which is twenty times the size and seldom needed.
-        self._opened[task_id] = _Opened(replace(task), state, unanswered)
+        self._opened[task_id] = _Opened(replace(task), state, unanswered, message)
 
     async def _score(
         self, answers: Sequence[tuple[_Opened, grade_pb2.Submission, pb.GradeResult]]

@@ -75,7 +75,7 @@ def test_a_bad_task_stops_solve_before_any_work(cli):
         (["eval", "tasks.jsonl", "--seed", "3"], "applies only to generated tasks"),
         (["serve", "oracle", "--listen", "50051"], "is not HOST:PORT"),
         (["serve", "oracle", "--store", "x.db"], "does not apply"),
-        (["serve", "env", "--store", "mysql://x"], "is not a SQLite file"),
+        (["serve", "env", "--store", "mysql://x"], "is not the URL of a store"),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )

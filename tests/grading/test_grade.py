@@ -253,6 +253,25 @@ def test_every_stored_probe_gets_its_score_in_order(cli):
     )
 
 
+def test_a_submission_finds_the_tasks_of_earlier_messages_and_never_of_later_ones(client):
+    def message(task_id, *answered):
+        task = {"task": encode_task(sloped(task_id=task_id))}
+        return pb.GradeSubmissionsRequest(
+            tasks=[task], submissions=[{"task_id": i} for i in answered]
+        )
+
+    # The second task is then proved already, so it opens before the first.
+    client.solve(sloped(task_id="late"))
+    stream = client._env.GradeSubmissions(
+        iter([message("early", "late"), message("late", "early", "late")]),
+        metadata=[("authorization", f"Bearer {TOKEN}")],
+    )
+    assert [[each.HasField("grade") for each in r.results] for r in stream] == [
+        [False],
+        [True, True],
+    ]
+
+
 def test_the_stream_survives_a_new_oracle_and_ends_rather_than_give_a_zero_without_one(servers):
     outbox = queue.Queue()
     good = {"task_id": "a", "proposal": encode_proposal(window("11:00"))}

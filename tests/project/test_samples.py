@@ -1,10 +1,9 @@
 """Files that earlier releases wrote. Add a folder for a new format, and never change an old one.
 
-Each folder has a task of each family, a run of `eval` on them, and an exam on them whose last
-episode, a workspace, has done its work but not yet finished.
+Each folder has a task of each family, a run of `eval` on them, and an export. Each database holds
+an exam on them whose last episode, a workspace, has done its work but not yet finished.
 """
 
-import json
 import shutil
 from pathlib import Path
 
@@ -12,13 +11,19 @@ import pytest
 
 import slotproof
 from tests.support.commands import Commands
+from tests.support.evaluations import lines
+from tests.support.servers import Servers
+from tests.support.stores import PostgresDatabase, SqliteFile
+
+SAMPLES = Path(__file__).parent / "samples"
+DATABASES = sorted([*SAMPLES.rglob("episodes.db"), *SAMPLES.rglob("episodes.sql")])
 
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "samples").iterdir()), ids=lambda p: p.name)
+@pytest.fixture(params=sorted(SAMPLES.iterdir()), ids=lambda p: p.name)
 def stored(request, tmp_path):
     """Copies the files into the test's folder, and reads the lines of one."""
     shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
-    return lambda name: list(map(json.loads, (tmp_path / name).read_text().splitlines()))
+    return lambda name: lines(tmp_path / name)
 
 
 def results(records):
@@ -40,11 +45,32 @@ def test_a_stored_run_is_resumed_and_graded_to_the_same_rewards(stored, cli):
     assert stored("run/episodes.jsonl")[:3] == episodes
 
 
-def test_a_stored_database_keeps_its_grades_and_its_open_episode_goes_on(stored, servers, tmp_path):
-    cli = Commands(tmp_path, servers.start_both().variables)
-    before = cli("exam", "results", "exam.jsonl", "--json").lines
-    assert results(before) == results(stored("grades.jsonl"))
-    with slotproof.Client(**servers.connection) as client:
-        assert client.join(stored("exam.jsonl")[-1]["token"]).call("finish")["ok"]
-    after = cli("exam", "results", "exam.jsonl", "--json").lines
-    assert (before[-1]["reward"], after[-1]["reward"]) == (0, 1)
+def test_a_stored_export_is_graded_to_the_same_rewards(stored, cli):
+    graded = cli("grade", "export/tasks.jsonl", "export/episodes.jsonl", "--json").lines
+    assert results(graded) == results(stored("export/episodes.jsonl"))
+
+
+@pytest.mark.parametrize("database", DATABASES, ids=lambda path: str(path.relative_to(SAMPLES)))
+def test_a_stored_database_keeps_its_grades_and_its_open_episode_goes_on(
+    request, database, tmp_path
+):
+    exam, grades = database.with_name("exam.jsonl"), lines(database.with_name("grades.jsonl"))
+    if database.suffix == ".sql":
+        store = PostgresDatabase(request.getfixturevalue("postgres").new_database())
+        store.run(database.read_text())
+    else:
+        store = SqliteFile(shutil.copy(database, tmp_path))
+    with Servers(tmp_path, store=store) as servers:
+        cli = Commands(tmp_path, servers.start_both().variables)
+        before = cli("exam", "results", exam, "--json").lines
+        assert results(before) == results(grades)
+        assert [each["metrics"] for each in before] == [each["metrics"] for each in grades]
+        with slotproof.Client(**servers.connection) as client:
+            assert client.join(lines(exam)[-1]["token"]).call("finish")["ok"]
+        after = cli("exam", "results", exam, "--json").lines
+        assert (before[-1]["reward"], after[-1]["reward"]) == (0, 1)
+        assert results(cli("episodes", "list", "--json").lines[-3:]) == results(after)
+        timeouts = store.run(
+            "SELECT idle_timeout FROM episodes WHERE exam_id > '' ORDER BY exam_position"
+        )
+    assert timeouts == [(each["settings"]["idle_timeout_seconds"],) for each in grades]

@@ -1,11 +1,10 @@
 """The prompt. With the tools' replies, it holds all that is needed to find the optimum."""
 
-import json
-
 from slotproof._models.meeting import MeetingTask
 from slotproof._slots import SLOT_MINUTES, clock, day_label
 from slotproof.v1 import episode_pb2, task_pb2
 from slotproof_env.prompts import allowance, idling
+from slotproof_env.tools import json_line
 
 _RULES = """\
 ## Validity
@@ -56,12 +55,12 @@ def write_prompt(task: MeetingTask, settings: episode_pb2.EpisodeSettings) -> st
 def _facts(task: MeetingTask) -> str:
     # Names are written as JSON, so that none can pass for a line of the prompt.
     people = [
-        _json(
+        json_line(
             {"attendee_id": a.attendee_id, "display_name": a.display_name, "required": a.required}
         )
         for a in task.attendees
     ]
-    rooms = [_json({"room_id": r.room_id, "display_name": r.display_name}) for r in task.rooms]
+    rooms = [json_line({"room_id": r.room_id, "display_name": r.display_name}) for r in task.rooms]
     last_day = task.num_days - 1
     lines = [
         "## The meeting",
@@ -97,9 +96,5 @@ def _example(task: MeetingTask) -> str:
     return (
         "## Example call\n"
         "This shows the form of a call, and may not be a valid window.\n"
-        f"check_proposal {_json(arguments)}"
+        f"check_proposal {json_line(arguments)}"
     )
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

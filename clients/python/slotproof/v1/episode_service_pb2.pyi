@@ -695,9 +695,9 @@ class CreateExamResponse(_message.Message):
     exam_id: _builtins.str
     """Names the exam to the operator."""
     http_address: _builtins.str
-    """The HOST:PORT at which the server also speaks HTTP, or empty. Each episode's MCP URL is then
-    http://HOST:PORT/mcp/TOKEN. An MCP call is a turn, so on such a server an exam's turn budget
-    defaults to auto_max_turns.
+    """The HOST:PORT at which the server also speaks HTTP, after "https://" if it has TLS, or empty.
+    Each episode's MCP URL is then http(s)://HOST:PORT/mcp/TOKEN. An MCP call is a turn, so on such
+    a server an exam's turn budget defaults to auto_max_turns.
     """
     @_builtins.property
     def episode_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

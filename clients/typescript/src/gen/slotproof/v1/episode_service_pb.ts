@@ -733,9 +733,9 @@ export type CreateExamResponse = Message<"slotproof.v1.CreateExamResponse"> & {
   episodeTokens: string[];
 
   /**
-   * The HOST:PORT at which the server also speaks HTTP, or empty. Each episode's MCP URL is then
-   * http://HOST:PORT/mcp/TOKEN. An MCP call is a turn, so on such a server an exam's turn budget
-   * defaults to auto_max_turns.
+   * The HOST:PORT at which the server also speaks HTTP, after "https://" if it has TLS, or empty.
+   * Each episode's MCP URL is then http(s)://HOST:PORT/mcp/TOKEN. An MCP call is a turn, so on such
+   * a server an exam's turn budget defaults to auto_max_turns.
    *
    * @generated from field: string http_address = 3;
    */
