@@ -102,7 +102,8 @@ def highs(task: AgendaTask) -> float | None:
         *({guest: 1} | dict.fromkeys(venues, -1) for guest, venues in rows.invitations()),
         *rows.capacities(),
     ]
-    matrix = [*(dict.fromkeys(row, 1) for row in rows.ways + rows.cliques), *at_most_zero]
+    sums = chain(rows.ways, rows.cliques.members())
+    matrix = [*(dict.fromkeys(row, 1) for row in sums), *at_most_zero]
     lower = [1.0] * len(rows.ways) + [-highspy.kHighsInf] * (len(matrix) - len(rows.ways))
     upper = [1.0] * (len(matrix) - len(at_most_zero)) + [0.0] * len(at_most_zero)
     factor = int(np.gcd.reduce(units)) or 1

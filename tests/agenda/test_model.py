@@ -20,13 +20,14 @@ from slotproof.v1 import task_pb2
 from slotproof_oracle.agenda import baselines, proofs
 from slotproof_oracle.agenda.conflict import find_conflict
 from slotproof_oracle.agenda.frame import frame_of
-from slotproof_oracle.agenda.model import clock, diary, feasibility, matrix, parts, search
+from slotproof_oracle.agenda.model import clock, diary, feasibility, parts, program, search
 from slotproof_oracle.agenda.model.clashes import Clashes
 from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP, Rows, encode
 from slotproof_oracle.agenda.model.grid import Availability, Grid
-from slotproof_oracle.agenda.model.matrix import Bounded, Matrix, program
+from slotproof_oracle.agenda.model.matrix import Matrix
 from slotproof_oracle.agenda.model.packing import NO_GUEST, pack
 from slotproof_oracle.agenda.model.prices import Market
+from slotproof_oracle.agenda.model.program import Bounded
 from slotproof_oracle.agenda.model.relaxation import Relaxation
 from slotproof_oracle.agenda.model.size import undominated
 from slotproof_oracle.agenda.model.tables import Tables
@@ -94,9 +95,9 @@ def test_no_valid_schedule_has_a_clash_or_beats_the_bound_of_any_prices():
         rows, market = Rows(packing), Market(packing.columns)
         capacities = list(rows.capacities())
         market.add(Matrix.of_terms(capacities), 0)
-        market.add(Matrix.of_sums(rows.cliques), 1)
+        market.add(rows.cliques, 1)
         scale = packing.columns.units.max() / 10
-        prices = market.at(scale * draw.normal(size=len(capacities) + len(rows.cliques)))
+        prices = market.at(scale * draw.normal(size=len(capacities) + len(rows.cliques.sizes)))
         clashes = Clashes(tables.problem, packing.columns)
         for _, schedule in valid_schedules(task):
             chosen = columns_of(tables, packing, schedule)
@@ -253,7 +254,7 @@ def test_wherever_overtime_runs_out_the_status_and_the_bound_are_true(monkeypatc
     [
         (Availability, "utility", "UNKNOWN"),
         (diary.Diary, "earliest", "UNKNOWN"),
-        (matrix, "_constraints", "FEASIBLE"),
+        (program, "_constraints", "FEASIBLE"),
         (Clashes, "_filled", "FEASIBLE"),
     ],
     ids=["tables", "first fit", "LP", "cliques"],
@@ -349,7 +350,7 @@ def test_the_bytes_of_a_program_are_the_message_that_protobuf_would_fill():
         bounds = {"lower_bound": -math.inf, "upper_bound": 2}
         expected.constraint.add(var_index=row, coefficient=row.values(), **bounds)
     constraints = [Bounded(Matrix.of_sums([]), 1, 1), Bounded(Matrix.of_terms(rows), -math.inf, 2)]
-    assert program(np.array([0.25, 0, 1]), constraints, clock.unlimited) == expected
+    assert program.program(np.array([0.25, 0, 1]), constraints, clock.unlimited) == expected
 
 
 @pytest.mark.parametrize(

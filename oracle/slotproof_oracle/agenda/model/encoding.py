@@ -65,8 +65,8 @@ def encode(rows: Rows, check: Check = unlimited) -> Model:
         model.require_any([negated(guest), *venues])
     for excess in rows.capacities():
         model.require_between(excess, -len(excess), 0)
-    for first in range(0, len(rows.cliques), _ROWS_BETWEEN_CHECKS):
-        check()
-        for clique in rows.cliques[first : first + _ROWS_BETWEEN_CHECKS]:
-            model.require_at_most_one(clique)
+    for number, clique in enumerate(rows.cliques.members()):
+        if not number % _ROWS_BETWEEN_CHECKS:
+            check()
+        model.require_at_most_one(clique)
     return model

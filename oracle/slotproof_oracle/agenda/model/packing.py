@@ -14,6 +14,7 @@ import numpy as np
 
 from slotproof_oracle.agenda.model.clock import Check, unlimited
 from slotproof_oracle.agenda.model.grid import Ints, Mask
+from slotproof_oracle.agenda.model.matrix import Matrix
 from slotproof_oracle.agenda.model.problem import NO_ROOM, Choice, Problem, Schedule
 
 NO_GUEST = -1
@@ -89,7 +90,7 @@ class Packing:
         steps = firsts[_distinct(firsts.searchsorted(np.sort(self.claims.end)) - 1)]
         return steps, steps.searchsorted(self.claims.first), steps.searchsorted(self.claims.end)
 
-    def cliques(self, check: Check = unlimited) -> list[list[int]]:
+    def cliques(self, check: Check = unlimited) -> Matrix:
         """Sets of columns, of more than one meeting, of which at most one can be chosen."""
         steps, low, high = self.crowded_steps()
         check()
@@ -99,9 +100,13 @@ class Packing:
         firsts, ends, meeting = edges[:-1], edges[1:], self.columns.meeting
         mixed = meeting[members[firsts]] != meeting[members[ends - 1]]
         check()
-        columns = tuple(members.tolist())
-        ranges = zip(firsts[mixed].tolist(), ends[mixed].tolist(), strict=True)
-        return list(map(list, dict.fromkeys([columns[first:end] for first, end in ranges])))
+        # As bytes, rows that repeat are found with no Python object for each entry.
+        width, text = members.itemsize, members.tobytes()
+        ranges = zip((width * firsts[mixed]).tolist(), (width * ends[mixed]).tolist(), strict=True)
+        cliques = dict.fromkeys([text[first:end] for first, end in ranges])
+        columns = np.frombuffer(b"".join(cliques), members.dtype)
+        sizes = np.fromiter(map(len, cliques), np.int64) // width
+        return Matrix(sizes, columns, np.ones_like(columns))
 
 
 def _distinct(numbers: Ints) -> Ints:

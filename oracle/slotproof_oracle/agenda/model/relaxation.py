@@ -9,9 +9,10 @@ from ortools.linear_solver.pywraplp import Solver  # type: ignore[import-untyped
 from slotproof_oracle.agenda.model.clock import OutOfTimeError, seconds_left, until
 from slotproof_oracle.agenda.model.encoding import Rows
 from slotproof_oracle.agenda.model.grid import Floats, Mask
-from slotproof_oracle.agenda.model.matrix import Bounded, Matrix, program
+from slotproof_oracle.agenda.model.matrix import Matrix
 from slotproof_oracle.agenda.model.packing import NO_GUEST, Packing
 from slotproof_oracle.agenda.model.prices import Market, Prices
+from slotproof_oracle.agenda.model.program import Bounded, program
 
 # Without preprocessing, each solve starts from the basis of the one before.
 _WARM = "use_preprocessing:false use_scaling:false"
@@ -40,15 +41,14 @@ class Relaxation:
         ]
         check()
         capacities = Matrix.of_terms(list(rows.capacities()))
-        cliques = Matrix.of_sums(rows.cliques)
         self._unpriced = len(rows.ways) + len(invitations)
         self._market.add(capacities, 0)
-        self._market.add(cliques, 1)
+        self._market.add(rows.cliques, 1)
         constraints = [
             Bounded(Matrix.of_sums(rows.ways), 1, 1),
             Bounded(Matrix.of_terms(invitations), -math.inf, 0),
             Bounded(capacities, -math.inf, 0),
-            Bounded(cliques, -math.inf, 1),
+            Bounded(rows.cliques, -math.inf, 1),
         ]
         model = program(packing.columns.units / self._unit, constraints, check)
         check()
@@ -73,11 +73,12 @@ class Relaxation:
             return False
         self._solver.SetSolverSpecificParametersAsString(_LATER_SOLVES)
         self._solver.FillSolutionResponseProto(self._response)
-        self.shares = np.array(self._response.variable_value)
+        self.shares = np.fromiter(self._response.variable_value[:], np.float64)
         return True
 
     def prices(self) -> Prices:
-        return self._market.at(np.array(self._response.dual_value[self._unpriced :]) * self._unit)
+        duals = np.fromiter(self._response.dual_value[self._unpriced :], np.float64)
+        return self._market.at(duals * self._unit)
 
     def add(self, cliques: list[list[int]]) -> None:
         self._market.add(Matrix.of_sums(cliques), 1)

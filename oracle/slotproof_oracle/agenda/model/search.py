@@ -147,9 +147,9 @@ class _Search:
         if self._best is not None:
             kept |= self._best
         kernel, numbers = self._packing.only(kept), np.where(kept, kept.cumsum() - 1, -1)
-        rows = Rows(kernel, self._check)
-        rows.cliques += ([n for n in numbers[each].tolist() if n >= 0] for each in self._cliques)
-        model = encode(rows, self._check)
+        model = encode(Rows(kernel, self._check), self._check)
+        for clique in self._cliques:
+            model.require_at_most_one(n for n in numbers[clique].tolist() if n >= 0)
         model.maximize(dict(enumerate((kernel.columns.units // self._factor).tolist())))
         if self._best is not None:
             model.hint(dict(enumerate(self._best[kept].astype(int).tolist())))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from itertools import accumulate
+from operator import itemgetter
 from typing import Generic, NamedTuple, TypeVar
 
 from slotproof._models.agenda import AgendaMeeting, LocalHours, Person, TimeRange
@@ -30,9 +31,11 @@ class Bookings(Generic[Range]):
     """Busy ranges, indexed. One of no length overlaps a span that it lies strictly inside."""
 
     def __init__(self, ranges: Iterable[Range]) -> None:
-        self._ranges = sorted(ranges, key=lambda each: each.start_time)
-        self._starts = [seconds(each.start_time) for each in self._ranges]
-        self._ends = [seconds(each.end_time) for each in self._ranges]
+        timed = [(int(r.start_time.timestamp()), int(r.end_time.timestamp()), r) for r in ranges]
+        timed.sort(key=itemgetter(0))
+        self._starts = [start for start, _, _ in timed]
+        self._ends = [end for _, end, _ in timed]
+        self._ranges = [each for _, _, each in timed]
         self._reach = list(accumulate(self._ends, max))
         self._edges = frozenset(self._starts), frozenset(self._ends)
 
@@ -102,13 +105,16 @@ class Calendar:
                 yield self._on(day, hours)
 
     def _on(self, day: date, hours: LocalHours) -> Span:
-        # HH:MM sorts as text.
-        last_day = day if hours.start < hours.end else day + timedelta(days=1)
-        zone = self.person.time_zone
-        return Span(_instant(zone, day, hours.start), _instant(zone, last_day, hours.end))
+        return _hours_on(self.person.time_zone, day, hours.start, hours.end)
 
 
 @lru_cache(maxsize=4_096)
+def _hours_on(zone: str, day: date, start: str, end: str) -> Span:
+    # HH:MM sorts as text.
+    last_day = day if start < end else day + timedelta(days=1)
+    return Span(_instant(zone, day, start), _instant(zone, last_day, end))
+
+
 def _instant(zone: str, day: date, clock: str) -> int:
     if clock == "24:00":
         day, clock = day + timedelta(days=1), "00:00"
