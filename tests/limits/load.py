@@ -1,6 +1,8 @@
 """How much a service takes on at once."""
 
 import signal
+import socket
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
@@ -55,6 +57,70 @@ filled_elsewhere(
     "episodes/test_capacity.py",
     "test_the_store_holds_only_so_many_open_episodes",
 )
+filled_elsewhere(
+    "Requests in one of an oracle's queues",
+    "slotproof_oracle.pool.MAX_WAITING",
+    "oracle/test_overload.py",
+    "test_running_episodes_go_on_while_new_work_is_refused",
+)
+filled_elsewhere(
+    "Bytes in one of an oracle's queues",
+    "slotproof_oracle.pool.MAX_WAITING_BYTES",
+    "oracle/test_overload.py",
+    "test_waiting_requests_are_bounded_in_bytes",
+)
+filled_elsewhere(
+    "Bulk streams open at an oracle",
+    "slotproof_oracle.service.MAX_STREAMS",
+    "oracle/test_overload.py",
+    "test_streams_are_bounded_and_one_that_is_refused_comes_back",
+)
+filled_elsewhere(
+    "Checks and submissions that a process holds for the oracle",
+    "slotproof_env.oracle_link.MAX_UNANSWERED",
+    "oracle/test_overload.py",
+    "test_checks_that_wait_for_the_oracle_are_bounded",
+)
+filled_elsewhere(
+    "Bytes that a process holds for the oracle",
+    "slotproof_env.oracle_link.MAX_UNANSWERED_BYTES",
+    "oracle/test_overload.py",
+    "test_checks_that_wait_for_the_oracle_are_bounded",
+)
+filled_elsewhere(
+    "Seconds that a Python client waits for a busy service",
+    "slotproof._client.patience.PATIENCE_SECONDS",
+    "client/test_patience.py",
+    "test_patience_ends_and_an_oversized_message_gets_none",
+)
+filled_elsewhere(
+    "Seconds that a solve may run past twice its time limit",
+    "slotproof_oracle.supervision.OVERRUN_SECONDS",
+    "oracle/test_pool.py",
+    "test_a_worker_that_goes_wrong_is_replaced",
+)
+filled_elsewhere(
+    "Tasks in one tally of an audit",
+    "slotproof_oracle.audit.transfer.MAX_TALLY_TASKS",
+    "audit/test_rpc.py",
+    "test_a_tally_has_a_limit",
+)
+filled_elsewhere(
+    "Bytes in a certificate or key file",
+    "slotproof._tls._MAX_PEM_BYTES",
+    "serving/test_tls.py",
+    "test_a_bad_file_is_named",
+)
+
+
+@case("Calls on one connection")
+def _(rig, most):
+    """The server states it in its first frame, as HTTP/2's setting number 3."""
+    host, _, port = rig.servers.env.address.rpartition(":")
+    with socket.create_connection((host, int(port)), 60) as peer, peer.makefile("rb") as answer:
+        peer.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        settings = answer.read(int.from_bytes(answer.read(9)[:3]))
+    assert dict(struct.iter_unpack(">HI", settings))[3] == most
 
 
 @contextmanager

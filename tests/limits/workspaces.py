@@ -48,9 +48,10 @@ def _served(rig, calls, most, events=()):
     return served
 
 
-@case("Characters written to a workspace")
+@case("Bytes written to a workspace")
 def _(rig, most):
-    served = _served(rig, [_insertion(description="x" * 8_000)] * 520, most)
+    arguments = to_json(_insertion(description="😀" * 2_000).arguments).decode()
+    served = _served(rig, [ToolCall(tool="events_insert", arguments=arguments)] * 520, most)
     assert 0.95 * most < 8_000 * len(served) < most
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from slotproof._models.workspace_changes import Change
 from slotproof._models.workspace_events import Event, Guest, is_private, series_id_of
-from slotproof._workspace.recurrence import occurrence_of, original_start
+from slotproof._workspace.recurrence import occurrence_of, original_start, series_of
 from slotproof._workspace.state import EARLIEST, LATEST, Workspace
 from slotproof_env.workspace.event_edits import checked
 from slotproof_env.workspace.script import is_asked_anew, same_times
@@ -16,6 +16,7 @@ _SHARED_FIELDS = ("summary", "description", "location", "status", "calendar_id")
 _TIME_FIELDS = ("start_time", "end_time", "start_date", "end_date")
 _LAST_SEQUENCE = 2**31 - 1
 _WORK_PER_FOLLOWER = 20
+_WORK_PER_GRADED_OCCURRENCE = 8
 
 
 class Draft:
@@ -27,6 +28,12 @@ class Draft:
         self.changes: list[Change] = []
 
     def commit(self) -> None:
+        # The grader compares all of a series' occurrences before and after each write to any.
+        events = (change.event for change in self.changes if change.event)
+        for series_id in dict.fromkeys(series_id_of(each) or each.event_id for each in events):
+            if (series := self.workspace.stored(series_id)) and series.recurrence:
+                starts = series_of(series).between(EARLIEST, LATEST)
+                self.workspace.meter(_WORK_PER_GRADED_OCCURRENCE * len(starts))
         self._session.write(self.changes)
 
     def save(self, new: Event) -> None:

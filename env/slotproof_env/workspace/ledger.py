@@ -89,7 +89,7 @@ class Ledger:
     def record(self, question: Question) -> None:
         self.questions += (question,)
         self.new_questions.append(text := question.model_dump_json())
-        self.progress.written_bytes += len(text)
+        self.progress.written_bytes += len(text.encode())
 
 
 def recall(stage: Stage, journals: Iterable[bytes]) -> Ledger:

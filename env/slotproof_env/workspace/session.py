@@ -94,12 +94,12 @@ class Session:
         """All of them, or none if the agent has written too much."""
         progress = self.ledger.progress
         texts = [change.model_dump_json() for change in changes]
-        size = progress.written_bytes + sum(map(len, texts))
+        size = progress.written_bytes + sum(len(text.encode()) for text in texts)
         series = progress.series + sum(map(self._starts_a_series, changes))
         if any(change.actor == "agent" for change in changes):
             advice = "Make no more changes of this kind, and call finish."
             if size > MAX_WRITTEN_BYTES:
-                limit = f"{MAX_WRITTEN_BYTES:,} characters"
+                limit = f"{MAX_WRITTEN_BYTES:,} bytes"
                 raise errors.over_limit(f"An episode may write at most {limit}.", advice)
             if series > max(progress.series, MAX_SERIES):
                 raise errors.over_limit(f"An episode may add at most {MAX_SERIES} series.", advice)
