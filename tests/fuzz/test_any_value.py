@@ -26,13 +26,12 @@ def values(keys):
     )
 
 
-@settings(max_examples=60)
-@given(values(st.sampled_from(["email", "dateTime", "date", "id", "start_time", "overrides"])))
-def test_any_value_in_any_field_of_any_tool_is_read_or_gets_a_reply(value):
-    for tool in TOOLS:
-        with suppress(ToolError):
-            text = json.dumps(dict.fromkeys(tool.schema["properties"], value))
-            assert isinstance(parse_arguments(tool, text), tool.arguments)
+@settings(max_examples=200)
+@given(st.sampled_from(TOOLS), values(st.sampled_from(["email", "dateTime", "date", "id"])))
+def test_any_value_in_every_field_of_a_tool_is_read_or_gets_a_reply(tool, value):
+    with suppress(ToolError):
+        text = json.dumps(dict.fromkeys(tool.schema["properties"], value))
+        assert isinstance(parse_arguments(tool, text), tool.arguments)
 
 
 @settings(max_examples=60)

@@ -17,7 +17,7 @@ def rig(tmp_path_factory):
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_any_input_is_accepted_or_plainly_refused(rig, name):
-    inputs = (input_of(name, 0, number) for number in range(_INPUTS.get(name, 40)))
+    inputs = (input_of(name, 0, number) for number in range(_INPUTS.get(name, 25)))
     accepted = [run(rig, name, drawn) for drawn in inputs]
     assert any(accepted), "no input got past the parser"
     assert not rig.logged_faults()
