@@ -15,6 +15,7 @@ from benchmarks.harness import forget_variables
 _PARTS = (
     "meeting_speed",
     "checks",
+    "check_latency",
     "start_up",
     "grading",
     "audit",

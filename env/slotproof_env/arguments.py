@@ -37,20 +37,25 @@ def parse_arguments(tool: Tool, text: str) -> BaseModel:
 
 
 def _json_object(tool: Tool, text: str) -> dict[str, Any]:
-    names = ", ".join(tool.listed_schema["properties"])
-    advice = [f"Send one JSON object with {f'the fields {names}' if names else 'no fields'}."]
     if len(text) > MAX_ARGUMENT_CHARACTERS:
         message = f"The arguments are longer than {MAX_ARGUMENT_CHARACTERS:,} characters."
-        raise ToolError("validation_error", message, advice)
+        raise ToolError("validation_error", message, _how_to_send(tool))
     try:
         data = pydantic_core.from_json(text.strip() or "{}", allow_inf_nan=False)
     except ValueError as error:
         message = f"The arguments are not JSON: {error}."
-        raise ToolError("validation_error", message, advice, received=text[:200]) from None
+        raise ToolError(
+            "validation_error", message, _how_to_send(tool), received=text[:200]
+        ) from None
     if not isinstance(data, dict):
         message = f"The arguments must be a JSON object, not of type {_JSON_TYPES[type(data)]}."
-        raise ToolError("validation_error", message, advice, received=text[:200])
+        raise ToolError("validation_error", message, _how_to_send(tool), received=text[:200])
     return data
+
+
+def _how_to_send(tool: Tool) -> list[str]:
+    names = ", ".join(tool.listed_schema["properties"])
+    return [f"Send one JSON object with {f'the fields {names}' if names else 'no fields'}."]
 
 
 def _is_badly_written(tool: Tool, fault: pydantic_core.ErrorDetails) -> bool:

@@ -15,6 +15,7 @@ _Change = Callable[[sqlite3.Connection], Any]
 
 _LOCK_PATIENCE_SECONDS = 10
 _LOCK_POLL_SECONDS = 0.001
+_QUICK_FLUSH_SECONDS = 0.001
 
 
 class GroupCommit:
@@ -29,6 +30,8 @@ class GroupCommit:
         self._database.execute("PRAGMA busy_timeout = 0")
         self._thread = ThreadPoolExecutor(1)
         self._groups: Groups[_Change, Any] = Groups(self._transact)
+        # Of the last commit.
+        self._was_alone, self._flush_seconds = False, 0.0
 
     def write(self, change: Callable[[sqlite3.Connection], Result]) -> asyncio.Future[Result]:
         """Resolves once the change is on disk, whole. If it fails, none of the change is stored."""
@@ -44,13 +47,26 @@ class GroupCommit:
             await self._begin()
             try:
                 results = [change(database) for change in changes]
-                await asyncio.get_running_loop().run_in_executor(self._thread, database.commit)
+                await self._commit(alone=len(changes) == 1)
             except Exception:
                 database.rollback()
                 raise
         except sqlite3.Error as error:
             raise StoreError.because(error) from error
         return results
+
+    async def _commit(self, alone: bool) -> None:
+        """Waking the thread costs more than a quick flush, and a lone writer holds nobody up."""
+        if alone and self._was_alone and self._flush_seconds < _QUICK_FLUSH_SECONDS:
+            self._flush()
+        else:
+            await asyncio.get_running_loop().run_in_executor(self._thread, self._flush)
+        self._was_alone = alone
+
+    def _flush(self) -> None:
+        started = time.perf_counter()
+        self._database.commit()
+        self._flush_seconds = time.perf_counter() - started
 
     async def _begin(self) -> None:
         """Wait for any other process that is writing, without blocking the loop."""

@@ -12,7 +12,7 @@ import grpc
 from slotproof._channels import DELIBERATE, PUSHBACK
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._service import metrics
-from slotproof._service.logs import log
+from slotproof._service.logs import log, log_answered_item
 from slotproof._service.redaction import without_tokens
 
 _MAX_REQUEST_ID = 200
@@ -41,10 +41,13 @@ class Call:
 
 @contextmanager
 def handling(
-    method: str, request: Any, count: Callable[[str, str, float], None] = metrics.item_ended
+    method: str,
+    request: Any,
+    count: Callable[[str, str, float], None] = metrics.item_ended,
+    started: float | None = None,
 ) -> Iterator[Call]:
     """Identify a request, log and count how it ends, and let out only SlotproofError."""
-    started, code, fields = time.perf_counter(), grpc.StatusCode.OK, dict[str, Any]()
+    started, code, fields = started or time.perf_counter(), grpc.StatusCode.OK, dict[str, Any]()
     call, expected = Call(), False
     try:
         call.identify(request)
@@ -82,21 +85,23 @@ async def item_result(
     method: str, handler: Callable[[Any], Awaitable[Any]], request: Any
 ) -> dict[str, Any]:
     """Handle one item of a stream or batch, and return the case of its `oneof result`."""
+    started, call = time.perf_counter(), Call()
     try:
         if getattr(request, "request_id", None):
-            with handling(method, request):
-                return {"response": await handler(request)}
-        # An item with no id is logged only if it fails, which keeps bulk work cheap.
-        started = time.perf_counter()
+            call.identify(request)
+        response = await handler(request)
+    except BaseException:
         try:
-            response = await handler(request)
-        except Exception:
-            with handling(method, request):
+            with handling(method, request, started=started):
                 raise
-        metrics.item_ended(method, "OK", time.perf_counter() - started)
-        return {"response": response}
-    except SlotproofError as error:
-        return {"error": error._to_item()}
+        except SlotproofError as error:
+            return {"error": error._to_item()}
+    seconds = time.perf_counter() - started
+    metrics.item_ended(method, "OK", seconds)
+    # An item with no id is logged only if it fails, which keeps bulk work cheap.
+    if call.request_id:
+        log_answered_item(method, call.request_id, seconds)
+    return {"response": response}
 
 
 async def abort(context: grpc.aio.ServicerContext[Any, Any], error: SlotproofError) -> NoReturn:

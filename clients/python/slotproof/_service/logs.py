@@ -1,8 +1,11 @@
 """One JSON object a line, on standard error."""
 
+import asyncio
 import logging
 import os
+import select
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import pydantic_core
@@ -27,6 +30,7 @@ def configure_logs(service: str) -> None:
         raise invalid_field(LOG_LEVEL_VARIABLE, f"there is no level {quoted(level)}; {advice}")
     # Every line is searched for the token, so a bad one is refused before the first.
     operator_token()
+    _LINES.service = service if level in ("debug", "info") else None
 
     def render(_: Any, method: str, event: structlog.typing.EventDict) -> bytes:
         fields = {name: _fit_to_log(value) for name, value in event.items()}
@@ -39,7 +43,7 @@ def configure_logs(service: str) -> None:
             render,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=_Lines,
+        logger_factory=lambda: _LINES,
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()])
@@ -51,6 +55,22 @@ def log_listening(address: str) -> None:
     if "://" not in address and not is_local(address):
         risk = "tokens cross the network in the clear; give --tls-cert and --tls-key"
         log.warning("listening without TLS", address=address, risk=risk)
+
+
+def log_answered_item(method: str, request_id: str, seconds: float) -> None:
+    """The usual "rpc" line. Through structlog, it would be a tenth of the cost of a check."""
+    if _LINES.service:
+        line = {
+            "service": _LINES.service,
+            "level": "info",
+            "method": method,
+            "request_id": _fit_to_log(request_id),
+            "code": "OK",
+            "ms": round(1000 * seconds, 3),
+            "event": "rpc",
+            "time": datetime.now(UTC),
+        }
+        _LINES.write_soon(pydantic_core.to_json(line))
 
 
 def _fit_to_log(value: object) -> object:
@@ -65,13 +85,38 @@ def _fit_to_log(value: object) -> object:
 class _Lines:
     """A line that a full disk or a closed pipe cannot take is lost, and its call goes on."""
 
+    def __init__(self) -> None:
+        # Set if lines of the level "info" are wanted.
+        self.service: str | None = None
+        self._held = b""
+
     def write(self, line: bytes) -> None:
-        rest = line + b"\n"
-        with suppress(OSError):
-            while rest:
-                rest = rest[os.write(_STANDARD_ERROR, rest) :]
+        self._flush()
+        _write(line + b"\n")
 
     debug = info = warning = error = write
+
+    def write_soon(self, line: bytes) -> None:
+        """With the others of this pass of the event loop."""
+        if len(self._held) + len(line) >= select.PIPE_BUF:
+            # A longer write could be cut by another process's.
+            self._flush()
+        if not self._held:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._held += line + b"\n"
+
+    def _flush(self) -> None:
+        held, self._held = self._held, b""
+        _write(held)
+
+
+_LINES = _Lines()
+
+
+def _write(rest: bytes) -> None:
+    with suppress(OSError):
+        while rest:
+            rest = rest[os.write(_STANDARD_ERROR, rest) :]
 
 
 class _LibraryLogs(logging.Handler):
