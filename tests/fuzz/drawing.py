@@ -65,7 +65,12 @@ def _tasks(family):
 
 def task_file(random):
     tasks = _tasks(random.choice(list(samples.PLAYED)))
-    task = tasks.draw(random)
+    task = random.choice(tasks.samples)
+    # Goals are a small part of a workspace, and most of what solving reads.
+    if "goals" in task and random.random() < 0.5:
+        task = task | {"goals": tasks.changed(random, task["goals"])}
+    else:
+        task = tasks.changed(random, task)
     if random.random() < 0.2:
         line = random.choice([{"version": 1, "task": 0}, {"info": {"calendar_task": 0}}])
         line = written(tasks.changed(random, line | {"settings": _SETTINGS}))

@@ -79,14 +79,14 @@ class Mutator:
     """It borrows from `samples`, so that many results are valid but odd."""
 
     def __init__(self, samples):
-        self._samples = samples
+        self.samples = samples
         self._objects_with = defaultdict(list)
         for holder, key in _places(samples):
             if isinstance(holder, dict):
                 self._objects_with[key].append(holder)
 
     def draw(self, random):
-        return self.changed(random, random.choice(self._samples))
+        return self.changed(random, random.choice(self.samples))
 
     def changed(self, random, value):
         root = [deepcopy(value)]

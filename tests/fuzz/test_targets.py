@@ -1,8 +1,12 @@
 """A seeded sample of each target. `python -m benchmarks.fuzz` runs the same for long."""
 
+import json
+
 import pytest
 
+from slotproof import SlotproofError
 from tests.fuzz.running import HangError, input_of, run, watched
+from tests.fuzz.samples import OFFICE
 from tests.fuzz.targets import TARGETS, Rig
 from tests.support.servers import Servers
 
@@ -27,6 +31,28 @@ def test_arguments_that_python_can_read_but_not_write_are_refused(rig):
     call = '{"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "a", "arguments": %s}}'
     frames = [call % ("[" * depth + "]" * depth) for depth in range(900, 1_000)]
     assert not run(rig, "socket_messages", ("/mcp", frames))
+
+
+_MEETING = {
+    "summary": "A",
+    "start_time": "2027-01-12T09:00:00Z",
+    "end_time": "2027-01-12T10:00:00Z",
+}
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"calendar_id": " "}, "calendar_id: must not be empty"),
+        ({"calendar_id": "İ" * 200}, "calendar_id: must have at most 200"),
+        ({"end_time": "2028-06-01T00:00:00Z"}, "more than 366 days"),
+    ],
+)
+def test_a_goal_that_no_calendar_can_meet_is_refused(rig, changes, words):
+    task = OFFICE.model_dump(mode="json") | {"goals": [{"create_event": _MEETING | changes}]}
+    with pytest.raises(SlotproofError, match=words) as refused:
+        TARGETS["task_file"].attempt(rig, json.dumps(task).encode())
+    assert refused.value.code.name == "INVALID_ARGUMENT"
 
 
 def test_a_hang_is_noticed():

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
     model_serializer,
@@ -54,9 +55,14 @@ def _email(text: str) -> str:
     return address
 
 
+def _folded(value: object) -> object:
+    """Before the length is checked, since this can empty a text or lengthen it."""
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 Email = Annotated[Label, AfterValidator(_email)]
 # Calendar ids are compared without regard to case, as most are addresses.
-CalendarId = Annotated[Label, Field(min_length=1), AfterValidator(lambda id_: id_.strip().lower())]
+CalendarId = Annotated[Label, Field(min_length=1), BeforeValidator(_folded)]
 EventId = Annotated[str, Field(strict=True, min_length=1, max_length=1_050)]
 Line = Annotated[str, Field(strict=True, max_length=1_024)]
 Text = Annotated[str, Field(strict=True, max_length=MAX_TEXT)]

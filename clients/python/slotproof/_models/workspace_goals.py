@@ -18,7 +18,12 @@ from slotproof._models.workspace_answers import (
     WorkspaceAnswer,
     case_of,
 )
-from slotproof._models.workspace_events import MAX_RECURRENCE_LINES, CalendarId, EventId
+from slotproof._models.workspace_events import (
+    MAX_EVENT_DAYS,
+    MAX_RECURRENCE_LINES,
+    CalendarId,
+    EventId,
+)
 from slotproof._models.workspace_world import Role
 
 MAX_CANDIDATES = 10
@@ -75,6 +80,8 @@ class _EventFields(SparseModel):
         for end, start in (("end_time", "start_time"), ("end_date", "start_date")):
             if getattr(self, end) and not getattr(self, start):
                 raise refusal(f"is missing; give it beside {end}", start)
+            if (last := getattr(self, end)) and (last - getattr(self, start)).days > MAX_EVENT_DAYS:
+                raise refusal(f"is more than {MAX_EVENT_DAYS} days after {start}; move it", end)
         return self
 
 
