@@ -1,6 +1,7 @@
 """The episode service's process, as `slotproof serve` and `slotproof.local()` start it."""
 
 import os
+from contextlib import nullcontext
 
 from slotproof._start import lasting_imports
 
@@ -21,13 +22,17 @@ def main() -> None:
     parser.add_argument("--http", default="")
     parser.add_argument("--expire-after-days", type=float)
     parser.add_argument("--max-open-episodes", type=int, default=DEFAULT_MAX_OPEN_EPISODES)
+    # For `slotproof episodes`. A heartbeat from its private service would hide an outage.
+    parser.add_argument("--only-listing", action="store_true")
     options = parser.parse_args()
 
     async def run() -> None:
-        async with OracleLink(options.oracle) as oracle, open_store(options.store) as store:
+        opening = open_store(options.store, must_exist=options.only_listing)
+        async with OracleLink(options.oracle) as oracle, opening as store:
             descriptor = DESCRIPTOR.services_by_name["EpisodeService"]
             service = EpisodeService(store, oracle, options.max_open_episodes, options.http)
-            async with service.upkeep(options.expire_after_days):
+            days = options.expire_after_days
+            async with nullcontext() if options.only_listing else service.upkeep(days):
                 await serve("env", descriptor, service, options, AGENT_METHODS)
 
     run_service("env", options, run)

@@ -11,11 +11,14 @@ from grpc import StatusCode
 from slotproof._errors import SlotproofError
 from slotproof._service.streams import all_of
 from slotproof._text import quoted
-from slotproof_env.store.base import Store, StoreError
+from slotproof_env.slow_turns import may_have_a_turn_under_way
+from slotproof_env.store.base import OUTAGE_SECONDS, Store, StoreError
 from slotproof_env.store.records import StoredEpisode
 
 _MOST_UNRECORDED = 100_000
 _AT_ONCE = 256
+# For a turn under way, when its episode is to be ended.
+_PATIENCE_SECONDS, _POLL_SECONDS = 60, 0.1
 
 
 class Endings:
@@ -42,7 +45,15 @@ class Endings:
 
     async def end(self, episode_id: str, reason: str) -> StoredEpisode:
         await self.record_interruptions()
+        patience = time.monotonic() + _PATIENCE_SECONDS
         while not (episode := await self.with_id(episode_id)).state.over:
+            if reason == "abandoned":
+                # The turn may hold the agent's answer, which it sent in time.
+                if may_have_a_turn_under_way(episode) and time.monotonic() < patience:
+                    await asyncio.sleep(_POLL_SECONDS)
+                    continue
+                if episode.idle_seconds > OUTAGE_SECONDS:
+                    _excuse_an_outage(episode, await self._store.beat())
             await self._stop(episode, reason)
         return episode
 
@@ -90,10 +101,7 @@ class Endings:
         if since_outage <= episode.state.settings.idle_timeout_seconds:
             return False
         await self.record_interruptions()
-        # The agent may have given up on a turn that reached no replica. But an exam's operator
-        # may well restart the service, which must not excuse the tasks that the agent left.
-        if episode.idle_seconds > since_outage and not episode.in_exam:
-            episode.interrupted = True
+        _excuse_an_outage(episode, since_outage)
         await self._stop(episode, "idle_timeout")
         return True
 
@@ -103,8 +111,17 @@ class Endings:
             await self._on_end(episode)
 
 
+def _excuse_an_outage(episode: StoredEpisode, since_outage: float) -> None:
+    """The agent may have given up on a turn that nothing could record.
+
+    But an exam's operator may well restart the service, which must not excuse tasks left undone.
+    """
+    if episode.idle_seconds > since_outage and not episode.in_exam:
+        episode.interrupted = True
+
+
 def _looks_overdue(episode: StoredEpisode) -> bool:
     state = episode.state
     waits_to_start = episode.in_exam and not state.turns_used
     too_long = episode.idle_seconds > state.settings.idle_timeout_seconds
-    return too_long and not state.over and not waits_to_start
+    return too_long and not (state.over or waits_to_start or may_have_a_turn_under_way(episode))

@@ -1,6 +1,9 @@
 """Live episodes: each change is read from the store, worked out, and stored if nothing raced it."""
 
+import asyncio
 import secrets
+import time
+from collections.abc import Coroutine
 from contextlib import suppress
 
 from cachetools import LRUCache
@@ -18,6 +21,7 @@ from slotproof_env.endings import Endings
 from slotproof_env.oracle_link import OracleLink
 from slotproof_env.pacing import aside_if_large
 from slotproof_env.sizes import within_limits
+from slotproof_env.slow_turns import SlowTurns, TurnUnderWay
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.store.base import Store
 from slotproof_env.store.records import ExamSeat, NewEpisode, NewTurn, StoredEpisode
@@ -35,7 +39,9 @@ class LiveEpisodes:
         self._store = store
         self._oracle = oracle
         self._queue = TurnQueue()
+        self._without_callers: set[asyncio.Task[None]] = set()
         self.tasks = TaskCache()
+        self.slow_turns = SlowTurns(store)
         self.endings = Endings(store, self._count_ending)
         # By episode and revision. Only what has been stored is kept, and it is never changed.
         self._memories: LRUCache[tuple[str, int], Memory] = LRUCache(
@@ -84,21 +90,50 @@ class LiveEpisodes:
     async def take_turn(self, request: TakeTurnRequest) -> TakeTurnResponse:
         # The id that we give a request must not make it too large ever to find room.
         hashed, size = token_hash(request.episode_token), min(request.ByteSize(), MAX_REQUEST_BYTES)
-        lock = self._queue.enter(hashed, size)
+        return await self._see_through(request, hashed, size, self._queue.enter(hashed, size))
+
+    async def _see_through(
+        self,
+        request: TakeTurnRequest,
+        hashed: bytes,
+        size: int,
+        lock: asyncio.Lock,
+        marked: bool = False,
+    ) -> TakeTurnResponse:
+        """Takes a turn that has its place in the queue, and gives that up."""
+        turn, keeps_place = TurnUnderWay(time.monotonic(), marked=marked), False
+        self.slow_turns.under_way.add(turn)
         try:
             async with lock:
-                while (response := await self._try_turn(hashed, request)) is None:
+                while (response := await self._try_turn(hashed, request, turn)) is None:
                     pass
+        except asyncio.CancelledError:
+            # Hanging up must not leave the mark, with which an agent could dodge a reward of 0.
+            if keeps_place := turn.marked and not marked:
+                self._go_on_alone(self._see_through(request, hashed, size, lock, marked=True))
+            raise
         except Exception as error:
             if not (isinstance(error, SlotproofError) and error.code in _THE_CALLERS_FAULT):
                 await self.endings.note_interruption(hashed, error)
             raise
         finally:
-            self._queue.leave(hashed, size)
+            self.slow_turns.under_way.remove(turn)
+            if not keeps_place:
+                self._queue.leave(hashed, size)
         self.endings.note_answer(hashed)
         return response
 
-    async def _try_turn(self, hashed: bytes, request: TakeTurnRequest) -> TakeTurnResponse | None:
+    def _go_on_alone(self, turn: Coroutine[None, None, TakeTurnResponse]) -> None:
+        async def take() -> None:
+            with suppress(SlotproofError):
+                await turn
+
+        self._without_callers.add(task := asyncio.create_task(take()))
+        task.add_done_callback(self._without_callers.remove)
+
+    async def _try_turn(
+        self, hashed: bytes, request: TakeTurnRequest, under_way: TurnUnderWay
+    ) -> TakeTurnResponse | None:
         episode = await self.endings.with_token(hashed, request.request_id)
         kept = within_limits(request.calls)
         calls = kept.SerializeToString()
@@ -108,6 +143,8 @@ class LiveEpisodes:
             return TakeTurnResponse.FromString(earlier.response)
 
         state, was_over = episode.state, episode.state.over
+        if not was_over:
+            await self.slow_turns.begin(under_way, episode)
         task = await self.task_of(episode)
         state.memory = None if was_over else await self._memory_of(episode, task)
         response = await play_turn(task, state, kept, self._oracle, request.request_id)

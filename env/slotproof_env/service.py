@@ -40,7 +40,7 @@ class EpisodeService:
         self._exams = Exams(self._live, self._open, store, oracle, http_address)
 
     def upkeep(self, expire_after_days: float | None) -> AbstractAsyncContextManager[None]:
-        return upkeep(self._store, self._endings, self._open, expire_after_days)
+        return upkeep(self._store, self._live, self._open, expire_after_days)
 
     async def create_episode(self, request: pb.CreateEpisodeRequest) -> pb.CreateEpisodeResponse:
         settings = decode_settings(request.settings)

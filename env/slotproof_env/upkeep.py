@@ -3,32 +3,34 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from slotproof._errors import SlotproofError
 from slotproof._service.logs import log
 from slotproof_env.capacity import OpenEpisodes
-from slotproof_env.endings import Endings
+from slotproof_env.live import LiveEpisodes
 from slotproof_env.store.base import Store
 
-_INTERVAL_SECONDS = 2
+_INTERVAL_SECONDS = 1
 # A chore that takes long on a large store rests for this many times as long, up to a minute.
 _REST = 50
 _LONGEST_REST_SECONDS = 60
+_LAST_TRY_SECONDS = 3
 
 
 @asynccontextmanager
 async def upkeep(
-    store: Store, endings: Endings, open_episodes: OpenEpisodes, expire_after_days: float | None
+    store: Store, live: LiveEpisodes, open_episodes: OpenEpisodes, expire_after_days: float | None
 ) -> AsyncIterator[None]:
     # No turn may be stored before this, or the outage that it ends would seem to follow the turn.
     await store.beat()
     await open_episodes.recount()
-    chores = [endings.end_overdue]
+    endings = live.endings
+    chores = [endings.end_overdue, open_episodes.recount]
     if expire_after_days is not None:
         chores.append(partial(_expire, store, expire_after_days * 86_400))
-    prompt = (store.beat, endings.record_interruptions, open_episodes.recount)
+    prompt = (store.beat, live.slow_turns.mark_all, endings.record_interruptions)
     tasks = [asyncio.create_task(_repeat(each, rest=0)) for each in prompt]
     tasks += [asyncio.create_task(_repeat(each, rest=_REST)) for each in chores]
     try:
@@ -37,6 +39,8 @@ async def upkeep(
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+        with suppress(SlotproofError, TimeoutError):
+            await asyncio.wait_for(endings.record_interruptions(), _LAST_TRY_SECONDS)
 
 
 async def _repeat(chore: Callable[[], Awaitable[object]], rest: float) -> None:

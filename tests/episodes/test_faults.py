@@ -7,6 +7,7 @@ from grpc import StatusCode
 
 from slotproof import AsyncClient, Client, SlotproofError, ToolCall
 from slotproof.v1.episode_service_pb2 import CreateExamRequest, GradeExamRequest
+from tests.support.commands import Commands
 from tests.support.meetings import LOOK, check, sloped, submit
 
 
@@ -85,15 +86,23 @@ def test_a_failure_that_the_store_could_not_record_is_recorded_once_it_can(serve
     assert [(e.end_reason, e.reward) for e in ends] == [("service_failure", None), ("abandoned", 0)]
 
 
-def test_an_outage_restarts_the_idle_clock_and_excuses_an_agent_that_never_returns(servers):
+def test_an_outage_restarts_the_idle_clock_and_excuses_an_agent_that_never_returns(
+    servers, tmp_path
+):
     with Client(**servers.start_both().connection) as client:
-        returns, gone = (client.create_episode(sloped()) for _ in range(2))
+        returns, gone, ended = (client.create_episode(sloped()) for _ in range(3))
         exam = client._create_exam(CreateExamRequest(count=1))
         client.join(exam.episode_tokens[0]).turn([])
         servers.env.stop()
         servers.store.move_back(3_600, "episodes", "active_at")
         servers.store.move_back(3_600, "heartbeat", "beat_at", "up_since")
+        # Looking at the store is no sign that it took turns.
+        before = servers.store.run("SELECT * FROM heartbeat")
+        Commands(tmp_path, {})("episodes", "list", "--store", servers.store.url)
+        assert servers.store.run("SELECT * FROM heartbeat") == before
+
         servers.start_env()
+        assert client.end_episode(ended.episode_id).end_reason == "service_failure"
         assert client.get_episode(gone.episode_id).outcome == "running"
         assert client.join(returns.token).turn([LOOK])[0]["ok"]
 

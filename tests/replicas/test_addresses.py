@@ -33,9 +33,10 @@ def test_an_address_becomes_a_grpc_target(address, uri, replicated):
         ("127.0.0.1:1,127.0.0.1:65536", "is not IP:PORT"),
         ("unix:/a,unix:/b", "is not IP:PORT"),
         ("tls://127.0.0.1:1,tls://127.0.0.1:2", "write it once"),
+        ("https://127.0.0.1:1", "tls://HOST:PORT"),
     ],
 )
-def test_a_list_that_grpc_cannot_take_is_refused(address, advice):
+def test_an_address_that_grpc_cannot_take_is_refused(address, advice):
     with pytest.raises(SlotproofError, match=advice):
         Client(oracle=address)
 

@@ -7,8 +7,10 @@ from contextlib import closing
 
 import pytest
 
+import slotproof
 from benchmarks.postgres import free_port
 from slotproof import Client
+from tests.support.docs import blocks, shell
 from tests.support.meetings import sloped, submit
 from tests.support.outside_data import ROOT
 from tests.support.servers import Servers
@@ -96,3 +98,26 @@ def test_a_bad_url_is_explained_without_its_password(standalone_cli, postgres, u
     assert message in result.err
     assert "hunter2" not in result.err
     assert postgres.password not in result.err
+
+
+def test_a_role_needs_only_its_own_schema_and_a_dump_is_restored_into_one(
+    postgres, standalone_cli, tmp_path
+):
+    def for_the_role():
+        store = PostgresDatabase(postgres.new_database())
+        return store, store.url.replace(f"slotproof:{postgres.password}", "trainer:hunter2")
+
+    (first, url), (second, other_url) = for_the_role(), for_the_role()
+    first.run("CREATE ROLE trainer LOGIN PASSWORD 'hunter2'")
+    assert "CREATE SCHEMA slotproof AUTHORIZATION" in standalone_cli(*SERVE, url, status=2).err
+    for store in (first, second):
+        store.run("CREATE SCHEMA slotproof AUTHORIZATION trainer")
+    assert "check its name" in standalone_cli("episodes", "list", "--store", url, status=2).err
+    with slotproof.local(store=url) as client:
+        opened = client.create_episode(sloped())
+        client.join(opened.token).turn([submit("11:00")])
+
+    (script,) = (block for block in blocks("docs/storage.md", "sh") if "pg_dump" in block)
+    shell(script, tmp_path, {"SLOTPROOF_STORE": url, "NEW_STORE": other_url})
+    (line,) = standalone_cli("episodes", "list", "--json", "--store", other_url).lines
+    assert (line["episode_id"], line["reward"]) == (opened.episode_id, pytest.approx(0.8))

@@ -107,6 +107,7 @@ def private_services(
     store: str | None = None,
     with_env: bool = True,
     with_oracle: bool = True,
+    only_listing: bool = False,
 ) -> Iterator[Endpoints]:
     """Start each service that has no address yet, on a socket that only its owner can open."""
     token = token or secrets.token_urlsafe(32)
@@ -131,7 +132,7 @@ def private_services(
         if not oracle and (with_oracle or not env):
             oracle = start("oracle")
         if with_env and not env:
-            env = start("env", f"--oracle={oracle}")
+            env = start("env", f"--oracle={oracle}", *["--only-listing"] * only_listing)
         for service in started:
             service.wait_until_listening()
         yield Endpoints(oracle, env, token)

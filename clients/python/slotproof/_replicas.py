@@ -43,6 +43,11 @@ class Target(NamedTuple):
 
 def target_of(address: str) -> Target:
     text = address.removeprefix(TLS_PREFIX)
+    if text.startswith(("http://", "https://", "grpc://", "grpcs://")):
+        problem = (
+            f"{quoted(address, 200)} is a URL; write HOST:PORT, or {TLS_PREFIX}HOST:PORT for TLS"
+        )
+        raise invalid_field("address", problem)
     if "," in text:
         return _listed(address, tuple(dict.fromkeys(entry.strip() for entry in text.split(","))))
     if text.startswith(("unix:", "unix-abstract:", "ipv4:", "ipv6:")):

@@ -113,6 +113,13 @@ class Store(ABC):
             LIMIT $1"""
         return [episode_id for (episode_id,) in await self._scan(query, most)]
 
+    async def mark_interrupted(self, episodes: Sequence[StoredEpisode]) -> None:
+        """Those that have not changed since their read. Their revisions stay as they are."""
+        query = """UPDATE episodes SET interrupted = TRUE, active_at = store_time()
+                   WHERE episode_id = $1 AND revision = $2"""
+        in_order = sorted(episodes, key=lambda episode: episode.key)
+        await self._write((query, [(each.episode_id, each.revision) for each in in_order]))
+
     async def beat(self) -> float:
         """Record that turns can be taken now. Returns the seconds since the last outage."""
         query = f"""

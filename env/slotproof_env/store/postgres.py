@@ -62,8 +62,8 @@ _SAVE = """
 
 
 @asynccontextmanager
-async def open_postgres(url: str) -> AsyncIterator[Store]:
-    async with connect(url) as link:
+async def open_postgres(url: str, must_exist: bool) -> AsyncIterator[Store]:
+    async with connect(url, must_exist) as link:
         store = _PostgresStore(link)
         try:
             yield store

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import os
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 import psycopg
@@ -13,15 +14,16 @@ from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from slotproof._errors import invalid_field
 from slotproof._service.logs import log
-from slotproof_env.store.base import StoreError
+from slotproof_env.store.base import OUTAGE_SECONDS, StoreError
 from slotproof_env.store.postgres_schema import migrate
 
 Connection = psycopg.AsyncConnection[Any]
 Result = TypeVar("Result")
 
 _MOST_CONNECTIONS = 6
-# A restart that is over within this time fails no call.
 _CONNECT_SECONDS = 5
+# So a call fails for want of a connection only in an outage, of which every replica learns.
+_PATIENCE_SECONDS = OUTAGE_SECONDS + 2
 _QUERY_SECONDS = 30
 _ATTEMPTS = 3
 
@@ -55,8 +57,6 @@ class Link:
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
                 return await self._attempt(work)
-            except PoolTimeout:
-                raise StoreError.because("PostgreSQL takes no connection") from None
             except TimeoutError:
                 raise StoreError.because("PostgreSQL does not answer") from None
             except psycopg.Error as error:
@@ -67,16 +67,23 @@ class Link:
         raise AssertionError
 
     async def _attempt(self, work: Callable[[Connection], Awaitable[Result]]) -> Result:
-        connection = await self._pool.getconn()
+        connection = await self._connection()
         try:
             async with asyncio.timeout(_QUERY_SECONDS):
                 return await work(connection)
         finally:
             await self._pool.putconn(connection)
 
+    async def _connection(self) -> Connection:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(PoolTimeout):
+                return await self._pool.getconn()
+        raise StoreError.because("PostgreSQL takes no connection")
+
 
 @asynccontextmanager
-async def connect(url: str) -> AsyncIterator[Link]:
+async def connect(url: str, must_exist: bool) -> AsyncIterator[Link]:
     options: dict[str, Any] = {
         **{key: os.environ.get(name, value) for key, (name, value) in _DEFAULTS.items()},
         **_parsed(url),
@@ -88,7 +95,11 @@ async def connect(url: str) -> AsyncIterator[Link]:
     try:
         async with await psycopg.AsyncConnection.connect(**options) as connection:
             await _configure(connection)
-            await migrate(connection)
+            await migrate(connection, must_exist)
+    except psycopg.errors.InsufficientPrivilege as error:
+        advice = "have an administrator run: CREATE SCHEMA slotproof AUTHORIZATION the_role"
+        problem = f"the role may not use PostgreSQL ({_first_line(error)}); {advice}"
+        raise invalid_field("--store", problem) from None
     except psycopg.Error as error:
         problem = f"cannot use PostgreSQL ({_first_line(error)}); check the URL and the server"
         raise invalid_field("--store", problem) from None
@@ -97,9 +108,9 @@ async def connect(url: str) -> AsyncIterator[Link]:
         configure=_configure,
         min_size=2,
         max_size=_MOST_CONNECTIONS,
-        timeout=_CONNECT_SECONDS,
-        # Giving up lets the next call try at once, where the pool would back off for minutes.
-        reconnect_timeout=_CONNECT_SECONDS - 1,
+        # Each new wait makes the pool try again. Left alone, it would back off for minutes.
+        timeout=1,
+        reconnect_timeout=0.5,
         open=False,
     ) as pool:
         yield Link(pool)

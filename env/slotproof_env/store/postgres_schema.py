@@ -72,7 +72,7 @@ _MIGRATIONS = (
 )
 
 
-async def migrate(connection: AsyncConnection[Any]) -> None:
+async def migrate(connection: AsyncConnection[Any], must_exist: bool) -> None:
     """The connection's search path must be the schema `slotproof`, which need not exist."""
 
     async def column(query: str) -> list[Any]:
@@ -80,9 +80,11 @@ async def migrate(connection: AsyncConnection[Any]) -> None:
 
     async with connection.transaction():
         await connection.execute(f"SELECT pg_advisory_xact_lock({_LOCK})")
+        tables = await column("SELECT tablename FROM pg_tables WHERE schemaname = 'slotproof'")
+        if must_exist and not tables:
+            raise invalid_field("--store", "no service has used that database; check its name")
         if not await column("SELECT oid FROM pg_namespace WHERE nspname = 'slotproof'"):
             await connection.execute("CREATE SCHEMA slotproof")
-        tables = await column("SELECT tablename FROM pg_tables WHERE schemaname = 'slotproof'")
         if tables and "schema_version" not in tables:
             problem = 'the schema "slotproof" has another program\'s tables; name another database'
             raise invalid_field("--store", problem)

@@ -16,7 +16,7 @@ class StoredEpisode:
     # Since its last change, when it was read. Times are on the store's clock, which replicas share.
     idle_seconds: float
     ended_at: float | None
-    # The agent's last turn failed through our fault, and it has not taken one since.
+    # The agent's last turn failed through our fault, or is slow and not yet stored.
     interrupted: bool
     in_exam: bool
     state: State

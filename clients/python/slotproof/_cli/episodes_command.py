@@ -14,11 +14,10 @@ from slotproof._channels import operator_token
 from slotproof._cli.options import add_json_flag
 from slotproof._cli.terminal import note, progress, say
 from slotproof._client.blocking import Client
-from slotproof._errors import SlotproofError, invalid_field
+from slotproof._errors import SlotproofError
 from slotproof._files.text import file_error
 from slotproof._processes import private_services
 from slotproof._runs.stored import EPISODES_FILE, TASKS_FILE, export, finished_episodes
-from slotproof._store_urls import is_postgres, sqlite_path
 from slotproof._text import counted, quoted
 
 _ROW = "{:<20}  {:<24}  {:<9}  {:<16}  {:>6}  {}"
@@ -75,10 +74,10 @@ def _client(options: argparse.Namespace) -> Iterator[Client]:
             "say where the episodes are: --env ADDRESS for a running service, or a store such as "
             "--store slotproof.db",
         )
-    if store and not env and not is_postgres(store) and not os.path.isfile(sqlite_path(store)):
-        raise invalid_field("--store", f"there is no file {quoted(store, 200)}; check the path")
     with (
-        private_services(env=env, store=store, token=operator_token(), with_oracle=False) as ends,
+        private_services(
+            env=env, store=store, token=operator_token(), with_oracle=False, only_listing=True
+        ) as ends,
         Client(env=ends.env, token=ends.token) as client,
     ):
         yield client

@@ -1,0 +1,74 @@
+"""An answer that was sent in time counts, however long we take over it, at whichever replica."""
+
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+import pytest
+
+from slotproof import Client, EpisodeSettings
+from slotproof._wire.episodes import encode_call
+from slotproof.v1.episode_service_pb2 import TakeTurnRequest
+from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub
+from tests.support.meetings import check, sloped, submit
+from tests.support.servers import wait_until
+
+
+@contextmanager
+def stalled_turns(servers, *turns):
+    """Each is an opened episode and a call. They are under way, and the oracle is paused."""
+    with grpc.insecure_channel(servers.env.address) as channel:
+        servers.oracle.process.send_signal(signal.SIGSTOP)
+        take = EpisodeServiceStub(channel).TakeTurn.future
+        futures = [
+            take(TakeTurnRequest(episode_token=opened.token, calls=[encode_call(call)]))
+            for opened, call in turns
+        ]
+        wait_until(lambda: marked(servers) == len(turns), "the store knows of the turns")
+        yield futures
+
+
+def marked(servers):
+    return len(servers.store.run("SELECT key FROM episodes WHERE interrupted"))
+
+
+def test_neither_a_time_out_nor_the_operator_ends_an_episode_under_its_answer(servers):
+    other = servers.start_both().start_env_replica()
+    with Client(env=other.address, token=servers.token) as client, ThreadPoolExecutor(1) as thread:
+        ended = client.create_episode(sloped())
+        timed = client.create_episode(sloped(), settings=EpisodeSettings(idle_timeout_seconds=4))
+        with stalled_turns(servers, (ended, submit("11:00")), (timed, submit("11:00"))) as futures:
+            ending = thread.submit(client.end_episode, ended.episode_id)
+            # Past the time-out, and long enough for a mark that was not renewed to lapse.
+            time.sleep(4.1)
+            assert (client.get_episode(timed.episode_id).outcome, ending.done()) == (
+                "running",
+                False,
+            )
+            servers.oracle.process.send_signal(signal.SIGCONT)
+            assert all(future.result().replies[0].ok for future in futures)
+        results = [ending.result(), client.get_episode(timed.episode_id)]
+    assert [each.reward for each in results] == pytest.approx([0.8, 0.8])
+
+
+def test_hanging_up_on_a_slow_turn_does_not_excuse_the_agent(servers):
+    with Client(**servers.start_both().connection) as client:
+        wrong, silent = (client.create_episode(sloped()) for _ in range(2))
+        with stalled_turns(servers, (wrong, submit("09:00")), (silent, check("10:00"))) as futures:
+            assert all(future.cancel() for future in futures)
+            wait_until(lambda: servers.env.log_path.read_text().count("CANCELLED") == 2, "it hears")
+        servers.oracle.process.send_signal(signal.SIGCONT)
+        results = [client.end_episode(each.episode_id) for each in (wrong, silent)]
+    assert [(e.end_reason, e.reward) for e in results] == [("submitted", 0), ("abandoned", 0)]
+
+
+def test_a_replica_that_dies_in_a_slow_turn_leaves_no_reward_of_zero(servers):
+    other = servers.start_both().start_env_replica()
+    with Client(env=other.address, token=servers.token) as client:
+        opened = client.create_episode(sloped())
+        with stalled_turns(servers, (opened, submit("11:00"))):
+            servers.env.stop()
+        ended = client.end_episode(opened.episode_id)
+    assert (ended.end_reason, ended.reward) == ("service_failure", None)
