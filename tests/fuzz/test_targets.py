@@ -8,6 +8,7 @@ from slotproof import SlotproofError
 from tests.fuzz.running import HangError, input_of, run, watched
 from tests.fuzz.samples import OFFICE
 from tests.fuzz.targets import TARGETS, Rig
+from tests.support.office import BO
 from tests.support.servers import Servers
 
 _INPUTS = {"tool_calls": 8, "submission_file": 15, "socket_messages": 12, "calendar_file": 150}
@@ -46,6 +47,7 @@ _MEETING = {
         ({"calendar_id": " "}, "calendar_id: must not be empty"),
         ({"calendar_id": "İ" * 200}, "calendar_id: must have at most 200"),
         ({"end_time": "2028-06-01T00:00:00Z"}, "more than 366 days"),
+        ({"attendees": [f"{n}@a.example" for n in range(200)], "optional_attendees": [BO]}, "200"),
     ],
 )
 def test_a_goal_that_no_calendar_can_meet_is_refused(rig, changes, words):

@@ -1,9 +1,13 @@
 """Solving a workspace: checking that its goals can be won and must be earned, and the optimum."""
 
+from pydantic import ValidationError
+
 from slotproof._errors import invalid_field
 from slotproof._models.agenda_answers import Placement
+from slotproof._models.validation import dotted, problems
 from slotproof._models.workspace import WorkspaceTask
 from slotproof._models.workspace_answers import WorkspaceProposal, case_of
+from slotproof._models.workspace_changes import Change
 from slotproof._wire.fields import to_data
 from slotproof._zones import TZDATA_VERSION
 from slotproof.v1 import task_pb2, workspace_pb2
@@ -46,7 +50,13 @@ def solve(task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
 def _confirm(grader: Grader, solution: workspace_pb2.WorkspaceSolution, best: float) -> None:
     """The grader must give the best score to an episode that does as the goals say."""
     schedule = (Placement.model_validate(to_data(each)) for each in solution.schedule)
-    verdict = grader.verdict(witness(grader, as_slots(schedule)))
+    try:
+        done = witness(grader, as_slots(schedule))
+    except ValidationError as error:
+        path, problem = next(problems(Change, error))
+        what = f"ask for what no calendar can hold: {dotted(path)} {problem}"
+        raise invalid_field("task.goals", what) from None
+    verdict = grader.verdict(done)
     if not verdict.valid:
         problem = "contradict each other, since doing just what they say fails; mend them"
         raise invalid_field("task.goals", f"{problem}. {verdict.violations[0].message}")
