@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import slotproof
+from slotproof._service.cores import usable_cores
 from tests.support.commands import Commands
 from tests.support.servers import Servers
 from tests.support.stores import running_postgres
@@ -20,6 +21,11 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith("SLOTPROOF_"):
         del os.environ[name]
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests spend time waiting for a server."""
+    return usable_cores() + 1
 
 
 @pytest.hookimpl(tryfirst=True)

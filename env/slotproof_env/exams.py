@@ -48,6 +48,7 @@ class Exams:
         request.generator.seed = secrets.randbits(63)
         exam_id = f"exam-{secrets.token_hex(8)}"
         room = asyncio.Semaphore(_AT_ONCE)
+        adding: list[asyncio.Task[tuple[str, str]]] = []
 
         async def seat(position: int) -> str:
             async with room:
@@ -57,13 +58,17 @@ class Exams:
                     settings = for_single_calls(settings)
                 task, state = await open_on(entry.task, settings, self._oracle, request.request_id)
                 place = ExamSeat(exam_id, position)
-                return (await self._live.add(task, state, f"{exam_id}/{position}", b"", place))[1]
+                add = self._live.add(task, state, f"{exam_id}/{position}", b"", place)
+                adding.append(added := asyncio.create_task(add))
+                # A write cannot be called back, so a failure must wait for it.
+                return (await asyncio.shield(added))[1]
 
         async with self._open.room_for(count):
             try:
                 tokens = await all_of(seat(position) for position in range(count))
             except BaseException:
                 # Nobody has their tokens, and an episode that waits to start never times out.
+                await asyncio.gather(*adding, return_exceptions=True)
                 with suppress(SlotproofError):
                     await self._end_all(await self._store.exam(exam_id), "service_failure")
                 raise
