@@ -1,31 +1,40 @@
-"""Gathering the requests that wait at the same moment into one call."""
+"""Gathering the requests that wait at the same moment into one call, query or flush."""
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Generic, TypeVar
 
 LARGEST_BATCH = 500
 _BYTES_IN_BATCH = 2**20
-# A call costs as much as ten checks. So when a few came in during the last call, more are likely
-# on their way, and are worth a short wait. A lone caller never waits.
 _WORTH_A_CALL = 16
-_GATHER_SECONDS = 0.004
 
+Request = TypeVar("Request")
+Result = TypeVar("Result")
 # A request, its size, and where its result goes.
 _Waiting = tuple[Any, int, asyncio.Future[Any]]
 
 
-class Batcher:
-    """`send` takes requests, and gives a result for each."""
+class Batcher(Generic[Request, Result]):
+    """`send` takes requests, and gives a result for each.
 
-    def __init__(self, send: Callable[[list[Any]], Awaitable[Any]], calls_at_once: int) -> None:
+    When a few came in during the last call, more are likely on their way, and get `gather_seconds`
+    to join them. A lone caller never waits.
+    """
+
+    def __init__(
+        self,
+        send: Callable[[list[Request]], Awaitable[Sequence[Result]]],
+        calls_at_once: int = 1,
+        gather_seconds: float = 0,
+    ) -> None:
         self._send = send
-        self._calls_at_once = calls_at_once
+        self._calls_at_once, self._gather_seconds = calls_at_once, gather_seconds
         self._waiting: deque[_Waiting] = deque()
         self._senders: set[asyncio.Task[None]] = set()
 
-    def ask(self, request: Any, size: int) -> asyncio.Future[Any]:
+    def ask(self, request: Request, size: int = 0) -> asyncio.Future[Result]:
+        """Cancelling the future does not withdraw the request."""
         answer = asyncio.get_running_loop().create_future()
         # A sender first runs on the loop's next pass, and takes all that has gathered by then.
         if not self._waiting and len(self._senders) < self._calls_at_once:
@@ -33,12 +42,16 @@ class Batcher:
         self._waiting.append((request, size, answer))
         return answer
 
+    async def finish(self) -> None:
+        if self._senders:
+            await asyncio.wait(self._senders)
+
     async def _send_waiting(self) -> None:
         try:
             while self._waiting:
                 await self._send_batch(self._next_batch())
-                if 0 < len(self._waiting) < _WORTH_A_CALL:
-                    await asyncio.sleep(_GATHER_SECONDS)
+                if self._gather_seconds and 0 < len(self._waiting) < _WORTH_A_CALL:
+                    await asyncio.sleep(self._gather_seconds)
         finally:
             self._senders.discard(asyncio.current_task())
 

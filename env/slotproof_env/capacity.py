@@ -5,11 +5,11 @@ import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 
 from slotproof._channels import MAX_REQUEST_BYTES
-from slotproof._errors import busy, invalid_field
+from slotproof._errors import SlotproofError, busy, invalid_field
 from slotproof._service import metrics
+from slotproof._service.admission import RETRY_SECONDS, Admission
 from slotproof_env.store.base import Store
 
 DEFAULT_MAX_OPEN_EPISODES = 100_000
@@ -18,45 +18,42 @@ MAX_TURN_BYTES_UNDER_WAY = 256 * 2**20
 # With a smaller share for each episode, one agent cannot crowd out the rest.
 MAX_TURNS_OF_AN_EPISODE = 256
 
-_TURN_RETRY_SECONDS = 0.25
-_OPENING_RETRY_SECONDS = 1.0
 _RECOUNT_SECONDS = 0.25
 
 
-@dataclass(slots=True)
-class _Line:
-    turns: int = 0
-    size: int = 0
-    # It keeps turns in order and spares work. The store's revision is what keeps them right.
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+class _Line(Admission):
+    """One episode's turns. The lock orders them, and the store's revision keeps them right."""
+
+    def __init__(self) -> None:
+        what = "turns of this episode are under way"
+        super().__init__(what, MAX_TURNS_OF_AN_EPISODE, MAX_REQUEST_BYTES)
+        self.lock = asyncio.Lock()
 
 
 class TurnQueue:
     """The turns that this process has accepted and not yet answered."""
 
     def __init__(self) -> None:
-        self._all = _Line()
+        self._all = Admission("turns are under way", MAX_TURNS_UNDER_WAY, MAX_TURN_BYTES_UNDER_WAY)
         self._lines: dict[bytes, _Line] = {}
 
     def enter(self, token_hash: bytes, size: int) -> asyncio.Lock:
         """The lock to take the turn under. Call `leave` afterwards."""
-        every, line = self._all, self._lines.get(token_hash) or _Line()
-        if line.turns >= MAX_TURNS_OF_AN_EPISODE or line.size + size > MAX_REQUEST_BYTES:
-            raise busy("too many turns of this episode are under way", _TURN_RETRY_SECONDS)
-        if every.turns >= MAX_TURNS_UNDER_WAY or every.size + size > MAX_TURN_BYTES_UNDER_WAY:
-            raise busy("the episode service has too many turns under way", _TURN_RETRY_SECONDS)
+        line = self._lines.get(token_hash) or _Line()
+        self._all.enter(size)
+        try:
+            line.enter(size)
+        except SlotproofError:
+            self._all.leave(size)
+            raise
         self._lines[token_hash] = line
-        for each in (every, line):
-            each.turns += 1
-            each.size += size
         return line.lock
 
     def leave(self, token_hash: bytes, size: int) -> None:
         line = self._lines[token_hash]
-        for each in (self._all, line):
-            each.turns -= 1
-            each.size -= size
-        if not line.turns:
+        self._all.leave(size)
+        line.leave(size)
+        if line.is_empty:
             del self._lines[token_hash]
 
 
@@ -91,7 +88,7 @@ class OpenEpisodes:
         if self._offset + self._begun + count > self._most:
             await self.recount()
         if self._offset + self._begun + count > self._most:
-            raise busy(f"the service allows {limit}, so some must end", _OPENING_RETRY_SECONDS)
+            raise busy(f"the service allows {limit}, so some must end", RETRY_SECONDS)
         self._begun += count
         try:
             yield

@@ -9,7 +9,6 @@ from contextlib import suppress
 from cachetools import LRUCache
 from grpc import StatusCode
 
-from slotproof._channels import MAX_REQUEST_BYTES
 from slotproof._errors import SlotproofError
 from slotproof._service import metrics
 from slotproof._service.access import EPISODE_TOKEN_PREFIX, token_hash
@@ -88,8 +87,7 @@ class LiveEpisodes:
         return await describe(self._store, episode, await self.task_of(episode), include_turns)
 
     async def take_turn(self, request: TakeTurnRequest) -> TakeTurnResponse:
-        # The id that we give a request must not make it too large ever to find room.
-        hashed, size = token_hash(request.episode_token), min(request.ByteSize(), MAX_REQUEST_BYTES)
+        hashed, size = token_hash(request.episode_token), request.ByteSize()
         return await self._see_through(request, hashed, size, self._queue.enter(hashed, size))
 
     async def _see_through(

@@ -37,6 +37,8 @@ _PROOF_SECONDS = 360
 # Of live episodes' checks and submissions.
 MAX_UNANSWERED = 20_000
 MAX_UNANSWERED_BYTES = 128 * 2**20
+# A call costs as much as ten checks, which makes a short wait for more of them worthwhile.
+_GATHER_SECONDS = 0.004
 _GENERATED_BYTES = 4 * 2**20
 
 _Code = grpc.StatusCode
@@ -63,7 +65,7 @@ class OracleLink:
         self._replicated = target_of(address).replicated
         self._stub = OracleServiceStub(self._channel)
         self._metadata = bearer(operator_token())
-        self._batchers: dict[_Way, Batcher] = {}
+        self._batchers: dict[_Way, Batcher[Any, tuple[Any, Metadata]]] = {}
         self._unanswered = Admission(
             "checks and submissions wait for the oracle", MAX_UNANSWERED, MAX_UNANSWERED_BYTES
         )
@@ -178,7 +180,8 @@ class OracleLink:
         request.task.task_digest = task.digest
         if (batcher := self._batchers.get(way)) is None:
             calls_at_once = 16 if way.scoring or way.large else 1
-            batcher = self._batchers[way] = Batcher(partial(self._send_routed, way), calls_at_once)
+            send = partial(self._send_routed, way)
+            batcher = self._batchers[way] = Batcher(send, calls_at_once, _GATHER_SECONDS)
         size = request.ByteSize()
         if not way.grading:
             self._unanswered.enter(size)

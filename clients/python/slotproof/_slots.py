@@ -16,6 +16,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 _TWO_INTEGERS = re.compile(r"([+-]?[0-9]{1,9}) *: *([+-]?[0-9]{1,9})")
 
 
+@lru_cache(maxsize=128)
 def parse_start(text: str) -> int:
     """The minute of the day at which `text` starts. The ValueError completes "The time ..."."""
     match = _TWO_INTEGERS.fullmatch(text.strip())

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from slotproof_env.batcher import Batcher
 from slotproof_env.store.base import StoreError
-from slotproof_env.store.groups import Groups
 
 Result = TypeVar("Result")
 _Change = Callable[[sqlite3.Connection], Any]
@@ -29,16 +29,16 @@ class GroupCommit:
         self._database.execute("PRAGMA synchronous = FULL")
         self._database.execute("PRAGMA busy_timeout = 0")
         self._thread = ThreadPoolExecutor(1)
-        self._groups: Groups[_Change, Any] = Groups(self._transact)
+        self._commits: Batcher[_Change, Any] = Batcher(self._transact)
         # Of the last commit.
         self._was_alone, self._flush_seconds = False, 0.0
 
     def write(self, change: Callable[[sqlite3.Connection], Result]) -> asyncio.Future[Result]:
         """Resolves once the change is on disk, whole. If it fails, none of the change is stored."""
-        return self._groups.join(change)
+        return self._commits.ask(change)
 
     async def finish(self) -> None:
-        await self._groups.finish()
+        await self._commits.finish()
         self._thread.shutdown()
 
     async def _transact(self, changes: list[_Change]) -> list[Any]:

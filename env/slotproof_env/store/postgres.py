@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from slotproof_env.batcher import Batcher
 from slotproof_env.store.base import EPISODE_COLUMNS, Statement, Store, episode_from
-from slotproof_env.store.groups import Groups
 from slotproof_env.store.postgres_link import Connection, Link, connect
 from slotproof_env.store.records import NewEpisode, NewTurn, StoredEpisode
 
@@ -74,8 +74,8 @@ async def open_postgres(url: str, must_exist: bool) -> AsyncIterator[Store]:
 class _PostgresStore(Store):
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._lookups = Groups(self._look_up)
-        self._saves = Groups(self._save)
+        self._lookups = Batcher(self._look_up)
+        self._saves = Batcher(self._save)
 
     async def finish(self) -> None:
         await self._saves.finish()
@@ -98,12 +98,12 @@ class _PostgresStore(Store):
             state.score.SerializeToString() if state.over else None,
             *((turn.request_id.encode(), *turn[1:]) if turn else (None,) * 4),
         )
-        return await self._saves.join(row, sum(map(len, turn)) if turn else 0)
+        return await self._saves.ask(row, sum(map(len, turn)) if turn else 0)
 
     async def episode_with_token(
         self, token_hash: bytes, request_id: str | None
     ) -> StoredEpisode | None:
-        return await self._lookups.join((token_hash, request_id.encode() if request_id else None))
+        return await self._lookups.ask((token_hash, request_id.encode() if request_id else None))
 
     async def _look_up(self, wanted: list[_Row]) -> list[StoredEpisode | None]:
         found: list[StoredEpisode | None] = [None] * len(wanted)

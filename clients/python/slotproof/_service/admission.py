@@ -15,6 +15,10 @@ class Admission:
         self._what, self._most, self._most_bytes = what, most, most_bytes
         self._count = self._bytes = 0
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._count
+
     def enter(self, size: int) -> None:
         if self._count >= self._most or (self._count and self._bytes + size > self._most_bytes):
             raise busy(f"too many {self._what}", RETRY_SECONDS)

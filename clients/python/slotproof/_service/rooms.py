@@ -5,12 +5,12 @@ from typing import Self
 from weakref import WeakValueDictionary
 
 from slotproof._errors import busy
+from slotproof._service.admission import RETRY_SECONDS
 
 MAX_CALLS = 10_000
 MAX_HELD_BYTES = 128 * 2**20
 # A request's size is unknown until it has arrived, so only this bounds those on their way.
 MAX_UPLOADS_PER_CONNECTION = 16
-_RETRY_SECONDS = 1.0
 
 
 class Room:
@@ -38,7 +38,7 @@ class Place:
     def __enter__(self) -> Self:
         if self._room.calls >= MAX_CALLS:
             cause = f"the server has {MAX_CALLS:,} calls of {self._room.method} under way"
-            raise busy(cause, _RETRY_SECONDS)
+            raise busy(cause, RETRY_SECONDS)
         self._room.calls += 1
         return self
 
@@ -51,5 +51,5 @@ class Place:
         total = self._room.held_bytes - self._held_bytes + size
         if total > MAX_HELD_BYTES:
             cause = f"the server has no room for more requests of {self._room.method}"
-            raise busy(cause, _RETRY_SECONDS)
+            raise busy(cause, RETRY_SECONDS)
         self._room.held_bytes, self._held_bytes = total, size
