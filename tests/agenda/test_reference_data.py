@@ -5,29 +5,51 @@ from random import Random
 import pytest
 
 from slotproof import AgendaTask
+from slotproof._wire.tasks import decode_solution
 from slotproof_oracle.agenda import baselines
 from slotproof_oracle.agenda.scorer import Scorer
+from slotproof_oracle.families import FAMILIES
 from tests.support.agendas import every_placement, proposal, random_agenda
 from tests.support.outside_data import reference_module, shared_lines, shared_path
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("calbench", 216), ("csplib046", 27), ("zones", 34), ("dense", 6)]
+    ("name", "count"),
+    [
+        ("calbench", 216),
+        ("zones", 34),
+        pytest.param("dense", 6, marks=pytest.mark.slow),
+        pytest.param("csplib046", 27, marks=pytest.mark.slow),
+    ],
 )
 def test_solve_gives_each_stored_answer(cli, name, count):
-    reference, path = reference_module("agenda_scorer"), f"data/agenda/{name}.jsonl"
+    path = f"data/agenda/{name}.jsonl"
     results = cli("solve", shared_path(path), "--json").lines
     assert len(results) == count
     for stored, result in zip(shared_lines(path), results, strict=True):
-        task, right = stored["task"], stored["oracle"]
-        assert (result["task_id"], result["status"]) == (task["task_id"], right["status"])
-        if right["status"] == "INFEASIBLE":
-            assert result["conflict"]
-            assert result["conflict_is_minimal"]
-        else:
-            best = pytest.approx(right["best_score"], abs=1e-6)
-            assert result["best_score"] == result["best_bound"] == best
-            assert reference.evaluate(task, result["schedule"]) == (True, best)
+        assert_agrees(stored, result)
+
+
+@pytest.mark.parametrize(("name", "count"), [("dense", 6), ("csplib046", 9)])
+def test_long_proofs_give_their_stored_answers(name, count):
+    """In this process, since an oracle's long solve would yield the CPU to every other test."""
+    for stored in Random(0).sample(list(shared_lines(f"data/agenda/{name}.jsonl")), count):
+        task = AgendaTask.model_validate(stored["task"])
+        solution = FAMILIES["agenda"].solve(task, 3_600)
+        solution.task_id = task.task_id
+        assert_agrees(stored, decode_solution(solution).model_dump(mode="json"))
+
+
+def assert_agrees(stored, result):
+    task, right = stored["task"], stored["oracle"]
+    assert (result["task_id"], result["status"]) == (task["task_id"], right["status"])
+    if right["status"] == "INFEASIBLE":
+        assert result["conflict"]
+        assert result["conflict_is_minimal"]
+    else:
+        best = pytest.approx(right["best_score"], abs=1e-6)
+        assert result["best_score"] == result["best_bound"] == best
+        assert reference_module("agenda_scorer").evaluate(task, result["schedule"]) == (True, best)
 
 
 def test_the_scorer_agrees_with_the_reference_on_random_schedules():

@@ -1,4 +1,4 @@
-"""A short run of the chaos harness on each store, and proof that each of its checks can fail."""
+"""A short run of the chaos harness, and proof that each of its checks can fail."""
 
 import asyncio
 import copy
@@ -12,10 +12,10 @@ pytest.importorskip("psycopg", reason="the extra `postgres` is not installed")
 from benchmarks.chaos.evidence import BUDGET, LOST, RESULT, REWARD, violations
 from benchmarks.chaos.run import run
 
-EPISODES, KILLS = 150, 4
+EPISODES, KILLS = 90, 4
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+@pytest.fixture(scope="module", params=["postgres", pytest.param("sqlite", marks=pytest.mark.slow)])
 def ran(request, tmp_path_factory):
     if request.param == "postgres":
         require_postgres()

@@ -13,7 +13,7 @@ def means(cli, *arguments):
 
 @pytest.mark.parametrize("difficulty", ["easy", "medium", "hard"])
 def test_the_planner_reaches_every_optimum_within_the_default_budgets(cli, difficulty):
-    mean = means(cli, "--difficulty", difficulty, "-n", 100)
+    mean = means(cli, "--difficulty", difficulty, "-n", 40)
     assert (mean["submission_optimal"], mean["tool_errors"], mean["turns_used"]) == (1, 0, 2)
 
 

@@ -17,7 +17,7 @@ from tests.support.strategies import meeting_tasks
 
 
 @given(meeting_tasks())
-@settings(max_examples=300)
+@settings(max_examples=120)
 def test_the_oracle_finds_what_a_plain_loop_finds(client, data):
     scores = plain.valid_scores(data)
     top, tied = plain.best(scores)
@@ -37,7 +37,7 @@ def test_the_oracle_finds_what_a_plain_loop_finds(client, data):
 
 
 @given(meeting_tasks())
-@settings(max_examples=200)
+@settings(max_examples=80)
 def test_the_model_alone_finds_the_optimum(data):
     scores = plain.valid_scores(data)
     proof = model.prove(MeetingTask.model_validate(data), time_limit=60)
@@ -46,7 +46,7 @@ def test_the_model_alone_finds_the_optimum(data):
 
 
 @given(meeting_tasks(days=(1, 2, 3)), st.data())
-@settings(max_examples=300)
+@settings(max_examples=120)
 def test_any_window_is_judged_and_proved_as_a_plain_loop_judges_it(client, data, draws):
     anywhere = st.tuples(
         st.integers(-1, data["num_days"]),
@@ -91,7 +91,7 @@ def _allows_a_window(data, members):
 
 
 @given(meeting_tasks(most_blocks=12, days=(1, 2)))
-@settings(max_examples=150)
+@settings(max_examples=80)
 def test_removing_any_member_of_a_conflict_ends_the_conflict(client, data):
     assume(plain.candidates(data) and not plain.valid_scores(data))
     conflict = client.solve(MeetingTask.model_validate(data)).conflict

@@ -56,8 +56,8 @@ def test_the_files_agree_on_ports_and_on_what_is_copied():
     assert copied == set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.M))
 
 
-@pytest.fixture
-def image(tmp_path):
+@pytest.fixture(params=["uv", pytest.param("pip", marks=pytest.mark.slow)])
+def image(request, tmp_path):
     """The folder of programs that the Dockerfile's steps install, but for making the user."""
     source, prefix = tmp_path / "src", tmp_path / "opt"
     for step, text in STEPS:
@@ -68,8 +68,12 @@ def image(tmp_path):
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 (shutil.copytree if (ROOT / path).is_dir() else shutil.copy)(ROOT / path, copy)
         elif step == "RUN" and PREFIX in text:
-            # Compiling every module would only make the test slower.
-            command = text.replace("install", "install --no-compile").replace(PREFIX, str(prefix))
+            if request.param == "uv":
+                # The same arguments, in seconds where pip with no cache takes minutes.
+                pip = f"{PREFIX}/bin/pip install --no-cache-dir"
+                text = text.replace(pip, f"uv pip install --python {PREFIX}")
+                text = text.replace("-m venv", "-m venv --without-pip")
+            command = text.replace(PREFIX, str(prefix))
             subprocess.run(command, shell=True, cwd=source, check=True, capture_output=True)
     shutil.rmtree(source)
     return prefix / "bin"

@@ -13,7 +13,7 @@ from slotproof._service import logs
 from slotproof._service.certificate import load_certificate
 from slotproof._tls import channel_credentials
 from tests.support.meetings import check, sloped, sloped_json, submit
-from tests.support.servers import TOKEN
+from tests.support.servers import TOKEN, wait_until
 from tests.support.serving import FREE, Certificates, Serve
 from tests.support.toolchains import require_installed
 
@@ -111,7 +111,9 @@ def test_a_failed_handshake_says_what_to_do(served, files, monkeypatch, name):
     address = served.addresses[name]
     assert "not trusted, so set SLOTPROOF_TLS_CA" in failure_to_reach(address)
     monkeypatch.setenv("SLOTPROOF_TLS_CA", str(files.ca))
-    assert "for another name" in failure_to_reach(address.replace("127.0.0.1", "localhost"))
+    # gRPC reports one address's failure, and that may be ::1, where nothing listens.
+    misnamed = address.replace("127.0.0.1", "localhost")
+    wait_until(lambda: "for another name" in failure_to_reach(misnamed), "the name is blamed")
     plain = address.replace("tls://", "").replace("https:", "http:")
     assert "if and only if it has TLS" in failure_to_reach(plain)
     assert not [line for line in served.logs() if line["level"] == "error"]
