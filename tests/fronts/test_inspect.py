@@ -144,6 +144,7 @@ def test_a_bad_option_or_token_is_named_before_any_sample(runs, name):
     assert not runs.models.requests(name)
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_bad_option_as_one_line(shared_servers, tmp_path):
     command = ("inspect", "eval", "slotproof/meeting", "--model", "mockllm/model")
     variables = shared_servers.variables | {"COLUMNS": "200"}
@@ -155,6 +156,7 @@ def test_the_command_prints_a_bad_option_as_one_line(shared_servers, tmp_path):
     assert "esy[/b]" in line
 
 
+@pytest.mark.slow
 def test_the_documented_command_shares_one_pair_of_services(tmp_path):
     with ChatEndpoint() as endpoint:
         services = runners.run_documented_command("inspect", endpoint, tmp_path, PLAIN)

@@ -63,6 +63,7 @@ def test_the_typescript_agent_names_a_bad_setting(built, shared_servers, variabl
     assert message in shell("node dist/examples/agent.js", built[0], variables, status=1).stderr
 
 
+@pytest.mark.slow
 def test_another_project_can_use_the_package_with_its_types(built, shared_servers, tmp_path):
     package = built[0]
     (tmp_path / "package.json").write_text('{"type": "module"}')

@@ -164,6 +164,7 @@ def test_another_harness_or_runtime_is_refused(runs, name):
     assert not (runs.folder / name).exists()
 
 
+@pytest.mark.slow
 def test_the_documented_command_shares_one_pair_of_services(tmp_path):
     with ChatEndpoint() as endpoint:
         services = runners.run_documented_command("verifiers", endpoint, tmp_path, LOCAL)
