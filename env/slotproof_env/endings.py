@@ -8,17 +8,18 @@ from contextlib import suppress
 from cachetools import FIFOCache
 from grpc import StatusCode
 
-from slotproof._errors import SlotproofError
+from slotproof._errors import SlotproofError, busy
+from slotproof._service.admission import RETRY_SECONDS
 from slotproof._service.streams import all_of
 from slotproof._text import quoted
-from slotproof_env.slow_turns import may_have_a_turn_under_way
+from slotproof_env.batcher import Batcher
 from slotproof_env.store.base import OUTAGE_SECONDS, Store, StoreError
 from slotproof_env.store.records import StoredEpisode
 
 _MOST_UNRECORDED = 100_000
 _AT_ONCE = 256
 # For a turn under way, when its episode is to be ended.
-_PATIENCE_SECONDS, _POLL_SECONDS = 60, 0.1
+_PATIENCE_SECONDS, _POLL_SECONDS = 10, 0.1
 
 
 class Endings:
@@ -28,17 +29,18 @@ class Endings:
         # Turns that failed while the store could not be told: when, by the hash of their token.
         self._unrecorded: FIFOCache[bytes, float] = FIFOCache(_MOST_UNRECORDED)
         self._recording = asyncio.Lock()
+        self._beats: Batcher[None, float] = Batcher(self._beat_once)
 
     async def with_id(self, episode_id: str) -> StoredEpisode:
         """The episode, which is ended first if it has waited too long."""
         while episode := await self._store.episode_with_id(episode_id):
-            if not (_looks_overdue(episode) and await self._time_out(episode)):
+            if not (episode.looks_overdue and await self._time_out(episode)):
                 return episode
         raise SlotproofError(StatusCode.NOT_FOUND, f"there is no episode {quoted(episode_id)}")
 
     async def with_token(self, token_hash: bytes, request_id: str | None = None) -> StoredEpisode:
         while episode := await self._store.episode_with_token(token_hash, request_id):
-            if not (_looks_overdue(episode) and await self._time_out(episode)):
+            if not (episode.looks_overdue and await self._time_out(episode)):
                 return episode
         message = "episode_token opens no episode; use the one that CreateEpisode returned"
         raise SlotproofError(StatusCode.UNAUTHENTICATED, message)
@@ -49,11 +51,14 @@ class Endings:
         while not (episode := await self.with_id(episode_id)).state.over:
             if reason == "abandoned":
                 # The turn may hold the agent's answer, which it sent in time.
-                if may_have_a_turn_under_way(episode) and time.monotonic() < patience:
+                if episode.may_have_a_turn_under_way:
+                    if time.monotonic() > patience:
+                        # Ending it now would excuse an agent that made its own turn slow.
+                        raise busy("a turn of this episode is still under way", RETRY_SECONDS)
                     await asyncio.sleep(_POLL_SECONDS)
                     continue
                 if episode.idle_seconds > OUTAGE_SECONDS:
-                    _excuse_an_outage(episode, await self._store.beat())
+                    _excuse_an_outage(episode, await self._beats.ask(None))
             await self._stop(episode, reason)
         return episode
 
@@ -89,6 +94,7 @@ class Endings:
             # A change since the failure is a turn that some replica has answered.
             if not episode or episode.state.over or episode.idle_seconds < since_failure:
                 break
+            # Unlike a slow turn's mark, this raises the revision, so an ending that races it loses.
             episode.interrupted = True
             if await self._store.save(episode):
                 break
@@ -97,13 +103,16 @@ class Endings:
 
     async def _time_out(self, episode: StoredEpisode) -> bool:
         """False if an outage has given the episode more time. If true, `episode` is stale."""
-        since_outage = await self._store.beat()
-        if since_outage <= episode.state.settings.idle_timeout_seconds:
+        since_outage = await self._beats.ask(None)
+        if since_outage <= episode.idle_timeout:
             return False
         await self.record_interruptions()
         _excuse_an_outage(episode, since_outage)
         await self._stop(episode, "idle_timeout")
         return True
+
+    async def _beat_once(self, askers: list[None]) -> list[float]:
+        return [await self._store.beat()] * len(askers)
 
     async def _stop(self, episode: StoredEpisode, reason: str) -> None:
         episode.stop(reason)
@@ -118,10 +127,3 @@ def _excuse_an_outage(episode: StoredEpisode, since_outage: float) -> None:
     """
     if episode.idle_seconds > since_outage and not episode.in_exam:
         episode.interrupted = True
-
-
-def _looks_overdue(episode: StoredEpisode) -> bool:
-    state = episode.state
-    waits_to_start = episode.in_exam and not state.turns_used
-    too_long = episode.idle_seconds > state.settings.idle_timeout_seconds
-    return too_long and not (state.over or waits_to_start or may_have_a_turn_under_way(episode))

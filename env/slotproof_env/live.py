@@ -1,9 +1,6 @@
 """Live episodes: each change is read from the store, worked out, and stored if nothing raced it."""
 
-import asyncio
 import secrets
-import time
-from collections.abc import Coroutine
 from contextlib import suppress
 
 from cachetools import LRUCache
@@ -15,33 +12,29 @@ from slotproof._service.access import EPISODE_TOKEN_PREFIX, token_hash
 from slotproof._text import quoted
 from slotproof.v1 import episode_pb2
 from slotproof.v1.episode_service_pb2 import TakeTurnRequest, TakeTurnResponse
-from slotproof_env.capacity import TurnQueue
 from slotproof_env.endings import Endings
 from slotproof_env.oracle_link import OracleLink
 from slotproof_env.pacing import aside_if_large
 from slotproof_env.sizes import within_limits
-from slotproof_env.slow_turns import SlowTurns, TurnUnderWay
 from slotproof_env.state import ProvedTask, State
 from slotproof_env.store.base import Store
 from slotproof_env.store.records import ExamSeat, NewEpisode, NewTurn, StoredEpisode
 from slotproof_env.task_cache import TaskCache
 from slotproof_env.tools import Memory
 from slotproof_env.turns import play_turn
+from slotproof_env.under_way import TurnsUnderWay
 
 # Counted as stored. In memory, an episode's writes take about five times as much.
 _MEMORY_CACHE_BYTES = 8 * 2**20
-_THE_CALLERS_FAULT = (StatusCode.UNAUTHENTICATED, StatusCode.ALREADY_EXISTS)
 
 
 class LiveEpisodes:
     def __init__(self, store: Store, oracle: OracleLink) -> None:
         self._store = store
         self._oracle = oracle
-        self._queue = TurnQueue()
-        self._without_callers: set[asyncio.Task[None]] = set()
         self.tasks = TaskCache()
-        self.slow_turns = SlowTurns(store)
         self.endings = Endings(store, self._count_ending)
+        self.turns = TurnsUnderWay(store, self.endings, self._try_turn)
         # By episode and revision. Only what has been stored is kept, and it is never changed.
         self._memories: LRUCache[tuple[str, int], Memory] = LRUCache(
             _MEMORY_CACHE_BYTES, getsizeof=lambda m: min(m.size + 500, _MEMORY_CACHE_BYTES)
@@ -86,53 +79,9 @@ class LiveEpisodes:
     async def describe(self, episode: StoredEpisode, include_turns: bool) -> episode_pb2.Episode:
         return await describe(self._store, episode, await self.task_of(episode), include_turns)
 
-    async def take_turn(self, request: TakeTurnRequest) -> TakeTurnResponse:
-        hashed, size = token_hash(request.episode_token), request.ByteSize()
-        return await self._see_through(request, hashed, size, self._queue.enter(hashed, size))
-
-    async def _see_through(
-        self,
-        request: TakeTurnRequest,
-        hashed: bytes,
-        size: int,
-        lock: asyncio.Lock,
-        marked: bool = False,
-    ) -> TakeTurnResponse:
-        """Takes a turn that has its place in the queue, and gives that up."""
-        turn, keeps_place = TurnUnderWay(time.monotonic(), marked=marked), False
-        self.slow_turns.under_way.add(turn)
-        try:
-            async with lock:
-                while (response := await self._try_turn(hashed, request, turn)) is None:
-                    pass
-        except asyncio.CancelledError:
-            # Hanging up must not leave the mark, with which an agent could dodge a reward of 0.
-            if keeps_place := turn.marked and not marked:
-                self._go_on_alone(self._see_through(request, hashed, size, lock, marked=True))
-            raise
-        except Exception as error:
-            if not (isinstance(error, SlotproofError) and error.code in _THE_CALLERS_FAULT):
-                await self.endings.note_interruption(hashed, error)
-            raise
-        finally:
-            self.slow_turns.under_way.remove(turn)
-            if not keeps_place:
-                self._queue.leave(hashed, size)
-        self.endings.note_answer(hashed)
-        return response
-
-    def _go_on_alone(self, turn: Coroutine[None, None, TakeTurnResponse]) -> None:
-        async def take() -> None:
-            with suppress(SlotproofError):
-                await turn
-
-        self._without_callers.add(task := asyncio.create_task(take()))
-        task.add_done_callback(self._without_callers.remove)
-
     async def _try_turn(
-        self, hashed: bytes, request: TakeTurnRequest, under_way: TurnUnderWay
+        self, episode: StoredEpisode, request: TakeTurnRequest
     ) -> TakeTurnResponse | None:
-        episode = await self.endings.with_token(hashed, request.request_id)
         kept = within_limits(request.calls)
         calls = kept.SerializeToString()
         if earlier := episode.earlier_turn:
@@ -141,8 +90,6 @@ class LiveEpisodes:
             return TakeTurnResponse.FromString(earlier.response)
 
         state, was_over = episode.state, episode.state.over
-        if not was_over:
-            await self.slow_turns.begin(under_way, episode)
         task = await self.task_of(episode)
         state.memory = None if was_over else await self._memory_of(episode, task)
         response = await play_turn(task, state, kept, self._oracle, request.request_id)

@@ -93,7 +93,7 @@ class EpisodeService:
         if len(request.calls) > MAX_CALLS_IN_TURN:
             problem = f"must have at most {MAX_CALLS_IN_TURN:,} entries, not {len(request.calls):,}"
             raise invalid_field("calls", problem)
-        return await self._live.take_turn(request)
+        return await self._live.turns.take(request)
 
     async def take_turns(
         self, messages: AsyncIterator[pb.TakeTurnsRequest]
@@ -107,7 +107,8 @@ class EpisodeService:
 
         async def take(item: tuple[int, pb.TakeTurnRequest]) -> pb.TakeTurnResult:
             position, request = item
-            request.request_id = request.request_id or secrets.token_hex(8)
+            if not request.request_id:
+                request.request_id = secrets.token_hex(8)
             result = await item_result("TakeTurns", self.take_turn, request)
             return pb.TakeTurnResult(position=position, **result)
 

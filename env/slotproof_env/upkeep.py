@@ -30,7 +30,7 @@ async def upkeep(
     chores = [endings.end_overdue, open_episodes.recount]
     if expire_after_days is not None:
         chores.append(partial(_expire, store, expire_after_days * 86_400))
-    prompt = (store.beat, live.slow_turns.mark_all, endings.record_interruptions)
+    prompt = (store.beat, live.turns.mark_slow, endings.record_interruptions)
     tasks = [asyncio.create_task(_repeat(each, rest=0)) for each in prompt]
     tasks += [asyncio.create_task(_repeat(each, rest=_REST)) for each in chores]
     try:

@@ -9,8 +9,9 @@ import grpc
 import pytest
 
 from slotproof import Client, EpisodeSettings
+from slotproof._channels import as_error, bearer
 from slotproof._wire.episodes import encode_call
-from slotproof.v1.episode_service_pb2 import TakeTurnRequest
+from slotproof.v1.episode_service_pb2 import EndEpisodeRequest, TakeTurnRequest
 from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub
 from tests.support.meetings import check, sloped, submit
 from tests.support.servers import wait_until
@@ -62,6 +63,22 @@ def test_hanging_up_on_a_slow_turn_does_not_excuse_the_agent(servers):
         servers.oracle.process.send_signal(signal.SIGCONT)
         results = [client.end_episode(each.episode_id) for each in (wrong, silent)]
     assert [(e.end_reason, e.reward) for e in results] == [("submitted", 0), ("abandoned", 0)]
+
+
+def test_a_turn_that_outlasts_the_wait_for_it_does_not_excuse_the_agent(servers):
+    with Client(**servers.start_both().connection) as client:
+        opened = client.create_episode(sloped())
+        with stalled_turns(servers, (opened, check("10:00"))) as (turn,):
+            with grpc.insecure_channel(servers.env.address) as channel:
+                request = EndEpisodeRequest(episode_id=opened.episode_id)
+                with pytest.raises(grpc.RpcError) as refused:
+                    EpisodeServiceStub(channel).EndEpisode(request, metadata=bearer(servers.token))
+            servers.oracle.process.send_signal(signal.SIGCONT)
+            assert turn.result().replies[0].ok
+        ended = client.end_episode(opened.episode_id)
+    error = as_error(refused.value, "")
+    assert (error.code, error.retry_delay) == (grpc.StatusCode.RESOURCE_EXHAUSTED, 1)
+    assert (ended.end_reason, ended.reward) == ("abandoned", 0)
 
 
 def test_a_replica_that_dies_in_a_slow_turn_leaves_no_reward_of_zero(servers):

@@ -3,8 +3,10 @@
 Queries number their parameters as $1, and call store_time() for the time in Unix seconds.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from grpc import StatusCode
@@ -21,9 +23,12 @@ Statement = tuple[str, Sequence[Sequence[object]]]
 # Replicas write a heartbeat far more often, so a longer gap means that none could take a turn.
 OUTAGE_SECONDS = 10
 
-EPISODE_COLUMNS = """key, episode_id, task_digest, revision, store_time() - active_at, ended_at,
-    interrupted, exam_id IS NOT NULL, settings, score, turns_used, tool_calls, tool_errors,
-    checks_used, call_bytes, reply_bytes, end_reason"""
+# The clock of an exam's episode starts with its first turn.
+_CAN_TIME_OUT = "ended_at IS NULL AND (exam_id IS NULL OR turns_used > 0)"
+EPISODE_COLUMNS = f"""key, episode_id, task_digest, revision, store_time() - active_at,
+    CASE WHEN {_CAN_TIME_OUT} THEN idle_timeout END, ended_at, interrupted, exam_id IS NOT NULL,
+    settings, score, turns_used, tool_calls, tool_errors, checks_used, call_bytes, reply_bytes,
+    end_reason"""
 
 # SQLite gives the key of a deleted episode to a new one, so only the id is safe to hold on to.
 _OF_EPISODE = "episode_key = (SELECT key FROM episodes WHERE episode_id = $1)"
@@ -105,10 +110,9 @@ class Store(ABC):
 
     async def overdue(self, most: int) -> list[str]:
         """The ids of open episodes whose idle time-out has passed."""
-        query = """
+        query = f"""
             SELECT episode_id FROM episodes
-            WHERE ended_at IS NULL AND (exam_id IS NULL OR turns_used > 0)
-              AND active_at + idle_timeout < (SELECT store_time())
+            WHERE {_CAN_TIME_OUT} AND active_at + idle_timeout < (SELECT store_time())
               AND idle_timeout < (SELECT store_time() - up_since FROM heartbeat)
             LIMIT $1"""
         return [episode_id for (episode_id,) in await self._scan(query, most)]
@@ -167,15 +171,18 @@ class Store(ABC):
 
 def episode_from(row: Sequence[Any]) -> StoredEpisode:
     """The row has EPISODE_COLUMNS, and may go on with the calls and response of an earlier turn."""
-    key, episode_id, digest, revision, idle, ended_at, interrupted, in_exam = row[:8]
-    settings, score = EpisodeSettings.FromString(row[8]), ScoreSubmissionResponse.FromString(row[9])
-    state = State(settings, score, *row[10:17])
-    episode = StoredEpisode(
-        key, episode_id, digest, revision, idle, ended_at, bool(interrupted), bool(in_exam), state
+    timeout, ended_at, interrupted, in_exam, settings, score = row[5:11]
+    state = State(_settings_from(settings), ScoreSubmissionResponse.FromString(score), *row[11:18])
+    key, episode_id, digest, revision, idle = row[:5]
+    return StoredEpisode(
+        *(key, episode_id, digest, revision, idle, timeout or math.inf, ended_at),
+        *(bool(interrupted), bool(in_exam), state),
+        StoredTurn(*row[18:]) if len(row) > 18 and row[18] is not None else None,
     )
-    if len(row) > 17 and row[17] is not None:
-        episode.earlier_turn = StoredTurn(*row[17:])
-    return episode
+
+
+# A job's episodes share a few settings, which nothing changes.
+_settings_from = lru_cache(maxsize=256)(EpisodeSettings.FromString)
 
 
 def _could_be_an_id(text: str) -> bool:

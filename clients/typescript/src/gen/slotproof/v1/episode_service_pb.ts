@@ -846,7 +846,8 @@ export const EpisodeService: GenService<{
   },
   /**
    * Ends an episode whose agent has stopped, and returns it. An episode that is already over is
-   * returned unchanged. An unknown id fails with NOT_FOUND.
+   * returned unchanged. An unknown id fails with NOT_FOUND. It waits for a turn that is under way,
+   * and after 10 seconds fails with RESOURCE_EXHAUSTED and a retry delay, having changed nothing.
    *
    * @generated from rpc slotproof.v1.EpisodeService.EndEpisode
    */

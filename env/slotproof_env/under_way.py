@@ -1,0 +1,101 @@
+"""Seeing each turn through, so that neither a slow one nor a failed one costs its agent a reward.
+
+An episode whose turn takes a while is marked as interrupted, again and again, until the turn is
+stored. So no replica ends it meanwhile, and if this process dies, the agent is not blamed.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from grpc import StatusCode
+
+from slotproof._errors import SlotproofError
+from slotproof._service.access import token_hash
+from slotproof.v1.episode_service_pb2 import TakeTurnRequest, TakeTurnResponse
+from slotproof_env.capacity import TurnQueue
+from slotproof_env.endings import Endings
+from slotproof_env.store.base import Store
+from slotproof_env.store.records import MARK_SECONDS, StoredEpisode
+
+_SLOW_SECONDS = 0.5
+_THE_CALLERS_FAULT = (StatusCode.UNAUTHENTICATED, StatusCode.ALREADY_EXISTS)
+
+# Plays and stores a turn. None if another change to the episode was stored first.
+_Attempt = Callable[[StoredEpisode, TakeTurnRequest], Awaitable[TakeTurnResponse | None]]
+
+
+@dataclass(slots=True, eq=False)
+class _Turn:
+    request: TakeTurnRequest
+    token_hash: bytes
+    size: int
+    since: float
+    # Set once it is known to be open.
+    episode: StoredEpisode | None = None
+    marked: bool = False
+    has_caller: bool = True
+
+
+class TurnsUnderWay:
+    def __init__(self, store: Store, endings: Endings, attempt: _Attempt) -> None:
+        self._store, self._endings, self._attempt = store, endings, attempt
+        self._queue = TurnQueue()
+        self._turns: set[_Turn] = set()
+        self._without_callers: set[asyncio.Task[None]] = set()
+
+    def take(self, request: TakeTurnRequest) -> Awaitable[TakeTurnResponse]:
+        hashed, size = token_hash(request.episode_token), request.ByteSize()
+        turn = _Turn(request, hashed, size, time.monotonic())
+        return self._see_through(turn, self._queue.enter(hashed, size))
+
+    async def mark_slow(self) -> None:
+        before = time.monotonic() - _SLOW_SECONDS
+        if slow := [turn for turn in self._turns if turn.episode and turn.since < before]:
+            await self._mark(slow)
+
+    async def _see_through(self, turn: _Turn, lock: asyncio.Lock) -> TakeTurnResponse:
+        """Takes a turn that has its place in the queue, and gives that up."""
+        request, hashed, response, goes_on = turn.request, turn.token_hash, None, False
+        self._turns.add(turn)
+        try:
+            async with lock:
+                while response is None:
+                    episode = await self._endings.with_token(hashed, request.request_id)
+                    if not (episode.earlier_turn or episode.state.over):
+                        turn.episode = episode
+                        # A turn that comes just in time cannot wait for the next round of marks.
+                        if episode.idle_seconds + MARK_SECONDS > episode.idle_timeout:
+                            await self._mark([turn])
+                    response = await self._attempt(episode, request)
+        except asyncio.CancelledError:
+            # Hanging up must not leave the mark, with which an agent could dodge a reward of 0.
+            if goes_on := turn.marked and turn.has_caller:
+                self._go_on_alone(turn, lock)
+            raise
+        except Exception as error:
+            if not (isinstance(error, SlotproofError) and error.code in _THE_CALLERS_FAULT):
+                await self._endings.note_interruption(hashed, error)
+            raise
+        finally:
+            if not goes_on:
+                self._turns.remove(turn)
+                self._queue.leave(hashed, turn.size)
+        self._endings.note_answer(hashed)
+        return response
+
+    def _go_on_alone(self, turn: _Turn, lock: asyncio.Lock) -> None:
+        async def take() -> None:
+            with suppress(SlotproofError):
+                await self._see_through(turn, lock)
+
+        turn.has_caller = False
+        self._without_callers.add(task := asyncio.create_task(take()))
+        task.add_done_callback(self._without_callers.remove)
+
+    async def _mark(self, turns: list[_Turn]) -> None:
+        for turn in turns:
+            turn.marked = True
+        await self._store.mark_interrupted([turn.episode for turn in turns if turn.episode])
