@@ -1,26 +1,20 @@
 """The model against exhaustive search, and the promises of a solve."""
 
 import math
-import time
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import chain, count, repeat
 from random import Random
 
 import numpy as np
 import pytest
 from ortools.linear_solver.linear_solver_pb2 import MPModelProto
 
-from benchmarks.agenda_company import company, side_by_side
+from benchmarks.agenda_company import company
 from slotproof import SlotproofError
 from slotproof._models.agenda import LocalHours
-from slotproof._wire.tasks import decode_solution
 from slotproof._zones import zone_named
-from slotproof.v1 import task_pb2
-from slotproof_oracle.agenda import baselines, proofs
-from slotproof_oracle.agenda.conflict import find_conflict
-from slotproof_oracle.agenda.frame import frame_of
-from slotproof_oracle.agenda.model import clock, diary, feasibility, parts, program, search
+from slotproof_oracle.agenda import proofs
+from slotproof_oracle.agenda.model import clock, feasibility, program, search
 from slotproof_oracle.agenda.model.clashes import Clashes
 from slotproof_oracle.agenda.model.encoding import LEAN, WITH_LP, Rows, encode
 from slotproof_oracle.agenda.model.grid import Availability, Grid
@@ -31,15 +25,12 @@ from slotproof_oracle.agenda.model.program import Bounded
 from slotproof_oracle.agenda.model.relaxation import Relaxation
 from slotproof_oracle.agenda.model.size import undominated
 from slotproof_oracle.agenda.model.tables import Tables
-from slotproof_oracle.agenda.relaxing import Rule
-from slotproof_oracle.agenda.scorer import Scorer
+from tests.support.agenda_solves import crowded_tasks, solve
 from tests.support.agendas import (
     agenda,
     at,
     busy,
     every_placement,
-    gap,
-    hours,
     meeting,
     person,
     place,
@@ -47,16 +38,6 @@ from tests.support.agendas import (
     random_agenda,
     valid_schedules,
 )
-
-
-def solve(task, time_limit=300, **options):
-    return decode_solution(proofs.solve(task, time_limit, **options))
-
-
-def score_of(task, schedule):
-    verdict = Scorer(task).verdict(proposal(*schedule))
-    assert verdict.valid
-    return verdict.score
 
 
 def test_the_optimum_is_that_of_exhaustive_search():
@@ -181,166 +162,6 @@ def test_alternatives_are_the_best_of_each_start_by_score_and_then_time():
     assert listed > 200
 
 
-def test_out_of_time_gives_a_baseline_and_a_true_bound():
-    task = company(30, seed=1)
-    rushed, proved = solve(task, 1e-9), solve(task)
-    assert (rushed.status, proved.status) == ("FEASIBLE", "OPTIMAL")
-    assert rushed.best_score == score_of(task, rushed.schedule) >= rushed.first_fit_score
-    assert rushed.best_score < proved.best_score <= rushed.best_bound <= 1
-
-
-def test_out_of_time_preferences_count_even_where_the_greedy_is_stuck():
-    ana = person("ana", preferred_hours=hours("09:00", "10:00"), late_penalty_per_hour=0.1)
-    bo = person("bo", preferred_hours=hours("11:00", "12:00"), early_penalty_per_hour=0.5)
-    held = meeting("a", "ana"), meeting("b", "ana", latest_end_time=at("10:00")), meeting("c", "bo")
-    task = agenda(*held, people=[ana, bo])
-    assert baselines.best_slot_greedy(task) is None
-    rushed = solve(task, 1e-9)
-    assert rushed.status == "FEASIBLE"
-    assert rushed.schedule == (place("a", "10:00"), place("b", "09:00"), place("c", "11:00"))
-
-
-def assert_true_figures(solution, optimum):
-    """`optimum` is the solution of a solve that nothing disturbed."""
-    assert solution.status in (optimum.status, "UNKNOWN") or (
-        (solution.status, optimum.status) == ("FEASIBLE", "OPTIMAL")
-    )
-    assert solution.best_score - 1e-7 <= optimum.best_score <= solution.best_bound + 1e-7
-
-
-def crowded_tasks():
-    small = (random_agenda(seed, meetings=9, steps=14, people=4) for seed in range(200, 225))
-    # Only a search shows that five hours of meetings do not fit into the first of these.
-    five = [meeting(f"m{n}", "ana") for n in range(5)]
-    tight = [agenda(*five, end_time=at(end)) for end in ("13:30", "14:00")]
-    return [*small, *tight, company(20, seed=1), company(20, seed=3)]
-
-
-def solve_until_reading(monkeypatch, task, readings):
-    """The clock stands still until it has been read this many times, and then time is up."""
-    with monkeypatch.context() as patch:
-        patch.setattr(time, "monotonic", partial(next, chain([0.0] * readings, repeat(1e3))))
-        return solve(task)
-
-
-def test_wherever_the_search_runs_out_of_time_the_status_and_the_bound_are_true(monkeypatch):
-    monkeypatch.setattr(proofs, "with_overtime", lambda _: clock.unlimited)
-    monkeypatch.setattr(parts, "_FEWEST_STARTS", 1)
-    statuses = set()
-    for task in [*crowded_tasks(), side_by_side([company(8, seed) for seed in (1, 2)])]:
-        optimum = solve(task)
-        for readings in count(1):
-            solution = solve_until_reading(monkeypatch, task, readings)
-            assert_true_figures(solution, optimum)
-            statuses.add(solution.status)
-            if solution.status == optimum.status:
-                break
-    assert statuses == {"OPTIMAL", "FEASIBLE", "INFEASIBLE", "UNKNOWN"}
-
-
-def test_wherever_overtime_runs_out_the_status_and_the_bound_are_true(monkeypatch):
-    task = company(5, seed=1)
-    optimum, statuses = solve(task), []
-    monkeypatch.setattr(clock, "_OVERTIME", 0)
-    while "OPTIMAL" not in statuses:
-        solution = solve_until_reading(monkeypatch, task, 1 + len(statuses))
-        assert_true_figures(solution, optimum)
-        statuses.append(solution.status)
-    assert list(dict.fromkeys(statuses)) == ["UNKNOWN", "FEASIBLE", "OPTIMAL"]
-
-
-@pytest.mark.parametrize(
-    ("owner", "step", "status"),
-    [
-        (Availability, "utility", "UNKNOWN"),
-        (diary.Diary, "earliest", "UNKNOWN"),
-        (program, "_constraints", "FEASIBLE"),
-        (Clashes, "_filled", "FEASIBLE"),
-    ],
-    ids=["tables", "first fit", "LP", "cliques"],
-)
-def test_building_stops_at_the_step_in_which_time_runs_out(monkeypatch, owner, step, status):
-    steps, honest = [], getattr(owner, step)
-    monkeypatch.setattr(owner, step, lambda *given: steps.append(step) or honest(*given))
-    monkeypatch.setattr(time, "monotonic", lambda: 1e3 * len(steps))
-    monkeypatch.setattr(clock, "_OVERTIME", 0)
-    assert (solve(company(30, seed=1)).status, len(steps)) == (status, 1)
-
-
-def test_overtime_is_counted_in_cpu_time_from_when_the_deadline_is_seen(monkeypatch):
-    cpu = [100.0]
-    monkeypatch.setattr(time, "thread_time", lambda: cpu[0])
-    check = clock.with_overtime(-math.inf)
-    check()
-    cpu[0] += 0.4
-    check()
-    cpu[0] += 0.2
-    with pytest.raises(clock.OutOfTimeError):
-        check()
-
-
-def test_with_no_overtime_a_conflict_keeps_its_frame_and_a_verdict_is_unproved(monkeypatch):
-    task = agenda(meeting("m", "ana", earliest_start_time=at("10:00"), latest_end_time=at("10:30")))
-    rules = find_conflict(Tables(task), math.inf).rules
-    monkeypatch.setattr(clock, "_OVERTIME", 0)
-    assert frame_of(Tables(task), [0], rules, math.inf) == (False, False)
-    calendar = Rule(task_pb2.CONFLICT_KIND_PERSON_AVAILABILITY, (0,), 0)
-    assert frame_of(Tables(task), [0], [*rules, calendar], -math.inf) == (True, True)
-    with pytest.raises(SlotproofError, match="prove"):
-        proofs.prove_verdict(task, proposal(place("m", "10:00")), 0)
-
-
-def test_the_optimum_of_independent_parts_is_that_of_exhaustive_search(monkeypatch):
-    monkeypatch.setattr(parts, "_FEWEST_STARTS", 1)
-    split = {"OPTIMAL": 0, "INFEASIBLE": 0}
-    for task in (random_agenda(seed, meetings=4, steps=3, people=7) for seed in range(150)):
-        solution, scores = solve(task), [score for score, _ in valid_schedules(task)]
-        assert solution.status == ("OPTIMAL" if scores else "INFEASIBLE"), task.task_id
-        assert solution.best_score == pytest.approx(max(scores, default=0), abs=1e-6), task.task_id
-        split[solution.status] += len(parts.split(Tables(task).problem)) > 1
-    assert min(split.values()) > 10
-
-
-@pytest.mark.parametrize(
-    ("second", "gaps", "expected"),
-    [
-        (meeting("c", "cy"), [], [[0], [1], [2]]),
-        (meeting("c", "ana"), [], [[0, 2], [1]]),
-        (meeting("c", "cy", "ana?"), [], [[0, 2], [1]]),
-        (meeting("c", "cy", room_ids=["s", "r"]), [], [[0, 2], [1]]),
-        (meeting("c", "cy"), [gap("c", "a")], [[0, 2], [1]]),
-        (meeting("c", "ana", "bo"), [], [[0, 1, 2]]),
-    ],
-)
-def test_a_person_a_guest_a_room_or_a_gap_joins_two_parts(monkeypatch, second, gaps, expected):
-    held = meeting("a", "ana", room_ids=["r"]), meeting("b", "bo"), second
-    problem = Tables(agenda(*held, gaps=gaps, rooms=[{"room_id": "r"}, {"room_id": "s"}])).problem
-    assert len(parts.split(problem)) == 1
-    monkeypatch.setattr(parts, "_FEWEST_STARTS", 1)
-    assert sorted(part.meetings for part in parts.split(problem)) == expected
-
-
-def test_teams_proved_apart_have_the_optimum_of_the_whole_and_true_progress(monkeypatch):
-    task, heard = side_by_side([company(16, seed) for seed in range(6)]), []
-    assert len(parts.split(Tables(task).problem)) > 4
-    apart = solve(task, report=lambda *figures: heard.append(figures))
-    assert all(score <= apart.best_score <= bound for score, bound in heard)
-    assert heard[-1] == pytest.approx((apart.best_score, apart.best_score), abs=1e-6)
-    monkeypatch.setattr(parts, "_FEWEST_STARTS", math.inf)
-    whole = solve(task)
-    assert (apart.status, apart.first_fit_score) == ("OPTIMAL", whole.first_fit_score)
-    assert apart.best_score == pytest.approx(whole.best_score, abs=1e-7)
-
-
-@pytest.mark.parametrize("crowded", [0, 1])
-def test_one_part_with_no_schedule_leaves_the_whole_with_none(monkeypatch, crowded):
-    monkeypatch.setattr(parts, "_FEWEST_STARTS", 1)
-    teams = [agenda(meeting("m", "ana")), agenda(meeting("m", "ana"))]
-    teams[crowded] = agenda(*(meeting(f"m{n}", "ana") for n in range(4)))
-    result = search.maximize(Tables(side_by_side(teams)).problem, None, math.inf)
-    assert result[:2] == ("INFEASIBLE", None)
-
-
 def test_the_bytes_of_a_program_are_the_message_that_protobuf_would_fill():
     rows = [{0: 1, 127: -3, 128: 2, 249_999: 1}, {}, dict.fromkeys(range(200_000), 1)]
     expected = MPModelProto(maximize=True)
@@ -371,19 +192,6 @@ def test_daily_hours_follow_the_wall_clock_through_every_change(name, year):
             for after in minutes
         ]
         assert np.array(grid.daily(name, LocalHours(start=start, end=end))).tolist() == expected
-
-
-@pytest.mark.parametrize("effort", [0, 1e-4, 1e-3])
-def test_a_search_of_the_open_columns_that_is_cut_short_proves_nothing(monkeypatch, effort):
-    tasks = crowded_tasks()
-    optima = list(map(solve, tasks))
-    monkeypatch.setattr(Relaxation, "dive", lambda _: None)
-    limited = f"{search._PARAMETERS} max_deterministic_time:{effort}"
-    monkeypatch.setattr(search, "_PARAMETERS", limited)
-    solutions = list(map(solve, tasks))
-    for solution, optimum in zip(solutions, optima, strict=True):
-        assert_true_figures(solution, optimum)
-    assert any(solution.status == "FEASIBLE" for solution in solutions)
 
 
 @pytest.mark.parametrize("fault", ["noise", "extremes", "no answer"])
@@ -422,44 +230,6 @@ def test_watching_a_solve_does_not_change_it_and_shows_only_true_figures():
     assert scores == sorted(scores)
     assert bounds == sorted(bounds, reverse=True)
     assert scores[0] < scores[-1] <= solution.best_score <= bounds[-1] < bounds[0]
-
-
-def test_first_fit_ignores_preferences_and_the_greedy_does_not_plan():
-    ana = person("ana", preferred_hours={"start": "11:00", "end": "12:00"})
-    task = agenda(
-        meeting("chat", "ana"),
-        meeting("board", person("ana", weight=9)),
-        people=[ana | {"early_penalty_per_hour": 0.25}],
-    )
-    assert baselines.first_fit(task) == [place("chat", "09:00"), place("board", "10:00")]
-    assert baselines.best_slot_greedy(task) == [place("chat", "11:00"), place("board", "10:00")]
-    solution = solve(task)
-    assert solution.schedule == (place("chat", "10:00"), place("board", "11:00"))
-    assert (solution.first_fit_score, solution.best_score) == (0.725, 0.975)
-
-
-def test_first_fit_starts_afresh_where_the_greedy_is_stuck():
-    task = agenda(meeting("a", "ana"), meeting("b", "ana", latest_end_time=at("10:00")))
-    assert baselines.best_slot_greedy(task) is None
-    assert baselines.first_fit(task) == [place("a", "10:00"), place("b", "09:00")]
-
-
-def test_baselines_place_a_meeting_after_those_that_must_precede_it():
-    task = agenda(meeting("a", "ana"), meeting("b", "bo"), gaps=[gap("b", "a", 30, ordered=True)])
-    expected = [place("a", "10:30"), place("b", "09:00")]
-    assert baselines.first_fit(task) == baselines.best_slot_greedy(task) == expected
-
-
-def test_where_first_fit_is_stuck_its_score_is_that_of_the_earliest_schedule(monkeypatch):
-    monkeypatch.setattr(diary, "first_fit", lambda *_, **__: None)
-    compared = 0
-    for task in map(random_agenda, range(300, 450)):
-        plain = not any(m.room_ids or any(a.optional for a in m.attendees) for m in task.meetings)
-        if plain and (schedules := valid_schedules(task)):
-            score, _ = min(schedules, key=lambda entry: [each.start_time for each in entry[1]])
-            assert solve(task).first_fit_score == score
-            compared += 1
-    assert compared > 5
 
 
 @pytest.mark.parametrize(

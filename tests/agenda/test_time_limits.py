@@ -1,0 +1,144 @@
+"""Wherever time runs out, the status and the bound of a solve are true."""
+
+import math
+import time
+from functools import partial
+from itertools import chain, count, repeat
+
+import pytest
+
+from benchmarks.agenda_company import company, side_by_side
+from slotproof import SlotproofError
+from slotproof.v1 import task_pb2
+from slotproof_oracle.agenda import baselines, proofs
+from slotproof_oracle.agenda.conflict import find_conflict
+from slotproof_oracle.agenda.frame import frame_of
+from slotproof_oracle.agenda.model import clock, diary, parts, program, search
+from slotproof_oracle.agenda.model.clashes import Clashes
+from slotproof_oracle.agenda.model.grid import Availability
+from slotproof_oracle.agenda.model.relaxation import Relaxation
+from slotproof_oracle.agenda.model.tables import Tables
+from slotproof_oracle.agenda.relaxing import Rule
+from slotproof_oracle.agenda.scorer import Scorer
+from tests.support.agenda_solves import assert_true_figures, crowded_tasks, solve
+from tests.support.agendas import (
+    agenda,
+    at,
+    hours,
+    meeting,
+    person,
+    place,
+    proposal,
+)
+
+
+def score_of(task, schedule):
+    verdict = Scorer(task).verdict(proposal(*schedule))
+    assert verdict.valid
+    return verdict.score
+
+
+def test_out_of_time_gives_a_baseline_and_a_true_bound():
+    task = company(30, seed=1)
+    rushed, proved = solve(task, 1e-9), solve(task)
+    assert (rushed.status, proved.status) == ("FEASIBLE", "OPTIMAL")
+    assert rushed.best_score == score_of(task, rushed.schedule) >= rushed.first_fit_score
+    assert rushed.best_score < proved.best_score <= rushed.best_bound <= 1
+
+
+def test_out_of_time_preferences_count_even_where_the_greedy_is_stuck():
+    ana = person("ana", preferred_hours=hours("09:00", "10:00"), late_penalty_per_hour=0.1)
+    bo = person("bo", preferred_hours=hours("11:00", "12:00"), early_penalty_per_hour=0.5)
+    held = meeting("a", "ana"), meeting("b", "ana", latest_end_time=at("10:00")), meeting("c", "bo")
+    task = agenda(*held, people=[ana, bo])
+    assert baselines.best_slot_greedy(task) is None
+    rushed = solve(task, 1e-9)
+    assert rushed.status == "FEASIBLE"
+    assert rushed.schedule == (place("a", "10:00"), place("b", "09:00"), place("c", "11:00"))
+
+
+def solve_until_reading(monkeypatch, task, readings):
+    """The clock stands still until it has been read this many times, and then time is up."""
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "monotonic", partial(next, chain([0.0] * readings, repeat(1e3))))
+        return solve(task)
+
+
+def test_wherever_the_search_runs_out_of_time_the_status_and_the_bound_are_true(monkeypatch):
+    monkeypatch.setattr(proofs, "with_overtime", lambda _: clock.unlimited)
+    monkeypatch.setattr(parts, "_FEWEST_STARTS", 1)
+    statuses = set()
+    for task in [*crowded_tasks(), side_by_side([company(8, seed) for seed in (1, 2)])]:
+        optimum = solve(task)
+        for readings in count(1):
+            solution = solve_until_reading(monkeypatch, task, readings)
+            assert_true_figures(solution, optimum)
+            statuses.add(solution.status)
+            if solution.status == optimum.status:
+                break
+    assert statuses == {"OPTIMAL", "FEASIBLE", "INFEASIBLE", "UNKNOWN"}
+
+
+def test_wherever_overtime_runs_out_the_status_and_the_bound_are_true(monkeypatch):
+    task = company(5, seed=1)
+    optimum, statuses = solve(task), []
+    monkeypatch.setattr(clock, "_OVERTIME", 0)
+    while "OPTIMAL" not in statuses:
+        solution = solve_until_reading(monkeypatch, task, 1 + len(statuses))
+        assert_true_figures(solution, optimum)
+        statuses.append(solution.status)
+    assert list(dict.fromkeys(statuses)) == ["UNKNOWN", "FEASIBLE", "OPTIMAL"]
+
+
+@pytest.mark.parametrize(
+    ("owner", "step", "status"),
+    [
+        (Availability, "utility", "UNKNOWN"),
+        (diary.Diary, "earliest", "UNKNOWN"),
+        (program, "_constraints", "FEASIBLE"),
+        (Clashes, "_filled", "FEASIBLE"),
+    ],
+    ids=["tables", "first fit", "LP", "cliques"],
+)
+def test_building_stops_at_the_step_in_which_time_runs_out(monkeypatch, owner, step, status):
+    steps, honest = [], getattr(owner, step)
+    monkeypatch.setattr(owner, step, lambda *given: steps.append(step) or honest(*given))
+    monkeypatch.setattr(time, "monotonic", lambda: 1e3 * len(steps))
+    monkeypatch.setattr(clock, "_OVERTIME", 0)
+    assert (solve(company(30, seed=1)).status, len(steps)) == (status, 1)
+
+
+def test_overtime_is_counted_in_cpu_time_from_when_the_deadline_is_seen(monkeypatch):
+    cpu = [100.0]
+    monkeypatch.setattr(time, "thread_time", lambda: cpu[0])
+    check = clock.with_overtime(-math.inf)
+    check()
+    cpu[0] += 0.4
+    check()
+    cpu[0] += 0.2
+    with pytest.raises(clock.OutOfTimeError):
+        check()
+
+
+def test_with_no_overtime_a_conflict_keeps_its_frame_and_a_verdict_is_unproved(monkeypatch):
+    task = agenda(meeting("m", "ana", earliest_start_time=at("10:00"), latest_end_time=at("10:30")))
+    rules = find_conflict(Tables(task), math.inf).rules
+    monkeypatch.setattr(clock, "_OVERTIME", 0)
+    assert frame_of(Tables(task), [0], rules, math.inf) == (False, False)
+    calendar = Rule(task_pb2.CONFLICT_KIND_PERSON_AVAILABILITY, (0,), 0)
+    assert frame_of(Tables(task), [0], [*rules, calendar], -math.inf) == (True, True)
+    with pytest.raises(SlotproofError, match="prove"):
+        proofs.prove_verdict(task, proposal(place("m", "10:00")), 0)
+
+
+@pytest.mark.parametrize("effort", [0, 1e-4, 1e-3])
+def test_a_search_of_the_open_columns_that_is_cut_short_proves_nothing(monkeypatch, effort):
+    tasks = crowded_tasks()
+    optima = list(map(solve, tasks))
+    monkeypatch.setattr(Relaxation, "dive", lambda _: None)
+    limited = f"{search._PARAMETERS} max_deterministic_time:{effort}"
+    monkeypatch.setattr(search, "_PARAMETERS", limited)
+    solutions = list(map(solve, tasks))
+    for solution, optimum in zip(solutions, optima, strict=True):
+        assert_true_figures(solution, optimum)
+    assert any(solution.status == "FEASIBLE" for solution in solutions)
