@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from slotproof._models.families import Task
@@ -26,6 +27,10 @@ _OUTCOMES = {
     "service_failure": episode_pb2.OUTCOME_FAILED,
     "operator_failure": episode_pb2.OUTCOME_FAILED,
 }
+
+_COUNTS = attrgetter(
+    "turns_used", "tool_calls", "tool_errors", "checks_used", "call_bytes", "reply_bytes"
+)
 
 
 @dataclass
@@ -53,7 +58,7 @@ class ProvedTask:
         # Turns that came together all ask, and only the first need do the work.
         self.model = vars(self).get("model") or decode_task(self.message())
 
-    @property
+    @cached_property
     def family(self) -> Family:
         return FAMILIES[self.model.family]
 
@@ -62,7 +67,7 @@ class ProvedTask:
         return self.family.stage(self.model) if self.family.stage else None
 
 
-@dataclass
+@dataclass(slots=True)
 class State:
     settings: episode_pb2.EpisodeSettings
     # Until an answer is submitted, this is the oracle's score for giving none. So an episode can
@@ -94,10 +99,7 @@ class State:
     @property
     def counts(self) -> tuple[int, ...]:
         """In the order of their fields, which is that of the store's columns."""
-        return (
-            *(self.turns_used, self.tool_calls, self.tool_errors, self.checks_used),
-            *(self.call_bytes, self.reply_bytes),
-        )
+        return _COUNTS(self)
 
     @property
     def remaining_turns(self) -> int:

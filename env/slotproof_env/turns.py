@@ -32,15 +32,15 @@ async def play_turn(
         state.turns_used += 1
         if recall := task.family.recall:
             state.memory = (state.memory or recall(task.stage, ())).next_turn()
-    replies: list[episode_pb2.ToolReply] = []
-    pacer = Pacer()
-    for call in kept.calls:
-        if replies:
+    response, pacer = TakeTurnResponse(), Pacer()
+    for number, call in enumerate(kept.calls):
+        if number:
             await pacer.give_way()
-        replies.append(await turn.answer(call))
+        await turn.answer(call, response.replies.add())
     if not state.over and not state.remaining_turns:
         state.end_reason = "max_turns"
-    return TakeTurnResponse(replies=replies, remaining_turns=state.remaining_turns, done=state.over)
+    response.remaining_turns, response.done = state.remaining_turns, state.over
+    return response
 
 
 class _Turn:
@@ -83,40 +83,39 @@ class _Turn:
         state.end_reason = "submitted"
         return state.score.verdict
 
-    async def answer(self, call: episode_pb2.ToolCall) -> episode_pb2.ToolReply:
+    async def answer(self, call: episode_pb2.ToolCall, reply: episode_pb2.ToolReply) -> None:
         state, name = self._state, call.tool
-        counts = not state.over
+        if state.end_reason:
+            message = f"The episode is over ({state.end_reason}), so this call was not run."
+            refusal = ToolError("budget_exhausted", message)
+            self._write(reply, False, name, self._told(refusal, name))
+            return
+        state.tool_calls += 1
         try:
-            ok, content = True, await self._run(call)
+            tool = self._tool_named(name)
+            ok, content = True, await tool.run(self, parse_arguments(tool, call.arguments_json))
         except ToolError as error:
-            ok, content = False, error.reply(name, detailed=state.settings.error_details)
-            state.tool_errors += counts
-        if not state.over and state.tool_calls == state.settings.max_tool_calls:
+            ok, content = False, self._told(error, name)
+            state.tool_errors += 1
+        if state.tool_calls == state.settings.max_tool_calls and not state.over:
             state.end_reason = "max_tool_calls"
-        reply = self._reply(ok, name, content)
-        if counts:
-            state.call_bytes += call.ByteSize()
-            state.reply_bytes += reply.ByteSize()
-            if not state.over and is_too_large(state.call_bytes, state.reply_bytes):
-                state.end_reason = "max_bytes"
-                return self._reply(ok, name, content)
-        return reply
+        self._write(reply, ok, name, content)
+        state.call_bytes += call.ByteSize()
+        state.reply_bytes += reply.ByteSize()
+        if is_too_large(state.call_bytes, state.reply_bytes) and not state.over:
+            state.end_reason = "max_bytes"
+            self._write(reply, ok, name, content)
 
-    def _reply(self, ok: bool, name: str, content: Reply) -> episode_pb2.ToolReply:
-        reply = {"ok": ok, "tool": name, **content, **self._budgets()}
-        return episode_pb2.ToolReply(ok=ok, content_json=pydantic_core.to_json(reply).decode())
+    def _told(self, error: ToolError, name: str) -> Reply:
+        return error.reply(name, detailed=self._state.settings.error_details)
 
-    async def _run(self, call: episode_pb2.ToolCall) -> Reply:
-        if self._state.over:
-            message = f"The episode is over ({self._state.end_reason}), so this call was not run."
-            raise ToolError("budget_exhausted", message)
-        self._state.tool_calls += 1
-        tool = self._tool_named(call.tool)
-        return await tool.run(self, parse_arguments(tool, call.arguments_json))
+    def _write(self, reply: episode_pb2.ToolReply, ok: bool, name: str, content: Reply) -> None:
+        whole = {"ok": ok, "tool": name, **content, **self._budgets()}
+        reply.ok, reply.content_json = ok, pydantic_core.to_json(whole).decode()
 
     def _tool_named(self, name: str) -> Tool:
-        tool, tools = self._task.family.tool(name), self._task.family.tools
-        if tool is None:
+        if (tool := self._task.family.tool(name)) is None:
+            tools = self._task.family.tools
             raise ToolError(
                 "not_found",
                 f"There is no tool {quoted(name)}.",
@@ -126,13 +125,13 @@ class _Turn:
         return tool
 
     def _budgets(self) -> Reply:
-        state = self._state
+        state, turns = self._state, self._state.remaining_turns
         budgets: Reply = {
-            "remaining_turns": state.remaining_turns,
+            "remaining_turns": turns,
             "score_checks_remaining": state.remaining_checks,
             "tool_calls_remaining": state.settings.max_tool_calls - state.tool_calls,
         }
-        if not state.over and state.remaining_turns <= _FEW_TURNS:
-            left = counted(state.remaining_turns, "turn")
+        if turns <= _FEW_TURNS and not state.over:
+            left = counted(turns, "turn")
             budgets["warning"] = f"You have {left} left. With no submission, the reward is 0."
         return budgets

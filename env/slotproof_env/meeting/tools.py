@@ -90,15 +90,19 @@ async def _submit_window(play: Play, proposal: MeetingProposal) -> Reply:
 
 
 def _judged(proposal: MeetingProposal, verdict: task_pb2.Verdict) -> Reply:
-    attendances = list(verdict.meeting.attendances)
+    utilities, notes, attending = {}, {}, []
+    for each in verdict.meeting.attendances[:]:
+        utilities[who := each.attendee_id], notes[who] = each.utility, each.notes[:]
+        if each.can_attend:
+            attending.append(who)
     return {
         "proposal": proposal,
         "valid": verdict.valid,
         "score": verdict.score,
-        "hard_violations": [to_data(violation) for violation in verdict.violations],
-        "attendee_utilities": {each.attendee_id: each.utility for each in attendances},
-        "attendee_notes": {each.attendee_id: each.notes[:] for each in attendances},
-        "attendees_who_can_attend": [each.attendee_id for each in attendances if each.can_attend],
+        "hard_violations": [to_data(violation) for violation in verdict.violations[:]],
+        "attendee_utilities": utilities,
+        "attendee_notes": notes,
+        "attendees_who_can_attend": attending,
     }
 
 

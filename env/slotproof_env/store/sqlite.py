@@ -2,15 +2,20 @@
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing
 from typing import Any
 
+from slotproof_env.batcher import Batcher
 from slotproof_env.store.base import EPISODE_COLUMNS, Statement, Store, StoreError, episode_from
 from slotproof_env.store.group_commit import GroupCommit
 from slotproof_env.store.records import NewEpisode, NewTurn, StoredEpisode
 from slotproof_env.store.sqlite_schema import connect, prepare
+
+# Turns that come closer together than this are from one message, and worth reading together.
+_TOGETHER_SECONDS = 0.0002
 
 _SELECT_BY_TOKEN = f"""
     SELECT {EPISODE_COLUMNS}, calls, response
@@ -54,6 +59,8 @@ class _SqliteStore(Store):
     ) -> None:
         self._writer, self._reader = writer, reader
         self._scanner, self._scanning_thread = scanner, scanning_thread
+        self._lookups = Batcher(self._look_up)
+        self._looked_up_at = 0.0
 
     async def add_episode(self, new: NewEpisode) -> str | None:
         def add(database: sqlite3.Connection) -> str | None:
@@ -87,8 +94,20 @@ class _SqliteStore(Store):
     async def episode_with_token(
         self, token_hash: bytes, request_id: str | None
     ) -> StoredEpisode | None:
+        previous, self._looked_up_at = self._looked_up_at, time.perf_counter()
+        if self._looked_up_at - previous < _TOGETHER_SECONDS:
+            return await self._lookups.ask((request_id, token_hash))
         rows = _rows(self._reader, _SELECT_BY_TOKEN, (request_id, token_hash))
         return episode_from(rows[0]) if rows else None
+
+    async def _look_up(self, wanted: list[tuple[str | None, bytes]]) -> list[StoredEpisode | None]:
+        """One after another, and under one lock, they cost far less than apart."""
+        _rows(self._reader, "BEGIN", ())
+        try:
+            found = [_rows(self._reader, _SELECT_BY_TOKEN, each) for each in wanted]
+        finally:
+            self._reader.rollback()
+        return [episode_from(rows[0]) if rows else None for rows in found]
 
     async def _read(self, query: str, *values: object) -> list[Any]:
         # In WAL mode a reader never waits for a writer, so this can stay on the event loop.

@@ -1,7 +1,6 @@
 """The verdict on one proposal: every violation, and each attendee's utility, with reasons."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from slotproof._models.meeting import MeetingProposal, MeetingTask
 from slotproof._slots import (
@@ -43,15 +42,13 @@ class Judge:
         violations = [
             *self._time_violations(start, length),
             *self._room_violations(scorer, start, proposal.room_id),
-            *_attendee_violations(scorer, start),
         ]
-        attendances = [_attendance(scorer, p, start) for p in scorer.people] if explain else []
-        return pb.Verdict(
-            valid=not violations,
-            score=0.0 if violations else scorer.score(start),
-            violations=violations,
-            meeting={"attendances": attendances},  # type: ignore[arg-type]
-        )
+        verdict = pb.Verdict(violations=violations)
+        verdict.meeting.SetInParent()
+        _judge_attendees(verdict, scorer, start, explain)
+        if not verdict.violations:
+            verdict.valid, verdict.score = True, scorer.score(start)
+        return verdict
 
     def _time_violations(self, start: int, length: int) -> Iterator[pb.Violation]:
         task = self._task
@@ -104,32 +101,30 @@ class Judge:
             )
 
 
-def _attendee_violations(scorer: Scorer, start: int) -> Iterator[pb.Violation]:
+def _judge_attendees(verdict: pb.Verdict, scorer: Scorer, start: int, explain: bool) -> None:
+    add_violation, add_attendance = verdict.violations.add, verdict.meeting.attendances.add
+    bit = start - scorer.masks.first
     for person in scorer.people:
-        who = person.who
-        if who.required and person.absent >> (start - scorer.masks.first) & 1:
-            reasons = "; ".join(_reasons_for_absence(scorer, person, start))
-            yield pb.Violation(
+        who, absent = person.who, person.absent >> bit & 1
+        if not (explain or (absent and who.required)):
+            continue
+        if absent:
+            notes = list(_reasons_for_absence(scorer, person, start))
+        else:
+            losses = zip(_LOSS_NAMES, scorer.losses(person, start), strict=True)
+            notes = [f"{name} (-{loss:.6g})" for name, loss in losses if loss]
+        if absent and who.required:
+            add_violation(
                 kind=pb.VIOLATION_KIND_ATTENDEE_UNAVAILABLE,
                 message=f"{who.display_name} ({who.attendee_id}) is required and cannot attend: "
-                f"{reasons}.",
+                f"{'; '.join(notes)}.",
                 attendee_id=who.attendee_id,
             )
-
-
-def _attendance(scorer: Scorer, person: Person, start: int) -> dict[str, Any]:
-    can_attend = not person.absent >> (start - scorer.masks.first) & 1
-    if can_attend:
-        losses = zip(_LOSS_NAMES, scorer.losses(person, start), strict=True)
-        notes = [f"{name} (-{loss:.6g})" for name, loss in losses if loss]
-    else:
-        notes = list(_reasons_for_absence(scorer, person, start))
-    return {
-        "attendee_id": person.who.attendee_id,
-        "can_attend": can_attend,
-        "utility": scorer.utility(person, start),
-        "notes": notes,
-    }
+        if explain:
+            utility = scorer.utility(person, start)
+            add_attendance(
+                attendee_id=who.attendee_id, can_attend=not absent, utility=utility, notes=notes
+            )
 
 
 def _reasons_for_absence(scorer: Scorer, person: Person, start: int) -> Iterator[str]:

@@ -12,7 +12,7 @@ import grpc
 from slotproof._channels import DELIBERATE, PUSHBACK
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._service import metrics
-from slotproof._service.logs import log, log_answered_item
+from slotproof._service.logs import log, log_answer
 from slotproof._service.redaction import without_tokens
 
 _MAX_REQUEST_ID = 200
@@ -35,7 +35,9 @@ class Call:
         if len(given) > _MAX_REQUEST_ID:
             self.request_id = given[:_MAX_REQUEST_ID]
             raise invalid_field("request_id", f"must have at most {_MAX_REQUEST_ID} characters")
-        request.request_id = self.request_id = without_tokens(given) or secrets.token_hex(8)
+        self.request_id = without_tokens(given) or secrets.token_hex(8)
+        if self.request_id is not given:
+            request.request_id = self.request_id
         return request
 
 
@@ -68,7 +70,10 @@ def handling(
         seconds = time.perf_counter() - started
         count(method, code.name, seconds)
         # A batch or a stream has no id of its own, and its items have their own lines.
-        if call.request_id or code is not grpc.StatusCode.OK:
+        if code is grpc.StatusCode.OK:
+            if call.request_id:
+                log_answer(method, call.request_id, seconds)
+        else:
             elapsed = round(1000 * seconds, 3)
             write = log.error if code in _OUR_FAULTS and not expected else log.info
             write(
@@ -100,7 +105,7 @@ async def item_result(
     metrics.item_ended(method, "OK", seconds)
     # An item with no id is logged only if it fails, which keeps bulk work cheap.
     if call.request_id:
-        log_answered_item(method, call.request_id, seconds)
+        log_answer(method, call.request_id, seconds, in_bulk=True)
     return {"response": response}
 
 

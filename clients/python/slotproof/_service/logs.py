@@ -57,7 +57,7 @@ def log_listening(address: str) -> None:
         log.warning("listening without TLS", address=address, risk=risk)
 
 
-def log_answered_item(method: str, request_id: str, seconds: float) -> None:
+def log_answer(method: str, request_id: str, seconds: float, *, in_bulk: bool = False) -> None:
     """The usual "rpc" line. Through structlog, it would be a tenth of the cost of a check."""
     if _LINES.service:
         line = {
@@ -70,7 +70,8 @@ def log_answered_item(method: str, request_id: str, seconds: float) -> None:
             "event": "rpc",
             "time": datetime.now(UTC),
         }
-        _LINES.write_soon(pydantic_core.to_json(line))
+        write = _LINES.write_soon if in_bulk else _LINES.write
+        write(pydantic_core.to_json(line))
 
 
 def _fit_to_log(value: object) -> object:

@@ -72,21 +72,29 @@ class Method:
 
     async def _until_drained(self, context: _Context, place: Place) -> AsyncIterator[Any]:
         """A stream's requests. Without this, one that is open but idle would hold up a drain."""
+        reading: asyncio.Timeout | None = None
+
+        def stop_reading(_: object) -> None:
+            if reading:
+                reading.reschedule(0)
+
         stop = asyncio.ensure_future(self._draining.wait())
-        read: asyncio.Future[Any] = stop
+        stop.add_done_callback(stop_reading)
         try:
             while not stop.done():
-                read = asyncio.ensure_future(context.read())
-                await asyncio.wait((read, stop), return_when=asyncio.FIRST_COMPLETED)
-                if read.done():
-                    if read.result() is grpc.aio.EOF:
-                        return
-                    yield self._decode(read.result(), place)
-                    # The service asks for more only when its own bounds have room for that one.
-                    place.hold(0)
+                async with asyncio.timeout(None) as reading:
+                    encoded = await context.read()
+                reading = None
+                if encoded is grpc.aio.EOF:
+                    return
+                yield self._decode(encoded, place)
+                # The service asks for more only when its own bounds have room for that one.
+                place.hold(0)
+        except TimeoutError:
+            pass
         finally:
+            reading = None
             stop.cancel()
-            read.cancel()
         message = "the server is shutting down; send what is unanswered on a new stream"
         raise ShuttingDownError(grpc.StatusCode.UNAVAILABLE, message)
 

@@ -33,7 +33,7 @@ def encode_call(call: ToolCall) -> episode_pb2.ToolCall:
 
 
 def json_text(value: object) -> str:
-    return json.dumps(value, default=_plain)
+    return _ENCODER.encode(value)
 
 
 def recorded_call(tool: str, arguments: object) -> episode_pb2.ToolCall:
@@ -70,6 +70,9 @@ def decode_episode(message: episode_pb2.Episode) -> Episode:
 def _plain(value: Any) -> Any:
     """Agents written in Python often hold NumPy scalars, which `json` does not know."""
     return value.item() if hasattr(value, "item") else pydantic_core.to_jsonable_python(value)
+
+
+_ENCODER = json.JSONEncoder(default=_plain)
 
 
 def _sendable(text: str) -> str:

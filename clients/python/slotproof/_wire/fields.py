@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
@@ -17,13 +18,15 @@ _Convert = Callable[[Any], Any]
 _BLOCK = "slotproof.v1.Block"
 _TIMESTAMP = "google.protobuf.Timestamp"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Iterating over a repeated field ends in an exception, which costs more than most lists.
+_AS_LIST = itemgetter(slice(None))
 
 
 def to_data(message: Message) -> dict[str, Any]:
     """A message's fields. Those that are unset, if they can be, are left out."""
-    data = {}
+    data, has = {}, message.HasField
     for name, has_presence, convert in _readers(message.DESCRIPTOR):
-        if has_presence and not message.HasField(name):
+        if has_presence and not has(name):
             continue
         value = getattr(message, name)
         if convert is None or (value := convert(value)) is not None:
@@ -78,7 +81,7 @@ def _reader(field: Any) -> _Convert | None:
         # An unknown number stays a number, for validation to refuse.
         return _each(field, lambda number: names.get(number, number) if number else None)
     if field.message_type is None:
-        return list if field.is_repeated else None
+        return _AS_LIST if field.is_repeated else None
     if field.message_type.GetOptions().map_entry:
         return lambda entries: dict(sorted(entries.items()))
     if field.message_type.full_name == _BLOCK:
@@ -109,7 +112,7 @@ def _instant(timestamp: Any) -> datetime | str:
 
 
 def _each(field: Any, convert: _Convert) -> _Convert:
-    return (lambda values: list(map(convert, values))) if field.is_repeated else convert
+    return (lambda values: list(map(convert, values[:]))) if field.is_repeated else convert
 
 
 def _enum_numbers(enum: Any) -> dict[str, int]:
