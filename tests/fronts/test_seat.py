@@ -2,11 +2,14 @@
 
 import asyncio
 
+import httpx2
 import pytest
 from grpc import StatusCode
+from starlette.routing import Route, Router
 
 from slotproof import AsyncClient, SlotproofError
 from slotproof._client.seat import OwnedSeat
+from slotproof._http.episode_urls import EpisodeUrls
 from tests.support.meetings import sloped, window_json
 
 
@@ -37,6 +40,34 @@ def test_a_call_whose_answer_was_lost_is_charged_once(shared_servers):
 
     # The outage was over when the agent gave up.
     assert play(shared_servers, agent).reward == 0
+
+
+def test_at_an_mcp_url_calls_whose_answers_were_lost_together_count_once(shared_servers):
+    async def agent(seat, client):
+        send, losing = client._send_turn, True
+
+        async def lose_answers(request):
+            response = await send(request)
+            if losing:
+                await both_stored.wait()
+                raise SlotproofError(StatusCode.UNAVAILABLE, "lost")
+            return response
+
+        async def check(start):
+            call = {"name": "check_proposal", "arguments": window_json(start)}
+            body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+            return (await http.post(f"http://localhost/{seat.token}", json=body)).json()
+
+        client._send_turn, both_stored = lose_answers, asyncio.Barrier(2)
+        app = Router([Route("/{token}", EpisodeUrls(client))])
+        headers = {"Accept": "application/json, text/event-stream"}
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app), headers=headers) as http:
+            assert all("error" in e for e in await asyncio.gather(check("10:00"), check("11:00")))
+            losing = False
+            *_, last = [await check(start) for start in ("10:00", "11:00", "10:00")]
+        assert last["result"]["structuredContent"]["score_checks_remaining"] == 0
+
+    assert play(shared_servers, agent).metrics["turns_used"] == 3
 
 
 def test_a_call_too_large_for_grpc_is_the_agents_mistake_and_not_our_failure(shared_servers):

@@ -1,13 +1,13 @@
 """An agent's place at an episode, for protocols in which each tool call is a turn."""
 
 import asyncio
-import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from slotproof._client.asynchronous import AsyncClient
+from slotproof._client.failed_calls import FailedCalls
 from slotproof._errors import SlotproofError
 from slotproof._models.episodes import Episode, OpenedEpisode, Tool
 from slotproof._wire.episodes import decode_reply, decode_tool, recorded_call
@@ -34,11 +34,11 @@ class Answer(NamedTuple):
 class Seat:
     """It uses only the episode's token."""
 
-    def __init__(self, client: AsyncClient, token: str) -> None:
+    def __init__(self, client: AsyncClient, token: str, failed: FailedCalls | None = None) -> None:
         self.token = token
         self._client = client
         self._interrupted = False
-        self._unanswered: TakeTurnRequest | None = None
+        self._failed = failed or FailedCalls()
 
     async def briefing(self) -> Briefing:
         with self._noting_outages():
@@ -49,25 +49,19 @@ class Seat:
     async def call(self, tool: str, arguments: object) -> Answer:
         call = recorded_call(tool[:_MOST_CHARACTERS], arguments)
         call.arguments_json = call.arguments_json[:_MOST_CHARACTERS]
-        request = TakeTurnRequest(
-            request_id=secrets.token_hex(16), episode_token=self.token, calls=[call]
-        )
-        # The failed turn may have been stored. Under its old id, it is not charged twice.
-        failed, self._unanswered = self._unanswered, None
-        if failed is not None and failed.calls == request.calls:
-            request = failed
-        with self._noting_outages(request):
+        with self._noting_outages(), self._failed.request_id(self.token, call) as request_id:
+            request = TakeTurnRequest(request_id=request_id, episode_token=self.token, calls=[call])
             response = await self._client._send_turn(request)
         self._interrupted = False
         (reply,) = response.replies
         return Answer(decode_reply(reply), reply.content_json, response.done)
 
     @contextmanager
-    def _noting_outages(self, turn: TakeTurnRequest | None = None) -> Iterator[None]:
+    def _noting_outages(self) -> Iterator[None]:
         try:
             yield
         except SlotproofError:
-            self._interrupted, self._unanswered = True, turn or self._unanswered
+            self._interrupted = True
             raise
 
 

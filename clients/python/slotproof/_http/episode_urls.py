@@ -7,6 +7,7 @@ from grpc import StatusCode
 from starlette.types import Receive, Scope, Send
 
 from slotproof._client.asynchronous import AsyncClient
+from slotproof._client.failed_calls import FailedCalls
 from slotproof._client.seat import Seat
 from slotproof._errors import SlotproofError
 from slotproof._extras import require_extra
@@ -16,14 +17,15 @@ _SERVER_ERROR = -32000
 
 
 class EpisodeUrls:
-    """It keeps nothing between requests, so a URL outlives a connection and a restart."""
+    """It keeps no session, so a URL outlives a connection and a restart."""
 
     def __init__(self, client: AsyncClient) -> None:
         self._client = client
+        self._failed = FailedCalls()
         self._loaded = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        seat = Seat(self._client, scope["path_params"]["token"])
+        seat = Seat(self._client, scope["path_params"]["token"], self._failed)
         try:
             briefing = await seat.briefing()
             await self._load()
