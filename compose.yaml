@@ -26,7 +26,7 @@ services:
       SLOTPROOF_TOKEN: &token ${SLOTPROOF_TOKEN:?set it to a long random secret}
     healthcheck:
       <<: *healthcheck
-      test: [CMD, python, -m, slotproof._service.probe, "127.0.0.1:50051"]
+      test: [CMD, slotproof, health, "127.0.0.1:50051"]
 
   env:
     <<: *service
@@ -48,7 +48,7 @@ services:
       - 127.0.0.1:9464:9464
     healthcheck:
       <<: *healthcheck
-      test: [CMD, python, -m, slotproof._service.probe, "127.0.0.1:50052"]
+      test: [CMD, slotproof, health, "127.0.0.1:50052"]
     depends_on:
       oracle: { condition: service_healthy }
       postgres: { condition: service_healthy }

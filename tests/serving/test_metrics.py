@@ -93,8 +93,17 @@ def test_solves_episodes_and_rewards_are_counted(played):
     assert total("episode_reward_sum") == pytest.approx(0.6 + 0.8)
     assert total("episode_reward_bucket", le="0.7") == 1
 
-    served = {family.name + "_total" * (family.type == "counter") for family in total.families}
-    assert served == set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/metrics.md").read_text(), re.M))
+    served = {
+        family.name + "_total" * (family.type == "counter"): (
+            family.type,
+            set(family.samples[0].labels) - {"le"},
+        )
+        for family in total.families
+    }
+    rows = re.findall(
+        r"^\| `(\w+)` \| (\w+) \|(.*?)\|", (ROOT / "docs/metrics.md").read_text(), re.M
+    )
+    assert served == {name: (kind, set(re.findall(r"\w+", labels))) for name, kind, labels in rows}
 
 
 def test_only_the_operator_may_read_them(played):

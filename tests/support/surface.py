@@ -32,7 +32,8 @@ _PROTOCOLS = ("__init__", "__enter__", "__aenter__")
 
 def current():
     surface = defaultdict(set)
-    for part in (_Python().facts, _verifiers, _commands, _routes, _families, _names_in_source):
+    parts = _verifiers, _commands, _routes, _prometheus, _families, _names_in_source
+    for part in (_Python().facts, *parts):
         for subject, *facts in part():
             surface[subject].update(facts)
     return surface
@@ -154,7 +155,7 @@ def _flags(subject, parser):
         if isinstance(action, argparse._SubParsersAction):
             for name, inner in action.choices.items():
                 yield from _flags(f"{subject} {name}", inner)
-        elif not isinstance(action, argparse._HelpAction):
+        elif not isinstance(action, argparse._HelpAction) and action.help != argparse.SUPPRESS:
             takes = {0: "no value", None: "a value", "?": "at most a value"}
             facts = [f"takes {takes.get(action.nargs, 'values')}", *map(repr, action.choices or ())]
             for name in action.option_strings or [action.metavar or action.dest]:
@@ -165,6 +166,13 @@ def _routes():
     app = App(*(MagicMock() for _ in range(2)), None)
     for route in app._router.routes:
         yield f"http {route.path}", *(getattr(route, "methods", ["WebSocket"]) or ["any method"])
+
+
+def _prometheus():
+    """From their page, which tests/serving/test_metrics.py holds to what is served."""
+    page = (ROOT / "docs/metrics.md").read_text()
+    for name, kind, labels in re.findall(r"^\| `(slotproof_\w+)` \| (\w+) \|(.*?)\|", page, re.M):
+        yield f"metric {name}", kind, *re.findall(r"\w+", labels)
 
 
 def _families():

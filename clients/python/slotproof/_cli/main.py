@@ -27,6 +27,7 @@ _COMMANDS = {
     "find": "prove the best time to meet, from people's calendar files",
     "mcp": "serve one episode to an MCP agent on standard input and output",
     "serve": "run the services",
+    "health": "exit with 0 if a service takes calls, as a container's health check",
 }
 _USERS_TO_MEND = (
     *("INVALID_ARGUMENT", "FAILED_PRECONDITION", "NOT_FOUND"),
