@@ -38,8 +38,14 @@ class Endings:
                 return episode
         raise SlotproofError(StatusCode.NOT_FOUND, f"there is no episode {quoted(episode_id)}")
 
-    async def with_token(self, token_hash: bytes, request_id: str | None = None) -> StoredEpisode:
+    async def with_token(
+        self, token_hash: bytes, request_id: str | None = None, came_at: float | None = None
+    ) -> StoredEpisode:
+        """A turn that `came_at` a moment when there was still time is in time."""
         while episode := await self._store.episode_with_token(token_hash, request_id):
+            waited = 0 if came_at is None else time.monotonic() - came_at
+            if episode.idle_seconds - waited <= episode.idle_timeout:
+                return episode
             if not (episode.looks_overdue and await self._time_out(episode)):
                 return episode
         message = "episode_token opens no episode; use the one that CreateEpisode returned"
@@ -48,7 +54,7 @@ class Endings:
     async def end(self, episode_id: str, reason: str) -> StoredEpisode:
         await self.record_interruptions()
         patience = time.monotonic() + _PATIENCE_SECONDS
-        while not (episode := await self.with_id(episode_id)).state.over:
+        while _yields_to(reason, episode := await self.with_id(episode_id)):
             if reason == "abandoned":
                 # The turn may hold the agent's answer, which it sent in time.
                 if episode.may_have_a_turn_under_way:
@@ -115,9 +121,16 @@ class Endings:
         return [await self._store.beat()] * len(askers)
 
     async def _stop(self, episode: StoredEpisode, reason: str) -> None:
+        was_open = not episode.state.over
         episode.stop(reason)
-        if await self._store.save(episode):
+        if await self._store.save(episode) and was_open:
             await self._on_end(episode)
+
+
+def _yields_to(reason: str, episode: StoredEpisode) -> bool:
+    """A time-out only supposes that the agent left. The operator may know that it was cut off."""
+    ended_by = episode.state.end_reason
+    return ended_by is None or (ended_by, reason) == ("idle_timeout", "operator_failure")
 
 
 def _excuse_an_outage(episode: StoredEpisode, since_outage: float) -> None:

@@ -11,6 +11,8 @@ from slotproof._addresses import TOKEN_VARIABLE
 from slotproof._channels import operator_token
 from slotproof._defaults import for_single_calls
 from slotproof._errors import SlotproofError, invalid_field
+from slotproof._models.episodes import MAX_EXAM_TASKS
+from slotproof._service.logs import log
 from slotproof._service.streams import all_of
 from slotproof._text import quoted
 from slotproof._wire.episodes import decode_settings
@@ -25,7 +27,6 @@ from slotproof_env.oracle_link import OracleLink
 from slotproof_env.store.base import Store
 from slotproof_env.store.records import ExamSeat
 
-_MAX_TASKS = 10_000
 _AT_ONCE = 32
 
 
@@ -47,6 +48,8 @@ class Exams:
         await self._require_tokens()
         request.generator.seed = secrets.randbits(63)
         exam_id = f"exam-{secrets.token_hex(8)}"
+        # If this process dies, only the log can tell the operator which exam to close.
+        log.info("opening exam", exam_id=exam_id, request_id=request.request_id, episodes=count)
         room = asyncio.Semaphore(_AT_ONCE)
         adding: list[asyncio.Task[tuple[str, str]]] = []
 
@@ -87,7 +90,8 @@ class Exams:
         for episode_id in episode_ids:
             episode = await self._endings.with_id(episode_id)
             if still_open := not episode.state.over:
-                # Only this copy stops. Nothing is stored.
+                # Only this copy stops, and a slow turn is no failure of ours. Nothing is stored.
+                episode.interrupted &= not episode.may_have_a_turn_under_way
                 episode.stop("abandoned")
             described = await self._live.describe(episode, request.include_turns)
             grade = stamped(described, grade_pb2.BASIS_LIVE)
@@ -130,6 +134,8 @@ def _checked_count(request: pb.CreateExamRequest) -> int:
     if request.generator.HasField("seed"):
         raise invalid_field("seed", "an exam draws its own secret seed; leave it out")
     count = len(request.tasks) or request.count
-    if not 0 < count <= _MAX_TASKS:
-        raise invalid_field("count", f"an exam has from 1 to {_MAX_TASKS:,} tasks, not {count:,}")
+    if not 0 < count <= MAX_EXAM_TASKS:
+        raise invalid_field(
+            "count", f"an exam has from 1 to {MAX_EXAM_TASKS:,} tasks, not {count:,}"
+        )
     return count

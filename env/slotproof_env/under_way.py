@@ -63,13 +63,13 @@ class TurnsUnderWay:
         try:
             async with lock:
                 while response is None:
-                    episode = await self._endings.with_token(hashed, request.request_id)
+                    episode = await self._endings.with_token(hashed, request.request_id, turn.since)
                     if not (episode.earlier_turn or episode.state.over):
                         turn.episode = episode
                         # A turn that comes just in time cannot wait for the next round of marks.
                         if episode.idle_seconds + MARK_SECONDS > episode.idle_timeout:
                             await self._mark([turn])
-                    response = await self._attempt(episode, request)
+                    response = await self._attempt_or_wait(episode, request)
         except asyncio.CancelledError:
             # Hanging up must not leave the mark, with which an agent could dodge a reward of 0.
             if goes_on := turn.marked and turn.has_caller:
@@ -85,6 +85,18 @@ class TurnsUnderWay:
                 self._queue.leave(hashed, turn.size)
         self._endings.note_answer(hashed)
         return response
+
+    async def _attempt_or_wait(
+        self, episode: StoredEpisode, request: TakeTurnRequest
+    ) -> TakeTurnResponse | None:
+        try:
+            return await self._attempt(episode, request)
+        except SlotproofError as error:
+            # An exam's agent has many episodes. It could fill a queue, and be excused for that.
+            if error.retry_delay is None or not episode.in_exam:
+                raise
+            await asyncio.sleep(error.retry_delay)
+            return None
 
     def _go_on_alone(self, turn: _Turn, lock: asyncio.Lock) -> None:
         async def take() -> None:

@@ -99,6 +99,14 @@ def test_an_idle_episode_is_truncated(play):
     assert (view().outcome, view().end_reason, view().reward) == ("truncated", "idle_timeout", 0)
 
 
+def test_only_the_operators_own_failure_takes_back_the_zero_of_a_time_out(play, client):
+    _, view = play(idle_timeout_seconds=0.05)
+    wait_until(lambda: view().outcome != "running", "the episode expires")
+    assert client.end_episode(view().episode_id).reward == 0
+    client.end_episode(view().episode_id, failed=True)
+    assert (view().end_reason, view().reward) == ("operator_failure", None)
+
+
 def test_the_operator_ends_an_episode_as_abandoned_or_as_failed_but_only_once(client):
     first, second = (client.create_episode(sloped()).episode_id for _ in range(2))
     abandoned, failed = client.end_episode(first), client.end_episode(second, failed=True)

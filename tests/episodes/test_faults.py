@@ -1,7 +1,9 @@
 """A failure of ours spends nothing, loses nothing and never shows as a reward of 0."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 from grpc import StatusCode
 
@@ -115,6 +117,29 @@ def test_an_outage_restarts_the_idle_clock_and_excuses_an_agent_that_never_retur
         ("service_failure", None),
     ]
     assert examined.grade.episode.end_reason == "idle_timeout"
+
+
+def test_an_exam_is_not_opened_a_second_time_behind_the_operators_back():
+    calls = []
+
+    def fail(_, context):
+        calls.append(context)
+        context.abort(grpc.StatusCode.UNAVAILABLE, "as if the replica had died")
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    handlers = dict.fromkeys(
+        ("CreateExam", "GetEpisode"), grpc.unary_unary_rpc_method_handler(fail)
+    )
+    server.add_registered_method_handlers("slotproof.v1.EpisodeService", handlers)
+    with Client(env=f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}") as client:
+        server.start()
+        with pytest.raises(SlotproofError):
+            client._create_exam(CreateExamRequest(count=1))
+        assert len(calls) == 1
+        with pytest.raises(SlotproofError):
+            client.get_episode("any")
+    server.stop(None)
+    assert len(calls) == 1 + 5
 
 
 def test_restarting_one_replica_gives_no_episode_more_time(servers):

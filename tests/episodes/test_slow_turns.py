@@ -4,6 +4,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -11,7 +12,13 @@ import pytest
 from slotproof import Client, EpisodeSettings
 from slotproof._channels import as_error, bearer
 from slotproof._wire.episodes import encode_call
-from slotproof.v1.episode_service_pb2 import EndEpisodeRequest, TakeTurnRequest
+from slotproof._wire.tasks import encode_task
+from slotproof.v1.episode_service_pb2 import (
+    CreateExamRequest,
+    EndEpisodeRequest,
+    GradeExamRequest,
+    TakeTurnRequest,
+)
 from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub
 from tests.support.meetings import check, sloped, submit
 from tests.support.servers import wait_until
@@ -79,6 +86,15 @@ def test_a_turn_that_outlasts_the_wait_for_it_does_not_excuse_the_agent(servers)
     error = as_error(refused.value, "")
     assert (error.code, error.retry_delay) == (grpc.StatusCode.RESOURCE_EXHAUSTED, 1)
     assert (ended.end_reason, ended.reward) == ("abandoned", 0)
+
+
+def test_a_slow_turn_does_not_take_its_episode_out_of_an_exams_mean(servers):
+    with Client(**servers.start_both().connection) as client:
+        exam = client._create_exam(CreateExamRequest(tasks=[{"task": encode_task(sloped())}]))
+        seat = SimpleNamespace(token=exam.episode_tokens[0])
+        with stalled_turns(servers, (seat, check("10:00"))):
+            (graded,) = client._grade_exam(GradeExamRequest(exam_id=exam.exam_id))
+    assert (graded.grade.episode.end_reason, graded.grade.still_open) == ("abandoned", True)
 
 
 def test_a_replica_that_dies_in_a_slow_turn_leaves_no_reward_of_zero(servers):

@@ -184,10 +184,12 @@ def test_an_endpoint_that_breaks_in_mid_episode_is_not_the_models_fault(evaluate
 
 
 @pytest.mark.parametrize("afterwards", [SUBMIT, fails(503)], ids=["back", "still down"])
-def test_an_outage_that_outlasts_the_idle_time_out_is_no_zero(evaluate, afterwards):
+def test_an_outage_that_outlasts_the_idle_time_out_is_no_zero(evaluate, shared_servers, afterwards):
     script = in_order(fails(503, headers={"Retry-After": "1"}), afterwards)
     run = evaluate(script, "--idle-timeout-seconds", 1, "--max-retries", 1, status=1)
     assert (run.episodes, [failure["outcome"] for failure in run.failures]) == ([], ["failed"])
+    stored = shared_servers.store.run("SELECT end_reason FROM episodes ORDER BY key DESC LIMIT 1")
+    assert stored == [("operator_failure",)]
 
 
 def test_a_dead_endpoint_is_not_retried_for_every_episode(evaluate, endpoint):

@@ -221,6 +221,9 @@ def test_our_failures_are_never_a_reward_of_zero(servers):
         ids = [each.state()["episode_id"] for each in (quitter, failed, playing)]
         ids.append(front.request("GET", "/state", params=over_http).json()["episode_id"])
 
+        left = front.post("/reset", SLOPED | {"idle_timeout_seconds": 0.01})["metadata"]
+        left_id = front.request("GET", "/state", params=left).json()["episode_id"]
+        wait_until(lambda: front.episode(left_id).outcome != "running", "it times out")
         servers.oracle.stop()
         with ThreadPoolExecutor() as pool:
             for error in pool.map(
@@ -238,6 +241,7 @@ def test_our_failures_are_never_a_reward_of_zero(servers):
         assert front.service.stop(signal.SIGTERM) == 0
     servers.start_env()
     assert [(e.outcome, e.reward) for e in map(front.episode, ids)] == [("failed", None)] * 4
+    assert front.episode(left_id).reward == 0
 
 
 def test_the_server_stops_if_its_episode_service_dies(servers, shared_servers):

@@ -88,6 +88,18 @@ filled_elsewhere(
     "test_checks_that_wait_for_the_oracle_are_bounded",
 )
 filled_elsewhere(
+    "Seconds that a check waits for the oracle",
+    "slotproof_env.oracle_link._CHECK_SECONDS",
+    "episodes/test_waiting.py",
+    "test_a_turn_gives_up_on_a_silent_oracle_and_spends_nothing",
+)
+filled_elsewhere(
+    "Seconds that a submission waits for the oracle",
+    "slotproof_env.oracle_link._PROOF_SECONDS",
+    "episodes/test_waiting.py",
+    "test_a_turn_gives_up_on_a_silent_oracle_and_spends_nothing",
+)
+filled_elsewhere(
     "Seconds that a Python client waits for a busy service",
     "slotproof._client.patience.PATIENCE_SECONDS",
     "client/test_patience.py",
@@ -178,6 +190,32 @@ def _(_, most):
     assert refused.value.retry_delay
     queue.leave(bytes([0]), most // 16)
     queue.enter(b"another", 1)
+
+
+@case("Bytes in one episode's turns under way in a process")
+def _(_, most):
+    queue = TurnQueue()
+    for _half in range(2):
+        queue.enter(b"one", most // 2)
+    with pytest.raises(SlotproofError, match="too many turns of this episode"):
+        queue.enter(b"one", 1)
+    queue.enter(b"another", 1)
+
+
+@case("Turns of one stream under way")
+def _(rig, most):
+    """The last two turns need no oracle, so each is answered as soon as it has a place."""
+    calls, settings = [encode_call(check("10:00"))], EpisodeSettings(max_turns=1)
+    tokens = [rig.client.create_episode(sloped(), settings=settings).token for _ in range(8)]
+    held = [pb.TakeTurnRequest(episode_token=tokens[n % 8], calls=calls) for n in range(most)]
+    stranger = pb.TakeTurnRequest(episode_token="none")
+    turns = pb.TakeTurnsRequest(requests=[*held[:-1], stranger, held[-1], stranger])
+    with _oracle_paused(rig):
+        responses = rig.client._env.TakeTurns(iter([turns]))
+        (first,) = next(responses).results
+    second = next(responses).results[0]
+    assert (first.position, second.position < most + 1) == (most - 1, True)
+    assert sum(len(response.results) for response in responses) <= most
 
 
 @case("OpenEnv sessions kept")

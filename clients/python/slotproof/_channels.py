@@ -18,8 +18,8 @@ DELIBERATE = (PUSHBACK, "-1")
 
 Metadata = tuple[tuple[str, str], ...]
 
-# Every method is safe to repeat. The waits add up to more than the longest pause between attempts
-# to reconnect, so the first call after a service returns reaches it.
+# The waits add up to more than the longest pause between attempts to reconnect, so the first call
+# after a service returns reaches it.
 _RETRY_POLICY = {
     "maxAttempts": 5,
     "initialBackoff": "0.1s",
@@ -28,6 +28,8 @@ _RETRY_POLICY = {
     # A server that begins to drain cancels the calls that it has not yet looked at.
     "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
 }
+# Every other method is safe to repeat. This one would leave a second exam that nobody can close.
+_NOT_RETRIED = {"service": "slotproof.v1.EpisodeService", "method": "CreateExam"}
 # Calls with the same value of this header go to the same replica, on a channel that is `keyed`.
 KEY_HEADER = "slotproof-key"
 # Without this, gRPC's core ignores `requestHashHeader` (gRFC A76).
@@ -78,7 +80,8 @@ def _options(target: Target, keyed: bool) -> list[tuple[str, int | str]]:
 
 
 def _service_config(target: Target, keyed: bool) -> str:
-    config: dict[str, object] = {"methodConfig": [{"name": [{}], "retryPolicy": _RETRY_POLICY}]}
+    methods = [{"name": [{}], "retryPolicy": _RETRY_POLICY}, {"name": [_NOT_RETRIED]}]
+    config: dict[str, object] = {"methodConfig": methods}
     if target.replicated:
         policy: dict[str, object] = {"round_robin": {}}
         if keyed:

@@ -19,6 +19,7 @@ from slotproof._errors import SlotproofError, invalid_field
 from slotproof._files.json_records import read_records
 from slotproof._files.tasks import read_entries, without_repeats
 from slotproof._files.text import file_error, open_text
+from slotproof._models.episodes import MAX_EXAM_TASKS
 from slotproof._runs.grades import GradeRecords
 from slotproof._text import counted
 from slotproof._wire.episodes import encode_settings
@@ -26,7 +27,6 @@ from slotproof._wire.tasks import encode_generator, encode_task
 from slotproof.v1.episode_service_pb2 import CreateExamRequest, GradeExamRequest
 
 _DEFAULT_COUNT = 20
-_MAX_TASKS = 10_000
 _LINE_VERSION = 1
 _EVERY_INTERFACE = ("0.0.0.0", "[::]")
 
@@ -101,8 +101,8 @@ def _base_url(http_address: str, env: str) -> str | None:
 
 def _exam_request(options: argparse.Namespace) -> CreateExamRequest:
     settings = read_settings(options)
-    if (settings.count or 0) > _MAX_TASKS:
-        raise invalid_field("-n", f"an exam has at most {_MAX_TASKS:,} tasks; open several")
+    if (settings.count or 0) > MAX_EXAM_TASKS:
+        raise invalid_field("-n", f"an exam has at most {MAX_EXAM_TASKS:,} tasks; open several")
     if options.tasks is None:
         generator = encode_generator(settings.generator)
         if "seed" not in settings.generator.model_fields_set:
@@ -115,7 +115,7 @@ def _exam_request(options: argparse.Namespace) -> CreateExamRequest:
     request = CreateExamRequest()
     entries = without_repeats(read_entries(options.tasks), options.tasks)
     for place, (task, stored, _) in enumerate(entries, -settings.start):
-        if 0 <= place < (settings.count or _MAX_TASKS + 1):
+        if 0 <= place < (settings.count or MAX_EXAM_TASKS + 1):
             # Only the server knows whether the exam has URLs.
             chosen = for_any_front(settings.episode, task, stored)
             request.tasks.add(task=encode_task(task), settings=encode_settings(chosen))

@@ -155,7 +155,10 @@ class AsyncClient:
     async def end_episode(
         self, episode_id: str, *, failed: bool = False, include_turns: bool = False
     ) -> Episode:
-        """End an episode if it still runs: with reward 0, or with none if it `failed`."""
+        """End an episode if it still runs: with reward 0, or with none if it `failed`.
+
+        `failed` also takes back the 0 of an idle time-out.
+        """
         request = env_pb.EndEpisodeRequest(
             episode_id=episode_id, failed=failed, include_turns=include_turns
         )

@@ -9,6 +9,7 @@ from slotproof._models.results import RewardMode, Violation
 from slotproof._text import quoted
 
 MAX_BUDGET = 1_000_000
+MAX_EXAM_TASKS = 10_000
 MAX_CALLS_IN_TURN = 10_000
 
 # The metrics that count an agent's mistakes with its tools.

@@ -124,7 +124,9 @@ class Session:
 
 async def _end(play: _Play, *, failed: bool) -> None:
     try:
-        await play.seat.end(failed=failed)
+        # A server that stops must not excuse the agents that left long before.
+        if not failed or (await play.seat.episode()).outcome == "running":
+            await play.seat.end(failed=failed)
     except SlotproofError as error:
         log.warning("episode left open", episode_id=play.seat.episode_id, error=error.message)
 

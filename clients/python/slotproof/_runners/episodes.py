@@ -11,7 +11,7 @@ from typing import Any
 from grpc import StatusCode
 
 from slotproof._addresses import ENV_VARIABLE, ORACLE_VARIABLE
-from slotproof._agents.base import OutageError, TruncationError, is_our_failure
+from slotproof._agents.base import TruncationError, is_our_failure
 from slotproof._channels import operator_token
 from slotproof._cli.settings import settings_from
 from slotproof._client.asynchronous import AsyncClient
@@ -89,15 +89,15 @@ async def finish(episode_id: str, *, stopped_by: str | None, delayed: bool) -> d
     """
     async with connect() as client:
         episode = await client.end_episode(episode_id)
-    if delayed and episode.end_reason == "idle_timeout":
-        episode = with_true_ending(episode, OutageError())
-    elif stopped_by:
+        if delayed and episode.end_reason == "idle_timeout":
+            episode = await client.end_episode(episode_id, failed=True)
+    if stopped_by:
         episode = with_true_ending(episode, TruncationError(stopped_by))
     return episode_record(episode, "live") | {"episode_id": episode_id}
 
 
 async def discard(episode_id: str) -> None:
-    """Ends the episode with no reward, if it still runs and the service can be reached."""
+    """Ends the episode with no reward, if it has no answer and the service can be reached."""
     async with connect() as client:
         with suppress(SlotproofError):
             await client.end_episode(episode_id, failed=True)

@@ -110,6 +110,9 @@ class Evaluation:
         )
         if not stop and rollout.delayed and episode.end_reason == "idle_timeout":
             stop = OutageError("the endpoint was down for longer than the idle time-out")
+            episode = await self.client.end_episode(
+                opened.episode_id, failed=True, include_turns=is_kept
+            )
         record = episode_record(with_true_ending(episode, stop), "live")
         record["rollout"] = number
         record |= transcript_fields(episode) | rollout.notes
@@ -149,12 +152,8 @@ class Evaluation:
 
 def with_true_ending(episode: Episode, stop: Exception | None) -> Episode:
     """The service knows only that the agent fell silent, and not why."""
-    if episode.end_reason in ("abandoned", "idle_timeout"):
-        if isinstance(stop, TruncationError):
-            return episode.model_copy(update={"end_reason": stop.end_reason})
-        if isinstance(stop, OutageError):
-            failed = {"outcome": "failed", "end_reason": "operator_failure"}
-            return episode.model_copy(update=failed | {"reward": None, "metrics": {}})
+    if episode.end_reason in ("abandoned", "idle_timeout") and isinstance(stop, TruncationError):
+        return episode.model_copy(update={"end_reason": stop.end_reason})
     return episode
 
 

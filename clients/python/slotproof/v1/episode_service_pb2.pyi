@@ -169,7 +169,9 @@ class EndEpisodeRequest(_message.Message):
     include_turns: _builtins.bool
     """Also return the transcript."""
     failed: _builtins.bool
-    """The agent stopped through no fault of its own, so end it as OUTCOME_FAILED, with no reward."""
+    """The agent stopped through no fault of its own, so end it as OUTCOME_FAILED, with no reward.
+    This also takes back the 0 of an episode that has ended by its idle time-out.
+    """
     def __init__(
         self,
         *,

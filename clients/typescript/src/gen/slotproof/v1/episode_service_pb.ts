@@ -192,6 +192,7 @@ export type EndEpisodeRequest = Message<"slotproof.v1.EndEpisodeRequest"> & {
 
   /**
    * The agent stopped through no fault of its own, so end it as OUTCOME_FAILED, with no reward.
+   * This also takes back the 0 of an episode that has ended by its idle time-out.
    *
    * @generated from field: bool failed = 4;
    */
@@ -846,8 +847,8 @@ export const EpisodeService: GenService<{
   },
   /**
    * Ends an episode whose agent has stopped, and returns it. An episode that is already over is
-   * returned unchanged. An unknown id fails with NOT_FOUND. It waits for a turn that is under way,
-   * and after 10 seconds fails with RESOURCE_EXHAUSTED and a retry delay, having changed nothing.
+   * returned unchanged, but see `failed`. An unknown id fails with NOT_FOUND. It waits for a turn
+   * that is under way, and after 10 seconds fails with RESOURCE_EXHAUSTED and a retry delay.
    *
    * @generated from rpc slotproof.v1.EpisodeService.EndEpisode
    */

@@ -1,0 +1,100 @@
+"""What a turn does while it waits on us. The service runs here, so that its bounds can be small."""
+
+import asyncio
+import signal
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+from grpc import StatusCode
+
+from slotproof import SlotproofError
+from slotproof._service.access import token_hash
+from slotproof._wire.episodes import encode_call
+from slotproof._wire.tasks import encode_task
+from slotproof.v1 import episode_service_pb2 as pb
+from slotproof_env import oracle_link
+from slotproof_env.service import EpisodeService
+from slotproof_env.store.locations import open_store
+from tests.support.meetings import check, sloped, submit
+from tests.support.stores import SqliteFile
+
+
+@pytest.fixture
+def store(tmp_path):
+    return SqliteFile(tmp_path / "episodes.db")
+
+
+@pytest.fixture
+def running(shared_servers, store, monkeypatch):
+    @asynccontextmanager
+    async def run():
+        link = oracle_link.OracleLink(shared_servers.oracle.address)
+        async with link as oracle, open_store(store.url, must_exist=False) as opened:
+            yield EpisodeService(opened, oracle, 10, "")
+
+    monkeypatch.setenv("SLOTPROOF_TOKEN", shared_servers.token)
+    return run
+
+
+def open_episode(service, name):
+    return service.create_episode(
+        pb.CreateEpisodeRequest(request_id=name, task=encode_task(sloped()))
+    )
+
+
+def take(service, token, call):
+    request = pb.TakeTurnRequest(request_id="1", episode_token=token, calls=[encode_call(call)])
+    return service.take_turn(request)
+
+
+def test_an_exams_agent_cannot_be_excused_by_filling_the_queue_for_the_oracle(running, monkeypatch):
+    async def play():
+        async with running() as service:
+            tasks = [{"task": encode_task(sloped())}] * 2
+            exam = await service.create_exam(pb.CreateExamRequest(tasks=tasks))
+            tokens = [*exam.episode_tokens, (await open_episode(service, "a")).episode_token]
+            turns = (take(service, token, submit("09:00")) for token in tokens)
+            return await asyncio.gather(*turns, return_exceptions=True)
+
+    monkeypatch.setattr(oracle_link, "MAX_UNANSWERED", 1)
+    first, second, outside = asyncio.run(play())
+    assert (first.done, second.done, outside.code) == (True, True, StatusCode.RESOURCE_EXHAUSTED)
+
+
+@pytest.mark.parametrize(
+    ("limit", "call"), [("_CHECK_SECONDS", check("10:00")), ("_PROOF_SECONDS", submit("10:00"))]
+)
+def test_a_turn_gives_up_on_a_silent_oracle_and_spends_nothing(
+    running, shared_servers, monkeypatch, limit, call
+):
+    async def play():
+        async with running() as service:
+            opened = await open_episode(service, "a")
+            shared_servers.oracle.process.send_signal(signal.SIGSTOP)
+            try:
+                with pytest.raises(SlotproofError, match="the oracle is unavailable"):
+                    await take(service, opened.episode_token, call)
+            finally:
+                shared_servers.oracle.process.send_signal(signal.SIGCONT)
+            asking = pb.GetEpisodeRequest(episode_id=opened.episode.episode_id)
+            return opened.episode, (await service.get_episode(asking)).episode
+
+    monkeypatch.setattr(oracle_link, limit, 0.1)
+    before, after = asyncio.run(play())
+    assert after == before
+
+
+@pytest.mark.parametrize(("waited", "end_reason"), [(200, None), (0, "idle_timeout")])
+def test_the_time_that_a_turn_waits_for_the_store_is_not_idle_time(
+    running, store, waited, end_reason
+):
+    async def play():
+        async with running() as service:
+            hashed = token_hash((await open_episode(service, "a")).episode_token)
+            store.move_back(1_900, "episodes", "active_at")
+            store.move_back(9_000, "heartbeat", "up_since")
+            store.move_back(-60, "heartbeat", "beat_at")
+            return await service._endings.with_token(hashed, "1", time.monotonic() - waited)
+
+    assert asyncio.run(play()).state.end_reason == end_reason
