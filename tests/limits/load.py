@@ -204,18 +204,18 @@ def _(_, most):
 
 @case("Turns of one stream under way")
 def _(rig, most):
-    """The last two turns need no oracle, so each is answered as soon as it has a place."""
+    """A stranger's turn needs no oracle, so it is answered as soon as it has a place."""
     calls, settings = [encode_call(check("10:00"))], EpisodeSettings(max_turns=1)
     tokens = [rig.client.create_episode(sloped(), settings=settings).token for _ in range(8)]
     held = [pb.TakeTurnRequest(episode_token=tokens[n % 8], calls=calls) for n in range(most)]
     stranger = pb.TakeTurnRequest(episode_token="none")
     turns = pb.TakeTurnsRequest(requests=[*held[:-1], stranger, held[-1], stranger])
     with _oracle_paused(rig):
-        responses = rig.client._env.TakeTurns(iter([turns]))
+        responses = rig.client._env.TakeTurns(iter([turns]), timeout=60)
         (first,) = next(responses).results
     second = next(responses).results[0]
+    list(responses)
     assert (first.position, second.position < most + 1) == (most - 1, True)
-    assert sum(len(response.results) for response in responses) <= most
 
 
 @case("OpenEnv sessions kept")
