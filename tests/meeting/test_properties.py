@@ -127,9 +127,17 @@ def test_a_solve_fails_if_the_model_disagrees_with_the_scorer(monkeypatch, lie):
     assert raised.value.code is StatusCode.INTERNAL
 
 
-def test_a_fault_in_the_scorer_fails_both_a_solve_and_a_proved_check(monkeypatch):
+def test_a_solve_fails_if_the_scorer_overlooks_the_best_window(monkeypatch):
+    right, best = Scorer.score, model.prove(sloped(), 60).start_slot
+    monkeypatch.setattr(Scorer, "score", lambda self, start: right(self, start) * (start != best))
+    with pytest.raises(SlotproofError, match="disagree"):
+        proofs.solve(sloped(), 60)
+
+
+@pytest.mark.parametrize("error", [1e-8, -1e-8])
+def test_a_fault_in_the_scorer_fails_both_a_solve_and_a_proved_check(monkeypatch, error):
     right = Scorer.score
-    monkeypatch.setattr(Scorer, "score", lambda self, start: right(self, start) + 1e-8)
+    monkeypatch.setattr(Scorer, "score", lambda self, start: right(self, start) + error)
     with pytest.raises(SlotproofError, match="disagree"):
         proofs.solve(sloped(), 60)
     with pytest.raises(SlotproofError, match="disagree"):

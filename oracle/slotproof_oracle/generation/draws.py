@@ -6,7 +6,8 @@ task is the same whatever the batch, the worker, the padding or the version of N
 
 import hashlib
 import json
-from functools import cache
+from copy import copy
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,6 +40,12 @@ class Draws:
     def __init__(self, task_keys: Words, attempts: Words) -> None:
         self._keys = _mix(task_keys + attempts * _GAMMA)
 
+    def of_attempt(self, row: int) -> "Draws":
+        """The same numbers, for that row alone."""
+        one = copy(self)
+        one._keys = self._keys[row : row + 1]
+        return one
+
     def unit(self, name: str, *shape: int) -> Floats:
         """Uniform in [0, 1)."""
         keys = self._keys.reshape(-1, *(1,) * len(shape))
@@ -58,16 +65,12 @@ class Draws:
         return np.argsort(self.unit(name, count), axis=1, kind="stable")
 
 
+@lru_cache(maxsize=256)
 def _counters(name: str, shape: tuple[int, ...]) -> Words:
     position = np.zeros((1,), np.uint64)
     for size in shape:
         position = (position[..., None] << np.uint64(20)) + np.arange(size, dtype=np.uint64)
-    return (position + _name_key(name)) * _GAMMA
-
-
-@cache
-def _name_key(name: str) -> np.uint64:
-    return np.uint64(key_of(name))
+    return (position + np.uint64(key_of(name))) * _GAMMA
 
 
 def _mix(words: Words) -> Words:

@@ -61,8 +61,9 @@ class Attempts:
 
     def task_fields(self, row: int) -> dict[str, Any]:
         """The fields of a MeetingTask that were drawn."""
-        names = self.draws.order("names", len(_FIRST_NAMES))[row].tolist()
-        room_names = self.draws.order("room names", len(_ROOM_NAMES))[row].tolist()
+        draws = self.draws.of_attempt(row)
+        (names,) = draws.order("names", len(_FIRST_NAMES)).tolist()
+        (room_names,) = draws.order("room names", len(_ROOM_NAMES)).tolist()
         bounded = self.has_hard_bounds[row]
         columns = {
             "timezone_offset_hours": self.offset[row].tolist(),

@@ -42,9 +42,11 @@ class StartMasks:
         return self._daily(opens, closes - self.length + 1, shift=0)
 
     def overlapping(self, blocks: Iterable[tuple[int, int]]) -> int:
-        mask = 0
+        mask, first, count, lead = 0, self.first, self._count, self.length - 1
         for begin, end in blocks:
-            mask |= self._span(begin - self.length + 1, end)
+            low, high = begin - lead - first, end - first
+            inside = 0 <= low < high <= count
+            mask |= (1 << high) - (1 << low) if inside else self._span(begin - lead, end)
         return mask
 
     def touching(self, blocks: Iterable[tuple[int, int]]) -> int:

@@ -16,7 +16,9 @@ from slotproof_oracle.rewards import TIE
 def solve(task: MeetingTask, time_limit: float) -> task_pb2.Solution:
     scorer = Scorer(task)
     survey = scorer.survey()
-    proof = prove(task, time_limit)
+    # This takes nothing on trust. If the score is too high the model finds no window, and if it is
+    # too low the model finds a better one.
+    proof = prove(task, time_limit, at_least=survey.best_score)
     _compare(task, survey, proof)
 
     status, bound = proof.status, survey.best_score
@@ -59,7 +61,8 @@ def prove_verdict(
 
 def _compare(task: MeetingTask, survey: Survey, proof: Proof) -> None:
     if proof.status == "INFEASIBLE" and survey.valid:
-        raise disagreement(task.task_id, "the model finds no valid window, but the scorer does")
+        problem = f"the scorer finds a window that scores {survey.best_score}, but the model none"
+        raise disagreement(task.task_id, problem)
     if proof.start_slot is None:
         return
     room = [room.room_id for room in task.rooms].index(proof.room_id or "")

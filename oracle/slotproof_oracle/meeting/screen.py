@@ -15,6 +15,7 @@ PASSED = -1
 _MARGIN = 1e-7
 # More checks only earn more, so a task that is too easy with this many is too easy with any more.
 _MOST_CHECKS = 16
+_BITS_BELOW: Ints = (1 << np.arange(SLOTS_PER_DAY + 1, dtype=np.int64)) - 1
 
 
 def screen(batch: Attempts) -> Ints:
@@ -155,8 +156,7 @@ def _by_day(batch: Attempts, blocks: Blocks, bits: Ints) -> Ints:
 
 def _span(first: Ints, last: Ints) -> Ints:
     """The bits from first to last, both included, that lie within a day."""
-    low, high = first.clip(0, SLOTS_PER_DAY), (last + 1).clip(0, SLOTS_PER_DAY)
-    bits: Ints = np.maximum(0, (1 << high) - (1 << low))
+    bits: Ints = _BITS_BELOW.take(last + 1, mode="clip") & ~_BITS_BELOW.take(first, mode="clip")
     return bits
 
 

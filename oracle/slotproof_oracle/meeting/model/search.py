@@ -25,8 +25,16 @@ class Proof:
     tolerance: float
 
 
-def prove(task: MeetingTask, time_limit: float, fixed: MeetingProposal | None = None) -> Proof:
-    """Maximise the score over all windows, or over the `fixed` one alone."""
+def prove(
+    task: MeetingTask,
+    time_limit: float,
+    fixed: MeetingProposal | None = None,
+    at_least: float = 0,
+) -> Proof:
+    """Maximise the score over all windows, or over the `fixed` one alone.
+
+    Only windows that score `at_least` so much count, which spares the climb through poorer ones.
+    """
     deadline = time.monotonic() + time_limit
     rules = Rules.of(task)
     # Each coefficient is off by at most half a unit, times the largest value of its variable.
@@ -39,6 +47,8 @@ def prove(task: MeetingTask, time_limit: float, fixed: MeetingProposal | None = 
         model = MeetingModel(task, rules, span, fixed)
         if best is not None:
             model.require_more_than(best.units)
+        elif at_least > 2 * tolerance:
+            model.require_more_than(int((at_least - 2 * tolerance) * SCALE))
         status, found = model.solve(max(0.0, deadline - time.monotonic()))
         best = found or best
         if status in ("FEASIBLE", "UNKNOWN"):
