@@ -8,7 +8,7 @@ import pytest
 
 from slotproof import Client
 from slotproof._cli.main import _interrupts_unwrapped
-from tests.support.meetings import person, sloped, sloped_json, task_json
+from tests.support.meetings import person, sloped, sloped_json, task_json, window_json
 from tests.support.servers import wait_until
 
 
@@ -106,6 +106,18 @@ def test_a_closed_pipe_ends_the_command_quietly(standalone_cli):
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize(
+    "command", [("grade", "tasks.jsonl", "answers.jsonl", "-o"), ("audit", "tasks.jsonl", "--html")]
+)
+def test_a_reader_that_leaves_early_costs_no_file(cli, command):
+    cli.write("tasks.jsonl", sloped_json(task_id="a"))
+    cli.write("answers.jsonl", {"task_id": "a", "proposal": window_json("10:00")})
+    with cli.start(*command, "kept", variables={"PYTHONUNBUFFERED": "1"}) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+    assert (cli.folder / "kept").stat().st_size
 
 
 def test_serve_runs_both_services_and_stops_them_on_sigterm(standalone_cli):

@@ -51,6 +51,12 @@ def run(options: argparse.Namespace) -> int:
         solution = client.solve(task, max_alternatives=options.alternatives)
     assert isinstance(solution, AgendaSolution)
     found = any(find_view.is_attended(best, attendees) for best in solution.schedule)
+    if options.save_invitation and found:
+        text = invitation(
+            solution.schedule[0], attendees, minutes=options.minutes, title=options.title
+        )
+        with whole_file(options.save_invitation) as file:
+            file.write(text)
     if options.json:
         note(find_view.searched_range(task, range_zone))
         if solution.schedule and not found:
@@ -58,15 +64,9 @@ def run(options: argparse.Namespace) -> int:
         print(solution.model_dump_json())
     else:
         find_view.show(task, range_zone, attendees, solution)
-    if options.save_invitation:
-        if not found:
-            note("slotproof: no time was found, so no invitation was written")
-            return 1
-        text = invitation(
-            solution.schedule[0], attendees, minutes=options.minutes, title=options.title
-        )
-        with whole_file(options.save_invitation) as file:
-            file.write(text)
+    if options.save_invitation and not found:
+        note("slotproof: no time was found, so no invitation was written")
+        return 1
     return 1 if solution.status == "UNKNOWN" else 0
 
 

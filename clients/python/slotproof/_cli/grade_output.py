@@ -52,14 +52,15 @@ class GradeOutput:
     """Its files are opened before any work, and appear only if all of the work succeeds."""
 
     def __init__(self, options: argparse.Namespace, stack: ExitStack) -> None:
+        self._files = files = stack.enter_context(ExitStack())
         to_file = options.output not in (None, "-")
         self.prints_grades = not to_file and bool(options.json or options.csv or options.output)
         self._write: Callable[[Record], object] = lambda _: None
         if to_file or self.prints_grades:
-            file = stack.enter_context(whole_file(options.output))
+            file = files.enter_context(whole_file(options.output))
             as_csv = options.csv or (not options.json and options.output.lower().endswith(".csv"))
             self._write = _csv_writer(file, to_file) if as_csv else _json_writer(file)
-        self._summary_file = options.summary and stack.enter_context(whole_file(options.summary))
+        self._summary_file = options.summary and files.enter_context(whole_file(options.summary))
         # By task id, for the tasks whose results are to be broken down.
         self.labels: dict[str, Labels] = {}
         self._tallies: defaultdict[str, TaskTally] = defaultdict(TaskTally)
@@ -108,6 +109,8 @@ class GradeOutput:
         }
         if self._summary_file:
             self._summary_file.write(json.dumps(summary, indent=2) + "\n")
+        # Before the summary, whose reader may leave early, as `head` does.
+        self._files.close()
         with redirect_stdout(sys.stderr if self.prints_grades else sys.stdout):
             for line in (*self._remarks(summary), *remarks, ""):
                 say(line)

@@ -26,6 +26,9 @@ def run(options: argparse.Namespace) -> int:
         try:
             reply = HealthStub(channel).Check(HealthCheckRequest(), timeout=_SECONDS)  # type: ignore[attr-defined]
         except grpc.RpcError as failure:
+            if failure.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+                message = f"{options.address} did not answer in {_SECONDS} seconds"
+                raise SlotproofError(failure.code(), message) from None
             raise as_error(failure, options.address) from None
     if reply.status != HealthCheckResponse.SERVING:
         raise SlotproofError(grpc.StatusCode.UNAVAILABLE, f"{options.address} is draining")
