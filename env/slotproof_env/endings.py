@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from cachetools import FIFOCache
 from grpc import StatusCode
@@ -12,7 +13,7 @@ from slotproof._errors import SlotproofError, busy
 from slotproof._service.admission import RETRY_SECONDS
 from slotproof._service.streams import all_of
 from slotproof._text import quoted
-from slotproof_env.batcher import Batcher
+from slotproof_env.heartbeat import Heartbeat
 from slotproof_env.store.base import OUTAGE_SECONDS, Store, StoreError
 from slotproof_env.store.records import StoredEpisode
 
@@ -29,34 +30,40 @@ class Endings:
         # Turns that failed while the store could not be told: when, by the hash of their token.
         self._unrecorded: FIFOCache[bytes, float] = FIFOCache(_MOST_UNRECORDED)
         self._recording = asyncio.Lock()
-        self._beats: Batcher[None, float] = Batcher(self._beat_once)
+        self.heartbeat = Heartbeat(store)
 
     async def with_id(self, episode_id: str) -> StoredEpisode:
         """The episode, which is ended first if it has waited too long."""
-        while episode := await self._store.episode_with_id(episode_id):
-            if not (episode.looks_overdue and await self._time_out(episode)):
-                return episode
-        raise SlotproofError(StatusCode.NOT_FOUND, f"there is no episode {quoted(episode_id)}")
+        read = partial(self._store.episode_with_id, episode_id)
+        if (episode := await read()) and episode.looks_overdue:
+            episode = await self._time_out(episode, read)
+        if episode is None:
+            raise SlotproofError(StatusCode.NOT_FOUND, f"there is no episode {quoted(episode_id)}")
+        return episode
 
     async def with_token(
         self, token_hash: bytes, request_id: str | None = None, came_at: float | None = None
     ) -> StoredEpisode:
         """A turn that `came_at` a moment when there was still time is in time."""
-        while episode := await self._store.episode_with_token(token_hash, request_id):
+        read = partial(self._store.episode_with_token, token_hash, request_id)
+        if (episode := await read()) and episode.looks_overdue:
             waited = 0 if came_at is None else time.monotonic() - came_at
-            if episode.idle_seconds - waited <= episode.idle_timeout:
-                return episode
-            if not (episode.looks_overdue and await self._time_out(episode)):
-                return episode
-        message = "episode_token opens no episode; use the one that CreateEpisode returned"
-        raise SlotproofError(StatusCode.UNAUTHENTICATED, message)
+            if episode.idle_seconds - waited > episode.idle_timeout:
+                episode = await self._time_out(episode, read)
+        if episode is None:
+            message = "episode_token opens no episode; use the one that CreateEpisode returned"
+            raise SlotproofError(StatusCode.UNAUTHENTICATED, message)
+        return episode
 
     async def end(self, episode_id: str, reason: str) -> StoredEpisode:
         await self.record_interruptions()
-        patience = time.monotonic() + _PATIENCE_SECONDS
+        patience, caught_up = time.monotonic() + _PATIENCE_SECONDS, False
         while _yields_to(reason, episode := await self.with_id(episode_id)):
+            # A turn under way may hold the agent's answer, which it sent in time.
             if reason == "abandoned":
-                # The turn may hold the agent's answer, which it sent in time.
+                if not caught_up and (caught_up := await self.heartbeat.let_turns_catch_up()):
+                    await self.record_interruptions()
+                    continue
                 if episode.may_have_a_turn_under_way:
                     if time.monotonic() > patience:
                         # Ending it now would excuse an agent that made its own turn slow.
@@ -64,7 +71,7 @@ class Endings:
                     await asyncio.sleep(_POLL_SECONDS)
                     continue
                 if episode.idle_seconds > OUTAGE_SECONDS:
-                    _excuse_an_outage(episode, await self._beats.ask(None))
+                    _excuse_an_outage(episode, await self.heartbeat.beat())
             await self._stop(episode, reason)
         return episode
 
@@ -107,23 +114,24 @@ class Endings:
         if self._unrecorded.get(token_hash) == failed_at:
             del self._unrecorded[token_hash]
 
-    async def _time_out(self, episode: StoredEpisode) -> bool:
-        """False if an outage has given the episode more time. If true, `episode` is stale."""
-        since_outage = await self._beats.ask(None)
-        if since_outage <= episode.idle_timeout:
-            return False
-        await self.record_interruptions()
-        _excuse_an_outage(episode, since_outage)
-        await self._stop(episode, "idle_timeout")
-        return True
-
-    async def _beat_once(self, askers: list[None]) -> list[float]:
-        return [await self._store.beat()] * len(askers)
+    async def _time_out(
+        self, episode: StoredEpisode | None, read: Callable[[], Awaitable[StoredEpisode | None]]
+    ) -> StoredEpisode | None:
+        """The episode as it then stands. An outage or a turn under way gives it more time."""
+        if await self.heartbeat.let_turns_catch_up():
+            episode = await read()
+        while episode and episode.looks_overdue:
+            if (since_outage := await self.heartbeat.beat()) <= episode.idle_timeout:
+                break
+            await self.record_interruptions()
+            _excuse_an_outage(episode, since_outage)
+            await self._stop(episode, "idle_timeout")
+            episode = await read()
+        return episode
 
     async def _stop(self, episode: StoredEpisode, reason: str) -> None:
-        was_open = not episode.state.over
         episode.stop(reason)
-        if await self._store.save(episode) and was_open:
+        if await self._store.save(episode):
             await self._on_end(episode)
 
 

@@ -9,10 +9,10 @@ from functools import partial
 from slotproof._errors import SlotproofError
 from slotproof._service.logs import log
 from slotproof_env.capacity import OpenEpisodes
+from slotproof_env.heartbeat import BEAT_SECONDS
 from slotproof_env.live import LiveEpisodes
 from slotproof_env.store.base import Store
 
-_INTERVAL_SECONDS = 1
 # A chore that takes long on a large store rests for this many times as long, up to a minute.
 _REST = 50
 _LONGEST_REST_SECONDS = 60
@@ -23,14 +23,14 @@ _LAST_TRY_SECONDS = 3
 async def upkeep(
     store: Store, live: LiveEpisodes, open_episodes: OpenEpisodes, expire_after_days: float | None
 ) -> AsyncIterator[None]:
-    # No turn may be stored before this, or the outage that it ends would seem to follow the turn.
-    await store.beat()
-    await open_episodes.recount()
     endings = live.endings
+    # No turn may be stored before this, or the outage that it ends would seem to follow the turn.
+    await endings.heartbeat.beat()
+    await open_episodes.recount()
     chores = [endings.end_overdue, open_episodes.recount]
     if expire_after_days is not None:
         chores.append(partial(_expire, store, expire_after_days * 86_400))
-    prompt = (store.beat, live.turns.mark_slow, endings.record_interruptions)
+    prompt = (endings.heartbeat.beat, live.turns.mark_slow, endings.record_interruptions)
     tasks = [asyncio.create_task(_repeat(each, rest=0)) for each in prompt]
     tasks += [asyncio.create_task(_repeat(each, rest=_REST)) for each in chores]
     try:
@@ -46,7 +46,7 @@ async def upkeep(
 async def _repeat(chore: Callable[[], Awaitable[object]], rest: float) -> None:
     took = 0.0
     while True:
-        await asyncio.sleep(min(max(_INTERVAL_SECONDS, rest * took), _LONGEST_REST_SECONDS))
+        await asyncio.sleep(min(max(BEAT_SECONDS, rest * took), _LONGEST_REST_SECONDS))
         started = time.monotonic()
         try:
             await chore()

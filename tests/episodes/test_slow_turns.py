@@ -21,7 +21,8 @@ from slotproof.v1.episode_service_pb2 import (
 )
 from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub
 from tests.support.meetings import check, sloped, submit
-from tests.support.servers import wait_until
+from tests.support.servers import TOKEN, Servers, wait_until
+from tests.support.stores import PostgresDatabase, running_postgres
 
 
 @contextmanager
@@ -95,6 +96,29 @@ def test_a_slow_turn_does_not_take_its_episode_out_of_an_exams_mean(servers):
         with stalled_turns(servers, (seat, check("10:00"))):
             (graded,) = client._grade_exam(GradeExamRequest(exam_id=exam.exam_id))
     assert (graded.grade.episode.end_reason, graded.grade.still_open) == ("abandoned", True)
+
+
+@pytest.mark.parametrize("seconds_down", [0.1, 4])
+def test_no_ending_overtakes_an_answer_that_waits_for_postgresql(tmp_path, seconds_down):
+    with running_postgres() as postgres:
+        store = PostgresDatabase(postgres.new_database())
+        with Servers(tmp_path, store=store) as servers, ThreadPoolExecutor(16) as threads:
+            other = servers.start_both().start_env_replica()
+            agents, operator = Client(**servers.connection), Client(env=other.address, token=TOKEN)
+            with agents, operator:
+                opened = [operator.create_episode(sloped()) for _ in range(8)]
+                handles = [agents.join(each.token) for each in opened]
+                store.run("UPDATE episodes SET idle_timeout = 60 WHERE key > 4")
+                store.move_back(600, "heartbeat", "up_since")
+                store.run("UPDATE episodes SET active_at = store_time() - 56 WHERE key > 4")
+                postgres.stop()
+                turns = [threads.submit(each.turn, [submit("11:00")]) for each in handles]
+                time.sleep(seconds_down)
+                asks = [operator.end_episode] * 4 + [operator.get_episode] * 4
+                seen = [threads.submit(a, e.episode_id) for a, e in zip(asks, opened, strict=True)]
+                postgres.start()
+                assert all(turn.result()[0]["ok"] for turn in turns)
+                assert all(each.result().reward != 0 for each in seen)
 
 
 def test_a_replica_that_dies_in_a_slow_turn_leaves_no_reward_of_zero(servers):

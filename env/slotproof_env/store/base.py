@@ -48,6 +48,11 @@ class StoreError(SlotproofError):
 class Store(ABC):
     """A write returns once it is on disk, whole. Any method may raise StoreError."""
 
+    @property
+    def lost_connection_at(self) -> float:
+        """When that last happened, on the monotonic clock, even if a retry hid it."""
+        return -math.inf
+
     @abstractmethod
     async def add_episode(self, new: NewEpisode) -> str | None:
         """The id of the episode that the token now opens, which a retry shares with its first try.

@@ -77,6 +77,10 @@ class _PostgresStore(Store):
         self._lookups = Batcher(self._look_up)
         self._saves = Batcher(self._save)
 
+    @property
+    def lost_connection_at(self) -> float:
+        return self._link.failed_at
+
     async def finish(self) -> None:
         await self._saves.finish()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -51,6 +52,7 @@ _SESSION = """
 class Link:
     def __init__(self, pool: AsyncConnectionPool[Connection]) -> None:
         self._pool = pool
+        self.failed_at = -math.inf
 
     async def run(self, work: Callable[[Connection], Awaitable[Result]]) -> Result:
         """`work` must be safe to repeat, even if its commit succeeded unheard."""
@@ -60,6 +62,7 @@ class Link:
             except TimeoutError:
                 raise StoreError.because("PostgreSQL does not answer") from None
             except psycopg.Error as error:
+                self.failed_at = time.monotonic()
                 if not attempts_left or isinstance(error, psycopg.errors.DiskFull):
                     raise StoreError.because(_first_line(error)) from error
             # What broke one connection has probably broken the idle ones too.
