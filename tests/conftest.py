@@ -32,10 +32,6 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(items):
     """A file's tests share fixtures, and those of the fronts share what they install."""
     for item in items:
-        # Starting services is most of the suite's time, and the other folders all use SQLite.
-        store = getattr(item, "callspec", None) and item.callspec.params.get("new_store")
-        if store == "sqlite" and "servers" in item.fixturenames and item.path.stem != "test_faults":
-            item.add_marker(pytest.mark.slow)
         together = item.path.parent if item.path.parent.name == "fronts" else item.path
         item.add_marker(pytest.mark.xdist_group(f"{together.parent.name}-{together.stem}"))
 
