@@ -14,6 +14,7 @@ from benchmarks.harness import forget_variables
 # Each is a module here with `measure(folder)`, which yields Figures.
 _PARTS = (
     "meeting_speed",
+    "meeting_limits",
     "checks",
     "check_latency",
     "start_up",
