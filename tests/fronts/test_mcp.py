@@ -116,7 +116,6 @@ def test_an_exams_url_opens_its_own_episode_without_the_operators_token(front, t
 @pytest.mark.parametrize(
     ("stored", "given", "turns"), [(10, None, 64), (9, None, 9), (10, 10, 10), (9, "auto", 64)]
 )
-@pytest.mark.slow
 def test_only_a_stored_default_gives_way_to_a_turn_for_each_call(
     front, tmp_path, stored, given, turns
 ):
@@ -253,7 +252,6 @@ def test_a_host_that_only_lists_the_tools_leaves_no_result(cli):
 @pytest.mark.parametrize(
     ("started", "end"), [(False, ("submitted", 0.8)), (True, ("idle_timeout", 0))]
 )
-@pytest.mark.slow
 def test_the_idle_clock_starts_at_the_first_call(cli, started, end):
     host = Host(cli, "-a", '{"idle_timeout_seconds": 1}')
     if started:
@@ -302,7 +300,6 @@ def test_an_sdk_below_the_floor_gets_the_install_command(tmp_path):
 
 
 @pytest.mark.frameworks
-@pytest.mark.slow
 def test_the_sdk_at_the_floor_serves_both_transports(shared_servers, scripts, tmp_path):
     """verifiers pins the SDK to the oldest release that the extra allows."""
     assert "\nmcp==2.0.0 " in (ROOT / "locks/verifiers.lock").read_text()
