@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -17,9 +17,21 @@ from slotproof._models.workspace import WorkspaceTask
 _PEOPLE = 40
 _AGENTS = 64
 _ROUNDS = 8
+# The system counts CPU time in hundredths of a second, so a short run is too coarse.
+_FEWEST_EPISODES = 32
 _OPENINGS = 200
 # Enough different tasks to fill both services' caches.
 _IDLE_EPISODES = 240
+
+
+class _Cpu(NamedTuple):
+    """Milliseconds, of which the services spent `in_services` and the client the rest."""
+
+    total: float
+    in_services: float
+
+    def __str__(self) -> str:
+        return f"{self.total:.2f} ms ({self.in_services:.2f} in the services)"
 
 
 def measure(folder: Path) -> Iterator[Figure]:
@@ -35,13 +47,14 @@ def _services() -> list[psutil.Process]:
     return psutil.Process().children(recursive=True)
 
 
-async def _cpu_ms(work: Callable[[], Awaitable[object]], count: int) -> float:
-    def so_far() -> float:
-        return time.process_time() + sum(sum(each.cpu_times()[:4]) for each in _services())
+async def _cpu_ms(work: Callable[[], Awaitable[object]], count: int) -> _Cpu:
+    def so_far() -> tuple[float, float]:
+        services = sum(sum(each.cpu_times()[:4]) for each in _services())
+        return time.process_time() + services, services
 
     before = so_far()
     await work()
-    return 1000 * (so_far() - before) / count
+    return _Cpu(*(1000 * (now - then) / count for now, then in zip(so_far(), before, strict=True)))
 
 
 async def _tasks(client: AsyncClient, count: int, **overrides: Any) -> list[WorkspaceTask]:
@@ -73,10 +86,10 @@ def _calls(task: WorkspaceTask, round_: int) -> list[ToolCall]:
     return [ToolCall(tool=tool, arguments=arguments) for tool, arguments in calls]
 
 
-async def _step_ms(client: AsyncClient, task: WorkspaceTask, agents: int, idle: bool) -> float:
+async def _step_ms(client: AsyncClient, task: WorkspaceTask, agents: int, idle: bool) -> _Cpu:
     """With `idle`, turns hold no call, which leaves the cost of gRPC and the store."""
     calls = [call for round_ in range(_ROUNDS) for call in _calls(task, round_)]
-    opened = [await client.create_episode(task) for _ in range(max(agents, 8))]
+    opened = [await client.create_episode(task) for _ in range(max(agents, _FEWEST_EPISODES))]
     handles = [await client.join(each.token) for each in opened]
 
     async def play(share: list[AsyncAgentHandle]) -> None:
@@ -98,13 +111,13 @@ async def _speed(addresses: dict[str, str]) -> list[Figure]:
         for agents, how in ((1, "one agent at a time"), (_AGENTS, f"{_AGENTS} agents at once")):
             empty = await _step_ms(client, task, agents, idle=True)
             step = await _step_ms(client, task, agents, idle=False)
-            baseline = f"a turn with no call: {empty:.2f} ms"
+            baseline = f"a turn with no call: {empty}"
             work = f"A stored workspace step, {how}"
-            figures.append(Figure(work, f"{step:.2f} ms", baseline, "1 ms", step <= 1))
+            figures.append(Figure(work, str(step), baseline, "1 ms", step.total <= 1))
         larger = await _step_ms(client, large, _AGENTS, idle=False)
         work = f"The same with {10 * _PEOPLE} people and {len(large.world.events):,} events"
-        baseline = f"{_PEOPLE} people, {len(task.world.events)} events: {step:.2f} ms"
-        figures.append(Figure(work, f"{larger:.2f} ms", baseline, "twice", larger <= 2 * step))
+        baseline = f"{_PEOPLE} people, {len(task.world.events)} events: {step}"
+        figures.append(Figure(work, str(larger), baseline, "twice", larger.total <= 2 * step.total))
         return [*figures, await _opening(client)]
 
 
@@ -118,8 +131,8 @@ async def _opening(client: AsyncClient) -> Figure:
     first = await _cpu_ms(lambda: open_all(1), len(tasks))
     again = await _cpu_ms(lambda: open_all(_OPENINGS // len(tasks)), _OPENINGS)
     work = "Open and join an episode on a hard task that the services have proved"
-    baseline = f"its first episode, with the proof: {first:.1f} ms"
-    return Figure(work, f"{again:.1f} ms", baseline, "10 ms", again <= 10)
+    baseline = f"its first episode, with the proof: {first.total:.1f} ms"
+    return Figure(work, f"{again.total:.1f} ms", baseline, "10 ms", again.total <= 10)
 
 
 async def _memory(addresses: dict[str, str]) -> Figure:
