@@ -1,17 +1,14 @@
 """In a worker: a solve that runs long yields the CPU, and one that overruns ends the process."""
 
-import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from slotproof.v1 import task_pb2
+from slotproof_oracle.priority import Priority
 
 Result = TypeVar("Result")
 
@@ -20,8 +17,6 @@ OVERRUN_FACTOR, OVERRUN_SECONDS = 2, 60
 OVERRUN_SIGNAL = signal.SIGALRM
 # Quick proofs keep their priority, so episodes open promptly however many turns are played.
 _LONG_CPU_SECONDS = 0.5
-# On a core that a service keeps busy, a long solve still gets a tenth of the time.
-_NICENESS = 10
 _POLL_SECONDS = 0.1
 
 
@@ -39,17 +34,17 @@ class Supervisor:
         self._solves: list[Solve] = []
         # The solving thread, and the CPU time at which it began.
         self._solving: tuple[int, float] | None = None
-        self._group_niceness = 0
+        self._priority = Priority()
 
     def run(self, job: Callable[[], Result]) -> tuple[Result, list[Solve]]:
         self._solves, demoted = [], False
-        self._set_group_niceness(0)
+        self._priority.restore_group()
         running = self._thread.submit(job)
         while not wait([running], _POLL_SECONDS).done:
             solving = self._solving
             if solving and time.process_time() - solving[1] > _LONG_CPU_SECONDS:
                 demoted = True
-                self._demote(solving[0])
+                self._priority.demote(solving[0])
         if demoted:
             self._thread.shutdown()
             self._thread = ThreadPoolExecutor(1)
@@ -73,23 +68,6 @@ class Supervisor:
         status = task_pb2.SolveStatus.Name(solution.status).removeprefix("SOLVE_STATUS_")
         self._solves.append(Solve(family, status, time.perf_counter() - began))
         return solution
-
-    def _demote(self, thread_id: int) -> None:
-        # Only on Linux does a thread have a priority of its own.
-        if sys.platform == "linux":
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, thread_id, min(19, os.nice(0) + _NICENESS))
-            self._set_group_niceness(_NICENESS)
-
-    def _set_group_niceness(self, niceness: int) -> None:
-        """With autogroups, Linux shares the CPU between sessions, and a worker is one.
-
-        It refuses changes that come too often. The next poll or job then tries again.
-        """
-        if niceness != self._group_niceness:
-            with suppress(OSError):
-                Path("/proc/self/autogroup").write_text(str(niceness))
-                self._group_niceness = niceness
 
 
 SUPERVISOR = Supervisor()

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import platform
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,20 @@ def test_a_long_solve_loses_priority_and_the_next_job_has_it_again():
             usual, _ = await pool.run(worker_jobs.priorities)
             assert await pool.run(worker_jobs.spin_until_demoted)
             assert (await pool.run(worker_jobs.priorities))[0] == usual
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "aarch64"), reason="the system call's number is unknown"
+)
+def test_a_long_solve_is_a_batch_job_and_the_next_job_is_not():
+    async def scenario():
+        async with Pool(1, "jobs") as pool:
+            usual = os.SCHED_OTHER, os.nice(0)
+            demoted = os.SCHED_BATCH, min(19, os.nice(0) + 10)
+            assert await pool.run(worker_jobs.scheduling_of_a_long_solve) == demoted
+            assert await pool.run(worker_jobs.scheduling) == usual
 
     asyncio.run(scenario())
 

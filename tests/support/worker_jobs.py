@@ -46,3 +46,12 @@ def spin_until_demoted():
         return None
 
     return supervision.SUPERVISOR.limited(300, spin)
+
+
+def scheduling():
+    return os.sched_getscheduler(0), os.getpriority(os.PRIO_PROCESS, threading.get_native_id())
+
+
+def scheduling_of_a_long_solve():
+    spin_until_demoted()
+    return scheduling()
