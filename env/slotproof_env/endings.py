@@ -57,11 +57,13 @@ class Endings:
 
     async def end(self, episode_id: str, reason: str) -> StoredEpisode:
         await self.record_interruptions()
-        patience, caught_up = time.monotonic() + _PATIENCE_SECONDS, False
+        patience = time.monotonic() + _PATIENCE_SECONDS
         while _yields_to(reason, episode := await self.with_id(episode_id)):
             # A turn under way may hold the agent's answer, which it sent in time.
             if reason == "abandoned":
-                if not caught_up and (caught_up := await self.heartbeat.let_turns_catch_up()):
+                if not self.heartbeat.is_settled:
+                    if not await self.heartbeat.settle():
+                        raise busy("the store keeps stalling", RETRY_SECONDS)
                     await self.record_interruptions()
                     continue
                 if episode.may_have_a_turn_under_way:
@@ -118,14 +120,16 @@ class Endings:
         self, episode: StoredEpisode | None, read: Callable[[], Awaitable[StoredEpisode | None]]
     ) -> StoredEpisode | None:
         """The episode as it then stands. An outage or a turn under way gives it more time."""
-        if await self.heartbeat.let_turns_catch_up():
-            episode = await read()
         while episode and episode.looks_overdue:
-            if (since_outage := await self.heartbeat.beat()) <= episode.idle_timeout:
+            if not self.heartbeat.is_settled:
+                if not await self.heartbeat.settle():
+                    return await read()
+            elif (since_outage := await self.heartbeat.beat()) <= episode.idle_timeout:
                 break
-            await self.record_interruptions()
-            _excuse_an_outage(episode, since_outage)
-            await self._stop(episode, "idle_timeout")
+            else:
+                await self.record_interruptions()
+                _excuse_an_outage(episode, since_outage)
+                await self._stop(episode, "idle_timeout")
             episode = await read()
         return episode
 

@@ -101,7 +101,7 @@ class Exams:
     async def _end_all(self, episode_ids: list[str], reason: str) -> None:
         for first in range(0, len(episode_ids), _AT_ONCE):
             some = episode_ids[first : first + _AT_ONCE]
-            await all_of(self._endings.end(episode_id, reason) for episode_id in some)
+            await all_of(self._live.end(episode_id, reason) for episode_id in some)
 
     async def _task(self, request: pb.CreateExamRequest, position: int) -> grade_pb2.TaskToGrade:
         if request.tasks:

@@ -11,6 +11,7 @@ BEAT_SECONDS = 1
 _STALL_SECONDS = BEAT_SECONDS + 0.5
 # For every replica to connect again, and to store or mark the turns that it holds.
 _SETTLE_SECONDS = 3
+_PATIENCE_SECONDS, _POLL_SECONDS = 10, 0.25
 
 
 class Heartbeat:
@@ -23,23 +24,29 @@ class Heartbeat:
         """The seconds since the last outage. Callers that come together share one write."""
         return await self._beats.ask(None)
 
-    async def let_turns_catch_up(self) -> bool:
-        """Waits if the store has just stalled, since it may not know of all turns. True if so."""
-        if time.monotonic() - self._beat_at > _STALL_SECONDS:
+    @property
+    def is_settled(self) -> bool:
+        """If not, the store has just stalled, and may not know of all the turns under way."""
+        now = time.monotonic()
+        return not self._stalled_since_beat(now) and now - self._stalled_at > _SETTLE_SECONDS
+
+    async def settle(self) -> bool:
+        """Waits until `is_settled`, which each new stall puts off. False if they keep coming."""
+        await self.beat()
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not self.is_settled and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
             await self.beat()
+        return self.is_settled
+
+    def _stalled_since_beat(self, now: float) -> bool:
         # A quick restart leaves no gap between beats, but breaks every replica's connections.
-        wait = (
-            max(self._stalled_at, self._store.lost_connection_at)
-            + _SETTLE_SECONDS
-            - time.monotonic()
-        )
-        if wait > 0:
-            await asyncio.sleep(wait)
-        return wait > 0
+        lost_connection = self._store.lost_connection_at > self._beat_at
+        return lost_connection or now - self._beat_at > _STALL_SECONDS
 
     async def _beat_once(self, askers: list[None]) -> list[float]:
         since_outage, now = await self._store.beat(), time.monotonic()
-        if now - self._beat_at > _STALL_SECONDS:
+        if self._stalled_since_beat(now):
             self._stalled_at = now
         self._beat_at = now
         return [since_outage] * len(askers)

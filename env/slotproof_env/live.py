@@ -66,6 +66,11 @@ class LiveEpisodes:
         self.tasks.add_opened(task)
         return episode_id, token
 
+    async def end(self, episode_id: str, reason: str) -> StoredEpisode:
+        if reason == "abandoned":
+            await self.turns.mark_those_of(episode_id)
+        return await self.endings.end(episode_id, reason)
+
     async def task_of(self, episode: StoredEpisode) -> ProvedTask:
         digest = episode.task_digest
         if (task := self.tasks.get(digest)) is None:

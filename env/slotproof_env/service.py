@@ -70,7 +70,7 @@ class EpisodeService:
 
     async def end_episode(self, request: pb.EndEpisodeRequest) -> pb.EndEpisodeResponse:
         reason = "operator_failure" if request.failed else "abandoned"
-        episode = await self._endings.end(request.episode_id, reason)
+        episode = await self._live.end(request.episode_id, reason)
         return pb.EndEpisodeResponse(
             episode=await self._live.describe(episode, request.include_turns)
         )

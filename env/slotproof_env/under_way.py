@@ -56,6 +56,11 @@ class TurnsUnderWay:
         if slow := [turn for turn in self._turns if turn.episode and turn.since < before]:
             await self._mark(slow)
 
+    async def mark_those_of(self, episode_id: str) -> None:
+        """Before an ending, which must wait even for a turn that is not yet slow."""
+        if turns := [t for t in self._turns if t.episode and t.episode.episode_id == episode_id]:
+            await self._mark(turns)
+
     async def _see_through(self, turn: _Turn, lock: asyncio.Lock) -> TakeTurnResponse:
         """Takes a turn that has its place in the queue, and gives that up."""
         request, hashed, response, goes_on = turn.request, turn.token_hash, None, False

@@ -22,7 +22,7 @@ from slotproof.v1.episode_service_pb2 import (
 from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub
 from tests.support.meetings import check, sloped, submit
 from tests.support.servers import TOKEN, Servers, wait_until
-from tests.support.stores import PostgresDatabase, running_postgres
+from tests.support.stores import PostgresDatabase, frozen, running_postgres
 
 
 @contextmanager
@@ -98,8 +98,20 @@ def test_a_slow_turn_does_not_take_its_episode_out_of_an_exams_mean(servers):
     assert (graded.grade.episode.end_reason, graded.grade.still_open) == ("abandoned", True)
 
 
-@pytest.mark.parametrize("seconds_down", [0.1, 4])
-def test_no_ending_overtakes_an_answer_that_waits_for_postgresql(tmp_path, seconds_down):
+def start_and_freeze_before_the_replica_connects(postgres, replica):
+    replica.send_signal(signal.SIGSTOP)
+    postgres.start()
+    # For the other replica to connect, and to begin its wait.
+    time.sleep(1.5)
+    with frozen(postgres):
+        replica.send_signal(signal.SIGCONT)
+        time.sleep(4)
+
+
+@pytest.mark.parametrize(("seconds_down", "then_frozen"), [(0.1, False), (4, False), (1, True)])
+def test_no_ending_overtakes_an_answer_that_waits_for_postgresql(
+    tmp_path, seconds_down, then_frozen
+):
     with running_postgres() as postgres:
         store = PostgresDatabase(postgres.new_database())
         with Servers(tmp_path, store=store) as servers, ThreadPoolExecutor(16) as threads:
@@ -116,7 +128,10 @@ def test_no_ending_overtakes_an_answer_that_waits_for_postgresql(tmp_path, secon
                 time.sleep(seconds_down)
                 asks = [operator.end_episode] * 4 + [operator.get_episode] * 4
                 seen = [threads.submit(a, e.episode_id) for a, e in zip(asks, opened, strict=True)]
-                postgres.start()
+                if then_frozen:
+                    start_and_freeze_before_the_replica_connects(postgres, servers.env.process)
+                else:
+                    postgres.start()
                 assert all(turn.result()[0]["ok"] for turn in turns)
                 assert all(each.result().reward != 0 for each in seen)
 

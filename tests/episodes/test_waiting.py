@@ -13,16 +13,15 @@ from slotproof._service.access import token_hash
 from slotproof._wire.episodes import encode_call
 from slotproof._wire.tasks import encode_task
 from slotproof.v1 import episode_service_pb2 as pb
-from slotproof_env import oracle_link
+from slotproof_env import heartbeat, oracle_link
 from slotproof_env.service import EpisodeService
 from slotproof_env.store.locations import open_store
 from tests.support.meetings import check, sloped, submit
-from tests.support.stores import SqliteFile
 
 
 @pytest.fixture
-def store(tmp_path):
-    return SqliteFile(tmp_path / "episodes.db")
+def store(new_store, tmp_path):
+    return new_store(tmp_path)
 
 
 @pytest.fixture
@@ -98,3 +97,52 @@ def test_the_time_that_a_turn_waits_for_the_store_is_not_idle_time(
             return await service._endings.with_token(hashed, "1", time.monotonic() - waited)
 
     assert asyncio.run(play()).state.end_reason == end_reason
+
+
+@pytest.mark.parametrize("in_exam", [False, True])
+def test_an_ending_waits_for_its_own_replicas_turn_however_new(running, shared_servers, in_exam):
+    async def play():
+        async with running() as service:
+            if in_exam:
+                request = pb.CreateExamRequest(tasks=[{"task": encode_task(sloped())}])
+                exam = await service.create_exam(request)
+                token = exam.episode_tokens[0]
+                grades = service.grade_exam(pb.GradeExamRequest(exam_id=exam.exam_id, close=True))
+                end = anext(grades)
+            else:
+                opened = await open_episode(service, "a")
+                token = opened.episode_token
+                end = service.end_episode(
+                    pb.EndEpisodeRequest(episode_id=opened.episode.episode_id)
+                )
+            async with service.upkeep(None):
+                shared_servers.oracle.process.send_signal(signal.SIGSTOP)
+                try:
+                    turn = asyncio.ensure_future(take(service, token, submit("11:00")))
+                    await asyncio.sleep(0.05)
+                    ending = asyncio.ensure_future(end)
+                    await asyncio.sleep(0.2)
+                finally:
+                    shared_servers.oracle.process.send_signal(signal.SIGCONT)
+                await turn
+                return (await ending).grade.episode if in_exam else (await ending).episode
+
+    ended = asyncio.run(play())
+    assert (ended.end_reason, ended.reward) == ("submitted", pytest.approx(0.8))
+
+
+def test_nothing_is_ended_with_0_while_the_store_keeps_stalling(running, store, monkeypatch):
+    async def play():
+        async with running() as service:
+            episode_id = (await open_episode(service, "a")).episode.episode_id
+            store.move_back(1_900, "episodes", "active_at")
+            store.move_back(9_000, "heartbeat", "up_since")
+            store.move_back(-60, "heartbeat", "beat_at")
+            with pytest.raises(SlotproofError, match="the store keeps stalling") as refused:
+                await service.end_episode(pb.EndEpisodeRequest(episode_id=episode_id))
+            return refused.value.retry_delay
+
+    monkeypatch.setattr(heartbeat, "_STALL_SECONDS", 0)
+    monkeypatch.setattr(heartbeat, "_PATIENCE_SECONDS", 0.3)
+    assert asyncio.run(play()) == 1
+    assert store.run("SELECT end_reason FROM episodes") == [(None,)]

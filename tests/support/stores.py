@@ -1,8 +1,9 @@
 """The two kinds of store, as a test looks into them and breaks them."""
 
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
+import psutil
 import pytest
 
 from tests.support.toolchains import require_installed
@@ -25,6 +26,18 @@ def running_postgres(within=None):
 
     with Postgres(within) as server:
         yield server
+
+
+@contextmanager
+def frozen(postgres):
+    with ExitStack() as stack:
+        (server := psutil.Process(postgres.pid)).suspend()
+        stack.callback(server.resume)
+        for child in server.children():
+            with suppress(psutil.NoSuchProcess):
+                child.suspend()
+                stack.callback(child.resume)
+        yield
 
 
 class _Store:
