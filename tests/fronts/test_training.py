@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from itertools import count
 
 import pytest
@@ -23,11 +24,12 @@ def endpoint():
         yield scripted
 
 
-def group(connection, endpoint, monkeypatch, size=8):
+def group(connection, endpoint, monkeypatch, size=8, **settings):
     """The example's own function, on a task whose rewards are known."""
     monkeypatch.setenv("MODEL", "scripted")
     exec(EXAMPLE, example := {"__name__": "train"})
-    task, settings = slotproof.MeetingTask(**tasks(1)[0]), slotproof.EpisodeSettings(max_turns=3)
+    task = slotproof.MeetingTask(**tasks(1)[0])
+    settings = slotproof.EpisodeSettings(max_turns=3, **settings)
 
     async def play():
         model = example["openai"].AsyncOpenAI(base_url=endpoint.url, api_key="none", max_retries=0)
@@ -87,6 +89,12 @@ def test_a_failure_of_ours_is_masked(servers, endpoint, monkeypatch, service):
     endpoint.script = lambda _: (getattr(servers, service).stop(), SUBMIT)[1]
     batch = group(servers.connection, endpoint, monkeypatch, size=1)
     assert (batch["rewards"], batch["mask"], batch["advantages"]) == ([None], [False], [0])
+
+
+def test_an_idle_time_out_is_masked(shared_servers, endpoint, monkeypatch):
+    endpoint.script = lambda _: (time.sleep(0.5), SUBMIT)[1]
+    batch = group(shared_servers.connection, endpoint, monkeypatch, 1, idle_timeout_seconds=0.1)
+    assert (batch["rewards"], batch["mask"]) == ([None], [False])
 
 
 def test_the_documented_export_is_graded_as_optimal(shared_servers, tmp_path):
