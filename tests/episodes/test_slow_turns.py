@@ -98,14 +98,15 @@ def test_a_slow_turn_does_not_take_its_episode_out_of_an_exams_mean(servers):
     assert (graded.grade.episode.end_reason, graded.grade.still_open) == ("abandoned", True)
 
 
-def start_and_freeze_before_the_replica_connects(postgres, replica):
+@contextmanager
+def started_and_frozen_before_the_replica_connects(postgres, replica):
     replica.send_signal(signal.SIGSTOP)
     postgres.start()
     # For the other replica to connect, and to begin its wait.
     time.sleep(1.5)
     with frozen(postgres):
         replica.send_signal(signal.SIGCONT)
-        time.sleep(4)
+        yield
 
 
 @pytest.mark.parametrize(("seconds_down", "then_frozen"), [(0.1, False), (4, False), (1, True)])
@@ -129,11 +130,35 @@ def test_no_ending_overtakes_an_answer_that_waits_for_postgresql(
                 asks = [operator.end_episode] * 4 + [operator.get_episode] * 4
                 seen = [threads.submit(a, e.episode_id) for a, e in zip(asks, opened, strict=True)]
                 if then_frozen:
-                    start_and_freeze_before_the_replica_connects(postgres, servers.env.process)
+                    replica = servers.env.process
+                    with started_and_frozen_before_the_replica_connects(postgres, replica):
+                        time.sleep(4)
                 else:
                     postgres.start()
                 assert all(turn.result()[0]["ok"] for turn in turns)
                 assert all(each.result().reward != 0 for each in seen)
+
+
+def test_an_answer_that_is_refused_in_a_long_freeze_leaves_no_reward_of_zero(tmp_path):
+    with running_postgres() as postgres:
+        store = PostgresDatabase(postgres.new_database())
+        with Servers(tmp_path, store=store) as servers, ThreadPoolExecutor(1) as thread:
+            other = servers.start_both().start_env_replica()
+            operator = Client(env=other.address, token=TOKEN)
+            with operator, grpc.insecure_channel(servers.env.address) as channel:
+                opened = operator.create_episode(sloped())
+                calls = [encode_call(submit("11:00"))]
+                postgres.stop()
+                # A bare stub, since the client would send the answer again.
+                turn = EpisodeServiceStub(channel).TakeTurn.future(
+                    TakeTurnRequest(episode_token=opened.token, calls=calls), timeout=120
+                )
+                time.sleep(0.1)
+                ending = thread.submit(operator.end_episode, opened.episode_id)
+                with started_and_frozen_before_the_replica_connects(postgres, servers.env.process):
+                    assert turn.code() == grpc.StatusCode.UNAVAILABLE
+                ended = ending.result()
+    assert (ended.end_reason, ended.reward) == ("service_failure", None)
 
 
 def test_a_replica_that_dies_in_a_slow_turn_leaves_no_reward_of_zero(servers):
