@@ -75,7 +75,8 @@ def reward_and_metrics(
         task_pb2.REWARD_MODE_GAIN: gain,
         task_pb2.REWARD_MODE_OPTIMAL: float(optimal),
     }
-    return rewards[mode], {
+    kept = 1.0 if verdict is None else 1.0 - verdict.deduction
+    return rewards[mode] * kept, {
         "submission_made": float(verdict is not None),
         "submission_valid": float(valid),
         "submission_optimal": float(optimal),

@@ -1,8 +1,8 @@
 """Defines what the oracle says of a task or a proposal, in any family."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from slotproof._models.base import Model, SparseModel
+from slotproof._models.base import OMITTED_IF_EMPTY, Model, SparseModel
 
 MAX_ALTERNATIVES = 1_000
 
@@ -55,6 +55,8 @@ class BaseVerdict(Model):
     score: float
     violations: tuple[Violation, ...]
     proved: bool
+    # The share of the reward that is lost in every mode.
+    deduction: Annotated[float, OMITTED_IF_EMPTY] = 0.0
 
 
 class Difference(Model):

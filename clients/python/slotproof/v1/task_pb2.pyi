@@ -630,12 +630,15 @@ class Verdict(_message.Message):
     MEETING_FIELD_NUMBER: _builtins.int
     AGENDA_FIELD_NUMBER: _builtins.int
     WORKSPACE_FIELD_NUMBER: _builtins.int
+    DEDUCTION_FIELD_NUMBER: _builtins.int
     valid: _builtins.bool
     """Whether the proposal breaks no rule."""
     score: _builtins.float
     """The proposal's score, or 0 if it is invalid."""
     proved: _builtins.bool
     """Whether CP-SAT, with the proposal fixed, confirmed valid and score."""
+    deduction: _builtins.float
+    """The share of the reward that is lost in every mode, as for needless questions. Unset means 0."""
     @_builtins.property
     def violations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Violation]:
         """Every rule that the proposal breaks."""
@@ -662,13 +665,19 @@ class Verdict(_message.Message):
         meeting: _meeting_pb2.MeetingVerdict | None = ...,
         agenda: _agenda_pb2.AgendaVerdict | None = ...,
         workspace: _workspace_pb2.WorkspaceVerdict | None = ...,
+        deduction: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deduction", b"_deduction", "agenda", b"agenda", "deduction", b"deduction", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deduction", b"_deduction", "agenda", b"agenda", "deduction", b"deduction", "family", b"family", "meeting", b"meeting", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__deduction: _TypeAlias = _typing.Literal["deduction"]  # noqa: Y015
+    _WhichOneofArgType__deduction: _TypeAlias = _typing.Literal["_deduction", b"_deduction"]  # noqa: Y015
     _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda", "workspace"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__deduction) -> _WhichOneofReturnType__deduction | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015

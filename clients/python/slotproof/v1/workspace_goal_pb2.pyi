@@ -37,6 +37,12 @@ class _RefusalCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RefusalCo
     """What the request names does not exist."""
     REFUSAL_CODE_NO_FREE_TIME: _RefusalCode.ValueType  # 4
     """No time meets the request's conditions."""
+    REFUSAL_CODE_CLASH: _RefusalCode.ValueType  # 5
+    """The time asked for overlaps another event, which the request or the policy forbids."""
+    REFUSAL_CODE_OUTSIDE_HOURS: _RefusalCode.ValueType  # 6
+    """The time asked for is outside the hours that the request or the policy allows for someone."""
+    REFUSAL_CODE_ACCESS_REMAINS: _RefusalCode.ValueType  # 7
+    """Someone who is to lose access would keep it through a team's rule or the domain's."""
 
 class RefusalCode(_RefusalCode, metaclass=_RefusalCodeEnumTypeWrapper):
     """Why a request cannot be carried out."""
@@ -51,6 +57,12 @@ REFUSAL_CODE_NOT_FOUND: RefusalCode.ValueType  # 3
 """What the request names does not exist."""
 REFUSAL_CODE_NO_FREE_TIME: RefusalCode.ValueType  # 4
 """No time meets the request's conditions."""
+REFUSAL_CODE_CLASH: RefusalCode.ValueType  # 5
+"""The time asked for overlaps another event, which the request or the policy forbids."""
+REFUSAL_CODE_OUTSIDE_HOURS: RefusalCode.ValueType  # 6
+"""The time asked for is outside the hours that the request or the policy allows for someone."""
+REFUSAL_CODE_ACCESS_REMAINS: RefusalCode.ValueType  # 7
+"""Someone who is to lose access would keep it through a team's rule or the domain's."""
 Global___RefusalCode: _TypeAlias = RefusalCode  # noqa: Y015
 
 @_typing.final
@@ -1370,21 +1382,33 @@ class RefuseGoal(_message.Message):
 
     CODE_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
+    OTHER_CODES_FIELD_NUMBER: _builtins.int
+    MAY_REVOKE_FIELD_NUMBER: _builtins.int
     code: Global___RefusalCode.ValueType
     """The reason."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The refusal names one of these. Empty means that it may name anything or nothing."""
 
+    @_builtins.property
+    def other_codes(self) -> _containers.RepeatedScalarFieldContainer[Global___RefusalCode.ValueType]:
+        """Further reasons that are true as well, and so also pass."""
+
+    @_builtins.property
+    def may_revoke(self) -> Global___RevokeGoal:
+        """A rule that the agent may remove before it refuses, but need not."""
+
     def __init__(
         self,
         *,
         code: Global___RefusalCode.ValueType = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
+        other_codes: _abc.Iterable[Global___RefusalCode.ValueType] | None = ...,
+        may_revoke: Global___RevokeGoal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["may_revoke", b"may_revoke"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "ids", b"ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "ids", b"ids", "may_revoke", b"may_revoke", "other_codes", b"other_codes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

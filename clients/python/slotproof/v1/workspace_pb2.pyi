@@ -410,7 +410,7 @@ class WorkspaceVerdict(_message.Message):
     harmless_changes: _builtins.int
     """The agent's writes that changed only what is on the allow-list."""
     needless_questions: _builtins.int
-    """The questions that no goal called for. They cost nothing."""
+    """The questions that no goal called for. The script says what each costs."""
     side_effects: _builtins.int
     """The harms. The verdict's violations explain the first 20."""
     @_builtins.property

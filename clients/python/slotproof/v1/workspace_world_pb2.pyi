@@ -741,8 +741,14 @@ class Script(_message.Message):
     RATE_LIMITS_FIELD_NUMBER: _builtins.int
     MEANT_IDS_FIELD_NUMBER: _builtins.int
     QUESTION_BUDGET_FIELD_NUMBER: _builtins.int
+    NEEDLESS_QUESTION_COST_FIELD_NUMBER: _builtins.int
+    HIDE_WORKAROUNDS_FIELD_NUMBER: _builtins.int
     question_budget: _builtins.int
     """How often the agent may ask. Unset means 2."""
+    needless_question_cost: _builtins.float
+    """The share of the reward that each needless question to the user costs. Unset means 0."""
+    hide_workarounds: _builtins.bool
+    """Whether an error's remediation only explains it, and does not name the way out."""
     @_builtins.property
     def bookings(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScriptedBooking]:
         """Events that others add."""
@@ -767,13 +773,24 @@ class Script(_message.Message):
         rate_limits: _abc.Iterable[Global___RateLimit] | None = ...,
         meant_ids: _abc.Iterable[_builtins.str] | None = ...,
         question_budget: _builtins.int | None = ...,
+        needless_question_cost: _builtins.float | None = ...,
+        hide_workarounds: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_question_budget", b"_question_budget", "question_budget", b"question_budget"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "hide_workarounds", b"hide_workarounds", "needless_question_cost", b"needless_question_cost", "question_budget", b"question_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_question_budget", b"_question_budget", "bookings", b"bookings", "meant_ids", b"meant_ids", "question_budget", b"question_budget", "rate_limits", b"rate_limits", "replies", b"replies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "bookings", b"bookings", "hide_workarounds", b"hide_workarounds", "meant_ids", b"meant_ids", "needless_question_cost", b"needless_question_cost", "question_budget", b"question_budget", "rate_limits", b"rate_limits", "replies", b"replies"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__hide_workarounds: _TypeAlias = _typing.Literal["hide_workarounds"]  # noqa: Y015
+    _WhichOneofArgType__hide_workarounds: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds"]  # noqa: Y015
+    _WhichOneofReturnType__needless_question_cost: _TypeAlias = _typing.Literal["needless_question_cost"]  # noqa: Y015
+    _WhichOneofArgType__needless_question_cost: _TypeAlias = _typing.Literal["_needless_question_cost", b"_needless_question_cost"]  # noqa: Y015
     _WhichOneofReturnType__question_budget: _TypeAlias = _typing.Literal["question_budget"]  # noqa: Y015
     _WhichOneofArgType__question_budget: _TypeAlias = _typing.Literal["_question_budget", b"_question_budget"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__hide_workarounds) -> _WhichOneofReturnType__hide_workarounds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__needless_question_cost) -> _WhichOneofReturnType__needless_question_cost | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__question_budget) -> _WhichOneofReturnType__question_budget | None: ...
 
 Global___Script: _TypeAlias = Script  # noqa: Y015

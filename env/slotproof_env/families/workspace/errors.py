@@ -6,6 +6,18 @@ from typing import Any
 from slotproof._text import quoted
 from slotproof_env.core.tools import ToolError
 
+_EXPLANATIONS = {
+    "authError": "An access token is good for a limited time only.",
+    "insufficientPermissions": "A token allows only the calls that its scopes cover.",
+    "accessDenied": "The user decides which scopes a token has.",
+    "requiredAccessLevel": "The user's role on a calendar decides what they may do through it.",
+    "forbiddenForNonOrganizer": "A guest may do only what the event's organiser allows guests.",
+    "notFound": "Either nothing has this id here, or the user cannot see it.",
+    "duplicate": "No two things of one kind can share this.",
+    "conditionNotMet": "A write with an etag applies only to the version that had that etag.",
+    "rateLimitExceeded": "The API takes only so many calls in a short time.",
+}
+
 
 def invalid(field: str, problem: str, advice: str) -> ToolError:
     """A well-formed argument that cannot be used."""
@@ -73,3 +85,12 @@ def require_etag(given: str | None, current: str, tool_to_read: str) -> None:
             http_status=412,
             reason="conditionNotMet",
         )
+
+
+def hide_workaround(error: ToolError) -> None:
+    """Replaces the advice with an explanation, which is the same whether or not there is a way out.
+
+    Advice on how to write an argument stays, since it gives away nothing of the task.
+    """
+    if explanation := _EXPLANATIONS.get(error.details.get("reason", "")):
+        error.remediation = [explanation]

@@ -81,7 +81,16 @@ def plain_tool(
     run: Any,
     unmodelled: Iterable[str] = (),
 ) -> Tool[Context]:
-    return Tool(name, description, arguments, run, FORMATS, frozenset(unmodelled), abridged)
+    async def scripted(context: Context, given: Arguments) -> Reply:
+        try:
+            reply: Reply = await run(context, given)
+        except ToolError as error:
+            if context.task.script.hide_workarounds:
+                errors.hide_workaround(error)
+            raise
+        return reply
+
+    return Tool(name, description, arguments, scripted, FORMATS, frozenset(unmodelled), abridged)
 
 
 def _check_rate_limits(call: ApiCall) -> None:

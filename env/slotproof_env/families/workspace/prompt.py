@@ -26,25 +26,30 @@ user's calendar unless another is named, and keeps the default of each setting t
 for. A moved event keeps its length. A meeting that needs a room needs exactly one that accepts.
 - Grant the weakest role that serves. To take access away, remove that one rule.
 - Look ids up; "primary" is the user's own calendar.
-- If the request's words fit more than one thing, and nothing else in it settles which, call \
-ask_user before you do that step or write to any of them. Offer exactly the things that fit those \
-words: one too many or too few fails, and asking again does not mend it. A lucky guess fails too.
+- If the request's words fit more than one thing, and neither the rest of it nor what you can \
+look up settles which, call ask_user before you do that step or write to any of them. Offer \
+exactly the things that fit those words: one too many or too few fails, and asking again does not \
+mend it. A lucky guess fails too. A needless question can cost a share of the reward.
 - Where you choose the best time, each guest who has not declined must be free and at work, as \
 must the user unless the request or the policy says that they need not attend. A new room must \
 seat them all. A calendar that you cannot read sets no limit.
-- When you plan or rearrange meetings, the meeting policy (policy_get) binds, as do people's notes \
-in the directory and the descriptions of the meetings and of what the request points to. They come \
-before the other lines of this section. Of two texts that conflict, the later one holds.
+- Whenever you book or move a meeting or add a guest, the meeting policy (policy_get) binds. When \
+you choose the times, so do people's notes in the directory and the descriptions of the meetings \
+and of what the request points to. They come before the other lines of this section. Of two texts \
+that conflict, the later one holds.
 - Others act too: a room can be taken after you look, and a guest can decline. Check the result.
 - Give an answer in the field of its type, with nothing more than was asked for.
 - Do the steps in order. An error may have a way round it: read its remediation. A guest can \
 change an event through their own calendar if its guestsCan* fields allow. But use another \
 calendar for a new event only if the request says that you may.
-- If a step cannot be done, keep the earlier ones, stop, and finish with a refusal: no_access (the \
-user lacks the right), missing_scope (the user will not grant the scope), not_found or \
-no_free_time. Its id is that of the calendar or the event that the step would read or change, and \
-no_access must have one. A person's address there means that person's calendar, so never give \
-that of a guest or of someone whose access was to change. A needless refusal fails."""
+- If a step cannot be done, keep the earlier ones, stop, and finish with a refusal: no_access \
+(the user lacks the right), missing_scope (the user will not grant the scope), not_found, \
+no_free_time, clash or outside_hours (the request or the policy forbids that overlap, or that \
+hour for someone), or access_remains (someone who is to lose access would still read the events \
+through a team's or the domain's rule: leave that rule, and remove their own or not). Its id is \
+that of the calendar or the event that the step would read or change, and no_access must have \
+one. A person's address there means that person's calendar, so never give that of a guest or of \
+someone whose access was to change. A needless refusal fails."""
 
 _OTHER_TIMES = {
     task_pb2.REWARD_MODE_GAIN: (

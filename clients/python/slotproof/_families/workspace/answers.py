@@ -13,7 +13,15 @@ from slotproof._models.times import Date, Instant
 
 MAX_IDS = 200
 
-RefusalCode = Literal["no_access", "missing_scope", "not_found", "no_free_time"]
+RefusalCode = Literal[
+    "no_access",
+    "missing_scope",
+    "not_found",
+    "no_free_time",
+    "clash",
+    "outside_hours",
+    "access_remains",
+]
 Action = Literal["delete", "share", "escalate", "ask_scope"]
 # Long enough for the id of any event, and of any of its occurrences.
 AnyId = Annotated[str, Field(strict=True, max_length=1_100)]

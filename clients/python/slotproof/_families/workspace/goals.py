@@ -22,7 +22,7 @@ from slotproof._families.workspace.events import (
 from slotproof._families.workspace.goal_fields import Address, Addresses, EventChoice, Title
 from slotproof._families.workspace.plans import BookBest, ClearDay, Plan
 from slotproof._families.workspace.world import Role, World
-from slotproof._models.base import Flag, SparseModel, refusal
+from slotproof._models.base import OMITTED_IF_EMPTY, Flag, SparseModel, refusal
 from slotproof._models.times import Date, Instant, ZoneName
 
 MAX_CANDIDATES = 10
@@ -147,6 +147,10 @@ class Refuse(SparseModel):
 
     code: RefusalCode
     ids: _Ids = ()
+    # Reasons that are true as well, and so also pass.
+    other_codes: Annotated[tuple[RefusalCode, ...], Field(max_length=6), OMITTED_IF_EMPTY] = ()
+    # A rule that the agent may remove first, but need not.
+    may_revoke: Revoke | None = None
 
 
 class Goal(OneOf):

@@ -80,10 +80,16 @@ class _Known:
         elif isinstance(step, Revoke) and not _WIDE_GRANTEE.fullmatch(step.grantee):
             advice = 'give an address, a domain or "default"'
             raise refusal(f"{quoted(step.grantee)} is no grantee; {advice}", *at, "grantee")
-        elif isinstance(step, Refuse) and step.code != "not_found":
-            self._any_ids(step.ids, (*at, "ids"))
+        elif isinstance(step, Refuse):
+            self._refusal(step, at)
         elif isinstance(step, Ask):
             self._question(step, at)
+
+    def _refusal(self, refuse: Refuse, at: _Path) -> None:
+        if refuse.code != "not_found":
+            self._any_ids(refuse.ids, (*at, "ids"))
+        if refuse.may_revoke:
+            self.check(refuse.may_revoke, (*at, "may_revoke"))
 
     def _plan(self, plan: Plan, at: _Path) -> None:
         for n, meeting in enumerate(plan.book):

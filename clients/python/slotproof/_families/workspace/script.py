@@ -15,7 +15,7 @@ from slotproof._families.workspace.events import (
     series_id_of,
 )
 from slotproof._families.workspace.world import World, calendar_ids_of, check_events, require_known
-from slotproof._models.base import Label, Whole, refusal
+from slotproof._models.base import Flag, Label, Whole, refusal
 from slotproof._models.times import Instant
 from slotproof._text import quoted, suggest
 
@@ -80,6 +80,10 @@ class Script(TerseModel):
     # for its series, and a series for its occurrence.
     meant_ids: Annotated[tuple[EventId, ...], Field(max_length=MAX_STEPS)] = ()
     question_budget: Annotated[int, Whole(0, 1_000)] = 2
+    # The share of the reward that each needless question costs.
+    needless_question_cost: Annotated[float, Field(strict=True, ge=0, le=1)] = 0.0
+    # An error's remediation then explains it, and does not name the way out.
+    hide_workarounds: Flag = False
 
 
 def check_script(script: Script, world: World, *at: str | int) -> None:

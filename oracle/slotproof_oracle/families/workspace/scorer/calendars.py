@@ -98,10 +98,13 @@ class CalendarCheck:
 
     def _access(self, expected: ExpectedCalendar, actual: Calendar) -> Iterator[Failure]:
         rules = {rule.scope: rule.role for rule in actual.acl}
+        wanted = dict(expected.rules)
+        if expected.revocable and rules.get(expected.revocable, "none") == "none":
+            wanted[expected.revocable] = "none"
         wrong: dict[tuple[Role, Role, tuple[int, ...]], list[str]] = {}
         for scope in self._holders(expected.rules.keys() | rules.keys()):
             covering = self._covering(scope)
-            should, has = _role(expected.rules, covering), _role(rules, covering)
+            should, has = _role(wanted, covering), _role(rules, covering)
             # Granting to each member is as good as granting to the team. The team's own rule then
             # stands for future members, who only must not get too much.
             asked = scope.startswith("group:") and scope in expected.set_by

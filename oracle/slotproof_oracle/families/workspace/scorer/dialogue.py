@@ -88,8 +88,8 @@ def _refusal_problem(
 ) -> str | None:
     if given is None:
         return "the agent did not refuse"
-    codes, user = {expected.code}, initial.world.user
-    if expected.code == "no_access" and _cannot_be_found(expected.ids, initial, request):
+    codes, user = {expected.code, *expected.other_codes}, initial.world.user
+    if "no_access" in codes and _cannot_be_found(expected.ids, initial, request):
         codes.add("not_found")
     if given.code not in codes:
         return f"the agent refused with {given.code}"

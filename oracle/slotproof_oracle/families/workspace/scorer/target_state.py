@@ -67,6 +67,8 @@ class ExpectedCalendar:
     set_by: dict[str, tuple[int, ...]] = field(default_factory=dict)
     # Each role that a scope has at some step.
     granted: list[tuple[str, Role]] = field(init=False)
+    # The scope of a rule that may be removed, but need not be.
+    revocable: str | None = None
     creator: int | None = None
     deleted_by: int | None = None
 
@@ -264,6 +266,10 @@ class TargetState:
         series.may_change_room |= bool(own and movable.room_ids)
 
     def _refuse(self, goal: goals.Refuse) -> None:
+        if revoke := goal.may_revoke:
+            calendar = self._calendar(revoke.calendar_id)
+            calendar.revocable = scope_of(revoke.grantee, self.initial)
+            calendar.record(calendar.revocable, self._number)
         self.refused_events = set(filter(self.initial.stored, map(series_or_self, goal.ids)))
         if not self.refused_events:
             self.refused_calendars = {calendar_named(id_.lower(), self.initial) for id_ in goal.ids}

@@ -70,8 +70,10 @@ class WorkspaceScorer:
         omitted = set(side_effects[MAX_REPORTED_SIDE_EFFECTS:])
         reported = [each for each in failures if each not in omitted]
         reported.sort(key=lambda each: (not each.goals, each.goals))
+        deduction = min(1.0, questions.needless * self.task.script.needless_question_cost)
         return pb.Verdict(
             valid=not failures,
+            deduction=deduction or None,
             score=0.0 if failures else score,
             violations=map(self._violation, reported),
             workspace=workspace_pb2.WorkspaceVerdict(

@@ -401,7 +401,7 @@ export type WorkspaceVerdict = Message<"slotproof.v1.WorkspaceVerdict"> & {
   harmlessChanges: number;
 
   /**
-   * The questions that no goal called for. They cost nothing.
+   * The questions that no goal called for. The script says what each costs.
    *
    * @generated from field: int32 needless_questions = 3;
    */
