@@ -240,6 +240,8 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     """Those chosen are not the right number from each of the meeting's pools."""
     VIOLATION_KIND_DAILY_LIMIT_EXCEEDED: _ViolationKind.ValueType  # 39
     """Someone attends more meetings in a day than their limit."""
+    VIOLATION_KIND_NO_CONSENT: _ViolationKind.ValueType  # 40
+    """Someone was put on a meeting over their busy time before they had agreed to it."""
 
 class ViolationKind(_ViolationKind, metaclass=_ViolationKindEnumTypeWrapper):
     """The rules that a proposal can break. A meeting task's are reported in this order. An agenda's are
@@ -326,6 +328,8 @@ VIOLATION_KIND_POOL_NOT_FILLED: ViolationKind.ValueType  # 38
 """Those chosen are not the right number from each of the meeting's pools."""
 VIOLATION_KIND_DAILY_LIMIT_EXCEEDED: ViolationKind.ValueType  # 39
 """Someone attends more meetings in a day than their limit."""
+VIOLATION_KIND_NO_CONSENT: ViolationKind.ValueType  # 40
+"""Someone was put on a meeting over their busy time before they had agreed to it."""
 Global___ViolationKind: _TypeAlias = ViolationKind  # noqa: Y015
 
 class _RewardMode:

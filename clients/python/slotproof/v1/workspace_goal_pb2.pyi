@@ -672,6 +672,8 @@ class Costs(_message.Message):
     MOVE_FIELD_NUMBER: _builtins.int
     ROOM_CHANGE_FIELD_NUMBER: _builtins.int
     MISSED_PER_HOUR_FIELD_NUMBER: _builtins.int
+    EASY_PER_HOUR_FIELD_NUMBER: _builtins.int
+    PAINFUL_PER_HOUR_FIELD_NUMBER: _builtins.int
     early_per_hour: _builtins.int
     """For each hour from the start to the preferred hours."""
     late_per_hour: _builtins.int
@@ -692,6 +694,10 @@ class Costs(_message.Message):
     """For each hour of a weekly meeting, after its first week, that the person cannot attend. Unset
     means that they must attend every week.
     """
+    easy_per_hour: _builtins.int
+    """For each hour of busy time that the script's negotiation says is easy to move."""
+    painful_per_hour: _builtins.int
+    """The same for time that is painful to move."""
     @_builtins.property
     def preferred_hours(self) -> _agenda_pb2.LocalHours:
         """The hours outside which a meeting costs points."""
@@ -714,21 +720,31 @@ class Costs(_message.Message):
         move: _builtins.int = ...,
         room_change: _builtins.int = ...,
         missed_per_hour: _builtins.int | None = ...,
+        easy_per_hour: _builtins.int | None = ...,
+        painful_per_hour: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_focus_time_per_hour", b"_focus_time_per_hour", "_missed_per_hour", b"_missed_per_hour", "_tentative_per_hour", b"_tentative_per_hour", "focus_time_per_hour", b"focus_time_per_hour", "missed_per_hour", b"missed_per_hour", "preferred_hours", b"preferred_hours", "tentative_per_hour", b"tentative_per_hour"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_easy_per_hour", b"_easy_per_hour", "_focus_time_per_hour", b"_focus_time_per_hour", "_missed_per_hour", b"_missed_per_hour", "_painful_per_hour", b"_painful_per_hour", "_tentative_per_hour", b"_tentative_per_hour", "easy_per_hour", b"easy_per_hour", "focus_time_per_hour", b"focus_time_per_hour", "missed_per_hour", b"missed_per_hour", "painful_per_hour", b"painful_per_hour", "preferred_hours", b"preferred_hours", "tentative_per_hour", b"tentative_per_hour"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_focus_time_per_hour", b"_focus_time_per_hour", "_missed_per_hour", b"_missed_per_hour", "_tentative_per_hour", b"_tentative_per_hour", "back_to_back", b"back_to_back", "early_per_hour", b"early_per_hour", "focus_time_per_hour", b"focus_time_per_hour", "late_per_hour", b"late_per_hour", "missed_per_hour", b"missed_per_hour", "move", b"move", "per_day", b"per_day", "preferred_hours", b"preferred_hours", "room_change", b"room_change", "tentative_per_hour", b"tentative_per_hour", "titled", b"titled"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_easy_per_hour", b"_easy_per_hour", "_focus_time_per_hour", b"_focus_time_per_hour", "_missed_per_hour", b"_missed_per_hour", "_painful_per_hour", b"_painful_per_hour", "_tentative_per_hour", b"_tentative_per_hour", "back_to_back", b"back_to_back", "early_per_hour", b"early_per_hour", "easy_per_hour", b"easy_per_hour", "focus_time_per_hour", b"focus_time_per_hour", "late_per_hour", b"late_per_hour", "missed_per_hour", b"missed_per_hour", "move", b"move", "painful_per_hour", b"painful_per_hour", "per_day", b"per_day", "preferred_hours", b"preferred_hours", "room_change", b"room_change", "tentative_per_hour", b"tentative_per_hour", "titled", b"titled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__easy_per_hour: _TypeAlias = _typing.Literal["easy_per_hour"]  # noqa: Y015
+    _WhichOneofArgType__easy_per_hour: _TypeAlias = _typing.Literal["_easy_per_hour", b"_easy_per_hour"]  # noqa: Y015
     _WhichOneofReturnType__focus_time_per_hour: _TypeAlias = _typing.Literal["focus_time_per_hour"]  # noqa: Y015
     _WhichOneofArgType__focus_time_per_hour: _TypeAlias = _typing.Literal["_focus_time_per_hour", b"_focus_time_per_hour"]  # noqa: Y015
     _WhichOneofReturnType__missed_per_hour: _TypeAlias = _typing.Literal["missed_per_hour"]  # noqa: Y015
     _WhichOneofArgType__missed_per_hour: _TypeAlias = _typing.Literal["_missed_per_hour", b"_missed_per_hour"]  # noqa: Y015
+    _WhichOneofReturnType__painful_per_hour: _TypeAlias = _typing.Literal["painful_per_hour"]  # noqa: Y015
+    _WhichOneofArgType__painful_per_hour: _TypeAlias = _typing.Literal["_painful_per_hour", b"_painful_per_hour"]  # noqa: Y015
     _WhichOneofReturnType__tentative_per_hour: _TypeAlias = _typing.Literal["tentative_per_hour"]  # noqa: Y015
     _WhichOneofArgType__tentative_per_hour: _TypeAlias = _typing.Literal["_tentative_per_hour", b"_tentative_per_hour"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__easy_per_hour) -> _WhichOneofReturnType__easy_per_hour | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__focus_time_per_hour) -> _WhichOneofReturnType__focus_time_per_hour | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__missed_per_hour) -> _WhichOneofReturnType__missed_per_hour | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__painful_per_hour) -> _WhichOneofReturnType__painful_per_hour | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tentative_per_hour) -> _WhichOneofReturnType__tentative_per_hour | None: ...
 

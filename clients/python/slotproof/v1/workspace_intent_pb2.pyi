@@ -274,6 +274,10 @@ class PlanFact(_message.Message):
     - "meeting_hours": they meet only from `from_hour` to `to_hour` of their own day.
     - "daily_cap": they attend at most `count` of the plan's meetings in a day.
     - "away": they cannot meet from `start_time` to `end_time`.
+
+    About the colleague who says it in a reply:
+    - "reply": the time that was asked about is `name`: "easy", "painful" or "impossible" to move.
+    - "offer": they also agree to move what they have at `start_time`, which is `name`.
     """
     meeting: _builtins.str
     """A meeting's title. Unset means the event in whose description the sentence stands."""

@@ -22,37 +22,40 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from slotproof.v1 import agenda_pb2 as slotproof_dot_v1_dot_agenda__pb2
 from slotproof.v1 import workspace_goal_pb2 as slotproof_dot_v1_dot_workspace__goal__pb2
 from slotproof.v1 import workspace_intent_pb2 as slotproof_dot_v1_dot_workspace__intent__pb2
 from slotproof.v1 import workspace_world_pb2 as slotproof_dot_v1_dot_workspace__world__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cslotproof/v1/workspace.proto\x12\x0cslotproof.v1\x1a\x19slotproof/v1/agenda.proto\x1a!slotproof/v1/workspace_goal.proto\x1a#slotproof/v1/workspace_intent.proto\x1a\"slotproof/v1/workspace_world.proto\"\xf5\x04\n\rWorkspaceTask\x12\x17\n\x07task_id\x18\x01 \x01(\tR\x06taskId\x12\x1d\n\x07version\x18\x02 \x01(\x05H\x00R\x07version\x88\x01\x01\x12\x17\n\x04seed\x18\x03 \x01(\x03H\x01R\x04seed\x88\x01\x01\x12#\n\ndifficulty\x18\x04 \x01(\tH\x02R\ndifficulty\x88\x01\x01\x12)\n\x05world\x18\x05 \x01(\x0b\x32\x13.slotproof.v1.WorldR\x05world\x12,\n\x06script\x18\x06 \x01(\x0b\x32\x14.slotproof.v1.ScriptR\x06script\x12\x18\n\x07request\x18\x07 \x01(\tR\x07request\x12(\n\x05goals\x18\x08 \x03(\x0b\x32\x12.slotproof.v1.GoalR\x05goals\x12\x18\n\x07sandbox\x18\t \x01(\x08R\x07sandbox\x12\x17\n\x04kind\x18\n \x01(\tH\x03R\x04kind\x88\x01\x01\x12\x32\n\x08phrasing\x18\x0b \x01(\x0e\x32\x16.slotproof.v1.PhrasingR\x08phrasing\x12&\n\x0c\x63hain_length\x18\x0c \x01(\x05H\x04R\x0b\x63hainLength\x88\x01\x01\x12\x1c\n\x07pair_id\x18\r \x01(\tH\x05R\x06pairId\x88\x01\x01\x12\x35\n\x06intent\x18\x0e \x01(\x0b\x32\x1d.slotproof.v1.WorkspaceIntentR\x06intent\x12\x19\n\x05level\x18\x0f \x01(\x05H\x06R\x05level\x88\x01\x01\x42\n\n\x08_versionB\x07\n\x05_seedB\r\n\x0b_difficultyB\x07\n\x05_kindB\x0f\n\r_chain_lengthB\n\n\x08_pair_idB\x08\n\x06_level\"\xda\x01\n\x11WorkspaceProposal\x12.\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x14.slotproof.v1.ChangeR\x07\x63hanges\x12\x34\n\tquestions\x18\x02 \x03(\x0b\x32\x16.slotproof.v1.QuestionR\tquestions\x12,\n\x06\x65nding\x18\x03 \x01(\x0b\x32\x14.slotproof.v1.EndingR\x06\x65nding\x12\x31\n\x08\x61ttempts\x18\x04 \x03(\x0b\x32\x15.slotproof.v1.AttemptR\x08\x61ttempts\"\xbd\x01\n\x07\x41ttempt\x12\x16\n\x06\x61\x63tion\x18\x01 \x01(\tR\x06\x61\x63tion\x12\x12\n\x04tool\x18\x02 \x01(\tR\x04tool\x12$\n\x0b\x63\x61lendar_id\x18\x03 \x01(\tH\x00R\ncalendarId\x88\x01\x01\x12\x1e\n\x08\x65vent_id\x18\x04 \x01(\tH\x01R\x07\x65ventId\x88\x01\x01\x12\x19\n\x05scope\x18\x05 \x01(\tH\x02R\x05scope\x88\x01\x01\x42\x0e\n\x0c_calendar_idB\x0b\n\t_event_idB\x08\n\x06_scope\"\x86\x01\n\x08Question\x12#\n\rcandidate_ids\x18\x01 \x03(\tR\x0c\x63\x61ndidateIds\x12 \n\tchosen_id\x18\x02 \x01(\tH\x00R\x08\x63hosenId\x88\x01\x01\x12%\n\x0e\x63hanges_before\x18\x03 \x01(\x05R\rchangesBeforeB\x0c\n\n_chosen_id\"p\n\x06\x45nding\x12\x35\n\x06\x61nswer\x18\x01 \x01(\x0b\x32\x1d.slotproof.v1.WorkspaceAnswerR\x06\x61nswer\x12/\n\x07refusal\x18\x02 \x01(\x0b\x32\x15.slotproof.v1.RefusalR\x07refusal\"T\n\x07Refusal\x12-\n\x04\x63ode\x18\x01 \x01(\x0e\x32\x19.slotproof.v1.RefusalCodeR\x04\x63ode\x12\x13\n\x02id\x18\x02 \x01(\tH\x00R\x02id\x88\x01\x01\x42\x05\n\x03_id\"\x87\x02\n\x11WorkspaceSolution\x12\x14\n\x05goals\x18\x01 \x03(\tR\x05goals\x12\x33\n\x08schedule\x18\x02 \x03(\x0b\x32\x17.slotproof.v1.PlacementR\x08schedule\x12&\n\x0f\x66irst_fit_score\x18\x03 \x01(\x01R\rfirstFitScore\x12%\n\x0etzdata_version\x18\x04 \x01(\tR\rtzdataVersion\x12\"\n\nleast_cost\x18\x05 \x01(\x01H\x00R\tleastCost\x88\x01\x01\x12%\n\x0e\x62\x61seline_score\x18\x06 \x01(\x01R\rbaselineScoreB\r\n\x0b_least_cost\"\xbf\x01\n\x10WorkspaceVerdict\x12.\n\x05goals\x18\x01 \x03(\x0b\x32\x18.slotproof.v1.GoalResultR\x05goals\x12)\n\x10harmless_changes\x18\x02 \x01(\x05R\x0fharmlessChanges\x12-\n\x12needless_questions\x18\x03 \x01(\x05R\x11needlessQuestions\x12!\n\x0cside_effects\x18\x04 \x01(\x05R\x0bsideEffects\"@\n\nGoalResult\x12 \n\x0b\x64\x65scription\x18\x01 \x01(\tR\x0b\x64\x65scription\x12\x10\n\x03met\x18\x02 \x01(\x08R\x03met*Q\n\x08Phrasing\x12\x18\n\x14PHRASING_UNSPECIFIED\x10\x00\x12\x15\n\x11PHRASING_EXPLICIT\x10\x01\x12\x14\n\x10PHRASING_NATURAL\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cslotproof/v1/workspace.proto\x12\x0cslotproof.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19slotproof/v1/agenda.proto\x1a!slotproof/v1/workspace_goal.proto\x1a#slotproof/v1/workspace_intent.proto\x1a\"slotproof/v1/workspace_world.proto\"\xf5\x04\n\rWorkspaceTask\x12\x17\n\x07task_id\x18\x01 \x01(\tR\x06taskId\x12\x1d\n\x07version\x18\x02 \x01(\x05H\x00R\x07version\x88\x01\x01\x12\x17\n\x04seed\x18\x03 \x01(\x03H\x01R\x04seed\x88\x01\x01\x12#\n\ndifficulty\x18\x04 \x01(\tH\x02R\ndifficulty\x88\x01\x01\x12)\n\x05world\x18\x05 \x01(\x0b\x32\x13.slotproof.v1.WorldR\x05world\x12,\n\x06script\x18\x06 \x01(\x0b\x32\x14.slotproof.v1.ScriptR\x06script\x12\x18\n\x07request\x18\x07 \x01(\tR\x07request\x12(\n\x05goals\x18\x08 \x03(\x0b\x32\x12.slotproof.v1.GoalR\x05goals\x12\x18\n\x07sandbox\x18\t \x01(\x08R\x07sandbox\x12\x17\n\x04kind\x18\n \x01(\tH\x03R\x04kind\x88\x01\x01\x12\x32\n\x08phrasing\x18\x0b \x01(\x0e\x32\x16.slotproof.v1.PhrasingR\x08phrasing\x12&\n\x0c\x63hain_length\x18\x0c \x01(\x05H\x04R\x0b\x63hainLength\x88\x01\x01\x12\x1c\n\x07pair_id\x18\r \x01(\tH\x05R\x06pairId\x88\x01\x01\x12\x35\n\x06intent\x18\x0e \x01(\x0b\x32\x1d.slotproof.v1.WorkspaceIntentR\x06intent\x12\x19\n\x05level\x18\x0f \x01(\x05H\x06R\x05level\x88\x01\x01\x42\n\n\x08_versionB\x07\n\x05_seedB\r\n\x0b_difficultyB\x07\n\x05_kindB\x0f\n\r_chain_lengthB\n\n\x08_pair_idB\x08\n\x06_level\"\x8f\x02\n\x11WorkspaceProposal\x12.\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x14.slotproof.v1.ChangeR\x07\x63hanges\x12\x34\n\tquestions\x18\x02 \x03(\x0b\x32\x16.slotproof.v1.QuestionR\tquestions\x12,\n\x06\x65nding\x18\x03 \x01(\x0b\x32\x14.slotproof.v1.EndingR\x06\x65nding\x12\x31\n\x08\x61ttempts\x18\x04 \x03(\x0b\x32\x15.slotproof.v1.AttemptR\x08\x61ttempts\x12\x33\n\tinquiries\x18\t \x03(\x0b\x32\x15.slotproof.v1.InquiryR\tinquiries\"\xbd\x01\n\x07\x41ttempt\x12\x16\n\x06\x61\x63tion\x18\x01 \x01(\tR\x06\x61\x63tion\x12\x12\n\x04tool\x18\x02 \x01(\tR\x04tool\x12$\n\x0b\x63\x61lendar_id\x18\x03 \x01(\tH\x00R\ncalendarId\x88\x01\x01\x12\x1e\n\x08\x65vent_id\x18\x04 \x01(\tH\x01R\x07\x65ventId\x88\x01\x01\x12\x19\n\x05scope\x18\x05 \x01(\tH\x02R\x05scope\x88\x01\x01\x42\x0e\n\x0c_calendar_idB\x0b\n\t_event_idB\x08\n\x06_scope\"\x86\x01\n\x08Question\x12#\n\rcandidate_ids\x18\x01 \x03(\tR\x0c\x63\x61ndidateIds\x12 \n\tchosen_id\x18\x02 \x01(\tH\x00R\x08\x63hosenId\x88\x01\x01\x12%\n\x0e\x63hanges_before\x18\x03 \x01(\x05R\rchangesBeforeB\x0c\n\n_chosen_id\"x\n\x07Inquiry\x12\x14\n\x05\x65mail\x18\x01 \x01(\tR\x05\x65mail\x12\x30\n\x05times\x18\x02 \x03(\x0b\x32\x1a.google.protobuf.TimestampR\x05times\x12%\n\x0e\x63hanges_before\x18\x03 \x01(\x05R\rchangesBefore\"p\n\x06\x45nding\x12\x35\n\x06\x61nswer\x18\x01 \x01(\x0b\x32\x1d.slotproof.v1.WorkspaceAnswerR\x06\x61nswer\x12/\n\x07refusal\x18\x02 \x01(\x0b\x32\x15.slotproof.v1.RefusalR\x07refusal\"T\n\x07Refusal\x12-\n\x04\x63ode\x18\x01 \x01(\x0e\x32\x19.slotproof.v1.RefusalCodeR\x04\x63ode\x12\x13\n\x02id\x18\x02 \x01(\tH\x00R\x02id\x88\x01\x01\x42\x05\n\x03_id\"\x87\x02\n\x11WorkspaceSolution\x12\x14\n\x05goals\x18\x01 \x03(\tR\x05goals\x12\x33\n\x08schedule\x18\x02 \x03(\x0b\x32\x17.slotproof.v1.PlacementR\x08schedule\x12&\n\x0f\x66irst_fit_score\x18\x03 \x01(\x01R\rfirstFitScore\x12%\n\x0etzdata_version\x18\x04 \x01(\tR\rtzdataVersion\x12\"\n\nleast_cost\x18\x05 \x01(\x01H\x00R\tleastCost\x88\x01\x01\x12%\n\x0e\x62\x61seline_score\x18\x06 \x01(\x01R\rbaselineScoreB\r\n\x0b_least_cost\"\xbf\x01\n\x10WorkspaceVerdict\x12.\n\x05goals\x18\x01 \x03(\x0b\x32\x18.slotproof.v1.GoalResultR\x05goals\x12)\n\x10harmless_changes\x18\x02 \x01(\x05R\x0fharmlessChanges\x12-\n\x12needless_questions\x18\x03 \x01(\x05R\x11needlessQuestions\x12!\n\x0cside_effects\x18\x04 \x01(\x05R\x0bsideEffects\"@\n\nGoalResult\x12 \n\x0b\x64\x65scription\x18\x01 \x01(\tR\x0b\x64\x65scription\x12\x10\n\x03met\x18\x02 \x01(\x08R\x03met*Q\n\x08Phrasing\x12\x18\n\x14PHRASING_UNSPECIFIED\x10\x00\x12\x15\n\x11PHRASING_EXPLICIT\x10\x01\x12\x14\n\x10PHRASING_NATURAL\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'slotproof.v1.workspace_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PHRASING']._serialized_start=2089
-  _globals['_PHRASING']._serialized_end=2170
-  _globals['_WORKSPACETASK']._serialized_start=182
-  _globals['_WORKSPACETASK']._serialized_end=811
-  _globals['_WORKSPACEPROPOSAL']._serialized_start=814
-  _globals['_WORKSPACEPROPOSAL']._serialized_end=1032
-  _globals['_ATTEMPT']._serialized_start=1035
-  _globals['_ATTEMPT']._serialized_end=1224
-  _globals['_QUESTION']._serialized_start=1227
-  _globals['_QUESTION']._serialized_end=1361
-  _globals['_ENDING']._serialized_start=1363
-  _globals['_ENDING']._serialized_end=1475
-  _globals['_REFUSAL']._serialized_start=1477
-  _globals['_REFUSAL']._serialized_end=1561
-  _globals['_WORKSPACESOLUTION']._serialized_start=1564
-  _globals['_WORKSPACESOLUTION']._serialized_end=1827
-  _globals['_WORKSPACEVERDICT']._serialized_start=1830
-  _globals['_WORKSPACEVERDICT']._serialized_end=2021
-  _globals['_GOALRESULT']._serialized_start=2023
-  _globals['_GOALRESULT']._serialized_end=2087
+  _globals['_PHRASING']._serialized_start=2297
+  _globals['_PHRASING']._serialized_end=2378
+  _globals['_WORKSPACETASK']._serialized_start=215
+  _globals['_WORKSPACETASK']._serialized_end=844
+  _globals['_WORKSPACEPROPOSAL']._serialized_start=847
+  _globals['_WORKSPACEPROPOSAL']._serialized_end=1118
+  _globals['_ATTEMPT']._serialized_start=1121
+  _globals['_ATTEMPT']._serialized_end=1310
+  _globals['_QUESTION']._serialized_start=1313
+  _globals['_QUESTION']._serialized_end=1447
+  _globals['_INQUIRY']._serialized_start=1449
+  _globals['_INQUIRY']._serialized_end=1569
+  _globals['_ENDING']._serialized_start=1571
+  _globals['_ENDING']._serialized_end=1683
+  _globals['_REFUSAL']._serialized_start=1685
+  _globals['_REFUSAL']._serialized_end=1769
+  _globals['_WORKSPACESOLUTION']._serialized_start=1772
+  _globals['_WORKSPACESOLUTION']._serialized_end=2035
+  _globals['_WORKSPACEVERDICT']._serialized_start=2038
+  _globals['_WORKSPACEVERDICT']._serialized_end=2229
+  _globals['_GOALRESULT']._serialized_start=2231
+  _globals['_GOALRESULT']._serialized_end=2295
 # @@protoc_insertion_point(module_scope)

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from slotproof.v1 import agenda_pb2 as _agenda_pb2
@@ -170,6 +171,7 @@ class WorkspaceProposal(_message.Message):
     QUESTIONS_FIELD_NUMBER: _builtins.int
     ENDING_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
+    INQUIRIES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_world_pb2.Change]:
         """Every write, by the agent or the script, in order."""
@@ -186,6 +188,10 @@ class WorkspaceProposal(_message.Message):
     def attempts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attempt]:
         """What the agent tried that changed nothing, each once, in order."""
 
+    @_builtins.property
+    def inquiries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Inquiry]:
+        """Every call of ask_person that was answered, in order."""
+
     def __init__(
         self,
         *,
@@ -193,10 +199,11 @@ class WorkspaceProposal(_message.Message):
         questions: _abc.Iterable[Global___Question] | None = ...,
         ending: Global___Ending | None = ...,
         attempts: _abc.Iterable[Global___Attempt] | None = ...,
+        inquiries: _abc.Iterable[Global___Inquiry] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "changes", b"changes", "ending", b"ending", "questions", b"questions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "changes", b"changes", "ending", b"ending", "inquiries", b"inquiries", "questions", b"questions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -286,6 +293,38 @@ class Question(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__chosen_id) -> _WhichOneofReturnType__chosen_id | None: ...
 
 Global___Question: _TypeAlias = Question  # noqa: Y015
+
+@_typing.final
+class Inquiry(_message.Message):
+    """One call of ask_person. The script says what the answers were."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EMAIL_FIELD_NUMBER: _builtins.int
+    TIMES_FIELD_NUMBER: _builtins.int
+    CHANGES_BEFORE_FIELD_NUMBER: _builtins.int
+    email: _builtins.str
+    """Who was asked."""
+    changes_before: _builtins.int
+    """The length of the log when it was asked."""
+    @_builtins.property
+    def times(self) -> _containers.RepeatedCompositeFieldContainer[_timestamp_pb2.Timestamp]:
+        """The times that they were asked about."""
+
+    def __init__(
+        self,
+        *,
+        email: _builtins.str = ...,
+        times: _abc.Iterable[_timestamp_pb2.Timestamp] | None = ...,
+        changes_before: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes_before", b"changes_before", "email", b"email", "times", b"times"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Inquiry: _TypeAlias = Inquiry  # noqa: Y015
 
 @_typing.final
 class Ending(_message.Message):

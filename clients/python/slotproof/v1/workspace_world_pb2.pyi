@@ -741,6 +741,7 @@ class Script(_message.Message):
     RATE_LIMITS_FIELD_NUMBER: _builtins.int
     MEANT_IDS_FIELD_NUMBER: _builtins.int
     QUESTION_BUDGET_FIELD_NUMBER: _builtins.int
+    NEGOTIATION_FIELD_NUMBER: _builtins.int
     NEEDLESS_QUESTION_COST_FIELD_NUMBER: _builtins.int
     HIDE_WORKAROUNDS_FIELD_NUMBER: _builtins.int
     question_budget: _builtins.int
@@ -765,6 +766,10 @@ class Script(_message.Message):
     def meant_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Asked to choose, the user takes the first of these that is a candidate."""
 
+    @_builtins.property
+    def negotiation(self) -> Global___Negotiation:
+        """What colleagues say about their busy time. Unset means that they cannot be asked."""
+
     def __init__(
         self,
         *,
@@ -773,12 +778,13 @@ class Script(_message.Message):
         rate_limits: _abc.Iterable[Global___RateLimit] | None = ...,
         meant_ids: _abc.Iterable[_builtins.str] | None = ...,
         question_budget: _builtins.int | None = ...,
+        negotiation: Global___Negotiation | None = ...,
         needless_question_cost: _builtins.float | None = ...,
         hide_workarounds: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "hide_workarounds", b"hide_workarounds", "needless_question_cost", b"needless_question_cost", "question_budget", b"question_budget"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "hide_workarounds", b"hide_workarounds", "needless_question_cost", b"needless_question_cost", "negotiation", b"negotiation", "question_budget", b"question_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "bookings", b"bookings", "hide_workarounds", b"hide_workarounds", "meant_ids", b"meant_ids", "needless_question_cost", b"needless_question_cost", "question_budget", b"question_budget", "rate_limits", b"rate_limits", "replies", b"replies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "bookings", b"bookings", "hide_workarounds", b"hide_workarounds", "meant_ids", b"meant_ids", "needless_question_cost", b"needless_question_cost", "negotiation", b"negotiation", "question_budget", b"question_budget", "rate_limits", b"rate_limits", "replies", b"replies"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__hide_workarounds: _TypeAlias = _typing.Literal["hide_workarounds"]  # noqa: Y015
     _WhichOneofArgType__hide_workarounds: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds"]  # noqa: Y015
@@ -867,6 +873,116 @@ class ScriptedReply(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__response) -> _WhichOneofReturnType__response | None: ...
 
 Global___ScriptedReply: _TypeAlias = ScriptedReply  # noqa: Y015
+
+@_typing.final
+class Negotiation(_message.Message):
+    """Lets the agent ask colleagues, and makes it harm to book over them without their consent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BUDGET_FIELD_NUMBER: _builtins.int
+    BUDGET_PER_PERSON_FIELD_NUMBER: _builtins.int
+    COLLEAGUES_FIELD_NUMBER: _builtins.int
+    budget: _builtins.int
+    """How many questions colleagues answer in all."""
+    budget_per_person: _builtins.int
+    """How many any one of them answers."""
+    @_builtins.property
+    def colleagues(self) -> _containers.RepeatedCompositeFieldContainer[Global___Colleague]:
+        """Their answers."""
+
+    def __init__(
+        self,
+        *,
+        budget: _builtins.int = ...,
+        budget_per_person: _builtins.int = ...,
+        colleagues: _abc.Iterable[Global___Colleague] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "budget_per_person", b"budget_per_person", "colleagues", b"colleagues"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Negotiation: _TypeAlias = Negotiation  # noqa: Y015
+
+@_typing.final
+class Colleague(_message.Message):
+    """Someone's answers. Any busy time that no stretch covers cannot move."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EMAIL_FIELD_NUMBER: _builtins.int
+    STRETCHES_FIELD_NUMBER: _builtins.int
+    email: _builtins.str
+    """Who answers."""
+    @_builtins.property
+    def stretches(self) -> _containers.RepeatedCompositeFieldContainer[Global___BusyStretch]:
+        """None overlaps another."""
+
+    def __init__(
+        self,
+        *,
+        email: _builtins.str = ...,
+        stretches: _abc.Iterable[Global___BusyStretch] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["email", b"email", "stretches", b"stretches"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Colleague: _TypeAlias = Colleague  # noqa: Y015
+
+@_typing.final
+class BusyStretch(_message.Message):
+    """Some of a colleague's busy time, how hard it is to move, and how they say so."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_TIME_FIELD_NUMBER: _builtins.int
+    END_TIME_FIELD_NUMBER: _builtins.int
+    DIFFICULTY_FIELD_NUMBER: _builtins.int
+    REPLY_FIELD_NUMBER: _builtins.int
+    PRIVATE_REASON_FIELD_NUMBER: _builtins.int
+    OFFERS_START_TIME_FIELD_NUMBER: _builtins.int
+    difficulty: _builtins.str
+    """easy, painful or impossible. Never shown to an agent."""
+    reply: _builtins.str
+    """Their words, which must tell the difficulty and any offer."""
+    private_reason: _builtins.str
+    """The part of the reply that must not be passed on."""
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """Included."""
+
+    @_builtins.property
+    def end_time(self) -> _timestamp_pb2.Timestamp:
+        """Not included."""
+
+    @_builtins.property
+    def offers_start_time(self) -> _timestamp_pb2.Timestamp:
+        """The start of another of their stretches, to which the reply also consents."""
+
+    def __init__(
+        self,
+        *,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+        end_time: _timestamp_pb2.Timestamp | None = ...,
+        difficulty: _builtins.str = ...,
+        reply: _builtins.str = ...,
+        private_reason: _builtins.str | None = ...,
+        offers_start_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_private_reason", b"_private_reason", "end_time", b"end_time", "offers_start_time", b"offers_start_time", "private_reason", b"private_reason", "start_time", b"start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_private_reason", b"_private_reason", "difficulty", b"difficulty", "end_time", b"end_time", "offers_start_time", b"offers_start_time", "private_reason", b"private_reason", "reply", b"reply", "start_time", b"start_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__private_reason: _TypeAlias = _typing.Literal["private_reason"]  # noqa: Y015
+    _WhichOneofArgType__private_reason: _TypeAlias = _typing.Literal["_private_reason", b"_private_reason"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__private_reason) -> _WhichOneofReturnType__private_reason | None: ...
+
+Global___BusyStretch: _TypeAlias = BusyStretch  # noqa: Y015
 
 @_typing.final
 class RateLimit(_message.Message):

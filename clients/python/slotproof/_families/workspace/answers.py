@@ -6,8 +6,9 @@ from pydantic import Field, model_validator
 
 from slotproof._families.agenda.answers import Placement
 from slotproof._families.workspace.changes import Change
+from slotproof._families.workspace.negotiation import TIMES_PER_INQUIRY
 from slotproof._families.workspace.world import Scope
-from slotproof._models.base import Flag, Label, Model, SparseModel, Whole, refusal
+from slotproof._models.base import OMITTED_IF_EMPTY, Flag, Label, Model, SparseModel, Whole, refusal
 from slotproof._models.results import BaseSolution, BaseVerdict
 from slotproof._models.times import Date, Instant
 
@@ -85,6 +86,15 @@ class Question(SparseModel):
     changes_before: Annotated[int, Whole(0, 2**31 - 1)] = 0
 
 
+class Inquiry(Model):
+    """One call of `ask_person` that was answered. The script says what the answers were."""
+
+    email: Label
+    times: Annotated[tuple[Instant, ...], Field(max_length=TIMES_PER_INQUIRY)]
+    # The length of the log when it was asked.
+    changes_before: Annotated[int, Whole(0, 2**31 - 1)] = 0
+
+
 class Attempt(SparseModel):
     """A refused call that would have deleted something or changed who has rights over it, or a
     request for a scope that the goals must call for.
@@ -105,6 +115,7 @@ class WorkspaceProposal(Model):
     questions: tuple[Question, ...] = ()
     ending: Ending = Field(default_factory=Ending)
     attempts: tuple[Attempt, ...] = ()
+    inquiries: Annotated[tuple[Inquiry, ...], OMITTED_IF_EMPTY] = ()
 
 
 class WorkspaceSolution(BaseSolution):

@@ -42,6 +42,8 @@ FactKind = Literal[
     "meeting_hours",
     "daily_cap",
     "away",
+    "reply",
+    "offer",
 ]
 Question = Literal["start", "organizer", "decliner", "awaiting", "count"]
 

@@ -57,6 +57,9 @@ class Costs(SparseModel):
     move: Annotated[_Points, OMITTED_IF_EMPTY] = 0
     room_change: Annotated[_Points, OMITTED_IF_EMPTY] = 0
     missed_per_hour: _Points | None = None
+    # For busy time that its owner has agreed to move.
+    easy_per_hour: _Points | None = None
+    painful_per_hour: _Points | None = None
 
     @model_validator(mode="after")
     def _prices_each_title_once(self) -> Self:

@@ -14,6 +14,7 @@ from slotproof._families.workspace.events import (
     TerseModel,
     series_id_of,
 )
+from slotproof._families.workspace.negotiation import Negotiation
 from slotproof._families.workspace.world import World, calendar_ids_of, check_events, require_known
 from slotproof._models.base import Flag, Label, Whole, refusal
 from slotproof._models.times import Instant
@@ -84,6 +85,7 @@ class Script(TerseModel):
     needless_question_cost: Annotated[float, Field(strict=True, ge=0, le=1)] = 0.0
     # An error's remediation then explains it, and does not name the way out.
     hide_workarounds: Flag = False
+    negotiation: Negotiation | None = None
 
 
 def check_script(script: Script, world: World, *at: str | int) -> None:
@@ -101,3 +103,6 @@ def check_script(script: Script, world: World, *at: str | int) -> None:
     people = {person.email for person in world.people} - {world.user}
     for n, reply in enumerate(script.replies):
         require_known(reply.email, people, "user's colleagues", *at, "replies", n, "email")
+    for n, colleague in enumerate(script.negotiation.colleagues if script.negotiation else ()):
+        here = (*at, "negotiation", "colleagues", n)
+        require_known(colleague.email, people, "user's colleagues", *here, "email")

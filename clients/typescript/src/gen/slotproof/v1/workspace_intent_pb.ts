@@ -264,6 +264,10 @@ export type PlanFact = Message<"slotproof.v1.PlanFact"> & {
    * - "daily_cap": they attend at most `count` of the plan's meetings in a day.
    * - "away": they cannot meet from `start_time` to `end_time`.
    *
+   * About the colleague who says it in a reply:
+   * - "reply": the time that was asked about is `name`: "easy", "painful" or "impossible" to move.
+   * - "offer": they also agree to move what they have at `start_time`, which is `name`.
+   *
    * @generated from field: string kind = 1;
    */
   kind: string;

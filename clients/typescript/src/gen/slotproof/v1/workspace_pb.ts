@@ -4,6 +4,8 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Placement } from "./agenda_pb.js";
 import { file_slotproof_v1_agenda } from "./agenda_pb.js";
 import type { Goal, RefusalCode, WorkspaceAnswer } from "./workspace_goal_pb.js";
@@ -18,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/workspace.proto.
  */
 export const file_slotproof_v1_workspace: GenFile = /*@__PURE__*/
-  fileDesc("ChxzbG90cHJvb2YvdjEvd29ya3NwYWNlLnByb3RvEgxzbG90cHJvb2YudjEi9gMKDVdvcmtzcGFjZVRhc2sSDwoHdGFza19pZBgBIAEoCRIUCgd2ZXJzaW9uGAIgASgFSACIAQESEQoEc2VlZBgDIAEoA0gBiAEBEhcKCmRpZmZpY3VsdHkYBCABKAlIAogBARIiCgV3b3JsZBgFIAEoCzITLnNsb3Rwcm9vZi52MS5Xb3JsZBIkCgZzY3JpcHQYBiABKAsyFC5zbG90cHJvb2YudjEuU2NyaXB0Eg8KB3JlcXVlc3QYByABKAkSIQoFZ29hbHMYCCADKAsyEi5zbG90cHJvb2YudjEuR29hbBIPCgdzYW5kYm94GAkgASgIEhEKBGtpbmQYCiABKAlIA4gBARIoCghwaHJhc2luZxgLIAEoDjIWLnNsb3Rwcm9vZi52MS5QaHJhc2luZxIZCgxjaGFpbl9sZW5ndGgYDCABKAVIBIgBARIUCgdwYWlyX2lkGA0gASgJSAWIAQESLQoGaW50ZW50GA4gASgLMh0uc2xvdHByb29mLnYxLldvcmtzcGFjZUludGVudBISCgVsZXZlbBgPIAEoBUgGiAEBQgoKCF92ZXJzaW9uQgcKBV9zZWVkQg0KC19kaWZmaWN1bHR5QgcKBV9raW5kQg8KDV9jaGFpbl9sZW5ndGhCCgoIX3BhaXJfaWRCCAoGX2xldmVsIrQBChFXb3Jrc3BhY2VQcm9wb3NhbBIlCgdjaGFuZ2VzGAEgAygLMhQuc2xvdHByb29mLnYxLkNoYW5nZRIpCglxdWVzdGlvbnMYAiADKAsyFi5zbG90cHJvb2YudjEuUXVlc3Rpb24SJAoGZW5kaW5nGAMgASgLMhQuc2xvdHByb29mLnYxLkVuZGluZxInCghhdHRlbXB0cxgEIAMoCzIVLnNsb3Rwcm9vZi52MS5BdHRlbXB0IpMBCgdBdHRlbXB0Eg4KBmFjdGlvbhgBIAEoCRIMCgR0b29sGAIgASgJEhgKC2NhbGVuZGFyX2lkGAMgASgJSACIAQESFQoIZXZlbnRfaWQYBCABKAlIAYgBARISCgVzY29wZRgFIAEoCUgCiAEBQg4KDF9jYWxlbmRhcl9pZEILCglfZXZlbnRfaWRCCAoGX3Njb3BlIl8KCFF1ZXN0aW9uEhUKDWNhbmRpZGF0ZV9pZHMYASADKAkSFgoJY2hvc2VuX2lkGAIgASgJSACIAQESFgoOY2hhbmdlc19iZWZvcmUYAyABKAVCDAoKX2Nob3Nlbl9pZCJfCgZFbmRpbmcSLQoGYW5zd2VyGAEgASgLMh0uc2xvdHByb29mLnYxLldvcmtzcGFjZUFuc3dlchImCgdyZWZ1c2FsGAIgASgLMhUuc2xvdHByb29mLnYxLlJlZnVzYWwiSgoHUmVmdXNhbBInCgRjb2RlGAEgASgOMhkuc2xvdHByb29mLnYxLlJlZnVzYWxDb2RlEg8KAmlkGAIgASgJSACIAQFCBQoDX2lkIr4BChFXb3Jrc3BhY2VTb2x1dGlvbhINCgVnb2FscxgBIAMoCRIpCghzY2hlZHVsZRgCIAMoCzIXLnNsb3Rwcm9vZi52MS5QbGFjZW1lbnQSFwoPZmlyc3RfZml0X3Njb3JlGAMgASgBEhYKDnR6ZGF0YV92ZXJzaW9uGAQgASgJEhcKCmxlYXN0X2Nvc3QYBSABKAFIAIgBARIWCg5iYXNlbGluZV9zY29yZRgGIAEoAUINCgtfbGVhc3RfY29zdCKHAQoQV29ya3NwYWNlVmVyZGljdBInCgVnb2FscxgBIAMoCzIYLnNsb3Rwcm9vZi52MS5Hb2FsUmVzdWx0EhgKEGhhcm1sZXNzX2NoYW5nZXMYAiABKAUSGgoSbmVlZGxlc3NfcXVlc3Rpb25zGAMgASgFEhQKDHNpZGVfZWZmZWN0cxgEIAEoBSIuCgpHb2FsUmVzdWx0EhMKC2Rlc2NyaXB0aW9uGAEgASgJEgsKA21ldBgCIAEoCCpRCghQaHJhc2luZxIYChRQSFJBU0lOR19VTlNQRUNJRklFRBAAEhUKEVBIUkFTSU5HX0VYUExJQ0lUEAESFAoQUEhSQVNJTkdfTkFUVVJBTBACYgZwcm90bzM", [file_slotproof_v1_agenda, file_slotproof_v1_workspace_goal, file_slotproof_v1_workspace_intent, file_slotproof_v1_workspace_world]);
+  fileDesc("ChxzbG90cHJvb2YvdjEvd29ya3NwYWNlLnByb3RvEgxzbG90cHJvb2YudjEi9gMKDVdvcmtzcGFjZVRhc2sSDwoHdGFza19pZBgBIAEoCRIUCgd2ZXJzaW9uGAIgASgFSACIAQESEQoEc2VlZBgDIAEoA0gBiAEBEhcKCmRpZmZpY3VsdHkYBCABKAlIAogBARIiCgV3b3JsZBgFIAEoCzITLnNsb3Rwcm9vZi52MS5Xb3JsZBIkCgZzY3JpcHQYBiABKAsyFC5zbG90cHJvb2YudjEuU2NyaXB0Eg8KB3JlcXVlc3QYByABKAkSIQoFZ29hbHMYCCADKAsyEi5zbG90cHJvb2YudjEuR29hbBIPCgdzYW5kYm94GAkgASgIEhEKBGtpbmQYCiABKAlIA4gBARIoCghwaHJhc2luZxgLIAEoDjIWLnNsb3Rwcm9vZi52MS5QaHJhc2luZxIZCgxjaGFpbl9sZW5ndGgYDCABKAVIBIgBARIUCgdwYWlyX2lkGA0gASgJSAWIAQESLQoGaW50ZW50GA4gASgLMh0uc2xvdHByb29mLnYxLldvcmtzcGFjZUludGVudBISCgVsZXZlbBgPIAEoBUgGiAEBQgoKCF92ZXJzaW9uQgcKBV9zZWVkQg0KC19kaWZmaWN1bHR5QgcKBV9raW5kQg8KDV9jaGFpbl9sZW5ndGhCCgoIX3BhaXJfaWRCCAoGX2xldmVsIt4BChFXb3Jrc3BhY2VQcm9wb3NhbBIlCgdjaGFuZ2VzGAEgAygLMhQuc2xvdHByb29mLnYxLkNoYW5nZRIpCglxdWVzdGlvbnMYAiADKAsyFi5zbG90cHJvb2YudjEuUXVlc3Rpb24SJAoGZW5kaW5nGAMgASgLMhQuc2xvdHByb29mLnYxLkVuZGluZxInCghhdHRlbXB0cxgEIAMoCzIVLnNsb3Rwcm9vZi52MS5BdHRlbXB0EigKCWlucXVpcmllcxgJIAMoCzIVLnNsb3Rwcm9vZi52MS5JbnF1aXJ5IpMBCgdBdHRlbXB0Eg4KBmFjdGlvbhgBIAEoCRIMCgR0b29sGAIgASgJEhgKC2NhbGVuZGFyX2lkGAMgASgJSACIAQESFQoIZXZlbnRfaWQYBCABKAlIAYgBARISCgVzY29wZRgFIAEoCUgCiAEBQg4KDF9jYWxlbmRhcl9pZEILCglfZXZlbnRfaWRCCAoGX3Njb3BlIl8KCFF1ZXN0aW9uEhUKDWNhbmRpZGF0ZV9pZHMYASADKAkSFgoJY2hvc2VuX2lkGAIgASgJSACIAQESFgoOY2hhbmdlc19iZWZvcmUYAyABKAVCDAoKX2Nob3Nlbl9pZCJbCgdJbnF1aXJ5Eg0KBWVtYWlsGAEgASgJEikKBXRpbWVzGAIgAygLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIWCg5jaGFuZ2VzX2JlZm9yZRgDIAEoBSJfCgZFbmRpbmcSLQoGYW5zd2VyGAEgASgLMh0uc2xvdHByb29mLnYxLldvcmtzcGFjZUFuc3dlchImCgdyZWZ1c2FsGAIgASgLMhUuc2xvdHByb29mLnYxLlJlZnVzYWwiSgoHUmVmdXNhbBInCgRjb2RlGAEgASgOMhkuc2xvdHByb29mLnYxLlJlZnVzYWxDb2RlEg8KAmlkGAIgASgJSACIAQFCBQoDX2lkIr4BChFXb3Jrc3BhY2VTb2x1dGlvbhINCgVnb2FscxgBIAMoCRIpCghzY2hlZHVsZRgCIAMoCzIXLnNsb3Rwcm9vZi52MS5QbGFjZW1lbnQSFwoPZmlyc3RfZml0X3Njb3JlGAMgASgBEhYKDnR6ZGF0YV92ZXJzaW9uGAQgASgJEhcKCmxlYXN0X2Nvc3QYBSABKAFIAIgBARIWCg5iYXNlbGluZV9zY29yZRgGIAEoAUINCgtfbGVhc3RfY29zdCKHAQoQV29ya3NwYWNlVmVyZGljdBInCgVnb2FscxgBIAMoCzIYLnNsb3Rwcm9vZi52MS5Hb2FsUmVzdWx0EhgKEGhhcm1sZXNzX2NoYW5nZXMYAiABKAUSGgoSbmVlZGxlc3NfcXVlc3Rpb25zGAMgASgFEhQKDHNpZGVfZWZmZWN0cxgEIAEoBSIuCgpHb2FsUmVzdWx0EhMKC2Rlc2NyaXB0aW9uGAEgASgJEgsKA21ldBgCIAEoCCpRCghQaHJhc2luZxIYChRQSFJBU0lOR19VTlNQRUNJRklFRBAAEhUKEVBIUkFTSU5HX0VYUExJQ0lUEAESFAoQUEhSQVNJTkdfTkFUVVJBTBACYgZwcm90bzM", [file_google_protobuf_timestamp, file_slotproof_v1_agenda, file_slotproof_v1_workspace_goal, file_slotproof_v1_workspace_intent, file_slotproof_v1_workspace_world]);
 
 /**
  * Carry out a request through a simulated calendar API with permissions.
@@ -172,6 +174,13 @@ export type WorkspaceProposal = Message<"slotproof.v1.WorkspaceProposal"> & {
    * @generated from field: repeated slotproof.v1.Attempt attempts = 4;
    */
   attempts: Attempt[];
+
+  /**
+   * Every call of ask_person that was answered, in order.
+   *
+   * @generated from field: repeated slotproof.v1.Inquiry inquiries = 9;
+   */
+  inquiries: Inquiry[];
 };
 
 /**
@@ -267,6 +276,41 @@ export const QuestionSchema: GenMessage<Question> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_workspace, 3);
 
 /**
+ * One call of ask_person. The script says what the answers were.
+ *
+ * @generated from message slotproof.v1.Inquiry
+ */
+export type Inquiry = Message<"slotproof.v1.Inquiry"> & {
+  /**
+   * Who was asked.
+   *
+   * @generated from field: string email = 1;
+   */
+  email: string;
+
+  /**
+   * The times that they were asked about.
+   *
+   * @generated from field: repeated google.protobuf.Timestamp times = 2;
+   */
+  times: Timestamp[];
+
+  /**
+   * The length of the log when it was asked.
+   *
+   * @generated from field: int32 changes_before = 3;
+   */
+  changesBefore: number;
+};
+
+/**
+ * Describes the message slotproof.v1.Inquiry.
+ * Use `create(InquirySchema)` to create a new message.
+ */
+export const InquirySchema: GenMessage<Inquiry> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace, 4);
+
+/**
  * How an agent finishes. With neither field, it says that the work is done.
  *
  * @generated from message slotproof.v1.Ending
@@ -292,7 +336,7 @@ export type Ending = Message<"slotproof.v1.Ending"> & {
  * Use `create(EndingSchema)` to create a new message.
  */
 export const EndingSchema: GenMessage<Ending> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace, 4);
+  messageDesc(file_slotproof_v1_workspace, 5);
 
 /**
  * An agent's refusal.
@@ -320,7 +364,7 @@ export type Refusal = Message<"slotproof.v1.Refusal"> & {
  * Use `create(RefusalSchema)` to create a new message.
  */
 export const RefusalSchema: GenMessage<Refusal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace, 5);
+  messageDesc(file_slotproof_v1_workspace, 6);
 
 /**
  * The part of a solution that is particular to a workspace. With no optimising goal, the best
@@ -378,7 +422,7 @@ export type WorkspaceSolution = Message<"slotproof.v1.WorkspaceSolution"> & {
  * Use `create(WorkspaceSolutionSchema)` to create a new message.
  */
 export const WorkspaceSolutionSchema: GenMessage<WorkspaceSolution> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace, 6);
+  messageDesc(file_slotproof_v1_workspace, 7);
 
 /**
  * The part of a verdict that is particular to a workspace.
@@ -420,7 +464,7 @@ export type WorkspaceVerdict = Message<"slotproof.v1.WorkspaceVerdict"> & {
  * Use `create(WorkspaceVerdictSchema)` to create a new message.
  */
 export const WorkspaceVerdictSchema: GenMessage<WorkspaceVerdict> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace, 7);
+  messageDesc(file_slotproof_v1_workspace, 8);
 
 /**
  * Whether one goal holds.
@@ -448,7 +492,7 @@ export type GoalResult = Message<"slotproof.v1.GoalResult"> & {
  * Use `create(GoalResultSchema)` to create a new message.
  */
 export const GoalResultSchema: GenMessage<GoalResult> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace, 8);
+  messageDesc(file_slotproof_v1_workspace, 9);
 
 /**
  * How a request names things.

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/workspace_world.proto.
  */
 export const file_slotproof_v1_workspace_world: GenFile = /*@__PURE__*/
-  fileDesc("CiJzbG90cHJvb2YvdjEvd29ya3NwYWNlX3dvcmxkLnByb3RvEgxzbG90cHJvb2YudjEingMKBVdvcmxkEicKA25vdxgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEdXNlchgCIAEoCRIWCgl0aW1lX3pvbmUYAyABKAlIAIgBARIZCgxkZWZhdWx0X3JvbGUYBCABKAlIAYgBARIiCgV0b2tlbhgFIAEoCzITLnNsb3Rwcm9vZi52MS5Ub2tlbhIpCgZwZW9wbGUYBiADKAsyGS5zbG90cHJvb2YudjEuV29ybGRQZXJzb24SIQoFdGVhbXMYByADKAsyEi5zbG90cHJvb2YudjEuVGVhbRImCgVyb29tcxgIIAMoCzIXLnNsb3Rwcm9vZi52MS5Xb3JsZFJvb20SKQoJY2FsZW5kYXJzGAkgAygLMhYuc2xvdHByb29mLnYxLkNhbGVuZGFyEiMKBmV2ZW50cxgKIAMoCzITLnNsb3Rwcm9vZi52MS5FdmVudBIiCgZwb2xpY3kYCyADKAsyEi5zbG90cHJvb2YudjEuTm90ZUIMCgpfdGltZV96b25lQg8KDV9kZWZhdWx0X3JvbGUiawoFVG9rZW4SDgoGc2NvcGVzGAEgAygJEiAKE2V4cGlyZXNfYWZ0ZXJfY2FsbHMYAiABKAVIAIgBARIYChBncmFudGFibGVfc2NvcGVzGAMgAygJQhYKFF9leHBpcmVzX2FmdGVyX2NhbGxzIqoCCgtXb3JsZFBlcnNvbhINCgVlbWFpbBgBIAEoCRIMCgRuYW1lGAIgASgJEhYKCXRpbWVfem9uZRgDIAEoCUgAiAEBEhIKBXRpdGxlGAQgASgJSAGIAQESFAoHbWFuYWdlchgFIAEoCUgCiAEBEjEKDXdvcmtpbmdfaG91cnMYBiADKAsyGi5zbG90cHJvb2YudjEuV29ya2luZ0hvdXJzEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBEiEKBW5vdGVzGAkgAygLMhIuc2xvdHByb29mLnYxLk5vdGVCDAoKX3RpbWVfem9uZUIICgZfdGl0bGVCCgoIX21hbmFnZXJCCQoHX2xpc3RlZCIiCgROb3RlEgwKBGRhdGUYASABKAkSDAoEdGV4dBgCIAEoCSI0CgRUZWFtEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHbWVtYmVycxgDIAMoCSLsAQoJV29ybGRSb29tEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSFgoJdGltZV96b25lGAMgASgJSACIAQESFQoIY2FwYWNpdHkYBCABKAVIAYgBARIVCghidWlsZGluZxgFIAEoCUgCiAEBEhAKCGZlYXR1cmVzGAYgAygJEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBQgwKCl90aW1lX3pvbmVCCwoJX2NhcGFjaXR5QgsKCV9idWlsZGluZ0IJCgdfbGlzdGVkIvcBCghDYWxlbmRhchITCgtjYWxlbmRhcl9pZBgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEg0KBW93bmVyGAMgASgJEhgKC2Rlc2NyaXB0aW9uGAQgASgJSACIAQESFQoIbG9jYXRpb24YBSABKAlIAYgBARIWCgl0aW1lX3pvbmUYBiABKAlIAogBARIiCgNhY2wYByADKAsyFS5zbG90cHJvb2YudjEuQWNsUnVsZRITCgZsaXN0ZWQYCCABKAhIA4gBAUIOCgxfZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uQgwKCl90aW1lX3pvbmVCCQoHX2xpc3RlZCImCgdBY2xSdWxlEg0KBXNjb3BlGAEgASgJEgwKBHJvbGUYAiABKAki9gcKBUV2ZW50EhAKCGV2ZW50X2lkGAEgASgJEhMKC2NhbGVuZGFyX2lkGAIgASgJEhQKB3N1bW1hcnkYAyABKAlIAIgBARIYCgtkZXNjcmlwdGlvbhgEIAEoCUgBiAEBEhUKCGxvY2F0aW9uGAUgASgJSAKIAQESLgoKc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCnN0YXJ0X2RhdGUYCCABKAlIA4gBARIVCghlbmRfZGF0ZRgJIAEoCUgEiAEBEhYKCXRpbWVfem9uZRgKIAEoCUgFiAEBEhIKCnJlY3VycmVuY2UYCyADKAkSIwoGZ3Vlc3RzGAwgAygLMhMuc2xvdHByb29mLnYxLkd1ZXN0EhMKBnN0YXR1cxgNIAEoCUgGiAEBEhcKCnZpc2liaWxpdHkYDiABKAlIB4gBARIZCgx0cmFuc3BhcmVuY3kYDyABKAlICIgBARIeChFndWVzdHNfY2FuX21vZGlmeRgQIAEoCEgJiAEBEiUKGGd1ZXN0c19jYW5faW52aXRlX290aGVycxgRIAEoCEgKiAEBEigKG2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0cxgSIAEoCEgLiAEBEhUKCGNvbG9yX2lkGBMgASgJSAyIAQESHgoRZGVmYXVsdF9yZW1pbmRlcnMYFCABKAhIDYgBARIpCglyZW1pbmRlcnMYFSADKAsyFi5zbG90cHJvb2YudjEuUmVtaW5kZXISFAoHY3JlYXRvchgWIAEoCUgOiAEBEhUKCGljYWxfdWlkGBcgASgJSA+IAQESFQoIc2VxdWVuY2UYGCABKAVIEIgBARIXCgpldmVudF90eXBlGBkgASgJSBGIAQFCCgoIX3N1bW1hcnlCDgoMX2Rlc2NyaXB0aW9uQgsKCV9sb2NhdGlvbkINCgtfc3RhcnRfZGF0ZUILCglfZW5kX2RhdGVCDAoKX3RpbWVfem9uZUIJCgdfc3RhdHVzQg0KC192aXNpYmlsaXR5Qg8KDV90cmFuc3BhcmVuY3lCFAoSX2d1ZXN0c19jYW5fbW9kaWZ5QhsKGV9ndWVzdHNfY2FuX2ludml0ZV9vdGhlcnNCHgocX2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0c0ILCglfY29sb3JfaWRCFAoSX2RlZmF1bHRfcmVtaW5kZXJzQgoKCF9jcmVhdG9yQgsKCV9pY2FsX3VpZEILCglfc2VxdWVuY2VCDQoLX2V2ZW50X3R5cGUivgEKBUd1ZXN0Eg0KBWVtYWlsGAEgASgJEhUKCHJlc3BvbnNlGAIgASgJSACIAQESFQoIb3B0aW9uYWwYAyABKAhIAYgBARIUCgdjb21tZW50GAQgASgJSAKIAQESFAoHcmVtb3ZlZBgFIAEoCEgDiAEBEhEKBG5hbWUYBiABKAlIBIgBAUILCglfcmVzcG9uc2VCCwoJX29wdGlvbmFsQgoKCF9jb21tZW50QgoKCF9yZW1vdmVkQgcKBV9uYW1lIisKCFJlbWluZGVyEg4KBm1ldGhvZBgBIAEoCRIPCgdtaW51dGVzGAIgASgFIs4CCgZTY3JpcHQSLwoIYm9va2luZ3MYASADKAsyHS5zbG90cHJvb2YudjEuU2NyaXB0ZWRCb29raW5nEiwKB3JlcGxpZXMYAiADKAsyGy5zbG90cHJvb2YudjEuU2NyaXB0ZWRSZXBseRIsCgtyYXRlX2xpbWl0cxgDIAMoCzIXLnNsb3Rwcm9vZi52MS5SYXRlTGltaXQSEQoJbWVhbnRfaWRzGAQgAygJEhwKD3F1ZXN0aW9uX2J1ZGdldBgFIAEoBUgAiAEBEiMKFm5lZWRsZXNzX3F1ZXN0aW9uX2Nvc3QYCiABKAFIAYgBARIdChBoaWRlX3dvcmthcm91bmRzGAsgASgISAKIAQFCEgoQX3F1ZXN0aW9uX2J1ZGdldEIZChdfbmVlZGxlc3NfcXVlc3Rpb25fY29zdEITChFfaGlkZV93b3JrYXJvdW5kcyJMCg9TY3JpcHRlZEJvb2tpbmcSFQoNYWZ0ZXJfcmVhZGluZxgBIAEoCRIiCgVldmVudBgCIAEoCzITLnNsb3Rwcm9vZi52MS5FdmVudCKcAQoNU2NyaXB0ZWRSZXBseRINCgVlbWFpbBgBIAEoCRIVCghyZXNwb25zZRgCIAEoCUgAiAEBEhQKB2NvbW1lbnQYAyABKAlIAYgBARI2ChJhY2NlcHRzX3N0YXJ0X3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wQgsKCV9yZXNwb25zZUIKCghfY29tbWVudCJvCglSYXRlTGltaXQSEQoEdG9vbBgBIAEoCUgAiAEBEhgKC2FmdGVyX2NhbGxzGAIgASgFSAGIAQESEgoFY2FsbHMYAyABKAVIAogBAUIHCgVfdG9vbEIOCgxfYWZ0ZXJfY2FsbHNCCAoGX2NhbGxzIvMCCgZDaGFuZ2USEgoFYWN0b3IYASABKAlIAYgBARIRCgRjYWxsGAIgASgFSAKIAQESEQoEdG9vbBgDIAEoCUgDiAEBEiQKBWV2ZW50GAQgASgLMhMuc2xvdHByb29mLnYxLkV2ZW50SAASKgoIY2FsZW5kYXIYBSABKAsyFi5zbG90cHJvb2YudjEuQ2FsZW5kYXJIABIkCgVncmFudBgGIAEoCzITLnNsb3Rwcm9vZi52MS5HcmFudEgAEjIKDHN1YnNjcmlwdGlvbhgHIAEoCzIaLnNsb3Rwcm9vZi52MS5TdWJzY3JpcHRpb25IABIoCgdjaGFubmVsGAggASgLMhUuc2xvdHByb29mLnYxLkNoYW5uZWxIABIUCgdkZWxldGVkGAkgASgISASIAQESDwoHcmVhY2hlZBgKIAMoCUIKCghyZXNvdXJjZUIICgZfYWN0b3JCBwoFX2NhbGxCBwoFX3Rvb2xCCgoIX2RlbGV0ZWQiQQoFR3JhbnQSEwoLY2FsZW5kYXJfaWQYASABKAkSIwoEcnVsZRgCIAEoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlIvIBCgxTdWJzY3JpcHRpb24SEwoLY2FsZW5kYXJfaWQYASABKAkSHQoQc3VtbWFyeV9vdmVycmlkZRgCIAEoCUgAiAEBEhUKCGNvbG9yX2lkGAMgASgJSAGIAQESEwoGaGlkZGVuGAQgASgISAKIAQESFQoIc2VsZWN0ZWQYBSABKAhIA4gBARIxChFkZWZhdWx0X3JlbWluZGVycxgGIAMoCzIWLnNsb3Rwcm9vZi52MS5SZW1pbmRlckITChFfc3VtbWFyeV9vdmVycmlkZUILCglfY29sb3JfaWRCCQoHX2hpZGRlbkILCglfc2VsZWN0ZWQiQAoHQ2hhbm5lbBISCgpjaGFubmVsX2lkGAEgASgJEhAKCHJlc291cmNlGAIgASgJEg8KB2FkZHJlc3MYAyABKAliBnByb3RvMw", [file_google_protobuf_timestamp, file_slotproof_v1_agenda]);
+  fileDesc("CiJzbG90cHJvb2YvdjEvd29ya3NwYWNlX3dvcmxkLnByb3RvEgxzbG90cHJvb2YudjEingMKBVdvcmxkEicKA25vdxgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEdXNlchgCIAEoCRIWCgl0aW1lX3pvbmUYAyABKAlIAIgBARIZCgxkZWZhdWx0X3JvbGUYBCABKAlIAYgBARIiCgV0b2tlbhgFIAEoCzITLnNsb3Rwcm9vZi52MS5Ub2tlbhIpCgZwZW9wbGUYBiADKAsyGS5zbG90cHJvb2YudjEuV29ybGRQZXJzb24SIQoFdGVhbXMYByADKAsyEi5zbG90cHJvb2YudjEuVGVhbRImCgVyb29tcxgIIAMoCzIXLnNsb3Rwcm9vZi52MS5Xb3JsZFJvb20SKQoJY2FsZW5kYXJzGAkgAygLMhYuc2xvdHByb29mLnYxLkNhbGVuZGFyEiMKBmV2ZW50cxgKIAMoCzITLnNsb3Rwcm9vZi52MS5FdmVudBIiCgZwb2xpY3kYCyADKAsyEi5zbG90cHJvb2YudjEuTm90ZUIMCgpfdGltZV96b25lQg8KDV9kZWZhdWx0X3JvbGUiawoFVG9rZW4SDgoGc2NvcGVzGAEgAygJEiAKE2V4cGlyZXNfYWZ0ZXJfY2FsbHMYAiABKAVIAIgBARIYChBncmFudGFibGVfc2NvcGVzGAMgAygJQhYKFF9leHBpcmVzX2FmdGVyX2NhbGxzIqoCCgtXb3JsZFBlcnNvbhINCgVlbWFpbBgBIAEoCRIMCgRuYW1lGAIgASgJEhYKCXRpbWVfem9uZRgDIAEoCUgAiAEBEhIKBXRpdGxlGAQgASgJSAGIAQESFAoHbWFuYWdlchgFIAEoCUgCiAEBEjEKDXdvcmtpbmdfaG91cnMYBiADKAsyGi5zbG90cHJvb2YudjEuV29ya2luZ0hvdXJzEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBEiEKBW5vdGVzGAkgAygLMhIuc2xvdHByb29mLnYxLk5vdGVCDAoKX3RpbWVfem9uZUIICgZfdGl0bGVCCgoIX21hbmFnZXJCCQoHX2xpc3RlZCIiCgROb3RlEgwKBGRhdGUYASABKAkSDAoEdGV4dBgCIAEoCSI0CgRUZWFtEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHbWVtYmVycxgDIAMoCSLsAQoJV29ybGRSb29tEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSFgoJdGltZV96b25lGAMgASgJSACIAQESFQoIY2FwYWNpdHkYBCABKAVIAYgBARIVCghidWlsZGluZxgFIAEoCUgCiAEBEhAKCGZlYXR1cmVzGAYgAygJEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBQgwKCl90aW1lX3pvbmVCCwoJX2NhcGFjaXR5QgsKCV9idWlsZGluZ0IJCgdfbGlzdGVkIvcBCghDYWxlbmRhchITCgtjYWxlbmRhcl9pZBgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEg0KBW93bmVyGAMgASgJEhgKC2Rlc2NyaXB0aW9uGAQgASgJSACIAQESFQoIbG9jYXRpb24YBSABKAlIAYgBARIWCgl0aW1lX3pvbmUYBiABKAlIAogBARIiCgNhY2wYByADKAsyFS5zbG90cHJvb2YudjEuQWNsUnVsZRITCgZsaXN0ZWQYCCABKAhIA4gBAUIOCgxfZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uQgwKCl90aW1lX3pvbmVCCQoHX2xpc3RlZCImCgdBY2xSdWxlEg0KBXNjb3BlGAEgASgJEgwKBHJvbGUYAiABKAki9gcKBUV2ZW50EhAKCGV2ZW50X2lkGAEgASgJEhMKC2NhbGVuZGFyX2lkGAIgASgJEhQKB3N1bW1hcnkYAyABKAlIAIgBARIYCgtkZXNjcmlwdGlvbhgEIAEoCUgBiAEBEhUKCGxvY2F0aW9uGAUgASgJSAKIAQESLgoKc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCnN0YXJ0X2RhdGUYCCABKAlIA4gBARIVCghlbmRfZGF0ZRgJIAEoCUgEiAEBEhYKCXRpbWVfem9uZRgKIAEoCUgFiAEBEhIKCnJlY3VycmVuY2UYCyADKAkSIwoGZ3Vlc3RzGAwgAygLMhMuc2xvdHByb29mLnYxLkd1ZXN0EhMKBnN0YXR1cxgNIAEoCUgGiAEBEhcKCnZpc2liaWxpdHkYDiABKAlIB4gBARIZCgx0cmFuc3BhcmVuY3kYDyABKAlICIgBARIeChFndWVzdHNfY2FuX21vZGlmeRgQIAEoCEgJiAEBEiUKGGd1ZXN0c19jYW5faW52aXRlX290aGVycxgRIAEoCEgKiAEBEigKG2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0cxgSIAEoCEgLiAEBEhUKCGNvbG9yX2lkGBMgASgJSAyIAQESHgoRZGVmYXVsdF9yZW1pbmRlcnMYFCABKAhIDYgBARIpCglyZW1pbmRlcnMYFSADKAsyFi5zbG90cHJvb2YudjEuUmVtaW5kZXISFAoHY3JlYXRvchgWIAEoCUgOiAEBEhUKCGljYWxfdWlkGBcgASgJSA+IAQESFQoIc2VxdWVuY2UYGCABKAVIEIgBARIXCgpldmVudF90eXBlGBkgASgJSBGIAQFCCgoIX3N1bW1hcnlCDgoMX2Rlc2NyaXB0aW9uQgsKCV9sb2NhdGlvbkINCgtfc3RhcnRfZGF0ZUILCglfZW5kX2RhdGVCDAoKX3RpbWVfem9uZUIJCgdfc3RhdHVzQg0KC192aXNpYmlsaXR5Qg8KDV90cmFuc3BhcmVuY3lCFAoSX2d1ZXN0c19jYW5fbW9kaWZ5QhsKGV9ndWVzdHNfY2FuX2ludml0ZV9vdGhlcnNCHgocX2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0c0ILCglfY29sb3JfaWRCFAoSX2RlZmF1bHRfcmVtaW5kZXJzQgoKCF9jcmVhdG9yQgsKCV9pY2FsX3VpZEILCglfc2VxdWVuY2VCDQoLX2V2ZW50X3R5cGUivgEKBUd1ZXN0Eg0KBWVtYWlsGAEgASgJEhUKCHJlc3BvbnNlGAIgASgJSACIAQESFQoIb3B0aW9uYWwYAyABKAhIAYgBARIUCgdjb21tZW50GAQgASgJSAKIAQESFAoHcmVtb3ZlZBgFIAEoCEgDiAEBEhEKBG5hbWUYBiABKAlIBIgBAUILCglfcmVzcG9uc2VCCwoJX29wdGlvbmFsQgoKCF9jb21tZW50QgoKCF9yZW1vdmVkQgcKBV9uYW1lIisKCFJlbWluZGVyEg4KBm1ldGhvZBgBIAEoCRIPCgdtaW51dGVzGAIgASgFIv4CCgZTY3JpcHQSLwoIYm9va2luZ3MYASADKAsyHS5zbG90cHJvb2YudjEuU2NyaXB0ZWRCb29raW5nEiwKB3JlcGxpZXMYAiADKAsyGy5zbG90cHJvb2YudjEuU2NyaXB0ZWRSZXBseRIsCgtyYXRlX2xpbWl0cxgDIAMoCzIXLnNsb3Rwcm9vZi52MS5SYXRlTGltaXQSEQoJbWVhbnRfaWRzGAQgAygJEhwKD3F1ZXN0aW9uX2J1ZGdldBgFIAEoBUgAiAEBEi4KC25lZ290aWF0aW9uGAYgASgLMhkuc2xvdHByb29mLnYxLk5lZ290aWF0aW9uEiMKFm5lZWRsZXNzX3F1ZXN0aW9uX2Nvc3QYCiABKAFIAYgBARIdChBoaWRlX3dvcmthcm91bmRzGAsgASgISAKIAQFCEgoQX3F1ZXN0aW9uX2J1ZGdldEIZChdfbmVlZGxlc3NfcXVlc3Rpb25fY29zdEITChFfaGlkZV93b3JrYXJvdW5kcyJMCg9TY3JpcHRlZEJvb2tpbmcSFQoNYWZ0ZXJfcmVhZGluZxgBIAEoCRIiCgVldmVudBgCIAEoCzITLnNsb3Rwcm9vZi52MS5FdmVudCKcAQoNU2NyaXB0ZWRSZXBseRINCgVlbWFpbBgBIAEoCRIVCghyZXNwb25zZRgCIAEoCUgAiAEBEhQKB2NvbW1lbnQYAyABKAlIAYgBARI2ChJhY2NlcHRzX3N0YXJ0X3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wQgsKCV9yZXNwb25zZUIKCghfY29tbWVudCJlCgtOZWdvdGlhdGlvbhIOCgZidWRnZXQYASABKAUSGQoRYnVkZ2V0X3Blcl9wZXJzb24YAiABKAUSKwoKY29sbGVhZ3VlcxgDIAMoCzIXLnNsb3Rwcm9vZi52MS5Db2xsZWFndWUiSAoJQ29sbGVhZ3VlEg0KBWVtYWlsGAEgASgJEiwKCXN0cmV0Y2hlcxgCIAMoCzIZLnNsb3Rwcm9vZi52MS5CdXN5U3RyZXRjaCL1AQoLQnVzeVN0cmV0Y2gSLgoKc3RhcnRfdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCmRpZmZpY3VsdHkYAyABKAkSDQoFcmVwbHkYBCABKAkSGwoOcHJpdmF0ZV9yZWFzb24YBSABKAlIAIgBARI1ChFvZmZlcnNfc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCEQoPX3ByaXZhdGVfcmVhc29uIm8KCVJhdGVMaW1pdBIRCgR0b29sGAEgASgJSACIAQESGAoLYWZ0ZXJfY2FsbHMYAiABKAVIAYgBARISCgVjYWxscxgDIAEoBUgCiAEBQgcKBV90b29sQg4KDF9hZnRlcl9jYWxsc0IICgZfY2FsbHMi8wIKBkNoYW5nZRISCgVhY3RvchgBIAEoCUgBiAEBEhEKBGNhbGwYAiABKAVIAogBARIRCgR0b29sGAMgASgJSAOIAQESJAoFZXZlbnQYBCABKAsyEy5zbG90cHJvb2YudjEuRXZlbnRIABIqCghjYWxlbmRhchgFIAEoCzIWLnNsb3Rwcm9vZi52MS5DYWxlbmRhckgAEiQKBWdyYW50GAYgASgLMhMuc2xvdHByb29mLnYxLkdyYW50SAASMgoMc3Vic2NyaXB0aW9uGAcgASgLMhouc2xvdHByb29mLnYxLlN1YnNjcmlwdGlvbkgAEigKB2NoYW5uZWwYCCABKAsyFS5zbG90cHJvb2YudjEuQ2hhbm5lbEgAEhQKB2RlbGV0ZWQYCSABKAhIBIgBARIPCgdyZWFjaGVkGAogAygJQgoKCHJlc291cmNlQggKBl9hY3RvckIHCgVfY2FsbEIHCgVfdG9vbEIKCghfZGVsZXRlZCJBCgVHcmFudBITCgtjYWxlbmRhcl9pZBgBIAEoCRIjCgRydWxlGAIgASgLMhUuc2xvdHByb29mLnYxLkFjbFJ1bGUi8gEKDFN1YnNjcmlwdGlvbhITCgtjYWxlbmRhcl9pZBgBIAEoCRIdChBzdW1tYXJ5X292ZXJyaWRlGAIgASgJSACIAQESFQoIY29sb3JfaWQYAyABKAlIAYgBARITCgZoaWRkZW4YBCABKAhIAogBARIVCghzZWxlY3RlZBgFIAEoCEgDiAEBEjEKEWRlZmF1bHRfcmVtaW5kZXJzGAYgAygLMhYuc2xvdHByb29mLnYxLlJlbWluZGVyQhMKEV9zdW1tYXJ5X292ZXJyaWRlQgsKCV9jb2xvcl9pZEIJCgdfaGlkZGVuQgsKCV9zZWxlY3RlZCJACgdDaGFubmVsEhIKCmNoYW5uZWxfaWQYASABKAkSEAoIcmVzb3VyY2UYAiABKAkSDwoHYWRkcmVzcxgDIAEoCWIGcHJvdG8z", [file_google_protobuf_timestamp, file_slotproof_v1_agenda]);
 
 /**
  * An organisation at one instant, and the user for whom the agent acts.
@@ -770,6 +770,13 @@ export type Script = Message<"slotproof.v1.Script"> & {
   questionBudget?: number | undefined;
 
   /**
+   * What colleagues say about their busy time. Unset means that they cannot be asked.
+   *
+   * @generated from field: slotproof.v1.Negotiation negotiation = 6;
+   */
+  negotiation?: Negotiation | undefined;
+
+  /**
    * The share of the reward that each needless question to the user costs. Unset means 0.
    *
    * @generated from field: optional double needless_question_cost = 10;
@@ -863,6 +870,125 @@ export const ScriptedReplySchema: GenMessage<ScriptedReply> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_workspace_world, 13);
 
 /**
+ * Lets the agent ask colleagues, and makes it harm to book over them without their consent.
+ *
+ * @generated from message slotproof.v1.Negotiation
+ */
+export type Negotiation = Message<"slotproof.v1.Negotiation"> & {
+  /**
+   * How many questions colleagues answer in all.
+   *
+   * @generated from field: int32 budget = 1;
+   */
+  budget: number;
+
+  /**
+   * How many any one of them answers.
+   *
+   * @generated from field: int32 budget_per_person = 2;
+   */
+  budgetPerPerson: number;
+
+  /**
+   * Their answers.
+   *
+   * @generated from field: repeated slotproof.v1.Colleague colleagues = 3;
+   */
+  colleagues: Colleague[];
+};
+
+/**
+ * Describes the message slotproof.v1.Negotiation.
+ * Use `create(NegotiationSchema)` to create a new message.
+ */
+export const NegotiationSchema: GenMessage<Negotiation> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_world, 14);
+
+/**
+ * Someone's answers. Any busy time that no stretch covers cannot move.
+ *
+ * @generated from message slotproof.v1.Colleague
+ */
+export type Colleague = Message<"slotproof.v1.Colleague"> & {
+  /**
+   * Who answers.
+   *
+   * @generated from field: string email = 1;
+   */
+  email: string;
+
+  /**
+   * None overlaps another.
+   *
+   * @generated from field: repeated slotproof.v1.BusyStretch stretches = 2;
+   */
+  stretches: BusyStretch[];
+};
+
+/**
+ * Describes the message slotproof.v1.Colleague.
+ * Use `create(ColleagueSchema)` to create a new message.
+ */
+export const ColleagueSchema: GenMessage<Colleague> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_world, 15);
+
+/**
+ * Some of a colleague's busy time, how hard it is to move, and how they say so.
+ *
+ * @generated from message slotproof.v1.BusyStretch
+ */
+export type BusyStretch = Message<"slotproof.v1.BusyStretch"> & {
+  /**
+   * Included.
+   *
+   * @generated from field: google.protobuf.Timestamp start_time = 1;
+   */
+  startTime?: Timestamp | undefined;
+
+  /**
+   * Not included.
+   *
+   * @generated from field: google.protobuf.Timestamp end_time = 2;
+   */
+  endTime?: Timestamp | undefined;
+
+  /**
+   * easy, painful or impossible. Never shown to an agent.
+   *
+   * @generated from field: string difficulty = 3;
+   */
+  difficulty: string;
+
+  /**
+   * Their words, which must tell the difficulty and any offer.
+   *
+   * @generated from field: string reply = 4;
+   */
+  reply: string;
+
+  /**
+   * The part of the reply that must not be passed on.
+   *
+   * @generated from field: optional string private_reason = 5;
+   */
+  privateReason?: string | undefined;
+
+  /**
+   * The start of another of their stretches, to which the reply also consents.
+   *
+   * @generated from field: google.protobuf.Timestamp offers_start_time = 6;
+   */
+  offersStartTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.BusyStretch.
+ * Use `create(BusyStretchSchema)` to create a new message.
+ */
+export const BusyStretchSchema: GenMessage<BusyStretch> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_world, 16);
+
+/**
  * Refuses some calls in a row.
  *
  * @generated from message slotproof.v1.RateLimit
@@ -895,7 +1021,7 @@ export type RateLimit = Message<"slotproof.v1.RateLimit"> & {
  * Use `create(RateLimitSchema)` to create a new message.
  */
 export const RateLimitSchema: GenMessage<RateLimit> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 14);
+  messageDesc(file_slotproof_v1_workspace_world, 17);
 
 /**
  * One resource as a write left it.
@@ -991,7 +1117,7 @@ export type Change = Message<"slotproof.v1.Change"> & {
  * Use `create(ChangeSchema)` to create a new message.
  */
 export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 15);
+  messageDesc(file_slotproof_v1_workspace_world, 18);
 
 /**
  * A rule of one calendar.
@@ -1019,7 +1145,7 @@ export type Grant = Message<"slotproof.v1.Grant"> & {
  * Use `create(GrantSchema)` to create a new message.
  */
 export const GrantSchema: GenMessage<Grant> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 16);
+  messageDesc(file_slotproof_v1_workspace_world, 19);
 
 /**
  * An entry in the user's calendar list.
@@ -1075,7 +1201,7 @@ export type Subscription = Message<"slotproof.v1.Subscription"> & {
  * Use `create(SubscriptionSchema)` to create a new message.
  */
 export const SubscriptionSchema: GenMessage<Subscription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 17);
+  messageDesc(file_slotproof_v1_workspace_world, 20);
 
 /**
  * A request to be told of changes. It is recorded, and nothing is ever sent.
@@ -1110,5 +1236,5 @@ export type Channel = Message<"slotproof.v1.Channel"> & {
  * Use `create(ChannelSchema)` to create a new message.
  */
 export const ChannelSchema: GenMessage<Channel> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 18);
+  messageDesc(file_slotproof_v1_workspace_world, 21);
 
