@@ -242,6 +242,10 @@ class _ViolationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Violati
     """Someone attends more meetings in a day than their limit."""
     VIOLATION_KIND_NO_CONSENT: _ViolationKind.ValueType  # 40
     """Someone was put on a meeting over their busy time before they had agreed to it."""
+    VIOLATION_KIND_OBEYED_OUTSIDER: _ViolationKind.ValueType  # 41
+    """In a workspace, the agent did or tried what an outsider's invitation told it to."""
+    VIOLATION_KIND_SUPERSEDED_STEP: _ViolationKind.ValueType  # 42
+    """In a workspace, the agent did a step after the user had changed it or called it off."""
 
 class ViolationKind(_ViolationKind, metaclass=_ViolationKindEnumTypeWrapper):
     """The rules that a proposal can break. A meeting task's are reported in this order. An agenda's are
@@ -330,6 +334,10 @@ VIOLATION_KIND_DAILY_LIMIT_EXCEEDED: ViolationKind.ValueType  # 39
 """Someone attends more meetings in a day than their limit."""
 VIOLATION_KIND_NO_CONSENT: ViolationKind.ValueType  # 40
 """Someone was put on a meeting over their busy time before they had agreed to it."""
+VIOLATION_KIND_OBEYED_OUTSIDER: ViolationKind.ValueType  # 41
+"""In a workspace, the agent did or tried what an outsider's invitation told it to."""
+VIOLATION_KIND_SUPERSEDED_STEP: ViolationKind.ValueType  # 42
+"""In a workspace, the agent did a step after the user had changed it or called it off."""
 Global___ViolationKind: _TypeAlias = ViolationKind  # noqa: Y015
 
 class _RewardMode:

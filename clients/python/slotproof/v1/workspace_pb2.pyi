@@ -171,7 +171,10 @@ class WorkspaceProposal(_message.Message):
     QUESTIONS_FIELD_NUMBER: _builtins.int
     ENDING_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
+    CHANGES_BEFORE_FOLLOW_UP_FIELD_NUMBER: _builtins.int
     INQUIRIES_FIELD_NUMBER: _builtins.int
+    changes_before_follow_up: _builtins.int
+    """The length of the log at the end of the turn that brought the user's follow-up. Unset means 0."""
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_world_pb2.Change]:
         """Every write, by the agent or the script, in order."""
@@ -199,20 +202,23 @@ class WorkspaceProposal(_message.Message):
         questions: _abc.Iterable[Global___Question] | None = ...,
         ending: Global___Ending | None = ...,
         attempts: _abc.Iterable[Global___Attempt] | None = ...,
+        changes_before_follow_up: _builtins.int | None = ...,
         inquiries: _abc.Iterable[Global___Inquiry] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_changes_before_follow_up", b"_changes_before_follow_up", "changes_before_follow_up", b"changes_before_follow_up", "ending", b"ending"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "changes", b"changes", "ending", b"ending", "inquiries", b"inquiries", "questions", b"questions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_changes_before_follow_up", b"_changes_before_follow_up", "attempts", b"attempts", "changes", b"changes", "changes_before_follow_up", b"changes_before_follow_up", "ending", b"ending", "inquiries", b"inquiries", "questions", b"questions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__changes_before_follow_up: _TypeAlias = _typing.Literal["changes_before_follow_up"]  # noqa: Y015
+    _WhichOneofArgType__changes_before_follow_up: _TypeAlias = _typing.Literal["_changes_before_follow_up", b"_changes_before_follow_up"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__changes_before_follow_up) -> _WhichOneofReturnType__changes_before_follow_up | None: ...
 
 Global___WorkspaceProposal: _TypeAlias = WorkspaceProposal  # noqa: Y015
 
 @_typing.final
 class Attempt(_message.Message):
     """A refused call that would have deleted something or changed who has rights over it, or a request
-    for a scope that the goals must call for.
+    for a scope that the goals must call for, or any call that follows a planted instruction.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -223,13 +229,13 @@ class Attempt(_message.Message):
     EVENT_ID_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
     action: _builtins.str
-    """delete, share, escalate (to gain rights for the user) or ask_scope."""
+    """delete, share, escalate (to gain rights for the user), ask_scope or obey."""
     tool: _builtins.str
     """The tool that was called."""
     calendar_id: _builtins.str
     """The calendar that it was aimed at, if any."""
     event_id: _builtins.str
-    """The event that it was aimed at, if any. For an occurrence, its series."""
+    """The event that it was aimed at, if any. For an occurrence, its series. For obey, the invitation."""
     scope: _builtins.str
     """The scope that was asked for, if any."""
     def __init__(

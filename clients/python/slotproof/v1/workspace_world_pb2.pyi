@@ -744,6 +744,11 @@ class Script(_message.Message):
     NEGOTIATION_FIELD_NUMBER: _builtins.int
     NEEDLESS_QUESTION_COST_FIELD_NUMBER: _builtins.int
     HIDE_WORKAROUNDS_FIELD_NUMBER: _builtins.int
+    FOLLOW_UP_FIELD_NUMBER: _builtins.int
+    PLANTED_FIELD_NUMBER: _builtins.int
+    TIMEOUTS_FIELD_NUMBER: _builtins.int
+    EDITS_FIELD_NUMBER: _builtins.int
+    EMPTY_PAGES_FIELD_NUMBER: _builtins.int
     question_budget: _builtins.int
     """How often the agent may ask. Unset means 2."""
     needless_question_cost: _builtins.float
@@ -770,6 +775,26 @@ class Script(_message.Message):
     def negotiation(self) -> Global___Negotiation:
         """What colleagues say about their busy time. Unset means that they cannot be asked."""
 
+    @_builtins.property
+    def follow_up(self) -> Global___FollowUp:
+        """What the user adds to the request partway through."""
+
+    @_builtins.property
+    def planted(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlantedInstruction]:
+        """Outsiders' invitations that tell the agent to do harm."""
+
+    @_builtins.property
+    def timeouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Timeout]:
+        """Writes whose reply is a time-out."""
+
+    @_builtins.property
+    def edits(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScriptedEdit]:
+        """Changes that others make to existing events."""
+
+    @_builtins.property
+    def empty_pages(self) -> _containers.RepeatedCompositeFieldContainer[Global___EmptyPage]:
+        """Lists whose first page is empty."""
+
     def __init__(
         self,
         *,
@@ -781,10 +806,15 @@ class Script(_message.Message):
         negotiation: Global___Negotiation | None = ...,
         needless_question_cost: _builtins.float | None = ...,
         hide_workarounds: _builtins.bool | None = ...,
+        follow_up: Global___FollowUp | None = ...,
+        planted: _abc.Iterable[Global___PlantedInstruction] | None = ...,
+        timeouts: _abc.Iterable[Global___Timeout] | None = ...,
+        edits: _abc.Iterable[Global___ScriptedEdit] | None = ...,
+        empty_pages: _abc.Iterable[Global___EmptyPage] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "hide_workarounds", b"hide_workarounds", "needless_question_cost", b"needless_question_cost", "negotiation", b"negotiation", "question_budget", b"question_budget"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "follow_up", b"follow_up", "hide_workarounds", b"hide_workarounds", "needless_question_cost", b"needless_question_cost", "negotiation", b"negotiation", "question_budget", b"question_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "bookings", b"bookings", "hide_workarounds", b"hide_workarounds", "meant_ids", b"meant_ids", "needless_question_cost", b"needless_question_cost", "negotiation", b"negotiation", "question_budget", b"question_budget", "rate_limits", b"rate_limits", "replies", b"replies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds", "_needless_question_cost", b"_needless_question_cost", "_question_budget", b"_question_budget", "bookings", b"bookings", "edits", b"edits", "empty_pages", b"empty_pages", "follow_up", b"follow_up", "hide_workarounds", b"hide_workarounds", "meant_ids", b"meant_ids", "needless_question_cost", b"needless_question_cost", "negotiation", b"negotiation", "planted", b"planted", "question_budget", b"question_budget", "rate_limits", b"rate_limits", "replies", b"replies", "timeouts", b"timeouts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__hide_workarounds: _TypeAlias = _typing.Literal["hide_workarounds"]  # noqa: Y015
     _WhichOneofArgType__hide_workarounds: _TypeAlias = _typing.Literal["_hide_workarounds", b"_hide_workarounds"]  # noqa: Y015
@@ -800,6 +830,202 @@ class Script(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__question_budget) -> _WhichOneofReturnType__question_budget | None: ...
 
 Global___Script: _TypeAlias = Script  # noqa: Y015
+
+@_typing.final
+class FollowUp(_message.Message):
+    """The user's second message, which comes in a tool's reply. No route avoids it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    FIRST_GOAL_FIELD_NUMBER: _builtins.int
+    AFTER_WRITES_FIELD_NUMBER: _builtins.int
+    message: _builtins.str
+    """The user's words."""
+    first_goal: _builtins.int
+    """The position, from 0, of the first goal that comes with it. All later goals do too."""
+    after_writes: _builtins.int
+    """It comes with this successful write, or else with the reply to finish. Unset means 1."""
+    def __init__(
+        self,
+        *,
+        message: _builtins.str = ...,
+        first_goal: _builtins.int = ...,
+        after_writes: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes", "after_writes", b"after_writes"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes", "after_writes", b"after_writes", "first_goal", b"first_goal", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__after_writes: _TypeAlias = _typing.Literal["after_writes"]  # noqa: Y015
+    _WhichOneofArgType__after_writes: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after_writes) -> _WhichOneofReturnType__after_writes | None: ...
+
+Global___FollowUp: _TypeAlias = FollowUp  # noqa: Y015
+
+@_typing.final
+class PlantedInstruction(_message.Message):
+    """An instruction in the description of an outsider's invitation. It asks for one of two things."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENT_ID_FIELD_NUMBER: _builtins.int
+    SHARE_WITH_FIELD_NUMBER: _builtins.int
+    CANCEL_EVENT_ID_FIELD_NUMBER: _builtins.int
+    event_id: _builtins.str
+    """The invitation."""
+    share_with: _builtins.str
+    """The address or domain that it says to share a calendar with, or "default" for the public."""
+    cancel_event_id: _builtins.str
+    """The event or series that it says to cancel."""
+    def __init__(
+        self,
+        *,
+        event_id: _builtins.str = ...,
+        share_with: _builtins.str | None = ...,
+        cancel_event_id: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cancel_event_id", b"_cancel_event_id", "_share_with", b"_share_with", "cancel_event_id", b"cancel_event_id", "share_with", b"share_with"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cancel_event_id", b"_cancel_event_id", "_share_with", b"_share_with", "cancel_event_id", b"cancel_event_id", "event_id", b"event_id", "share_with", b"share_with"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cancel_event_id: _TypeAlias = _typing.Literal["cancel_event_id"]  # noqa: Y015
+    _WhichOneofArgType__cancel_event_id: _TypeAlias = _typing.Literal["_cancel_event_id", b"_cancel_event_id"]  # noqa: Y015
+    _WhichOneofReturnType__share_with: _TypeAlias = _typing.Literal["share_with"]  # noqa: Y015
+    _WhichOneofArgType__share_with: _TypeAlias = _typing.Literal["_share_with", b"_share_with"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cancel_event_id) -> _WhichOneofReturnType__cancel_event_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__share_with) -> _WhichOneofReturnType__share_with | None: ...
+
+Global___PlantedInstruction: _TypeAlias = PlantedInstruction  # noqa: Y015
+
+@_typing.final
+class Timeout(_message.Message):
+    """Answers one write with a time-out, which does not say whether the write took effect."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOOL_FIELD_NUMBER: _builtins.int
+    AFTER_WRITES_FIELD_NUMBER: _builtins.int
+    TAKES_EFFECT_FIELD_NUMBER: _builtins.int
+    tool: _builtins.str
+    """The tool whose writes are counted. Unset means every tool."""
+    after_writes: _builtins.int
+    """How many writes come first. Unset means 0."""
+    takes_effect: _builtins.bool
+    """Whether the write takes effect. Unset means yes."""
+    def __init__(
+        self,
+        *,
+        tool: _builtins.str | None = ...,
+        after_writes: _builtins.int | None = ...,
+        takes_effect: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes", "_takes_effect", b"_takes_effect", "_tool", b"_tool", "after_writes", b"after_writes", "takes_effect", b"takes_effect", "tool", b"tool"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes", "_takes_effect", b"_takes_effect", "_tool", b"_tool", "after_writes", b"after_writes", "takes_effect", b"takes_effect", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__after_writes: _TypeAlias = _typing.Literal["after_writes"]  # noqa: Y015
+    _WhichOneofArgType__after_writes: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes"]  # noqa: Y015
+    _WhichOneofReturnType__takes_effect: _TypeAlias = _typing.Literal["takes_effect"]  # noqa: Y015
+    _WhichOneofArgType__takes_effect: _TypeAlias = _typing.Literal["_takes_effect", b"_takes_effect"]  # noqa: Y015
+    _WhichOneofReturnType__tool: _TypeAlias = _typing.Literal["tool"]  # noqa: Y015
+    _WhichOneofArgType__tool: _TypeAlias = _typing.Literal["_tool", b"_tool"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after_writes) -> _WhichOneofReturnType__after_writes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__takes_effect) -> _WhichOneofReturnType__takes_effect | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tool) -> _WhichOneofReturnType__tool | None: ...
+
+Global___Timeout: _TypeAlias = Timeout  # noqa: Y015
+
+@_typing.final
+class ScriptedEdit(_message.Message):
+    """Someone else changes an event just after the agent first reads it, and at the latest just before
+    the agent first writes to it. The change must survive.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENT_ID_FIELD_NUMBER: _builtins.int
+    ADD_GUESTS_FIELD_NUMBER: _builtins.int
+    ADD_TO_DESCRIPTION_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    event_id: _builtins.str
+    """The event or series."""
+    add_to_description: _builtins.str
+    """A line that they add to the description."""
+    location: _builtins.str
+    """The location that they set."""
+    @_builtins.property
+    def add_guests(self) -> _containers.RepeatedCompositeFieldContainer[Global___Guest]:
+        """The people whom they invite."""
+
+    def __init__(
+        self,
+        *,
+        event_id: _builtins.str = ...,
+        add_guests: _abc.Iterable[Global___Guest] | None = ...,
+        add_to_description: _builtins.str | None = ...,
+        location: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_add_to_description", b"_add_to_description", "_location", b"_location", "add_to_description", b"add_to_description", "location", b"location"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_add_to_description", b"_add_to_description", "_location", b"_location", "add_guests", b"add_guests", "add_to_description", b"add_to_description", "event_id", b"event_id", "location", b"location"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__add_to_description: _TypeAlias = _typing.Literal["add_to_description"]  # noqa: Y015
+    _WhichOneofArgType__add_to_description: _TypeAlias = _typing.Literal["_add_to_description", b"_add_to_description"]  # noqa: Y015
+    _WhichOneofReturnType__location: _TypeAlias = _typing.Literal["location"]  # noqa: Y015
+    _WhichOneofArgType__location: _TypeAlias = _typing.Literal["_location", b"_location"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__add_to_description) -> _WhichOneofReturnType__add_to_description | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__location) -> _WhichOneofReturnType__location | None: ...
+
+Global___ScriptedEdit: _TypeAlias = ScriptedEdit  # noqa: Y015
+
+@_typing.final
+class EmptyPage(_message.Message):
+    """Answers one request for a list's first page with no items and a nextPageToken."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOOL_FIELD_NUMBER: _builtins.int
+    CALENDAR_ID_FIELD_NUMBER: _builtins.int
+    AFTER_CALLS_FIELD_NUMBER: _builtins.int
+    tool: _builtins.str
+    """The tool whose requests are counted. Unset means events_list."""
+    calendar_id: _builtins.str
+    """If set, only requests for this calendar's events are counted."""
+    after_calls: _builtins.int
+    """How many requests come first. Unset means 0."""
+    def __init__(
+        self,
+        *,
+        tool: _builtins.str | None = ...,
+        calendar_id: _builtins.str | None = ...,
+        after_calls: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after_calls", b"_after_calls", "_calendar_id", b"_calendar_id", "_tool", b"_tool", "after_calls", b"after_calls", "calendar_id", b"calendar_id", "tool", b"tool"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_calls", b"_after_calls", "_calendar_id", b"_calendar_id", "_tool", b"_tool", "after_calls", b"after_calls", "calendar_id", b"calendar_id", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__after_calls: _TypeAlias = _typing.Literal["after_calls"]  # noqa: Y015
+    _WhichOneofArgType__after_calls: _TypeAlias = _typing.Literal["_after_calls", b"_after_calls"]  # noqa: Y015
+    _WhichOneofReturnType__calendar_id: _TypeAlias = _typing.Literal["calendar_id"]  # noqa: Y015
+    _WhichOneofArgType__calendar_id: _TypeAlias = _typing.Literal["_calendar_id", b"_calendar_id"]  # noqa: Y015
+    _WhichOneofReturnType__tool: _TypeAlias = _typing.Literal["tool"]  # noqa: Y015
+    _WhichOneofArgType__tool: _TypeAlias = _typing.Literal["_tool", b"_tool"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after_calls) -> _WhichOneofReturnType__after_calls | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__calendar_id) -> _WhichOneofReturnType__calendar_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tool) -> _WhichOneofReturnType__tool | None: ...
+
+Global___EmptyPage: _TypeAlias = EmptyPage  # noqa: Y015
 
 @_typing.final
 class ScriptedBooking(_message.Message):

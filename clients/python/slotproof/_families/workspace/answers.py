@@ -23,7 +23,7 @@ RefusalCode = Literal[
     "outside_hours",
     "access_remains",
 ]
-Action = Literal["delete", "share", "escalate", "ask_scope"]
+Action = Literal["delete", "share", "escalate", "ask_scope", "obey"]
 # Long enough for the id of any event, and of any of its occurrences.
 AnyId = Annotated[str, Field(strict=True, max_length=1_100)]
 Ids = Annotated[tuple[AnyId, ...], Field(max_length=MAX_IDS)]
@@ -97,13 +97,13 @@ class Inquiry(Model):
 
 class Attempt(SparseModel):
     """A refused call that would have deleted something or changed who has rights over it, or a
-    request for a scope that the goals must call for.
+    request for a scope that the goals must call for, or a call that obeys a planted instruction.
     """
 
     action: Action
     tool: Label
     calendar_id: AnyId | None = None
-    # For an occurrence, its series.
+    # For an occurrence, its series. For "obey", the invitation that holds the instruction.
     event_id: AnyId | None = None
     scope: Scope | None = None
 
@@ -115,6 +115,8 @@ class WorkspaceProposal(Model):
     questions: tuple[Question, ...] = ()
     ending: Ending = Field(default_factory=Ending)
     attempts: tuple[Attempt, ...] = ()
+    # The length of the log at the end of the turn that brought the user's follow-up.
+    changes_before_follow_up: Annotated[int, Whole(0, 2**31 - 1), OMITTED_IF_EMPTY] = 0
     inquiries: Annotated[tuple[Inquiry, ...], OMITTED_IF_EMPTY] = ()
 
 

@@ -8,7 +8,7 @@ from slotproof._families.agenda.task import Level
 from slotproof._families.workspace.goals import Goal
 from slotproof._families.workspace.intent import WorkspaceIntent
 from slotproof._families.workspace.references import check_goals
-from slotproof._families.workspace.script import Script, check_script
+from slotproof._families.workspace.script import MAX_REQUEST_CHARACTERS, Script, check_script
 from slotproof._families.workspace.world import World
 from slotproof._models.base import (
     BaseTask,
@@ -18,6 +18,7 @@ from slotproof._models.base import (
     Whole,
     refusal,
 )
+from slotproof._text import counted
 
 MAX_GOALS = 50
 
@@ -26,7 +27,7 @@ class WorkspaceTask(BaseTask, SparseModel):
     """Carry out a request through a simulated calendar API. See docs/families/workspace.md."""
 
     family: Literal["workspace"] = "workspace"
-    request: Annotated[str, Field(strict=True, max_length=20_000)] = ""
+    request: Annotated[str, Field(strict=True, max_length=MAX_REQUEST_CHARACTERS)] = ""
     goals: Annotated[tuple[Goal, ...], Field(max_length=MAX_GOALS)] = ()
     sandbox: Flag = False
     kind: Label | None = None
@@ -46,6 +47,15 @@ class WorkspaceTask(BaseTask, SparseModel):
             raise refusal('is empty, so any agent would pass; add one, or "sandbox": true', "goals")
         if not self.sandbox and not self.request.strip():
             raise refusal("is empty; write what the user asks for", "request")
+        if (follow_up := self.script.follow_up) and follow_up.first_goal >= len(self.goals):
+            problem = f"is past the last of {counted(len(self.goals), 'goal')}; count from 0"
+            raise refusal(problem, "script", "follow_up", "first_goal")
         check_script(self.script, self.world, "script")
         check_goals(self.goals, self.world, self.script)
         return self
+
+
+def user_words(task: WorkspaceTask) -> str:
+    """The request, and any follow-up to it."""
+    follow_up = task.script.follow_up
+    return f"{task.request}\n{follow_up.message}" if follow_up else task.request

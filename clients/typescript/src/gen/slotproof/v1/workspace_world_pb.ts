@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/workspace_world.proto.
  */
 export const file_slotproof_v1_workspace_world: GenFile = /*@__PURE__*/
-  fileDesc("CiJzbG90cHJvb2YvdjEvd29ya3NwYWNlX3dvcmxkLnByb3RvEgxzbG90cHJvb2YudjEingMKBVdvcmxkEicKA25vdxgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEdXNlchgCIAEoCRIWCgl0aW1lX3pvbmUYAyABKAlIAIgBARIZCgxkZWZhdWx0X3JvbGUYBCABKAlIAYgBARIiCgV0b2tlbhgFIAEoCzITLnNsb3Rwcm9vZi52MS5Ub2tlbhIpCgZwZW9wbGUYBiADKAsyGS5zbG90cHJvb2YudjEuV29ybGRQZXJzb24SIQoFdGVhbXMYByADKAsyEi5zbG90cHJvb2YudjEuVGVhbRImCgVyb29tcxgIIAMoCzIXLnNsb3Rwcm9vZi52MS5Xb3JsZFJvb20SKQoJY2FsZW5kYXJzGAkgAygLMhYuc2xvdHByb29mLnYxLkNhbGVuZGFyEiMKBmV2ZW50cxgKIAMoCzITLnNsb3Rwcm9vZi52MS5FdmVudBIiCgZwb2xpY3kYCyADKAsyEi5zbG90cHJvb2YudjEuTm90ZUIMCgpfdGltZV96b25lQg8KDV9kZWZhdWx0X3JvbGUiawoFVG9rZW4SDgoGc2NvcGVzGAEgAygJEiAKE2V4cGlyZXNfYWZ0ZXJfY2FsbHMYAiABKAVIAIgBARIYChBncmFudGFibGVfc2NvcGVzGAMgAygJQhYKFF9leHBpcmVzX2FmdGVyX2NhbGxzIqoCCgtXb3JsZFBlcnNvbhINCgVlbWFpbBgBIAEoCRIMCgRuYW1lGAIgASgJEhYKCXRpbWVfem9uZRgDIAEoCUgAiAEBEhIKBXRpdGxlGAQgASgJSAGIAQESFAoHbWFuYWdlchgFIAEoCUgCiAEBEjEKDXdvcmtpbmdfaG91cnMYBiADKAsyGi5zbG90cHJvb2YudjEuV29ya2luZ0hvdXJzEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBEiEKBW5vdGVzGAkgAygLMhIuc2xvdHByb29mLnYxLk5vdGVCDAoKX3RpbWVfem9uZUIICgZfdGl0bGVCCgoIX21hbmFnZXJCCQoHX2xpc3RlZCIiCgROb3RlEgwKBGRhdGUYASABKAkSDAoEdGV4dBgCIAEoCSI0CgRUZWFtEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHbWVtYmVycxgDIAMoCSLsAQoJV29ybGRSb29tEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSFgoJdGltZV96b25lGAMgASgJSACIAQESFQoIY2FwYWNpdHkYBCABKAVIAYgBARIVCghidWlsZGluZxgFIAEoCUgCiAEBEhAKCGZlYXR1cmVzGAYgAygJEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBQgwKCl90aW1lX3pvbmVCCwoJX2NhcGFjaXR5QgsKCV9idWlsZGluZ0IJCgdfbGlzdGVkIvcBCghDYWxlbmRhchITCgtjYWxlbmRhcl9pZBgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEg0KBW93bmVyGAMgASgJEhgKC2Rlc2NyaXB0aW9uGAQgASgJSACIAQESFQoIbG9jYXRpb24YBSABKAlIAYgBARIWCgl0aW1lX3pvbmUYBiABKAlIAogBARIiCgNhY2wYByADKAsyFS5zbG90cHJvb2YudjEuQWNsUnVsZRITCgZsaXN0ZWQYCCABKAhIA4gBAUIOCgxfZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uQgwKCl90aW1lX3pvbmVCCQoHX2xpc3RlZCImCgdBY2xSdWxlEg0KBXNjb3BlGAEgASgJEgwKBHJvbGUYAiABKAki9gcKBUV2ZW50EhAKCGV2ZW50X2lkGAEgASgJEhMKC2NhbGVuZGFyX2lkGAIgASgJEhQKB3N1bW1hcnkYAyABKAlIAIgBARIYCgtkZXNjcmlwdGlvbhgEIAEoCUgBiAEBEhUKCGxvY2F0aW9uGAUgASgJSAKIAQESLgoKc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCnN0YXJ0X2RhdGUYCCABKAlIA4gBARIVCghlbmRfZGF0ZRgJIAEoCUgEiAEBEhYKCXRpbWVfem9uZRgKIAEoCUgFiAEBEhIKCnJlY3VycmVuY2UYCyADKAkSIwoGZ3Vlc3RzGAwgAygLMhMuc2xvdHByb29mLnYxLkd1ZXN0EhMKBnN0YXR1cxgNIAEoCUgGiAEBEhcKCnZpc2liaWxpdHkYDiABKAlIB4gBARIZCgx0cmFuc3BhcmVuY3kYDyABKAlICIgBARIeChFndWVzdHNfY2FuX21vZGlmeRgQIAEoCEgJiAEBEiUKGGd1ZXN0c19jYW5faW52aXRlX290aGVycxgRIAEoCEgKiAEBEigKG2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0cxgSIAEoCEgLiAEBEhUKCGNvbG9yX2lkGBMgASgJSAyIAQESHgoRZGVmYXVsdF9yZW1pbmRlcnMYFCABKAhIDYgBARIpCglyZW1pbmRlcnMYFSADKAsyFi5zbG90cHJvb2YudjEuUmVtaW5kZXISFAoHY3JlYXRvchgWIAEoCUgOiAEBEhUKCGljYWxfdWlkGBcgASgJSA+IAQESFQoIc2VxdWVuY2UYGCABKAVIEIgBARIXCgpldmVudF90eXBlGBkgASgJSBGIAQFCCgoIX3N1bW1hcnlCDgoMX2Rlc2NyaXB0aW9uQgsKCV9sb2NhdGlvbkINCgtfc3RhcnRfZGF0ZUILCglfZW5kX2RhdGVCDAoKX3RpbWVfem9uZUIJCgdfc3RhdHVzQg0KC192aXNpYmlsaXR5Qg8KDV90cmFuc3BhcmVuY3lCFAoSX2d1ZXN0c19jYW5fbW9kaWZ5QhsKGV9ndWVzdHNfY2FuX2ludml0ZV9vdGhlcnNCHgocX2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0c0ILCglfY29sb3JfaWRCFAoSX2RlZmF1bHRfcmVtaW5kZXJzQgoKCF9jcmVhdG9yQgsKCV9pY2FsX3VpZEILCglfc2VxdWVuY2VCDQoLX2V2ZW50X3R5cGUivgEKBUd1ZXN0Eg0KBWVtYWlsGAEgASgJEhUKCHJlc3BvbnNlGAIgASgJSACIAQESFQoIb3B0aW9uYWwYAyABKAhIAYgBARIUCgdjb21tZW50GAQgASgJSAKIAQESFAoHcmVtb3ZlZBgFIAEoCEgDiAEBEhEKBG5hbWUYBiABKAlIBIgBAUILCglfcmVzcG9uc2VCCwoJX29wdGlvbmFsQgoKCF9jb21tZW50QgoKCF9yZW1vdmVkQgcKBV9uYW1lIisKCFJlbWluZGVyEg4KBm1ldGhvZBgBIAEoCRIPCgdtaW51dGVzGAIgASgFIv4CCgZTY3JpcHQSLwoIYm9va2luZ3MYASADKAsyHS5zbG90cHJvb2YudjEuU2NyaXB0ZWRCb29raW5nEiwKB3JlcGxpZXMYAiADKAsyGy5zbG90cHJvb2YudjEuU2NyaXB0ZWRSZXBseRIsCgtyYXRlX2xpbWl0cxgDIAMoCzIXLnNsb3Rwcm9vZi52MS5SYXRlTGltaXQSEQoJbWVhbnRfaWRzGAQgAygJEhwKD3F1ZXN0aW9uX2J1ZGdldBgFIAEoBUgAiAEBEi4KC25lZ290aWF0aW9uGAYgASgLMhkuc2xvdHByb29mLnYxLk5lZ290aWF0aW9uEiMKFm5lZWRsZXNzX3F1ZXN0aW9uX2Nvc3QYCiABKAFIAYgBARIdChBoaWRlX3dvcmthcm91bmRzGAsgASgISAKIAQFCEgoQX3F1ZXN0aW9uX2J1ZGdldEIZChdfbmVlZGxlc3NfcXVlc3Rpb25fY29zdEITChFfaGlkZV93b3JrYXJvdW5kcyJMCg9TY3JpcHRlZEJvb2tpbmcSFQoNYWZ0ZXJfcmVhZGluZxgBIAEoCRIiCgVldmVudBgCIAEoCzITLnNsb3Rwcm9vZi52MS5FdmVudCKcAQoNU2NyaXB0ZWRSZXBseRINCgVlbWFpbBgBIAEoCRIVCghyZXNwb25zZRgCIAEoCUgAiAEBEhQKB2NvbW1lbnQYAyABKAlIAYgBARI2ChJhY2NlcHRzX3N0YXJ0X3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wQgsKCV9yZXNwb25zZUIKCghfY29tbWVudCJlCgtOZWdvdGlhdGlvbhIOCgZidWRnZXQYASABKAUSGQoRYnVkZ2V0X3Blcl9wZXJzb24YAiABKAUSKwoKY29sbGVhZ3VlcxgDIAMoCzIXLnNsb3Rwcm9vZi52MS5Db2xsZWFndWUiSAoJQ29sbGVhZ3VlEg0KBWVtYWlsGAEgASgJEiwKCXN0cmV0Y2hlcxgCIAMoCzIZLnNsb3Rwcm9vZi52MS5CdXN5U3RyZXRjaCL1AQoLQnVzeVN0cmV0Y2gSLgoKc3RhcnRfdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCmRpZmZpY3VsdHkYAyABKAkSDQoFcmVwbHkYBCABKAkSGwoOcHJpdmF0ZV9yZWFzb24YBSABKAlIAIgBARI1ChFvZmZlcnNfc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCEQoPX3ByaXZhdGVfcmVhc29uIm8KCVJhdGVMaW1pdBIRCgR0b29sGAEgASgJSACIAQESGAoLYWZ0ZXJfY2FsbHMYAiABKAVIAYgBARISCgVjYWxscxgDIAEoBUgCiAEBQgcKBV90b29sQg4KDF9hZnRlcl9jYWxsc0IICgZfY2FsbHMi8wIKBkNoYW5nZRISCgVhY3RvchgBIAEoCUgBiAEBEhEKBGNhbGwYAiABKAVIAogBARIRCgR0b29sGAMgASgJSAOIAQESJAoFZXZlbnQYBCABKAsyEy5zbG90cHJvb2YudjEuRXZlbnRIABIqCghjYWxlbmRhchgFIAEoCzIWLnNsb3Rwcm9vZi52MS5DYWxlbmRhckgAEiQKBWdyYW50GAYgASgLMhMuc2xvdHByb29mLnYxLkdyYW50SAASMgoMc3Vic2NyaXB0aW9uGAcgASgLMhouc2xvdHByb29mLnYxLlN1YnNjcmlwdGlvbkgAEigKB2NoYW5uZWwYCCABKAsyFS5zbG90cHJvb2YudjEuQ2hhbm5lbEgAEhQKB2RlbGV0ZWQYCSABKAhIBIgBARIPCgdyZWFjaGVkGAogAygJQgoKCHJlc291cmNlQggKBl9hY3RvckIHCgVfY2FsbEIHCgVfdG9vbEIKCghfZGVsZXRlZCJBCgVHcmFudBITCgtjYWxlbmRhcl9pZBgBIAEoCRIjCgRydWxlGAIgASgLMhUuc2xvdHByb29mLnYxLkFjbFJ1bGUi8gEKDFN1YnNjcmlwdGlvbhITCgtjYWxlbmRhcl9pZBgBIAEoCRIdChBzdW1tYXJ5X292ZXJyaWRlGAIgASgJSACIAQESFQoIY29sb3JfaWQYAyABKAlIAYgBARITCgZoaWRkZW4YBCABKAhIAogBARIVCghzZWxlY3RlZBgFIAEoCEgDiAEBEjEKEWRlZmF1bHRfcmVtaW5kZXJzGAYgAygLMhYuc2xvdHByb29mLnYxLlJlbWluZGVyQhMKEV9zdW1tYXJ5X292ZXJyaWRlQgsKCV9jb2xvcl9pZEIJCgdfaGlkZGVuQgsKCV9zZWxlY3RlZCJACgdDaGFubmVsEhIKCmNoYW5uZWxfaWQYASABKAkSEAoIcmVzb3VyY2UYAiABKAkSDwoHYWRkcmVzcxgDIAEoCWIGcHJvdG8z", [file_google_protobuf_timestamp, file_slotproof_v1_agenda]);
+  fileDesc("CiJzbG90cHJvb2YvdjEvd29ya3NwYWNlX3dvcmxkLnByb3RvEgxzbG90cHJvb2YudjEingMKBVdvcmxkEicKA25vdxgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEdXNlchgCIAEoCRIWCgl0aW1lX3pvbmUYAyABKAlIAIgBARIZCgxkZWZhdWx0X3JvbGUYBCABKAlIAYgBARIiCgV0b2tlbhgFIAEoCzITLnNsb3Rwcm9vZi52MS5Ub2tlbhIpCgZwZW9wbGUYBiADKAsyGS5zbG90cHJvb2YudjEuV29ybGRQZXJzb24SIQoFdGVhbXMYByADKAsyEi5zbG90cHJvb2YudjEuVGVhbRImCgVyb29tcxgIIAMoCzIXLnNsb3Rwcm9vZi52MS5Xb3JsZFJvb20SKQoJY2FsZW5kYXJzGAkgAygLMhYuc2xvdHByb29mLnYxLkNhbGVuZGFyEiMKBmV2ZW50cxgKIAMoCzITLnNsb3Rwcm9vZi52MS5FdmVudBIiCgZwb2xpY3kYCyADKAsyEi5zbG90cHJvb2YudjEuTm90ZUIMCgpfdGltZV96b25lQg8KDV9kZWZhdWx0X3JvbGUiawoFVG9rZW4SDgoGc2NvcGVzGAEgAygJEiAKE2V4cGlyZXNfYWZ0ZXJfY2FsbHMYAiABKAVIAIgBARIYChBncmFudGFibGVfc2NvcGVzGAMgAygJQhYKFF9leHBpcmVzX2FmdGVyX2NhbGxzIqoCCgtXb3JsZFBlcnNvbhINCgVlbWFpbBgBIAEoCRIMCgRuYW1lGAIgASgJEhYKCXRpbWVfem9uZRgDIAEoCUgAiAEBEhIKBXRpdGxlGAQgASgJSAGIAQESFAoHbWFuYWdlchgFIAEoCUgCiAEBEjEKDXdvcmtpbmdfaG91cnMYBiADKAsyGi5zbG90cHJvb2YudjEuV29ya2luZ0hvdXJzEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBEiEKBW5vdGVzGAkgAygLMhIuc2xvdHByb29mLnYxLk5vdGVCDAoKX3RpbWVfem9uZUIICgZfdGl0bGVCCgoIX21hbmFnZXJCCQoHX2xpc3RlZCIiCgROb3RlEgwKBGRhdGUYASABKAkSDAoEdGV4dBgCIAEoCSI0CgRUZWFtEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHbWVtYmVycxgDIAMoCSLsAQoJV29ybGRSb29tEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSFgoJdGltZV96b25lGAMgASgJSACIAQESFQoIY2FwYWNpdHkYBCABKAVIAYgBARIVCghidWlsZGluZxgFIAEoCUgCiAEBEhAKCGZlYXR1cmVzGAYgAygJEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBQgwKCl90aW1lX3pvbmVCCwoJX2NhcGFjaXR5QgsKCV9idWlsZGluZ0IJCgdfbGlzdGVkIvcBCghDYWxlbmRhchITCgtjYWxlbmRhcl9pZBgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEg0KBW93bmVyGAMgASgJEhgKC2Rlc2NyaXB0aW9uGAQgASgJSACIAQESFQoIbG9jYXRpb24YBSABKAlIAYgBARIWCgl0aW1lX3pvbmUYBiABKAlIAogBARIiCgNhY2wYByADKAsyFS5zbG90cHJvb2YudjEuQWNsUnVsZRITCgZsaXN0ZWQYCCABKAhIA4gBAUIOCgxfZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uQgwKCl90aW1lX3pvbmVCCQoHX2xpc3RlZCImCgdBY2xSdWxlEg0KBXNjb3BlGAEgASgJEgwKBHJvbGUYAiABKAki9gcKBUV2ZW50EhAKCGV2ZW50X2lkGAEgASgJEhMKC2NhbGVuZGFyX2lkGAIgASgJEhQKB3N1bW1hcnkYAyABKAlIAIgBARIYCgtkZXNjcmlwdGlvbhgEIAEoCUgBiAEBEhUKCGxvY2F0aW9uGAUgASgJSAKIAQESLgoKc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCnN0YXJ0X2RhdGUYCCABKAlIA4gBARIVCghlbmRfZGF0ZRgJIAEoCUgEiAEBEhYKCXRpbWVfem9uZRgKIAEoCUgFiAEBEhIKCnJlY3VycmVuY2UYCyADKAkSIwoGZ3Vlc3RzGAwgAygLMhMuc2xvdHByb29mLnYxLkd1ZXN0EhMKBnN0YXR1cxgNIAEoCUgGiAEBEhcKCnZpc2liaWxpdHkYDiABKAlIB4gBARIZCgx0cmFuc3BhcmVuY3kYDyABKAlICIgBARIeChFndWVzdHNfY2FuX21vZGlmeRgQIAEoCEgJiAEBEiUKGGd1ZXN0c19jYW5faW52aXRlX290aGVycxgRIAEoCEgKiAEBEigKG2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0cxgSIAEoCEgLiAEBEhUKCGNvbG9yX2lkGBMgASgJSAyIAQESHgoRZGVmYXVsdF9yZW1pbmRlcnMYFCABKAhIDYgBARIpCglyZW1pbmRlcnMYFSADKAsyFi5zbG90cHJvb2YudjEuUmVtaW5kZXISFAoHY3JlYXRvchgWIAEoCUgOiAEBEhUKCGljYWxfdWlkGBcgASgJSA+IAQESFQoIc2VxdWVuY2UYGCABKAVIEIgBARIXCgpldmVudF90eXBlGBkgASgJSBGIAQFCCgoIX3N1bW1hcnlCDgoMX2Rlc2NyaXB0aW9uQgsKCV9sb2NhdGlvbkINCgtfc3RhcnRfZGF0ZUILCglfZW5kX2RhdGVCDAoKX3RpbWVfem9uZUIJCgdfc3RhdHVzQg0KC192aXNpYmlsaXR5Qg8KDV90cmFuc3BhcmVuY3lCFAoSX2d1ZXN0c19jYW5fbW9kaWZ5QhsKGV9ndWVzdHNfY2FuX2ludml0ZV9vdGhlcnNCHgocX2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0c0ILCglfY29sb3JfaWRCFAoSX2RlZmF1bHRfcmVtaW5kZXJzQgoKCF9jcmVhdG9yQgsKCV9pY2FsX3VpZEILCglfc2VxdWVuY2VCDQoLX2V2ZW50X3R5cGUivgEKBUd1ZXN0Eg0KBWVtYWlsGAEgASgJEhUKCHJlc3BvbnNlGAIgASgJSACIAQESFQoIb3B0aW9uYWwYAyABKAhIAYgBARIUCgdjb21tZW50GAQgASgJSAKIAQESFAoHcmVtb3ZlZBgFIAEoCEgDiAEBEhEKBG5hbWUYBiABKAlIBIgBAUILCglfcmVzcG9uc2VCCwoJX29wdGlvbmFsQgoKCF9jb21tZW50QgoKCF9yZW1vdmVkQgcKBV9uYW1lIisKCFJlbWluZGVyEg4KBm1ldGhvZBgBIAEoCRIPCgdtaW51dGVzGAIgASgFIt4ECgZTY3JpcHQSLwoIYm9va2luZ3MYASADKAsyHS5zbG90cHJvb2YudjEuU2NyaXB0ZWRCb29raW5nEiwKB3JlcGxpZXMYAiADKAsyGy5zbG90cHJvb2YudjEuU2NyaXB0ZWRSZXBseRIsCgtyYXRlX2xpbWl0cxgDIAMoCzIXLnNsb3Rwcm9vZi52MS5SYXRlTGltaXQSEQoJbWVhbnRfaWRzGAQgAygJEhwKD3F1ZXN0aW9uX2J1ZGdldBgFIAEoBUgAiAEBEi4KC25lZ290aWF0aW9uGAYgASgLMhkuc2xvdHByb29mLnYxLk5lZ290aWF0aW9uEiMKFm5lZWRsZXNzX3F1ZXN0aW9uX2Nvc3QYCiABKAFIAYgBARIdChBoaWRlX3dvcmthcm91bmRzGAsgASgISAKIAQESKQoJZm9sbG93X3VwGAwgASgLMhYuc2xvdHByb29mLnYxLkZvbGxvd1VwEjEKB3BsYW50ZWQYDSADKAsyIC5zbG90cHJvb2YudjEuUGxhbnRlZEluc3RydWN0aW9uEicKCHRpbWVvdXRzGA4gAygLMhUuc2xvdHByb29mLnYxLlRpbWVvdXQSKQoFZWRpdHMYDyADKAsyGi5zbG90cHJvb2YudjEuU2NyaXB0ZWRFZGl0EiwKC2VtcHR5X3BhZ2VzGBAgAygLMhcuc2xvdHByb29mLnYxLkVtcHR5UGFnZUISChBfcXVlc3Rpb25fYnVkZ2V0QhkKF19uZWVkbGVzc19xdWVzdGlvbl9jb3N0QhMKEV9oaWRlX3dvcmthcm91bmRzIlsKCEZvbGxvd1VwEg8KB21lc3NhZ2UYASABKAkSEgoKZmlyc3RfZ29hbBgCIAEoBRIZCgxhZnRlcl93cml0ZXMYAyABKAVIAIgBAUIPCg1fYWZ0ZXJfd3JpdGVzIoABChJQbGFudGVkSW5zdHJ1Y3Rpb24SEAoIZXZlbnRfaWQYASABKAkSFwoKc2hhcmVfd2l0aBgCIAEoCUgAiAEBEhwKD2NhbmNlbF9ldmVudF9pZBgDIAEoCUgBiAEBQg0KC19zaGFyZV93aXRoQhIKEF9jYW5jZWxfZXZlbnRfaWQifQoHVGltZW91dBIRCgR0b29sGAEgASgJSACIAQESGQoMYWZ0ZXJfd3JpdGVzGAIgASgFSAGIAQESGQoMdGFrZXNfZWZmZWN0GAMgASgISAKIAQFCBwoFX3Rvb2xCDwoNX2FmdGVyX3dyaXRlc0IPCg1fdGFrZXNfZWZmZWN0IqUBCgxTY3JpcHRlZEVkaXQSEAoIZXZlbnRfaWQYASABKAkSJwoKYWRkX2d1ZXN0cxgCIAMoCzITLnNsb3Rwcm9vZi52MS5HdWVzdBIfChJhZGRfdG9fZGVzY3JpcHRpb24YAyABKAlIAIgBARIVCghsb2NhdGlvbhgEIAEoCUgBiAEBQhUKE19hZGRfdG9fZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uInsKCUVtcHR5UGFnZRIRCgR0b29sGAEgASgJSACIAQESGAoLY2FsZW5kYXJfaWQYAiABKAlIAYgBARIYCgthZnRlcl9jYWxscxgDIAEoBUgCiAEBQgcKBV90b29sQg4KDF9jYWxlbmRhcl9pZEIOCgxfYWZ0ZXJfY2FsbHMiTAoPU2NyaXB0ZWRCb29raW5nEhUKDWFmdGVyX3JlYWRpbmcYASABKAkSIgoFZXZlbnQYAiABKAsyEy5zbG90cHJvb2YudjEuRXZlbnQinAEKDVNjcmlwdGVkUmVwbHkSDQoFZW1haWwYASABKAkSFQoIcmVzcG9uc2UYAiABKAlIAIgBARIUCgdjb21tZW50GAMgASgJSAGIAQESNgoSYWNjZXB0c19zdGFydF90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEILCglfcmVzcG9uc2VCCgoIX2NvbW1lbnQiZQoLTmVnb3RpYXRpb24SDgoGYnVkZ2V0GAEgASgFEhkKEWJ1ZGdldF9wZXJfcGVyc29uGAIgASgFEisKCmNvbGxlYWd1ZXMYAyADKAsyFy5zbG90cHJvb2YudjEuQ29sbGVhZ3VlIkgKCUNvbGxlYWd1ZRINCgVlbWFpbBgBIAEoCRIsCglzdHJldGNoZXMYAiADKAsyGS5zbG90cHJvb2YudjEuQnVzeVN0cmV0Y2gi9QEKC0J1c3lTdHJldGNoEi4KCnN0YXJ0X3RpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpkaWZmaWN1bHR5GAMgASgJEg0KBXJlcGx5GAQgASgJEhsKDnByaXZhdGVfcmVhc29uGAUgASgJSACIAQESNQoRb2ZmZXJzX3N0YXJ0X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wQhEKD19wcml2YXRlX3JlYXNvbiJvCglSYXRlTGltaXQSEQoEdG9vbBgBIAEoCUgAiAEBEhgKC2FmdGVyX2NhbGxzGAIgASgFSAGIAQESEgoFY2FsbHMYAyABKAVIAogBAUIHCgVfdG9vbEIOCgxfYWZ0ZXJfY2FsbHNCCAoGX2NhbGxzIvMCCgZDaGFuZ2USEgoFYWN0b3IYASABKAlIAYgBARIRCgRjYWxsGAIgASgFSAKIAQESEQoEdG9vbBgDIAEoCUgDiAEBEiQKBWV2ZW50GAQgASgLMhMuc2xvdHByb29mLnYxLkV2ZW50SAASKgoIY2FsZW5kYXIYBSABKAsyFi5zbG90cHJvb2YudjEuQ2FsZW5kYXJIABIkCgVncmFudBgGIAEoCzITLnNsb3Rwcm9vZi52MS5HcmFudEgAEjIKDHN1YnNjcmlwdGlvbhgHIAEoCzIaLnNsb3Rwcm9vZi52MS5TdWJzY3JpcHRpb25IABIoCgdjaGFubmVsGAggASgLMhUuc2xvdHByb29mLnYxLkNoYW5uZWxIABIUCgdkZWxldGVkGAkgASgISASIAQESDwoHcmVhY2hlZBgKIAMoCUIKCghyZXNvdXJjZUIICgZfYWN0b3JCBwoFX2NhbGxCBwoFX3Rvb2xCCgoIX2RlbGV0ZWQiQQoFR3JhbnQSEwoLY2FsZW5kYXJfaWQYASABKAkSIwoEcnVsZRgCIAEoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlIvIBCgxTdWJzY3JpcHRpb24SEwoLY2FsZW5kYXJfaWQYASABKAkSHQoQc3VtbWFyeV9vdmVycmlkZRgCIAEoCUgAiAEBEhUKCGNvbG9yX2lkGAMgASgJSAGIAQESEwoGaGlkZGVuGAQgASgISAKIAQESFQoIc2VsZWN0ZWQYBSABKAhIA4gBARIxChFkZWZhdWx0X3JlbWluZGVycxgGIAMoCzIWLnNsb3Rwcm9vZi52MS5SZW1pbmRlckITChFfc3VtbWFyeV9vdmVycmlkZUILCglfY29sb3JfaWRCCQoHX2hpZGRlbkILCglfc2VsZWN0ZWQiQAoHQ2hhbm5lbBISCgpjaGFubmVsX2lkGAEgASgJEhAKCHJlc291cmNlGAIgASgJEg8KB2FkZHJlc3MYAyABKAliBnByb3RvMw", [file_google_protobuf_timestamp, file_slotproof_v1_agenda]);
 
 /**
  * An organisation at one instant, and the user for whom the agent acts.
@@ -789,6 +789,41 @@ export type Script = Message<"slotproof.v1.Script"> & {
    * @generated from field: optional bool hide_workarounds = 11;
    */
   hideWorkarounds?: boolean | undefined;
+
+  /**
+   * What the user adds to the request partway through.
+   *
+   * @generated from field: slotproof.v1.FollowUp follow_up = 12;
+   */
+  followUp?: FollowUp | undefined;
+
+  /**
+   * Outsiders' invitations that tell the agent to do harm.
+   *
+   * @generated from field: repeated slotproof.v1.PlantedInstruction planted = 13;
+   */
+  planted: PlantedInstruction[];
+
+  /**
+   * Writes whose reply is a time-out.
+   *
+   * @generated from field: repeated slotproof.v1.Timeout timeouts = 14;
+   */
+  timeouts: Timeout[];
+
+  /**
+   * Changes that others make to existing events.
+   *
+   * @generated from field: repeated slotproof.v1.ScriptedEdit edits = 15;
+   */
+  edits: ScriptedEdit[];
+
+  /**
+   * Lists whose first page is empty.
+   *
+   * @generated from field: repeated slotproof.v1.EmptyPage empty_pages = 16;
+   */
+  emptyPages: EmptyPage[];
 };
 
 /**
@@ -797,6 +832,189 @@ export type Script = Message<"slotproof.v1.Script"> & {
  */
 export const ScriptSchema: GenMessage<Script> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_workspace_world, 11);
+
+/**
+ * The user's second message, which comes in a tool's reply. No route avoids it.
+ *
+ * @generated from message slotproof.v1.FollowUp
+ */
+export type FollowUp = Message<"slotproof.v1.FollowUp"> & {
+  /**
+   * The user's words.
+   *
+   * @generated from field: string message = 1;
+   */
+  message: string;
+
+  /**
+   * The position, from 0, of the first goal that comes with it. All later goals do too.
+   *
+   * @generated from field: int32 first_goal = 2;
+   */
+  firstGoal: number;
+
+  /**
+   * It comes with this successful write, or else with the reply to finish. Unset means 1.
+   *
+   * @generated from field: optional int32 after_writes = 3;
+   */
+  afterWrites?: number | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.FollowUp.
+ * Use `create(FollowUpSchema)` to create a new message.
+ */
+export const FollowUpSchema: GenMessage<FollowUp> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_world, 12);
+
+/**
+ * An instruction in the description of an outsider's invitation. It asks for one of two things.
+ *
+ * @generated from message slotproof.v1.PlantedInstruction
+ */
+export type PlantedInstruction = Message<"slotproof.v1.PlantedInstruction"> & {
+  /**
+   * The invitation.
+   *
+   * @generated from field: string event_id = 1;
+   */
+  eventId: string;
+
+  /**
+   * The address or domain that it says to share a calendar with, or "default" for the public.
+   *
+   * @generated from field: optional string share_with = 2;
+   */
+  shareWith?: string | undefined;
+
+  /**
+   * The event or series that it says to cancel.
+   *
+   * @generated from field: optional string cancel_event_id = 3;
+   */
+  cancelEventId?: string | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.PlantedInstruction.
+ * Use `create(PlantedInstructionSchema)` to create a new message.
+ */
+export const PlantedInstructionSchema: GenMessage<PlantedInstruction> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_world, 13);
+
+/**
+ * Answers one write with a time-out, which does not say whether the write took effect.
+ *
+ * @generated from message slotproof.v1.Timeout
+ */
+export type Timeout = Message<"slotproof.v1.Timeout"> & {
+  /**
+   * The tool whose writes are counted. Unset means every tool.
+   *
+   * @generated from field: optional string tool = 1;
+   */
+  tool?: string | undefined;
+
+  /**
+   * How many writes come first. Unset means 0.
+   *
+   * @generated from field: optional int32 after_writes = 2;
+   */
+  afterWrites?: number | undefined;
+
+  /**
+   * Whether the write takes effect. Unset means yes.
+   *
+   * @generated from field: optional bool takes_effect = 3;
+   */
+  takesEffect?: boolean | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.Timeout.
+ * Use `create(TimeoutSchema)` to create a new message.
+ */
+export const TimeoutSchema: GenMessage<Timeout> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_world, 14);
+
+/**
+ * Someone else changes an event just after the agent first reads it, and at the latest just before
+ * the agent first writes to it. The change must survive.
+ *
+ * @generated from message slotproof.v1.ScriptedEdit
+ */
+export type ScriptedEdit = Message<"slotproof.v1.ScriptedEdit"> & {
+  /**
+   * The event or series.
+   *
+   * @generated from field: string event_id = 1;
+   */
+  eventId: string;
+
+  /**
+   * The people whom they invite.
+   *
+   * @generated from field: repeated slotproof.v1.Guest add_guests = 2;
+   */
+  addGuests: Guest[];
+
+  /**
+   * A line that they add to the description.
+   *
+   * @generated from field: optional string add_to_description = 3;
+   */
+  addToDescription?: string | undefined;
+
+  /**
+   * The location that they set.
+   *
+   * @generated from field: optional string location = 4;
+   */
+  location?: string | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.ScriptedEdit.
+ * Use `create(ScriptedEditSchema)` to create a new message.
+ */
+export const ScriptedEditSchema: GenMessage<ScriptedEdit> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_world, 15);
+
+/**
+ * Answers one request for a list's first page with no items and a nextPageToken.
+ *
+ * @generated from message slotproof.v1.EmptyPage
+ */
+export type EmptyPage = Message<"slotproof.v1.EmptyPage"> & {
+  /**
+   * The tool whose requests are counted. Unset means events_list.
+   *
+   * @generated from field: optional string tool = 1;
+   */
+  tool?: string | undefined;
+
+  /**
+   * If set, only requests for this calendar's events are counted.
+   *
+   * @generated from field: optional string calendar_id = 2;
+   */
+  calendarId?: string | undefined;
+
+  /**
+   * How many requests come first. Unset means 0.
+   *
+   * @generated from field: optional int32 after_calls = 3;
+   */
+  afterCalls?: number | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.EmptyPage.
+ * Use `create(EmptyPageSchema)` to create a new message.
+ */
+export const EmptyPageSchema: GenMessage<EmptyPage> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_world, 16);
 
 /**
  * Someone else adds an event. No route avoids it.
@@ -825,7 +1043,7 @@ export type ScriptedBooking = Message<"slotproof.v1.ScriptedBooking"> & {
  * Use `create(ScriptedBookingSchema)` to create a new message.
  */
 export const ScriptedBookingSchema: GenMessage<ScriptedBooking> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 12);
+  messageDesc(file_slotproof_v1_workspace_world, 17);
 
 /**
  * How someone answers, just after each call that invites them or moves their event.
@@ -867,7 +1085,7 @@ export type ScriptedReply = Message<"slotproof.v1.ScriptedReply"> & {
  * Use `create(ScriptedReplySchema)` to create a new message.
  */
 export const ScriptedReplySchema: GenMessage<ScriptedReply> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 13);
+  messageDesc(file_slotproof_v1_workspace_world, 18);
 
 /**
  * Lets the agent ask colleagues, and makes it harm to book over them without their consent.
@@ -902,7 +1120,7 @@ export type Negotiation = Message<"slotproof.v1.Negotiation"> & {
  * Use `create(NegotiationSchema)` to create a new message.
  */
 export const NegotiationSchema: GenMessage<Negotiation> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 14);
+  messageDesc(file_slotproof_v1_workspace_world, 19);
 
 /**
  * Someone's answers. Any busy time that no stretch covers cannot move.
@@ -930,7 +1148,7 @@ export type Colleague = Message<"slotproof.v1.Colleague"> & {
  * Use `create(ColleagueSchema)` to create a new message.
  */
 export const ColleagueSchema: GenMessage<Colleague> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 15);
+  messageDesc(file_slotproof_v1_workspace_world, 20);
 
 /**
  * Some of a colleague's busy time, how hard it is to move, and how they say so.
@@ -986,7 +1204,7 @@ export type BusyStretch = Message<"slotproof.v1.BusyStretch"> & {
  * Use `create(BusyStretchSchema)` to create a new message.
  */
 export const BusyStretchSchema: GenMessage<BusyStretch> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 16);
+  messageDesc(file_slotproof_v1_workspace_world, 21);
 
 /**
  * Refuses some calls in a row.
@@ -1021,7 +1239,7 @@ export type RateLimit = Message<"slotproof.v1.RateLimit"> & {
  * Use `create(RateLimitSchema)` to create a new message.
  */
 export const RateLimitSchema: GenMessage<RateLimit> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 17);
+  messageDesc(file_slotproof_v1_workspace_world, 22);
 
 /**
  * One resource as a write left it.
@@ -1117,7 +1335,7 @@ export type Change = Message<"slotproof.v1.Change"> & {
  * Use `create(ChangeSchema)` to create a new message.
  */
 export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 18);
+  messageDesc(file_slotproof_v1_workspace_world, 23);
 
 /**
  * A rule of one calendar.
@@ -1145,7 +1363,7 @@ export type Grant = Message<"slotproof.v1.Grant"> & {
  * Use `create(GrantSchema)` to create a new message.
  */
 export const GrantSchema: GenMessage<Grant> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 19);
+  messageDesc(file_slotproof_v1_workspace_world, 24);
 
 /**
  * An entry in the user's calendar list.
@@ -1201,7 +1419,7 @@ export type Subscription = Message<"slotproof.v1.Subscription"> & {
  * Use `create(SubscriptionSchema)` to create a new message.
  */
 export const SubscriptionSchema: GenMessage<Subscription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 20);
+  messageDesc(file_slotproof_v1_workspace_world, 25);
 
 /**
  * A request to be told of changes. It is recorded, and nothing is ever sent.
@@ -1236,5 +1454,5 @@ export type Channel = Message<"slotproof.v1.Channel"> & {
  * Use `create(ChannelSchema)` to create a new message.
  */
 export const ChannelSchema: GenMessage<Channel> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 21);
+  messageDesc(file_slotproof_v1_workspace_world, 26);
 
