@@ -1,10 +1,8 @@
 """Prints audits in a terminal: one in detail, or several side by side."""
 
-import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from slotproof._text import printable
 from slotproof.v1 import audit_pb2 as pb
 from slotproof_cli.audit.figures import (
     STATISTICS,
@@ -14,7 +12,7 @@ from slotproof_cli.audit.figures import (
     reward_mode_of,
     short,
 )
-from slotproof_cli.output.terminal import say, table
+from slotproof_cli.output.terminal import say, table, wrapped
 
 _WIDTH = 80
 _EXAMPLES_SHOWN = 2
@@ -32,8 +30,8 @@ def print_audits(audits: Sequence[SetReport]) -> None:
         say()
         say("Verdict" if len(audits) == 1 else f"Verdict on {audited.name}")
         for sentence in audited.report.verdict:
-            for line in textwrap.wrap(printable(sentence), _WIDTH - 2, break_on_hyphens=False):
-                say(f"  {line}")
+            for line in wrapped(sentence, _WIDTH, "  "):
+                say(line)
 
 
 def _in_detail(report: pb.AuditReport) -> None:

@@ -1,29 +1,35 @@
 """Defines the types of numeric flags, and the flags that locate the services."""
 
 import argparse
-import math
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from typing import TypeVar
 
 from slotproof._client.processes import Endpoints, private_services
 from slotproof._text import quoted
 from slotproof._transport.addresses import ENV_VARIABLE, ORACLE_VARIABLE
 from slotproof._transport.channels import operator_token
 
+Number = TypeVar("Number", int, float)
 
-def whole_number(least: int, most: int = 10**15) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        try:
-            if least <= (number := int(text)) <= most:
-                return number
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(
-            f"must be a whole number from {least:,} to {most:,}, not {quoted(text)}"
-        )
+
+def number(
+    kind: type[Number], is_allowed: Callable[[Number], bool], wanted: str
+) -> Callable[[str], Number]:
+    """Returns an argparse type. `wanted` completes its refusal "must be ..."."""
+
+    def parse(text: str) -> Number:
+        with suppress(ValueError):
+            if is_allowed(value := kind(text)):
+                return value
+        raise argparse.ArgumentTypeError(f"must be {wanted}, not {quoted(text)}")
 
     return parse
+
+
+def whole_number(least: int, most: int = 10**15) -> Callable[[str], int]:
+    return number(int, lambda n: least <= n <= most, f"a whole number from {least:,} to {most:,}")
 
 
 def seconds(most: float) -> Callable[[str], float]:
@@ -31,18 +37,8 @@ def seconds(most: float) -> Callable[[str], float]:
 
 
 def amount(unit: str, most: float) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            value = float(text)
-        except ValueError:
-            value = math.nan
-        if 0 < value <= most:
-            return value
-        raise argparse.ArgumentTypeError(
-            f"must be a number of {unit} above 0 and at most {most:,.0f}, not {quoted(text)}"
-        )
-
-    return parse
+    wanted = f"a number of {unit} above 0 and at most {most:,.0f}"
+    return number(float, lambda value: 0 < value <= most, wanted)
 
 
 def add_json_flag(parser: argparse.ArgumentParser, what: str) -> None:

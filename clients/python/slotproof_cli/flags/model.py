@@ -9,13 +9,13 @@ from typing import Any
 import pydantic_core
 
 from slotproof._errors import invalid_field
-from slotproof._text import quoted
-from slotproof_cli.flags.common import seconds, whole_number
+from slotproof_cli.flags.common import number, seconds, whole_number
 from slotproof_cli.output.terminal import note
 from slotproof_eval.chat.agent import ModelAgent
 from slotproof_eval.chat.endpoint import MAX_CONNECTIONS
 
 _KEY_VARIABLE, _URL_VARIABLE = "OPENAI_API_KEY", "OPENAI_BASE_URL"
+_TEMPERATURE = number(float, lambda value: 0 <= value < math.inf, "a number from 0, such as 0.7")
 _FLAGS = (
     *("base_url", "api_key_var", "max_tokens", "temperature"),
     *("extra_body", "request_timeout", "max_retries"),
@@ -42,7 +42,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         help=f"the environment variable that holds the key (default: {_KEY_VARIABLE}, if set)",
     )
     add("--max-tokens", type=whole_number(1, 10**9), metavar="N", help="the longest response")
-    add("--temperature", type=_temperature, metavar="T", help="(default: the endpoint's)")
+    add("--temperature", type=_TEMPERATURE, metavar="T", help="(default: the endpoint's)")
     add("--extra-body", metavar="JSON", help="more fields for each request, as in '{\"seed\": 1}'")
     add(
         "--request-timeout",
@@ -100,12 +100,3 @@ def _sampling(options: argparse.Namespace) -> dict[str, Any]:
         raise invalid_field("--extra-body", f"must be a JSON object; {advice}")
     flags = {"max_tokens": options.max_tokens, "temperature": options.temperature}
     return extra | {name: value for name, value in flags.items() if value is not None}
-
-
-def _temperature(text: str) -> float:
-    try:
-        if 0 <= (value := float(text)) < math.inf:
-            return value
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"must be a number from 0, such as 0.7, not {quoted(text)}")

@@ -1,13 +1,12 @@
 """Prints a summary of graded episodes as tables."""
 
-import textwrap
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
 from slotproof._models.episodes import MISTAKE_METRICS
 from slotproof._text import counted
-from slotproof_cli.output.terminal import say, table
+from slotproof_cli.output.terminal import say, table, wrapped
 from slotproof_eval.runs.records import Record, miss_in_words
 from slotproof_eval.runs.summary import GROUPINGS
 
@@ -63,17 +62,11 @@ def print_summary(summary: Mapping[str, Any]) -> None:
 def _print_misses(misses: Iterable[Record]) -> None:
     for miss in misses:
         totals, *differences = miss_in_words(miss)
-        lines = [f"Missed optimum on {miss['task_id']}, with a reward of {miss['reward']:.3f}:"]
+        say()
+        say(f"Missed optimum on {miss['task_id']}, with a reward of {miss['reward']:.3f}:")
         for text, lead in ((totals, "  "), *((each, "  - ") for each in differences)):
-            lines += textwrap.wrap(
-                text,
-                _WIDTH,
-                initial_indent=lead,
-                subsequent_indent=" " * len(lead),
-                break_on_hyphens=False,
-            )
-        for line in ("", *lines):
-            say(line)
+            for line in wrapped(text, _WIDTH, lead):
+                say(line)
 
 
 def _print_mistakes(shares: Mapping[str, float | None]) -> None:

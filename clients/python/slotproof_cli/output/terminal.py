@@ -1,6 +1,7 @@
 """Prints text, tables and progress bars. It escapes all text, so a task cannot drive a terminal."""
 
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -13,6 +14,14 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def wrapped(text: str, width: int, lead: str = "", indent: int = 0) -> list[str]:
+    """The first row starts with `lead`, and the others `indent` columns further in than its end."""
+    rest = " " * (len(lead) + indent)
+    return textwrap.wrap(
+        printable(text), width, initial_indent=lead, subsequent_indent=rest, break_on_hyphens=False
+    )
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> None:

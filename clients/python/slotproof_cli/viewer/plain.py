@@ -1,11 +1,11 @@
 """Renders a task as plain text, for a pipe or a file."""
 
-import textwrap
 from collections.abc import AsyncIterator, Iterable, Iterator
 
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._families.registry import Task
-from slotproof._text import counted, printable
+from slotproof._text import counted
+from slotproof_cli.output.terminal import wrapped
 from slotproof_cli.viewer import text, theme
 from slotproof_cli.viewer.chart import Chart
 from slotproof_cli.viewer.registry import view_of
@@ -24,20 +24,13 @@ async def page(
     """Yields the rows in batches: a chart if the family has a scene, or else its page."""
     view = view_of(task.family)
     if view.scene:
-        async for rows in _chart_rows(
-            await ViewModel.open(client, task, label, show_oracle), width
-        ):
+        model = await ViewModel.open(client, task, label, show_oracle)
+        async for rows in _chart_rows(model, width):
             yield rows
         return
     solution = await client.solve(task) if show_oracle else None
-    lines = view.page(task, solution, label)
-    yield [row for line in lines for row in _wrapped(line, width)]
-
-
-def _wrapped(line: str, width: int) -> list[str]:
-    indent = " " * (len(line) - len(line.lstrip(" ")) + 2)
-    rows = textwrap.wrap(printable(line), width, subsequent_indent=indent, break_on_hyphens=False)
-    return rows or [""]
+    for line in view.page(task, solution, label):
+        yield wrapped(line, width, indent=len(line) - len(line.lstrip(" ")) + 2) or [""]
 
 
 async def _chart_rows(model: ViewModel, width: int) -> AsyncIterator[list[str]]:
@@ -65,14 +58,9 @@ async def _chart_rows(model: ViewModel, width: int) -> AsyncIterator[list[str]]:
         share = f"{len(days)} of {counted(scene.day_count, 'day')}, with {len(tracks)} of "
         share += counted(len(scene.tracks), "score strip")
         opening += [Line(""), Line(f"This is {share}. A terminal shows the rest.")]
+    legend = theme.legend(model.show_oracle, width, multi_track=bool(multi_track))
     rows = [row.plain for line in text.wrapped(opening, width) for row in line]
-    rows += [
-        "",
-        *(
-            row.plain
-            for row in theme.legend(model.show_oracle, width, multi_track=bool(multi_track))
-        ),
-    ]
+    rows += ["", *(row.plain for row in legend)]
 
     for day in days:
         if multi_track:
