@@ -98,7 +98,7 @@ class Connection(_Connection):
     ) -> Generator[Any, None, None]:
         """A bidirectional stream, which is not retried."""
         feed = Feed(requests)
-        yield from self._responses(method(feed, metadata=self._metadata()))
+        yield from self._responses(method(iter(feed), metadata=self._metadata()))
         feed.raise_failure()
 
     def window(self) -> int:

@@ -2,8 +2,8 @@
 
 import secrets
 import weakref
-from collections.abc import Callable, Iterable
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
 
 from slotproof._errors import decode_error, invalid_field
 from slotproof._families.defaults import overlaid
@@ -184,20 +184,14 @@ class Feed(Generic[Item]):
     """A stream's requests. gRPC would log and hide an exception from the caller's iterator."""
 
     def __init__(self, items: Iterable[Item]) -> None:
-        self._items = iter(items)
+        self._items = items
         self._failure: Exception | None = None
 
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Item:
+    def __iter__(self) -> Iterator[Item]:
         try:
-            return next(self._items)
-        except StopIteration:
-            raise
+            yield from self._items
         except Exception as failure:
             self._failure = failure
-            raise StopIteration from None
 
     def raise_failure(self) -> None:
         if self._failure is not None:

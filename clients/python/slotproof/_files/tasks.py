@@ -119,7 +119,7 @@ def _entry(record: Record) -> TaskEntry:
         at = ("info", "calendar_task") if in_info else ("task",)
     data = line
     for depth, key in enumerate(at, 1):
-        data = _object(data.get(str(key)), at[:depth])
+        data = _object(unpacked(data.get(str(key))), at[:depth])
     family = data.get("family", DEFAULT_FAMILY)
     if not isinstance(family, str) or family not in FAMILY_MODELS:
         why = f"there is no family {quoted(family)}; use one of {', '.join(FAMILY_MODELS)}"
@@ -137,11 +137,14 @@ def _entry(record: Record) -> TaskEntry:
         raise _BadRecordError((at, why), *bad.found) from None
 
 
+def unpacked(value: object) -> object:
+    """Dataset exports store nested objects as JSON text. Any other value is returned as it is."""
+    with suppress(ValueError, RecursionError):
+        return loads(value) if isinstance(value, str) else value
+    return value
+
+
 def _object(value: object, at: Path) -> dict[str, Any]:
-    if isinstance(value, str) and at:
-        # Dataset exports store nested objects as JSON text.
-        with suppress(ValueError, RecursionError):
-            value = loads(value)
     if not isinstance(value, dict):
         raise _BadRecordError((at, f"must be an object that holds a task, not {quoted(value)}"))
     return value

@@ -17,17 +17,12 @@ class Budget:
 
     def __init__(self, most_steps: int = MAX_STEPS) -> None:
         self._most_steps = most_steps
-        self._steps = 0
-        self._occurrences = 0
-
-    @property
-    def steps(self) -> int:
-        return self._steps
+        self.steps = self._occurrences = 0
 
     def take_steps(self, count: int, line: int) -> None:
         """A step is one date or time that a rule considers."""
-        self._steps += count
-        if self._steps > self._most_steps:
+        self.steps += count
+        if self.steps > self._most_steps:
             raise LimitError(
                 f"the repetitions up to here take more than {self._most_steps:,} steps to expand; "
                 "remove these, make them less frequent, or search fewer days",

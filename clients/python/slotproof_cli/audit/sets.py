@@ -3,13 +3,13 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
 from slotproof._errors import invalid_field
 from slotproof._files.spool import spooled
-from slotproof._files.tasks import read_entries
+from slotproof._files.tasks import read_entries, unpacked
 from slotproof._files.text import display_name, file_error
 from slotproof._generation import GeneratorSettings
 from slotproof._text import counted, quoted
@@ -93,12 +93,12 @@ def _description(generator: GeneratorSettings, count: int) -> str:
 def _stored_answers(line: dict[str, Any]) -> list[str]:
     """Returns each claim as JSON text, with the field names of `slotproof solve --json`."""
     claims: list[object] = []
-    for holder in (line, _decoded(line.get("info"))):
+    for holder in (line, unpacked(line.get("info"))):
         if isinstance(holder, dict):
-            claims += [_decoded(holder.get(key)) for key in ("oracle", "oracle_summary")]
+            claims += [unpacked(holder.get(key)) for key in ("oracle", "oracle_summary")]
             claims.append({key: holder[key] for key in _FIELD_ALIASES if key in holder})
     # A dataset's `answer` may be any text, which claims nothing that we could check.
-    if isinstance(answer := _decoded(line.get("answer")), dict):
+    if isinstance(answer := unpacked(line.get("answer")), dict):
         claims.append(answer)
     return [json.dumps(_renamed(claim)) for claim in claims if claim not in (None, {}, "")]
 
@@ -107,11 +107,3 @@ def _renamed(claim: object) -> object:
     if not isinstance(claim, dict):
         return claim
     return {_FIELD_ALIASES.get(key, key): value for key, value in claim.items()}
-
-
-def _decoded(value: object) -> object:
-    if isinstance(value, str):
-        # Dataset exports store nested objects as JSON text.
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value

@@ -60,26 +60,31 @@ class BusyTime:
     def _event(
         self, source: Component, reader: EventReader, series: Sequence[Component]
     ) -> ParsedEvent | None:
-        try:
+        def read(component: Component) -> ParsedEvent:
             with reporting_date_overflow(source.line):
-                return reader.event(source, has_siblings=len(series) > 1)
-        except CalendarError as fault:
-            is_free = False
-            # With two starts it may be two events that run together, of which one is busy.
-            if len(series) == 1 and len(source.raw("DTSTART")) <= 1:
-                with suppress(CalendarError):
-                    is_free = not reader.is_busy(source)
-            matters = not is_free and self._may_reach(source, series)
-            if matters and (event := self._without_far_dates(source, reader, series)):
-                self.skipped_dates.append(fault)
-                return event
-            self._skip(fault, matters)
-            return None
+                return reader.event(component, has_siblings=len(series) > 1)
 
-    def _without_far_dates(
-        self, source: Component, reader: EventReader, series: Sequence[Component]
-    ) -> ParsedEvent | None:
-        """Returns the event, if its only faults are in dates that cannot affect the range."""
+        try:
+            return read(source)
+        except CalendarError as error:
+            fault = error
+        is_free = False
+        # With two starts it may be two events that run together, of which one is busy.
+        if len(series) == 1 and len(source.raw("DTSTART")) <= 1:
+            with suppress(CalendarError):
+                is_free = not reader.is_busy(source)
+        if is_free or not self._may_reach(source, series):
+            self._skip(fault, matters=False)
+            return None
+        try:
+            event = read(self._without_far_dates(source, series))
+        except CalendarError as error:
+            raise error if isinstance(error, LimitError) else fault from None
+        self.skipped_dates.append(fault)
+        return event
+
+    def _without_far_dates(self, source: Component, series: Sequence[Component]) -> Component:
+        """Drops the listed dates that cannot affect the range, and any faults in them."""
         properties = dict(source.properties)
         for name in ("RDATE", "EXDATE"):
             items = [(text, each) for each in source.raw(name) for text in each.value.split(",")]
@@ -89,14 +94,7 @@ class BusyTime:
                 for text, each in items
                 if date_may_reach(text, each, source, series, self._searched)
             ]
-        try:
-            with reporting_date_overflow(source.line):
-                pruned = replace(source, properties=properties)
-                return reader.event(pruned, has_siblings=len(series) > 1)
-        except LimitError:
-            raise
-        except CalendarError:
-            return None
+        return replace(source, properties=properties)
 
     def _periods(
         self, component: Component, reader: EventReader, local: Clock

@@ -72,9 +72,9 @@ def _person_row(attendee: Participant) -> tuple[str, ...]:
     )
 
 
-def _start_for(attendee: Participant, placement: Placement) -> str:
-    absence = " (absent)" if attendee.name in placement.absent_person_ids else ""
-    return local_time(placement.start_time, attendee.zone) + absence
+def _start_for(attendee: Participant, placement: Placement, absence: str = "absent") -> str:
+    start = local_time(placement.start_time, attendee.zone)
+    return f"{start} ({absence})" if attendee.name in placement.absent_person_ids else start
 
 
 def _is_weekend_by_default(attendee: Participant, placement: Placement) -> bool:
@@ -112,9 +112,8 @@ def invitation(
     event.add("DTSTART", start)
     event.add("DTEND", start + timedelta(minutes=minutes))
     event.add("SUMMARY", printable(title))
-    event.add(
-        "DESCRIPTION", "\n".join(_description_line(attendee, placement) for attendee in attendees)
-    )
+    starts = (f"{each.name}: {_start_for(each, placement, 'cannot come')}" for each in attendees)
+    event.add("DESCRIPTION", "\n".join(starts))
     calendar = Calendar()
     calendar.add("VERSION", "2.0")
     calendar.add("PRODID", f"-//Slotproof//Slotproof {__version__}//EN")
@@ -127,11 +126,6 @@ def invitation(
             event.add("ATTENDEE", _address(attendee, ROLE=role, RSVP="TRUE"))
     calendar.add_component(event)
     return str(calendar.to_ical(), "utf-8")
-
-
-def _description_line(attendee: Participant, placement: Placement) -> str:
-    absence = " (cannot come)" if attendee.name in placement.absent_person_ids else ""
-    return f"{attendee.name}: {local_time(placement.start_time, attendee.zone)}{absence}"
 
 
 def _address(attendee: Participant, **parameters: str) -> vCalAddress:
