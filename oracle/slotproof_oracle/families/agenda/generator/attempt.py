@@ -60,12 +60,11 @@ def _add_meeting(config: AgendaConfig, attempt: Candidate, number: int, rng: Key
         meeting = draw_meeting(
             config, week, attempt.team, squad, draft.bookings, own, rush_day=rush_day
         )
-        slots = attempt.finder.slots_of(meeting)
         if gap := draw_gap(config, meeting, earlier, own):
             draft.gaps.append(gap)
-        if booking := next(draft.bookings_without_guests(slots), None):
+        if booking := next(draft.bookings_without_guests(meeting), None):
             draft.add(booking)
-            attempt.meetings.append(slots)
+            attempt.meetings.append(booking.slots)
             return
         if gap:
             draft.gaps.pop()

@@ -57,11 +57,7 @@ def plant_crunch(
         alike = all(at_work(host, window) == [window] for window in (enough, moved))
         if alike and (size == 1 or _looks_possible(finder, impossible, moved)):
             for n in order:
-                draft.add(
-                    next(
-                        draft.bookings_without_guests(finder.slots_of(_within(meetings[n], enough)))
-                    )
-                )
+                draft.add(next(draft.bookings_without_guests(_within(meetings[n], enough))))
             return impossible
     return []
 
@@ -71,32 +67,27 @@ def _windows(
 ) -> tuple[_Window, _Window, tuple[int, ...]] | None:
     """A window that is enough, the same an hour earlier or later that is not, and an order."""
     week, empty = finder.week, DraftSchedule(finder)
-    slots = [
-        [each.slot for each in empty.bookings_without_guests(finder.slots_of(m))] for m in meetings
-    ]
+    slots = [[each.slot for each in empty.bookings_without_guests(m)] for m in meetings]
+
+    def order_within(start: datetime, end: datetime) -> tuple[int, ...] | None:
+        found = _min_makespan(slots, week.cell(start))
+        return found[1] if found and found[0] <= week.cell(end) else None
+
     if (found := _min_makespan(slots, week.cell(opens))) is None:
         return None
     finish, order = found
     closes = opens - (opens - (week.start + finish * CELL)) // _HOUR * _HOUR
-    while (later := _min_makespan(slots, week.cell(opens + _HOUR))) and later[0] <= week.cell(
-        closes
-    ):
-        opens, order = opens + _HOUR, later[1]
+    while later := order_within(opens + _HOUR, closes):
+        opens, order = opens + _HOUR, later
     shift = -_HOUR if earlier else _HOUR
-    if (moved := _min_makespan(slots, week.cell(opens + shift))) and moved[0] <= week.cell(
-        closes + shift
-    ):
-        return None
-    return (opens, closes), (opens + shift, closes + shift), order
+    moved = opens + shift, closes + shift
+    return None if order_within(*moved) else ((opens, closes), moved, order)
 
 
 def _looks_possible(finder: SlotFinder, meetings: Sequence[AgendaMeeting], window: _Window) -> bool:
     """Whether neither adding up the lengths nor trying each meeting alone shows the conflict."""
     total = timedelta(minutes=sum(meeting.duration_minutes for meeting in meetings))
-    alone = (
-        any(DraftSchedule(finder).bookings_without_guests(finder.slots_of(each)))
-        for each in meetings
-    )
+    alone = (any(DraftSchedule(finder).bookings_without_guests(each)) for each in meetings)
     return total + _HOUR <= window[1] - window[0] and all(alone)
 
 

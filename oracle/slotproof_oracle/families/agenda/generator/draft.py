@@ -8,9 +8,10 @@ It shares nothing with the solver, which is wrong if it finds no schedule where 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
+from functools import cache
 from typing import NamedTuple
 
-from slotproof._families.agenda.task import AgendaMeeting, Gap, LocalHours, Person, TimeRange
+from slotproof._families.agenda.task import AgendaMeeting, Gap, LocalHours, TimeRange
 from slotproof_oracle.families.agenda.generator.presets import CELL_MINUTES, PENALTY_DECIMALS
 from slotproof_oracle.families.agenda.generator.team import DrawnTeam
 from slotproof_oracle.families.agenda.generator.week import Week, instant_at
@@ -48,7 +49,7 @@ class SlotFinder:
         self.room_busy = {room.room_id: self._cells(room.busy) for room in team.rooms}
         self._step = step_minutes // CELL_MINUTES
         self._people = {person.person_id: person for person in team.people}
-        self._losses: dict[tuple[str, int], dict[int, tuple[date, int]]] = {}
+        self._losses_of = cache(self._compute_losses)
 
     def slots_of(self, meeting: AgendaMeeting) -> MeetingSlots:
         length = meeting.duration_minutes // CELL_MINUTES
@@ -79,13 +80,9 @@ class SlotFinder:
             meeting, required, weight, slots, sorted(slots, key=lambda slot: -slot.upper_bound)
         )
 
-    def _losses_of(self, person_id: str, length: int) -> dict[int, tuple[date, int]]:
+    def _compute_losses(self, person_id: str, length: int) -> dict[int, tuple[date, int]]:
         """For each start that the person can make, their date and what they lose."""
-        if (person_id, length) not in self._losses:
-            self._losses[person_id, length] = self._compute_losses(self._people[person_id], length)
-        return self._losses[person_id, length]
-
-    def _compute_losses(self, person: Person, length: int) -> dict[int, tuple[date, int]]:
+        person = self._people[person_id]
         assert person.preferred_hours is not None
         early = _units(person.early_penalty_per_hour) // _CELLS_IN_HOUR
         late = _units(person.late_penalty_per_hour) // _CELLS_IN_HOUR
@@ -97,19 +94,13 @@ class SlotFinder:
         losses = {}
         for day in self.week.days:
             opens, closes = self._hours(day, person.working_hours[0], person.time_zone)
-            preferred_from, preferred_until = self._hours(
-                day, person.preferred_hours, person.time_zone
-            )
-            soft = [
-                (a, b, _units(cost)) for a, b, cost in events if cost and opens < b and a < closes
-            ]
+            since, until = self._hours(day, person.preferred_hours, person.time_zone)
+            soft = [(a, b, _units(p)) for a, b, p in events if p and opens < b and a < closes]
             first = max(0, opens + -opens % self._step)
             for start in range(first, min(closes, horizon) - length + 1, self._step):
                 end = start + length
                 if not blocked & _bits(start, end):
-                    loss = early * max(0, preferred_from - start) + late * max(
-                        0, end - preferred_until
-                    )
+                    loss = early * max(0, since - start) + late * max(0, end - until)
                     loss += sum(cost for a, b, cost in soft if a < end and start < b)
                     losses[start] = day, loss + touching * (start in ends or end in begins)
         return losses
@@ -162,8 +153,9 @@ class DraftSchedule:
         if booking.room_id is not None:
             self._rooms[booking.room_id] |= booking.slot.cells
 
-    def bookings_without_guests(self, slots: MeetingSlots) -> Iterator[Booking]:
+    def bookings_without_guests(self, meeting: AgendaMeeting) -> Iterator[Booking]:
         """Every way to add the meeting with no optional attendee, earliest first."""
+        slots = self._calendars.slots_of(meeting)
         for slot in self._unblocked(slots, slots.by_time):
             for room_id, _ in self._free_rooms(slots, slot):
                 yield Booking(slots, slot, room_id, slots.required, slot.value)
