@@ -26,8 +26,7 @@ _STORED_DECIMALS = (4, 5)
 def audit_run(
     prove: _Prove, generator: GeneratorSettings, indices: range, settings: EpisodeSettings
 ) -> PartialTally:
-    part = PartialTally()
-    part.family, part.generated = generator.family, True
+    part = PartialTally(generator.family, generated=True)
     for task, rejections in family_named(generator.family).generate(generator, indices):
         _examine(prove, part, task, settings, generator)
         part.rejections.update(rejections)

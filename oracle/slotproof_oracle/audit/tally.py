@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from slotproof._errors import invalid_field
 from slotproof_oracle.audit.distribution import ONE, Distribution, fixed_point
@@ -13,33 +12,23 @@ from slotproof_oracle.core.auditor import Findings
 MOST_EXAMPLES = 5
 FINGERPRINT_BYTES = 15
 
-_Totals = defaultdict[str, Counter[int]]
 
-
-def _totals() -> _Totals:
-    return defaultdict(Counter)
-
-
-@dataclass
 class Tally:
     """Shares are in fixed point."""
 
-    family: str | None = None
-    generated: bool = False
-    tasks: int = 0
-    rated_tasks: int = 0
-    policies: Counter[str] = field(default_factory=Counter)
-    rewards: Counter[str] = field(default_factory=Counter)
-    # How much a tuned policy's total changes on reaching each setting of its parameter.
-    tuning_steps: _Totals = field(default_factory=_totals)
-    flags: Counter[str] = field(default_factory=Counter)
-    examples: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    distributions: defaultdict[str, Distribution] = field(
-        default_factory=lambda: defaultdict(Distribution)
-    )
-    rejections: Counter[str] = field(default_factory=Counter)
-    optimum: _Totals = field(default_factory=_totals)
-    chance: _Totals = field(default_factory=_totals)
+    def __init__(self, family: str | None = None, *, generated: bool = False) -> None:
+        self.family, self.generated = family, generated
+        self.tasks = self.rated_tasks = 0
+        self.policies: Counter[str] = Counter()
+        self.rewards: Counter[str] = Counter()
+        # How much a tuned policy's total changes on reaching each setting of its parameter.
+        self.tuning_steps: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self.flags: Counter[str] = Counter()
+        self.examples: defaultdict[str, list[str]] = defaultdict(list)
+        self.distributions: defaultdict[str, Distribution] = defaultdict(Distribution)
+        self.rejections: Counter[str] = Counter()
+        self.optimum: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self.chance: defaultdict[str, Counter[int]] = defaultdict(Counter)
 
     def expect_family(self, family: str) -> None:
         if self.family not in (None, family):
@@ -79,8 +68,8 @@ class Tally:
 class PartialTally(Tally):
     """A few consecutive tasks, as one worker or one replica tallies them."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, family: str | None = None, *, generated: bool = False) -> None:
+        super().__init__(family, generated=generated)
         self.fingerprints: list[tuple[str, bytes]] = []
 
     def add(self, task_id: str, best_score: float, findings: Findings) -> None:

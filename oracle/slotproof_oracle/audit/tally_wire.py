@@ -68,8 +68,7 @@ def decode_tally(tally: pb.AuditTally) -> PartialTally:
         problem = f"is {quoted(tally.slotproof_version)}, not {__version__}; upgrade all replicas"
         raise invalid_field("tally.slotproof_version", problem)
     auditor = family_named(tally.family).auditor()
-    spec, part = auditor.spec, PartialTally()
-    part.family, part.generated = tally.family, tally.generated
+    spec, part = auditor.spec, PartialTally(tally.family, generated=tally.generated)
     part.tasks, part.rated_tasks = tasks, rated = len(tally.task_ids), tally.rated_tasks
     _require("task_ids", tasks <= MAX_TALLY_TASKS)
     _require("identities", [len(each) for each in tally.identities] == [FINGERPRINT_BYTES] * tasks)

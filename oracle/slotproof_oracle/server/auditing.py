@@ -1,8 +1,9 @@
 """Serves one AuditTasks call: maps its tasks over the workers, and merges their tallies."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import aclosing
 from functools import partial
+from typing import Any
 
 from slotproof._errors import invalid_field
 from slotproof._wire.episodes import decode_settings
@@ -18,18 +19,16 @@ from slotproof_oracle.families.registry import FAMILIES, family_named
 from slotproof_oracle.server import jobs
 from slotproof_oracle.server.pool import Pool
 
-_Job = Callable[[], Awaitable[PartialTally]]
+_Job = Callable[[], Coroutine[Any, Any, PartialTally]]
 
 
 async def audit(
     pool: Pool, requests: AsyncIterator[pb.AuditTasksRequest]
 ) -> AsyncIterator[pb.AuditTasksResponse]:
-    async def run(job: _Job) -> PartialTally:
-        return await job()
-
     first = await anext(requests, None)
     total = PartialTally() if first is not None and first.as_tally else FullTally()
-    async with aclosing(map_ordered(_jobs(pool, first, requests), run, 2 * pool.size)) as parts:
+    parts = map_ordered(_jobs(pool, first, requests), lambda job: job(), 2 * pool.size)
+    async with aclosing(parts):
         async for part in parts:
             total.merge(part)
             if isinstance(total, PartialTally) and total.tasks > MAX_TALLY_TASKS:
@@ -71,9 +70,7 @@ async def _jobs(
 
 async def _no_tasks(family: str) -> PartialTally:
     family_named(family)
-    part = PartialTally()
-    part.expect_family(family)
-    return part
+    return PartialTally(family)
 
 
 def _jobs_of_run(pool: Pool, run: audit_pb2.AuditRun) -> Iterator[_Job]:

@@ -20,7 +20,7 @@ from slotproof_common.server import metrics
 from slotproof_common.server.admission import Limiter
 from slotproof_common.server.logs import log
 from slotproof_oracle.server.supervision import OVERRUN_SIGNALS, SolveRecord
-from slotproof_oracle.server.worker import LENGTH, REPORT
+from slotproof_oracle.server.worker import HEADER, framed
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
@@ -64,16 +64,17 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    async def exchange(self, job: bytes, listener: _Listener | None) -> bytes:
+    async def exchange(self, job: object, listener: _Listener | None) -> bytes:
         """The job's pickled outcome."""
         try:
-            self._writer.write(LENGTH.pack(len(job)) + job)
-            while (header := await self._reader.readexactly(LENGTH.size)) == REPORT:
-                header = await self._reader.readexactly(LENGTH.size)
-                report = await self._reader.readexactly(*LENGTH.unpack(header))
+            self._writer.write(framed(job))
+            while True:
+                length, is_report = HEADER.unpack(await self._reader.readexactly(HEADER.size))
+                payload = await self._reader.readexactly(length)
+                if not is_report:
+                    return payload
                 if listener is not None:
-                    listener(pickle.loads(report))
-            return await self._reader.readexactly(*LENGTH.unpack(header))
+                    listener(pickle.loads(payload))
         except (asyncio.IncompleteReadError, ConnectionError):
             status = await self.kill()
         log.error("worker died", status=status)
@@ -154,7 +155,7 @@ class Pool:
         except OSError as error:
             raise _failure(f"could not start ({error.strerror})") from None
         try:
-            payload = await worker.exchange(pickle.dumps(job), listener)
+            payload = await worker.exchange(job, listener)
         except BaseException:
             worker.kill()
             raise

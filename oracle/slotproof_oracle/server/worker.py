@@ -14,10 +14,14 @@ from typing import BinaryIO, cast
 
 from slotproof_common.processes import exit_with_parent, gc_frozen_imports
 
-# Each message is a pickle after its length. Both ends are ours, on a socket that has no name.
-LENGTH = struct.Struct("!Q")
-# In place of a length, says that the next message is a report from a job that is still running.
-REPORT = LENGTH.pack(0)
+# Each message is a pickle after a header: its length, and whether it only reports a running job's
+# progress. Both ends are ours, on a socket that has no name.
+HEADER = struct.Struct("!Q?")
+
+
+def framed(value: object, *, is_report: bool = False) -> bytes:
+    payload = pickle.dumps(value)
+    return HEADER.pack(len(payload), is_report) + payload
 
 
 def _work(pipe: BinaryIO) -> None:
@@ -27,9 +31,8 @@ def _work(pipe: BinaryIO) -> None:
         from slotproof._errors import SlotproofError
         from slotproof_oracle.server.supervision import RUNNER
 
-    def report(progress: object) -> None:
-        payload = pickle.dumps(progress)
-        pipe.write(REPORT + LENGTH.pack(len(payload)) + payload)
+    def send(value: object, *, is_report: bool = True) -> None:
+        pipe.write(framed(value, is_report=is_report))
         pipe.flush()
 
     def outcome_of(function: Callable[..., object], *arguments: object) -> object:
@@ -43,12 +46,10 @@ def _work(pipe: BinaryIO) -> None:
         except Exception:
             return RuntimeError(traceback.format_exc())
 
-    while header := pipe.read(LENGTH.size):
-        function, arguments, reporting = pickle.loads(pipe.read(*LENGTH.unpack(header)))
-        job = partial(outcome_of, function, *arguments, *([report] if reporting else []))
-        payload = pickle.dumps(RUNNER.run(job))
-        pipe.write(LENGTH.pack(len(payload)) + payload)
-        pipe.flush()
+    while header := pipe.read(HEADER.size):
+        function, arguments, reporting = pickle.loads(pipe.read(HEADER.unpack(header)[0]))
+        job = partial(outcome_of, function, *arguments, *([send] if reporting else []))
+        send(RUNNER.run(job), is_report=False)
 
 
 if __name__ == "__main__":
