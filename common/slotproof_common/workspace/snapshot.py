@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from slotproof._families.workspace.changes import Subscription
 from slotproof._families.workspace.events import Event, nominal_range, series_id_of
 from slotproof._families.workspace.world import (
     AclRule,
     Calendar,
+    Subscription,
     World,
     WorldPerson,
     WorldRoom,
@@ -69,7 +69,8 @@ class BaseWorld:
         world = self.world
         ids = [world.user, *(each.calendar_id for each in world.calendars if each.listed)]
         ids += [each.email for each in world.people + world.rooms if each.listed]
-        return {each: Subscription(calendar_id=each) for each in ids}
+        entries = (*(Subscription(calendar_id=each) for each in ids), *world.calendar_list)
+        return {entry.calendar_id: entry for entry in entries}
 
     @cached_property
     def teams_of(self) -> dict[str, list[str]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from slotproof._families.workspace.changes import Change, Channel, Subscription
+from slotproof._families.workspace.changes import Change, Channel
 from slotproof._families.workspace.events import (
     Event,
     guest_of,
@@ -18,7 +18,7 @@ from slotproof._families.workspace.events import (
     series_of,
     split_occurrence_id,
 )
-from slotproof._families.workspace.world import Calendar, Role
+from slotproof._families.workspace.world import Calendar, Role, Subscription
 from slotproof._zones import zone_named
 from slotproof_common.workspace.access import strongest
 from slotproof_common.workspace.snapshot import BaseWorld, calendars_showing

@@ -16,6 +16,8 @@ M = TypeVar("M", bound=Message)
 _Convert = Callable[[Any], Any]
 
 _BLOCK = "slotproof.v1.Block"
+# Each wraps a list, so that an empty one differs from none. As data it is just the list.
+_LISTS = ("slotproof.v1.ReminderList", "slotproof.v1.RecurrenceList")
 _TIMESTAMP = "google.protobuf.Timestamp"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Iterating over a repeated field ends in an exception, which costs more than most lists.
@@ -88,6 +90,8 @@ def _reader(field: Any) -> _Convert | None:
         return _each(field, lambda block: (block.start_slot, block.end_slot))
     if field.message_type.full_name == _TIMESTAMP:
         return _each(field, _instant)
+    if field.message_type.full_name in _LISTS:
+        return lambda wrapper: to_data(wrapper)["items"]
     return _each(field, to_data)
 
 
@@ -101,6 +105,8 @@ def _writer(field: Any) -> _Convert | None:
         return _each(field, lambda pair: {"start_slot": pair[0], "end_slot": pair[1]})
     if inner.full_name == _TIMESTAMP:
         return _each(field, lambda instant: {"seconds": int(instant.timestamp())})
+    if inner.full_name in _LISTS:
+        return lambda items: _arguments(inner, {"items": items})
     return _each(field, lambda data: _arguments(inner, data))
 
 

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from slotproof.v1 import agenda_pb2 as _agenda_pb2
+from slotproof.v1 import workspace_world_pb2 as _workspace_world_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -92,6 +93,9 @@ class Goal(_message.Message):
     ANSWER_FIELD_NUMBER: _builtins.int
     REFUSE_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
+    UNSUBSCRIBE_FIELD_NUMBER: _builtins.int
+    CHANGE_LIST_ENTRY_FIELD_NUMBER: _builtins.int
+    WATCH_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique among the goals."""
     @_builtins.property
@@ -100,7 +104,7 @@ class Goal(_message.Message):
 
     @_builtins.property
     def change_calendar(self) -> Global___ChangeCalendarGoal:
-        """A calendar's new title or zone."""
+        """A calendar's new title, zone, description or location."""
 
     @_builtins.property
     def delete_calendar(self) -> Global___CalendarGoal:
@@ -158,6 +162,18 @@ class Goal(_message.Message):
     def plan(self) -> Global___PlanGoal:
         """Meetings are placed and moved at the least cost. A task has at most one plan, in any form."""
 
+    @_builtins.property
+    def unsubscribe(self) -> Global___CalendarGoal:
+        """A calendar is no longer on the user's list."""
+
+    @_builtins.property
+    def change_list_entry(self) -> Global___ChangeListEntryGoal:
+        """How a calendar shows on the user's list."""
+
+    @_builtins.property
+    def watch(self) -> Global___WatchGoal:
+        """A watch channel is open."""
+
     def __init__(
         self,
         *,
@@ -178,14 +194,17 @@ class Goal(_message.Message):
         answer: Global___WorkspaceAnswer | None = ...,
         refuse: Global___RefuseGoal | None = ...,
         plan: Global___PlanGoal | None = ...,
+        unsubscribe: Global___CalendarGoal | None = ...,
+        change_list_entry: Global___ChangeListEntryGoal | None = ...,
+        watch: Global___WatchGoal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "answer", b"answer", "ask", b"ask", "book_best", b"book_best", "cancel_event", b"cancel_event", "change_calendar", b"change_calendar", "change_event", b"change_event", "clear_day", b"clear_day", "create_calendar", b"create_calendar", "create_event", b"create_event", "delete_calendar", b"delete_calendar", "name", b"name", "plan", b"plan", "refuse", b"refuse", "respond", b"respond", "revoke", b"revoke", "share", b"share", "step", b"step", "subscribe", b"subscribe"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "answer", b"answer", "ask", b"ask", "book_best", b"book_best", "cancel_event", b"cancel_event", "change_calendar", b"change_calendar", "change_event", b"change_event", "change_list_entry", b"change_list_entry", "clear_day", b"clear_day", "create_calendar", b"create_calendar", "create_event", b"create_event", "delete_calendar", b"delete_calendar", "name", b"name", "plan", b"plan", "refuse", b"refuse", "respond", b"respond", "revoke", b"revoke", "share", b"share", "step", b"step", "subscribe", b"subscribe", "unsubscribe", b"unsubscribe", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "answer", b"answer", "ask", b"ask", "book_best", b"book_best", "cancel_event", b"cancel_event", "change_calendar", b"change_calendar", "change_event", b"change_event", "clear_day", b"clear_day", "create_calendar", b"create_calendar", "create_event", b"create_event", "delete_calendar", b"delete_calendar", "name", b"name", "plan", b"plan", "refuse", b"refuse", "respond", b"respond", "revoke", b"revoke", "share", b"share", "step", b"step", "subscribe", b"subscribe"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "answer", b"answer", "ask", b"ask", "book_best", b"book_best", "cancel_event", b"cancel_event", "change_calendar", b"change_calendar", "change_event", b"change_event", "change_list_entry", b"change_list_entry", "clear_day", b"clear_day", "create_calendar", b"create_calendar", "create_event", b"create_event", "delete_calendar", b"delete_calendar", "name", b"name", "plan", b"plan", "refuse", b"refuse", "respond", b"respond", "revoke", b"revoke", "share", b"share", "step", b"step", "subscribe", b"subscribe", "unsubscribe", b"unsubscribe", "watch", b"watch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
     _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
-    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["create_calendar", "change_calendar", "delete_calendar", "subscribe", "create_event", "change_event", "cancel_event", "respond", "share", "revoke", "book_best", "clear_day", "ask", "answer", "refuse", "plan"]  # noqa: Y015
+    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["create_calendar", "change_calendar", "delete_calendar", "subscribe", "create_event", "change_event", "cancel_event", "respond", "share", "revoke", "book_best", "clear_day", "ask", "answer", "refuse", "plan", "unsubscribe", "change_list_entry", "watch"]  # noqa: Y015
     _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
@@ -202,22 +221,39 @@ class CreateCalendarGoal(_message.Message):
 
     SUMMARY_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
     summary: _builtins.str
     """Its title."""
     time_zone: _builtins.str
     """Its IANA zone. Unset means any."""
+    description: _builtins.str
+    """Text that its description must hold."""
+    location: _builtins.str
+    """Its location. Unset means any."""
     def __init__(
         self,
         *,
         summary: _builtins.str = ...,
         time_zone: _builtins.str | None = ...,
+        description: _builtins.str | None = ...,
+        location: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_time_zone", b"_time_zone", "time_zone", b"time_zone"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_location", b"_location", "_time_zone", b"_time_zone", "description", b"description", "location", b"location", "time_zone", b"time_zone"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_zone", b"_time_zone", "summary", b"summary", "time_zone", b"time_zone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_location", b"_location", "_time_zone", b"_time_zone", "description", b"description", "location", b"location", "summary", b"summary", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
+    _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
+    _WhichOneofReturnType__location: _TypeAlias = _typing.Literal["location"]  # noqa: Y015
+    _WhichOneofArgType__location: _TypeAlias = _typing.Literal["_location", b"_location"]  # noqa: Y015
     _WhichOneofReturnType__time_zone: _TypeAlias = _typing.Literal["time_zone"]  # noqa: Y015
     _WhichOneofArgType__time_zone: _TypeAlias = _typing.Literal["_time_zone", b"_time_zone"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__location) -> _WhichOneofReturnType__location | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_zone) -> _WhichOneofReturnType__time_zone | None: ...
 
 Global___CreateCalendarGoal: _TypeAlias = CreateCalendarGoal  # noqa: Y015
@@ -231,33 +267,197 @@ class ChangeCalendarGoal(_message.Message):
     CALENDAR_ID_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
     calendar_id: _builtins.str
     """The calendar."""
     summary: _builtins.str
     """Its new title."""
     time_zone: _builtins.str
     """Its new IANA zone."""
+    description: _builtins.str
+    """Text that its description must hold."""
+    location: _builtins.str
+    """Its new location."""
     def __init__(
         self,
         *,
         calendar_id: _builtins.str = ...,
         summary: _builtins.str | None = ...,
         time_zone: _builtins.str | None = ...,
+        description: _builtins.str | None = ...,
+        location: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_summary", b"_summary", "_time_zone", b"_time_zone", "summary", b"summary", "time_zone", b"time_zone"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_location", b"_location", "_summary", b"_summary", "_time_zone", b"_time_zone", "description", b"description", "location", b"location", "summary", b"summary", "time_zone", b"time_zone"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_summary", b"_summary", "_time_zone", b"_time_zone", "calendar_id", b"calendar_id", "summary", b"summary", "time_zone", b"time_zone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_location", b"_location", "_summary", b"_summary", "_time_zone", b"_time_zone", "calendar_id", b"calendar_id", "description", b"description", "location", b"location", "summary", b"summary", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
+    _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
+    _WhichOneofReturnType__location: _TypeAlias = _typing.Literal["location"]  # noqa: Y015
+    _WhichOneofArgType__location: _TypeAlias = _typing.Literal["_location", b"_location"]  # noqa: Y015
     _WhichOneofReturnType__summary: _TypeAlias = _typing.Literal["summary"]  # noqa: Y015
     _WhichOneofArgType__summary: _TypeAlias = _typing.Literal["_summary", b"_summary"]  # noqa: Y015
     _WhichOneofReturnType__time_zone: _TypeAlias = _typing.Literal["time_zone"]  # noqa: Y015
     _WhichOneofArgType__time_zone: _TypeAlias = _typing.Literal["_time_zone", b"_time_zone"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__location) -> _WhichOneofReturnType__location | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__summary) -> _WhichOneofReturnType__summary | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_zone) -> _WhichOneofReturnType__time_zone | None: ...
 
 Global___ChangeCalendarGoal: _TypeAlias = ChangeCalendarGoal  # noqa: Y015
+
+@_typing.final
+class ChangeListEntryGoal(_message.Message):
+    """A calendar is on the user's list with these settings. Unset fields stay as they are."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALENDAR_ID_FIELD_NUMBER: _builtins.int
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    SELECTED_FIELD_NUMBER: _builtins.int
+    COLOR_ID_FIELD_NUMBER: _builtins.int
+    SUMMARY_OVERRIDE_FIELD_NUMBER: _builtins.int
+    DEFAULT_REMINDERS_FIELD_NUMBER: _builtins.int
+    calendar_id: _builtins.str
+    """The calendar."""
+    hidden: _builtins.bool
+    """Whether the list leaves it out unless asked."""
+    selected: _builtins.bool
+    """Whether its events are displayed."""
+    color_id: _builtins.str
+    """Its colour, from "1" to "24"."""
+    summary_override: _builtins.str
+    """The user's own title for it. Empty means none."""
+    @_builtins.property
+    def default_reminders(self) -> Global___ReminderList:
+        """Exactly the reminders of events that have none of their own."""
+
+    def __init__(
+        self,
+        *,
+        calendar_id: _builtins.str = ...,
+        hidden: _builtins.bool | None = ...,
+        selected: _builtins.bool | None = ...,
+        color_id: _builtins.str | None = ...,
+        summary_override: _builtins.str | None = ...,
+        default_reminders: Global___ReminderList | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_hidden", b"_hidden", "_selected", b"_selected", "_summary_override", b"_summary_override", "color_id", b"color_id", "default_reminders", b"default_reminders", "hidden", b"hidden", "selected", b"selected", "summary_override", b"summary_override"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_hidden", b"_hidden", "_selected", b"_selected", "_summary_override", b"_summary_override", "calendar_id", b"calendar_id", "color_id", b"color_id", "default_reminders", b"default_reminders", "hidden", b"hidden", "selected", b"selected", "summary_override", b"summary_override"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__color_id: _TypeAlias = _typing.Literal["color_id"]  # noqa: Y015
+    _WhichOneofArgType__color_id: _TypeAlias = _typing.Literal["_color_id", b"_color_id"]  # noqa: Y015
+    _WhichOneofReturnType__hidden: _TypeAlias = _typing.Literal["hidden"]  # noqa: Y015
+    _WhichOneofArgType__hidden: _TypeAlias = _typing.Literal["_hidden", b"_hidden"]  # noqa: Y015
+    _WhichOneofReturnType__selected: _TypeAlias = _typing.Literal["selected"]  # noqa: Y015
+    _WhichOneofArgType__selected: _TypeAlias = _typing.Literal["_selected", b"_selected"]  # noqa: Y015
+    _WhichOneofReturnType__summary_override: _TypeAlias = _typing.Literal["summary_override"]  # noqa: Y015
+    _WhichOneofArgType__summary_override: _TypeAlias = _typing.Literal["_summary_override", b"_summary_override"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__color_id) -> _WhichOneofReturnType__color_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__hidden) -> _WhichOneofReturnType__hidden | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__selected) -> _WhichOneofReturnType__selected | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__summary_override) -> _WhichOneofReturnType__summary_override | None: ...
+
+Global___ChangeListEntryGoal: _TypeAlias = ChangeListEntryGoal  # noqa: Y015
+
+@_typing.final
+class ReminderList(_message.Message):
+    """Reminders in any order. An empty list asks for none, while an unset one asks for nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_world_pb2.Reminder]:
+        """The reminders."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[_workspace_world_pb2.Reminder] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReminderList: _TypeAlias = ReminderList  # noqa: Y015
+
+@_typing.final
+class RecurrenceList(_message.Message):
+    """A series' rule. An empty list ends the repetition, while an unset one asks for nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """RRULE, RDATE and EXDATE lines."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecurrenceList: _TypeAlias = RecurrenceList  # noqa: Y015
+
+@_typing.final
+class WatchGoal(_message.Message):
+    """One watch channel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESOURCE_FIELD_NUMBER: _builtins.int
+    CALENDAR_ID_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    CHANNEL_ID_FIELD_NUMBER: _builtins.int
+    resource: _builtins.str
+    """"events", "acl", "calendar_list" or "settings"."""
+    calendar_id: _builtins.str
+    """For events and acl, the calendar."""
+    address: _builtins.str
+    """The HTTPS URL to which notices would go."""
+    channel_id: _builtins.str
+    """The channel's id. Unset means any."""
+    def __init__(
+        self,
+        *,
+        resource: _builtins.str = ...,
+        calendar_id: _builtins.str | None = ...,
+        address: _builtins.str = ...,
+        channel_id: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_calendar_id", b"_calendar_id", "_channel_id", b"_channel_id", "calendar_id", b"calendar_id", "channel_id", b"channel_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_calendar_id", b"_calendar_id", "_channel_id", b"_channel_id", "address", b"address", "calendar_id", b"calendar_id", "channel_id", b"channel_id", "resource", b"resource"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__calendar_id: _TypeAlias = _typing.Literal["calendar_id"]  # noqa: Y015
+    _WhichOneofArgType__calendar_id: _TypeAlias = _typing.Literal["_calendar_id", b"_calendar_id"]  # noqa: Y015
+    _WhichOneofReturnType__channel_id: _TypeAlias = _typing.Literal["channel_id"]  # noqa: Y015
+    _WhichOneofArgType__channel_id: _TypeAlias = _typing.Literal["_channel_id", b"_channel_id"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__calendar_id) -> _WhichOneofReturnType__calendar_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__channel_id) -> _WhichOneofReturnType__channel_id | None: ...
+
+Global___WatchGoal: _TypeAlias = WatchGoal  # noqa: Y015
 
 @_typing.final
 class CalendarGoal(_message.Message):
@@ -302,6 +502,8 @@ class CreateEventGoal(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     PRIVATE_FIELD_NUMBER: _builtins.int
     BUSY_FIELD_NUMBER: _builtins.int
+    COLOR_ID_FIELD_NUMBER: _builtins.int
+    REMINDERS_FIELD_NUMBER: _builtins.int
     calendar_id: _builtins.str
     """Its calendar. Unset means "primary"."""
     summary: _builtins.str
@@ -320,6 +522,8 @@ class CreateEventGoal(_message.Message):
     """Whether it is private. Unset means false."""
     busy: _builtins.bool
     """Whether it blocks time. Unset means true, or either for whole days."""
+    color_id: _builtins.str
+    """Its colour, from "1" to "11". Unset means any."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
         """The start of its first occurrence."""
@@ -344,6 +548,10 @@ class CreateEventGoal(_message.Message):
     def room_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Exactly one of these rooms must accept. Empty means that it takes none."""
 
+    @_builtins.property
+    def reminders(self) -> Global___ReminderList:
+        """Exactly its own reminders, in place of the calendar's. Unset means any."""
+
     def __init__(
         self,
         *,
@@ -362,15 +570,19 @@ class CreateEventGoal(_message.Message):
         description: _builtins.str | None = ...,
         private: _builtins.bool | None = ...,
         busy: _builtins.bool | None = ...,
+        color_id: _builtins.str | None = ...,
+        reminders: Global___ReminderList | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_busy", b"_busy", "_calendar_id", b"_calendar_id", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private", b"_private", "_start_date", b"_start_date", "_time_zone", b"_time_zone", "busy", b"busy", "calendar_id", b"calendar_id", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "location", b"location", "private", b"private", "start_date", b"start_date", "start_time", b"start_time", "time_zone", b"time_zone"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_busy", b"_busy", "_calendar_id", b"_calendar_id", "_color_id", b"_color_id", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private", b"_private", "_start_date", b"_start_date", "_time_zone", b"_time_zone", "busy", b"busy", "calendar_id", b"calendar_id", "color_id", b"color_id", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "location", b"location", "private", b"private", "reminders", b"reminders", "start_date", b"start_date", "start_time", b"start_time", "time_zone", b"time_zone"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_busy", b"_busy", "_calendar_id", b"_calendar_id", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private", b"_private", "_start_date", b"_start_date", "_time_zone", b"_time_zone", "attendees", b"attendees", "busy", b"busy", "calendar_id", b"calendar_id", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "location", b"location", "optional_attendees", b"optional_attendees", "private", b"private", "recurrence", b"recurrence", "room_ids", b"room_ids", "start_date", b"start_date", "start_time", b"start_time", "summary", b"summary", "time_zone", b"time_zone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_busy", b"_busy", "_calendar_id", b"_calendar_id", "_color_id", b"_color_id", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private", b"_private", "_start_date", b"_start_date", "_time_zone", b"_time_zone", "attendees", b"attendees", "busy", b"busy", "calendar_id", b"calendar_id", "color_id", b"color_id", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "location", b"location", "optional_attendees", b"optional_attendees", "private", b"private", "recurrence", b"recurrence", "reminders", b"reminders", "room_ids", b"room_ids", "start_date", b"start_date", "start_time", b"start_time", "summary", b"summary", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__busy: _TypeAlias = _typing.Literal["busy"]  # noqa: Y015
     _WhichOneofArgType__busy: _TypeAlias = _typing.Literal["_busy", b"_busy"]  # noqa: Y015
     _WhichOneofReturnType__calendar_id: _TypeAlias = _typing.Literal["calendar_id"]  # noqa: Y015
     _WhichOneofArgType__calendar_id: _TypeAlias = _typing.Literal["_calendar_id", b"_calendar_id"]  # noqa: Y015
+    _WhichOneofReturnType__color_id: _TypeAlias = _typing.Literal["color_id"]  # noqa: Y015
+    _WhichOneofArgType__color_id: _TypeAlias = _typing.Literal["_color_id", b"_color_id"]  # noqa: Y015
     _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
     _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
     _WhichOneofReturnType__end_date: _TypeAlias = _typing.Literal["end_date"]  # noqa: Y015
@@ -387,6 +599,8 @@ class CreateEventGoal(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__busy) -> _WhichOneofReturnType__busy | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__calendar_id) -> _WhichOneofReturnType__calendar_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__color_id) -> _WhichOneofReturnType__color_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
     @_typing.overload
@@ -425,6 +639,9 @@ class ChangeEventGoal(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     PRIVATE_FIELD_NUMBER: _builtins.int
     BUSY_FIELD_NUMBER: _builtins.int
+    COLOR_ID_FIELD_NUMBER: _builtins.int
+    REMINDERS_FIELD_NUMBER: _builtins.int
+    RECURRENCE_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     """The event or series."""
     following: _builtins.bool
@@ -445,6 +662,8 @@ class ChangeEventGoal(_message.Message):
     """Whether it is private."""
     busy: _builtins.bool
     """Whether it blocks time."""
+    color_id: _builtins.str
+    """Its colour, from "1" to "11"."""
     @_builtins.property
     def occurrence(self) -> _timestamp_pb2.Timestamp:
         """The start, before this goal, of the one occurrence to change. Unset means all of them."""
@@ -475,6 +694,16 @@ class ChangeEventGoal(_message.Message):
     def room_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Exactly one of these rooms must accept, in place of any that it has."""
 
+    @_builtins.property
+    def reminders(self) -> Global___ReminderList:
+        """Exactly its own reminders, in place of the calendar's."""
+
+    @_builtins.property
+    def recurrence(self) -> Global___RecurrenceList:
+        """The new rule, which counts from the first occurrence that changes. Any writes that give the
+        same occurrences pass. It is for a whole series, or for an occurrence with `following`.
+        """
+
     def __init__(
         self,
         *,
@@ -495,15 +724,20 @@ class ChangeEventGoal(_message.Message):
         description: _builtins.str | None = ...,
         private: _builtins.bool | None = ...,
         busy: _builtins.bool | None = ...,
+        color_id: _builtins.str | None = ...,
+        reminders: Global___ReminderList | None = ...,
+        recurrence: Global___RecurrenceList | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_busy", b"_busy", "_calendar_id", b"_calendar_id", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private", b"_private", "_start_date", b"_start_date", "_summary", b"_summary", "busy", b"busy", "calendar_id", b"calendar_id", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "location", b"location", "occurrence", b"occurrence", "private", b"private", "start_date", b"start_date", "start_time", b"start_time", "summary", b"summary"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_busy", b"_busy", "_calendar_id", b"_calendar_id", "_color_id", b"_color_id", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private", b"_private", "_start_date", b"_start_date", "_summary", b"_summary", "busy", b"busy", "calendar_id", b"calendar_id", "color_id", b"color_id", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "location", b"location", "occurrence", b"occurrence", "private", b"private", "recurrence", b"recurrence", "reminders", b"reminders", "start_date", b"start_date", "start_time", b"start_time", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_busy", b"_busy", "_calendar_id", b"_calendar_id", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private", b"_private", "_start_date", b"_start_date", "_summary", b"_summary", "add_attendees", b"add_attendees", "add_optional_attendees", b"add_optional_attendees", "busy", b"busy", "calendar_id", b"calendar_id", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "event_id", b"event_id", "following", b"following", "location", b"location", "occurrence", b"occurrence", "private", b"private", "remove_attendees", b"remove_attendees", "room_ids", b"room_ids", "start_date", b"start_date", "start_time", b"start_time", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_busy", b"_busy", "_calendar_id", b"_calendar_id", "_color_id", b"_color_id", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private", b"_private", "_start_date", b"_start_date", "_summary", b"_summary", "add_attendees", b"add_attendees", "add_optional_attendees", b"add_optional_attendees", "busy", b"busy", "calendar_id", b"calendar_id", "color_id", b"color_id", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "event_id", b"event_id", "following", b"following", "location", b"location", "occurrence", b"occurrence", "private", b"private", "recurrence", b"recurrence", "reminders", b"reminders", "remove_attendees", b"remove_attendees", "room_ids", b"room_ids", "start_date", b"start_date", "start_time", b"start_time", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__busy: _TypeAlias = _typing.Literal["busy"]  # noqa: Y015
     _WhichOneofArgType__busy: _TypeAlias = _typing.Literal["_busy", b"_busy"]  # noqa: Y015
     _WhichOneofReturnType__calendar_id: _TypeAlias = _typing.Literal["calendar_id"]  # noqa: Y015
     _WhichOneofArgType__calendar_id: _TypeAlias = _typing.Literal["_calendar_id", b"_calendar_id"]  # noqa: Y015
+    _WhichOneofReturnType__color_id: _TypeAlias = _typing.Literal["color_id"]  # noqa: Y015
+    _WhichOneofArgType__color_id: _TypeAlias = _typing.Literal["_color_id", b"_color_id"]  # noqa: Y015
     _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
     _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
     _WhichOneofReturnType__end_date: _TypeAlias = _typing.Literal["end_date"]  # noqa: Y015
@@ -520,6 +754,8 @@ class ChangeEventGoal(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__busy) -> _WhichOneofReturnType__busy | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__calendar_id) -> _WhichOneofReturnType__calendar_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__color_id) -> _WhichOneofReturnType__color_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
     @_typing.overload
@@ -1341,6 +1577,8 @@ class WorkspaceAnswer(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     DATE_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
+    NAMED_FIELD_NUMBER: _builtins.int
+    FREE_TIME_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """Compared without regard to case or white space."""
     number: _builtins.float
@@ -1357,6 +1595,14 @@ class WorkspaceAnswer(_message.Message):
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids or addresses, compared as a set."""
 
+    @_builtins.property
+    def named(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedAnswer]:
+        """Several answers, each under its own name."""
+
+    @_builtins.property
+    def free_time(self) -> Global___FreeTime:
+        """Only in a goal, which any of these times then meets."""
+
     def __init__(
         self,
         *,
@@ -1366,10 +1612,12 @@ class WorkspaceAnswer(_message.Message):
         time: _timestamp_pb2.Timestamp | None = ...,
         date: _builtins.str | None = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
+        named: _abc.Iterable[Global___NamedAnswer] | None = ...,
+        free_time: Global___FreeTime | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_date", b"_date", "_number", b"_number", "_text", b"_text", "_yes_no", b"_yes_no", "date", b"date", "number", b"number", "text", b"text", "time", b"time", "yes_no", b"yes_no"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_date", b"_date", "_number", b"_number", "_text", b"_text", "_yes_no", b"_yes_no", "date", b"date", "free_time", b"free_time", "number", b"number", "text", b"text", "time", b"time", "yes_no", b"yes_no"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_date", b"_date", "_number", b"_number", "_text", b"_text", "_yes_no", b"_yes_no", "date", b"date", "ids", b"ids", "number", b"number", "text", b"text", "time", b"time", "yes_no", b"yes_no"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_date", b"_date", "_number", b"_number", "_text", b"_text", "_yes_no", b"_yes_no", "date", b"date", "free_time", b"free_time", "ids", b"ids", "named", b"named", "number", b"number", "text", b"text", "time", b"time", "yes_no", b"yes_no"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__date: _TypeAlias = _typing.Literal["date"]  # noqa: Y015
     _WhichOneofArgType__date: _TypeAlias = _typing.Literal["_date", b"_date"]  # noqa: Y015
@@ -1389,6 +1637,117 @@ class WorkspaceAnswer(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__yes_no) -> _WhichOneofReturnType__yes_no | None: ...
 
 Global___WorkspaceAnswer: _TypeAlias = WorkspaceAnswer  # noqa: Y015
+
+@_typing.final
+class NamedAnswer(_message.Message):
+    """One of several answers. Besides the name, exactly one field is set."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    YES_NO_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    DATE_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
+    FREE_TIME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name, which the request gives in quotes. Compared without regard to case or white space."""
+    text: _builtins.str
+    """Compared without regard to case or white space."""
+    number: _builtins.float
+    """A count or a quantity."""
+    yes_no: _builtins.bool
+    """Yes or no."""
+    date: _builtins.str
+    """YYYY-MM-DD."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """An instant."""
+
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ids or addresses, compared as a set."""
+
+    @_builtins.property
+    def free_time(self) -> Global___FreeTime:
+        """As in WorkspaceAnswer."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        text: _builtins.str | None = ...,
+        number: _builtins.float | None = ...,
+        yes_no: _builtins.bool | None = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        date: _builtins.str | None = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        free_time: Global___FreeTime | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_date", b"_date", "_number", b"_number", "_text", b"_text", "_yes_no", b"_yes_no", "date", b"date", "free_time", b"free_time", "number", b"number", "text", b"text", "time", b"time", "yes_no", b"yes_no"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_date", b"_date", "_number", b"_number", "_text", b"_text", "_yes_no", b"_yes_no", "date", b"date", "free_time", b"free_time", "ids", b"ids", "name", b"name", "number", b"number", "text", b"text", "time", b"time", "yes_no", b"yes_no"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__date: _TypeAlias = _typing.Literal["date"]  # noqa: Y015
+    _WhichOneofArgType__date: _TypeAlias = _typing.Literal["_date", b"_date"]  # noqa: Y015
+    _WhichOneofReturnType__number: _TypeAlias = _typing.Literal["number"]  # noqa: Y015
+    _WhichOneofArgType__number: _TypeAlias = _typing.Literal["_number", b"_number"]  # noqa: Y015
+    _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
+    _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
+    _WhichOneofReturnType__yes_no: _TypeAlias = _typing.Literal["yes_no"]  # noqa: Y015
+    _WhichOneofArgType__yes_no: _TypeAlias = _typing.Literal["_yes_no", b"_yes_no"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__date) -> _WhichOneofReturnType__date | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__number) -> _WhichOneofReturnType__number | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__yes_no) -> _WhichOneofReturnType__yes_no | None: ...
+
+Global___NamedAnswer: _TypeAlias = NamedAnswer  # noqa: Y015
+
+@_typing.final
+class FreeTime(_message.Message):
+    """Any start from which some calendars are free for long enough, once the other goals are met."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALENDAR_IDS_FIELD_NUMBER: _builtins.int
+    DURATION_MINUTES_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    END_TIME_FIELD_NUMBER: _builtins.int
+    duration_minutes: _builtins.int
+    """How long they must all be free."""
+    @_builtins.property
+    def calendar_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The addresses of people or rooms, or the ids of other calendars."""
+
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """The free time starts at or after this."""
+
+    @_builtins.property
+    def end_time(self) -> _timestamp_pb2.Timestamp:
+        """The free time ends by this."""
+
+    def __init__(
+        self,
+        *,
+        calendar_ids: _abc.Iterable[_builtins.str] | None = ...,
+        duration_minutes: _builtins.int = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+        end_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calendar_ids", b"calendar_ids", "duration_minutes", b"duration_minutes", "end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FreeTime: _TypeAlias = FreeTime  # noqa: Y015
 
 @_typing.final
 class RefuseGoal(_message.Message):

@@ -41,6 +41,7 @@ class World(_message.Message):
     CALENDARS_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     POLICY_FIELD_NUMBER: _builtins.int
+    CALENDAR_LIST_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """The address of the person for whom the agent acts. Its domain is the organisation's."""
     time_zone: _builtins.str
@@ -81,6 +82,12 @@ class World(_message.Message):
     def policy(self) -> _containers.RepeatedCompositeFieldContainer[Global___Note]:
         """The meeting policy, which the tool policy_get shows."""
 
+    @_builtins.property
+    def calendar_list(self) -> _containers.RepeatedCompositeFieldContainer[Global___Subscription]:
+        """Entries that the user's calendar list starts with. They take the place of those that `listed`
+        gives.
+        """
+
     def __init__(
         self,
         *,
@@ -95,10 +102,11 @@ class World(_message.Message):
         calendars: _abc.Iterable[Global___Calendar] | None = ...,
         events: _abc.Iterable[Global___Event] | None = ...,
         policy: _abc.Iterable[Global___Note] | None = ...,
+        calendar_list: _abc.Iterable[Global___Subscription] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_default_role", b"_default_role", "_time_zone", b"_time_zone", "default_role", b"default_role", "now", b"now", "time_zone", b"time_zone", "token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_default_role", b"_default_role", "_time_zone", b"_time_zone", "calendars", b"calendars", "default_role", b"default_role", "events", b"events", "now", b"now", "people", b"people", "policy", b"policy", "rooms", b"rooms", "teams", b"teams", "time_zone", b"time_zone", "token", b"token", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_default_role", b"_default_role", "_time_zone", b"_time_zone", "calendar_list", b"calendar_list", "calendars", b"calendars", "default_role", b"default_role", "events", b"events", "now", b"now", "people", b"people", "policy", b"policy", "rooms", b"rooms", "teams", b"teams", "time_zone", b"time_zone", "token", b"token", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__default_role: _TypeAlias = _typing.Literal["default_role"]  # noqa: Y015
     _WhichOneofArgType__default_role: _TypeAlias = _typing.Literal["_default_role", b"_default_role"]  # noqa: Y015

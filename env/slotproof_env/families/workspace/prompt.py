@@ -38,7 +38,8 @@ you choose the times, so do people's notes in the directory and the descriptions
 and of what the request points to. They come before the other lines of this section. Of two texts \
 that conflict, the later one holds.
 - Others act too: a room can be taken after you look, and a guest can decline. Check the result.
-- Give an answer in the field of its type, with nothing more than was asked for.
+- Give an answer in the field of its type, with nothing more than was asked for. If the request \
+asks for several under names in quotes, give each under its name in answer.named.
 - Do the steps in order. An error may have a way round it: read its remediation. A guest can \
 change an event through their own calendar if its guestsCan* fields allow. But use another \
 calendar for a new event only if the request says that you may.

@@ -1,18 +1,31 @@
 """Defines how a workspace episode ends, and the family's proposal, solution and verdict."""
 
+from datetime import timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from slotproof._families.agenda.answers import Placement
 from slotproof._families.workspace.changes import Change
+from slotproof._families.workspace.events import MAX_EVENT_DAYS, CalendarId
 from slotproof._families.workspace.negotiation import TIMES_PER_INQUIRY
 from slotproof._families.workspace.world import Scope
-from slotproof._models.base import OMITTED_IF_EMPTY, Flag, Label, Model, SparseModel, Whole, refusal
+from slotproof._models.base import (
+    OMITTED_IF_EMPTY,
+    Flag,
+    Label,
+    Model,
+    SparseModel,
+    Whole,
+    refusal,
+    refuse_repeats,
+)
 from slotproof._models.results import BaseSolution, BaseVerdict
 from slotproof._models.times import Date, Instant
+from slotproof._text import folded
 
 MAX_IDS = 200
+MAX_ANSWERS = 20
 
 RefusalCode = Literal[
     "no_access",
@@ -46,8 +59,27 @@ class OneOf(SparseModel):
         return self
 
 
-class WorkspaceAnswer(OneOf):
-    """One typed answer to a question."""
+class FreeTime(SparseModel):
+    """Any start in a range from which these calendars are all free for long enough."""
+
+    calendar_ids: Annotated[tuple[CalendarId, ...], Field(min_length=1, max_length=MAX_IDS)]
+    duration_minutes: Annotated[int, Whole(1, 1_440)]
+    start_time: Instant
+    end_time: Instant
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        length = self.end_time - self.start_time
+        if length < timedelta(minutes=self.duration_minutes):
+            raise refusal("is less than duration_minutes after start_time; move it", "end_time")
+        if length.days > MAX_EVENT_DAYS:
+            problem = f"is more than {MAX_EVENT_DAYS} days after start_time; move it"
+            raise refusal(problem, "end_time")
+        return self
+
+
+class TypedAnswer(OneOf):
+    """One value. Only a goal has `free_time`, which an agent meets with a `time`."""
 
     text: Annotated[str, Field(strict=True, max_length=1_100)] | None = None
     number: Annotated[float, Field(strict=True)] | None = None
@@ -55,6 +87,33 @@ class WorkspaceAnswer(OneOf):
     time: Instant | None = None
     date: Date | None = None
     ids: Ids = ()
+    free_time: FreeTime | None = None
+
+    @classmethod
+    def _choices(cls) -> list[str]:
+        return [field for field in cls.model_fields if field != "name"]
+
+
+class NamedAnswer(TypedAnswer):
+    """One of several answers. The request gives its name in quotes."""
+
+    name: Annotated[Label, Field(min_length=1)]
+
+
+class WorkspaceAnswer(TypedAnswer):
+    """One typed answer to a question, or several under their names."""
+
+    named: Annotated[tuple[NamedAnswer, ...], Field(max_length=MAX_ANSWERS), OMITTED_IF_EMPTY] = ()
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        names = (folded(each.name) for each in self.named)
+        refuse_repeats(names, "named", "name", "give each answer once")
+        return self
+
+    @property
+    def parts(self) -> tuple[TypedAnswer, ...]:
+        return self.named or (self,)
 
 
 class Refusal(SparseModel):

@@ -8,24 +8,12 @@ from slotproof._families.workspace.events import (
     CalendarId,
     Event,
     Line,
-    Reminders,
     TerseModel,
 )
-from slotproof._families.workspace.world import AclRule, Calendar
+from slotproof._families.workspace.world import AclRule, Calendar, Subscription
 from slotproof._models.base import Flag, Label, Model, Whole, refusal
 
 _CallNumber = Annotated[int, Whole(0, 1_000_000)]
-
-
-class Subscription(TerseModel):
-    """An entry in the user's calendar list."""
-
-    calendar_id: CalendarId
-    summary_override: Line | None = None
-    color_id: Label | None = None
-    hidden: Flag = False
-    selected: Flag = True
-    default_reminders: Reminders = ()
 
 
 class Grant(Model):

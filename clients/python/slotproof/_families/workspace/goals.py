@@ -17,18 +17,22 @@ from slotproof._families.workspace.answers import (
 from slotproof._families.workspace.events import (
     MAX_EVENT_DAYS,
     MAX_RECURRENCE_LINES,
+    EventColor,
     EventId,
+    Line,
+    Reminders,
 )
 from slotproof._families.workspace.goal_fields import Address, Addresses, EventChoice, Title
 from slotproof._families.workspace.plans import BookBest, ClearDay, Plan
-from slotproof._families.workspace.world import Role, World
-from slotproof._models.base import OMITTED_IF_EMPTY, Flag, SparseModel, refusal
+from slotproof._families.workspace.world import CalendarColor, Role, World
+from slotproof._models.base import OMITTED_IF_EMPTY, Flag, Label, SparseModel, refusal
 from slotproof._models.times import Date, Instant, ZoneName
 
 MAX_CANDIDATES = 10
 
 _Ids = Annotated[tuple[EventId, ...], Field(max_length=MAX_IDS)]
 _Text = Annotated[str, Field(strict=True, min_length=1, max_length=8_192)]
+_Location = Annotated[Line, Field(min_length=1)]
 _Recurrence = Annotated[tuple[_Text, ...], Field(max_length=MAX_RECURRENCE_LINES)]
 
 
@@ -37,16 +41,65 @@ class CreateCalendar(SparseModel):
 
     summary: Title
     time_zone: ZoneName | None = None
+    # Text that the description must hold.
+    description: _Text | None = None
+    location: _Location | None = None
 
 
 class ChangeCalendar(SparseModel):
     calendar_id: Address
     summary: Title | None = None
     time_zone: ZoneName | None = None
+    description: _Text | None = None
+    location: _Location | None = None
 
 
 class CalendarGoal(SparseModel):
     calendar_id: Address
+
+
+class ChangeListEntry(SparseModel):
+    """The calendar is on the user's list with these settings."""
+
+    calendar_id: Address
+    hidden: Flag | None = None
+    selected: Flag | None = None
+    color_id: CalendarColor | None = None
+    # The user's own title for it. An empty one means none.
+    summary_override: Line | None = None
+    default_reminders: Reminders | None = None
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return {name: v for name, v in self if v is not None and name != "calendar_id"}
+
+    @model_validator(mode="after")
+    def _sets_something(self) -> Self:
+        if not self.settings:
+            names = ", ".join(list(type(self).model_fields)[1:])
+            raise refusal(f"sets nothing; give one of {names}")
+        return self
+
+
+class Watch(SparseModel):
+    """One watch channel. With no `channel_id`, any id will do."""
+
+    resource: Literal["events", "acl", "calendar_list", "settings"]
+    calendar_id: Address | None = None
+    address: Line
+    channel_id: Annotated[Label, Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _can_be_opened(self) -> Self:
+        needs_calendar = self.resource in ("events", "acl")
+        if needs_calendar and not self.calendar_id:
+            raise refusal(f"is missing; say whose {self.resource} to watch", "calendar_id")
+        if self.calendar_id and not needs_calendar:
+            raise refusal(f"means nothing for {self.resource}; remove it", "calendar_id")
+        if not self.address.lower().startswith("https://"):
+            advice = 'write it like "https://example.com/hook"'
+            raise refusal(f"is not an HTTPS URL; {advice}", "address")
+        return self
 
 
 class _EventFields(SparseModel):
@@ -60,6 +113,9 @@ class _EventFields(SparseModel):
     description: _Text | None = None
     private: Flag | None = None
     busy: Flag | None = None
+    color_id: EventColor | None = None
+    # Exactly these, in place of the calendar's default ones.
+    reminders: Reminders | None = None
 
     @model_validator(mode="after")
     def _times_in_order(self) -> Self:
@@ -119,6 +175,15 @@ class ChangeEvent(EventSpan, _EventFields):
     remove_attendees: Addresses = ()
     # Exactly one of these must accept, in place of any room that the event has.
     room_ids: Addresses = ()
+    # The new rule, which counts from the first occurrence in the span. An empty one keeps just it.
+    recurrence: _Recurrence | None = None
+
+    @model_validator(mode="after")
+    def _rule_has_a_span(self) -> Self:
+        if self.recurrence is not None and self.occurrence and not self.following:
+            advice = 'add "following": true, or remove occurrence'
+            raise refusal(f"cannot be set on one occurrence; {advice}", "recurrence")
+        return self
 
 
 class Respond(EventChoice):
@@ -161,6 +226,9 @@ class Goal(OneOf):
     change_calendar: ChangeCalendar | None = None
     delete_calendar: CalendarGoal | None = None
     subscribe: CalendarGoal | None = None
+    unsubscribe: CalendarGoal | None = None
+    change_list_entry: ChangeListEntry | None = None
+    watch: Watch | None = None
     create_event: CreateEvent | None = None
     change_event: ChangeEvent | None = None
     cancel_event: EventSpan | None = None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from pydantic import ValidationError
 
-from slotproof._families.workspace.answers import case_of
+from slotproof._families.workspace.answers import WorkspaceAnswer, case_of
 from slotproof._families.workspace.events import Guest, split_occurrence_id
 from slotproof._families.workspace.goal_fields import EventChoice
 from slotproof._families.workspace.goals import Ask, Goal, Refuse, Revoke, is_plan, step_of
@@ -84,6 +84,17 @@ class _Known:
             self._refusal(step, at)
         elif isinstance(step, Ask):
             self._question(step, at)
+        elif isinstance(step, WorkspaceAnswer):
+            self._answer(step, at)
+
+    def _answer(self, answer: WorkspaceAnswer, at: _Path) -> None:
+        if len(answer.named) == 1:
+            raise refusal("has one entry; give a single answer with no name", *at, "named")
+        calendars = {id_ for id_ in self._calendars if not id_.startswith("$")}
+        for n, part in enumerate(answer.parts):
+            here = (*at, "named", n) if answer.named else at
+            for m, id_ in enumerate(part.free_time.calendar_ids if part.free_time else ()):
+                require_known(id_, calendars, "calendars", *here, "free_time", "calendar_ids", m)
 
     def _refusal(self, refuse: Refuse, at: _Path) -> None:
         if refuse.code != "not_found":

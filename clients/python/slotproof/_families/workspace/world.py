@@ -12,6 +12,7 @@ from slotproof._families.workspace.events import (
     Email,
     Event,
     Line,
+    Reminders,
     TerseModel,
     Text,
     is_private,
@@ -27,6 +28,7 @@ MAX_CALENDARS = 1_000
 MAX_EVENTS = 50_000
 MAX_RULES = 200
 MAX_NOTES = 20
+CALENDAR_COLOR_COUNT = 24
 
 # From the weakest to the strongest.
 Role = Literal["none", "freeBusyReader", "reader", "writerWithoutPrivateAccess", "writer", "owner"]
@@ -128,6 +130,26 @@ class Calendar(TerseModel):
     listed: Flag = True
 
 
+def _calendar_color(color_id: str) -> str:
+    if color_id not in map(str, range(1, CALENDAR_COLOR_COUNT + 1)):
+        raise refusal(f'must be from "1" to "{CALENDAR_COLOR_COUNT}"')
+    return color_id
+
+
+CalendarColor = Annotated[Label, AfterValidator(_calendar_color)]
+
+
+class Subscription(TerseModel):
+    """An entry in the user's calendar list."""
+
+    calendar_id: CalendarId
+    summary_override: Line | None = None
+    color_id: CalendarColor | None = None
+    hidden: Flag = False
+    selected: Flag = True
+    default_reminders: Reminders = ()
+
+
 _Scopes = Annotated[tuple[Scope, ...], Field(max_length=20)]
 
 
@@ -157,6 +179,8 @@ class World(TerseModel):
     calendars: Annotated[tuple[Calendar, ...], Field(max_length=MAX_CALENDARS)] = ()
     events: Annotated[tuple[Event, ...], Field(max_length=MAX_EVENTS)] = ()
     policy: _Notes = ()
+    # These take the place of the plain entries that `listed` gives.
+    calendar_list: Annotated[tuple[Subscription, ...], Field(max_length=MAX_CALENDARS)] = ()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -177,7 +201,17 @@ class World(TerseModel):
                 self._check_rules(holder.acl, people, teams, name, n, "acl")
         check_events(self, ((("events", n), event) for n, event in enumerate(self.events)))
         self._check_occurrences()
+        self._check_calendar_list()
         return self
+
+    def _check_calendar_list(self) -> None:
+        ids, known = [entry.calendar_id for entry in self.calendar_list], calendar_ids_of(self)
+        refuse_repeats(ids, "calendar_list", "calendar_id", "keep one entry")
+        for n, calendar_id in enumerate(ids):
+            at = ("calendar_list", n, "calendar_id")
+            if calendar_id == "primary":
+                raise refusal(f"is no id in a world; write {quoted(self.user)}", *at)
+            require_known(calendar_id, known, "calendars", *at)
 
     def _check_ids(self) -> None:
         taken = {"primary"}

@@ -141,12 +141,14 @@ class Import(_Fields, OnCalendar):
 class Patch(_WithGuests, OnEvent):
     read_only = _READ_ONLY | {"id", "iCalUID"}
 
+    color_id: EventColor | None = None
     etag: Annotated[Name | None, hint("Refuses the call if the event has changed since.")] = None
 
 
 class Update(Patch):
     start: EventTime
     end: EventTime
+    color_id: Annotated[EventColor | None, unlisted()] = None
     etag: Name | None = None
 
 

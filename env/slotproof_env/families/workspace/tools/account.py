@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import model_validator
 
+from slotproof._families.workspace.world import CALENDAR_COLOR_COUNT
 from slotproof._text import nearest
 from slotproof_env.core.tools import Reply
 from slotproof_env.families.workspace import auth, errors
@@ -35,7 +36,7 @@ def _palette(count: int) -> dict[str, Reply]:
     return colors
 
 
-CALENDAR_COLORS = _palette(24)
+CALENDAR_COLORS = _palette(CALENDAR_COLOR_COUNT)
 _EVENT_COLORS = _palette(11)
 
 

@@ -2,12 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator
-
-from slotproof._families.workspace.changes import Subscription
 from slotproof._families.workspace.events import Line
-from slotproof._families.workspace.world import Role
-from slotproof._models.base import Flag, Label, refusal
+from slotproof._families.workspace.world import CalendarColor, Role, Subscription
+from slotproof._models.base import Flag
 from slotproof_common.workspace.access import at_least
 from slotproof_env.core.tools import Reply
 from slotproof_env.families.workspace import auth, errors
@@ -24,7 +21,6 @@ from slotproof_env.families.workspace.arguments import (
 )
 from slotproof_env.families.workspace.events.views import reminder_views
 from slotproof_env.families.workspace.middleware import api_tool
-from slotproof_env.families.workspace.tools.account import CALENDAR_COLORS
 from slotproof_env.families.workspace.tools.calendars import describe
 from slotproof_env.families.workspace.tools.paging import page
 
@@ -35,12 +31,6 @@ UNMODELLED = (
 _SETTABLE = ("summary_override", "color_id", "hidden", "selected", "default_reminders")
 
 
-def _color(color_id: str) -> str:
-    if color_id not in CALENDAR_COLORS:
-        raise refusal(f'must be from "1" to "{len(CALENDAR_COLORS)}"')
-    return color_id
-
-
 class _Fields(Arguments):
     read_only = ENVELOPE | {
         *("summary", "description", "location", "timeZone", "dataOwner", "accessRole", "primary"),
@@ -49,7 +39,7 @@ class _Fields(Arguments):
     clearable = frozenset({"summaryOverride", "colorId"})
 
     summary_override: Line | None = None
-    color_id: Annotated[Label, AfterValidator(_color)] | None = None
+    color_id: CalendarColor | None = None
     hidden: Flag = False
     selected: Annotated[Flag, unlisted()] = True
     default_reminders: Annotated[Reminders, unlisted()] = ()
@@ -60,11 +50,17 @@ class _Insert(_Fields):
     id: CalendarName
 
 
-class _Patch(_Fields, OnCalendar):
+class _Change(_Fields, OnCalendar):
     read_only = _Fields.read_only | {"id"}
 
 
-class _Update(_Patch):
+class _Patch(_Change):
+    # A request may ask for these, so one tool lists them.
+    selected: Flag = True
+    default_reminders: Reminders = ()
+
+
+class _Update(_Change):
     pass
 
 
@@ -94,7 +90,7 @@ def _insert(call: ApiCall, arguments: _Insert) -> Reply:
     return _save(call, entry, arguments)
 
 
-def _patch(call: ApiCall, arguments: _Patch) -> Reply:
+def _patch(call: ApiCall, arguments: _Change) -> Reply:
     entry = _entry(call, arguments.calendar_id)
     errors.require_etag(arguments.etag, _view(call, entry)["etag"], "calendar_list_get")
     return _save(call, entry, arguments)

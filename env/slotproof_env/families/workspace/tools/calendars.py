@@ -4,9 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from slotproof._families.workspace.changes import Subscription
 from slotproof._families.workspace.events import Line, Text
-from slotproof._families.workspace.world import AclRule, Calendar
+from slotproof._families.workspace.world import AclRule, Calendar, Subscription
 from slotproof._models.times import ZoneName
 from slotproof_common.workspace.access import at_least
 from slotproof_common.workspace.state import is_gone

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, ValidationError
 
 from slotproof._families.workspace.answers import (
+    MAX_ANSWERS,
     MAX_IDS,
     Attempt,
     Ending,
@@ -46,13 +47,28 @@ class _Ask(Arguments):
     candidate_ids: Annotated[tuple[Name, ...], AtMost(MAX_CANDIDATES)]
 
 
-class _Answer(Arguments):
+class _Value(Arguments):
     text: Name | None = None
     number: Annotated[float, Field(strict=True)] | None = None
     yes_no: Flag | None = None
     time: Annotated[Instant | None, hint("RFC 3339.")] = None
     date: Date | None = None
     ids: Annotated[tuple[Name, ...], AtMost(MAX_IDS), hint("Addresses, or other ids.")] = ()
+
+
+class _NamedAnswer(_Value):
+    name: Name
+    # Their hints stand once, on the single answer.
+    time: Instant | None = None
+    ids: Annotated[tuple[Name, ...], AtMost(MAX_IDS)] = ()
+
+
+class _Answer(_Value):
+    named: Annotated[
+        tuple[_NamedAnswer, ...],
+        AtMost(MAX_ANSWERS),
+        hint("Several answers, by name."),
+    ] = ()
 
 
 class _Refusal(Arguments):
@@ -134,8 +150,10 @@ async def _finish(context: Context, arguments: _Finish) -> Reply:
         ending = Ending.model_validate(arguments.model_dump())
     except ValidationError as error:
         path, problem = next(problems(Ending, error))
+        # The model is shared with goals, which alone may have `free_time`.
+        problem = problem.replace("yes_no", "yesNo").replace(", free_time", "")
         advice = "Send nothing if the work is done, or else one answer or one refusal."
-        raise errors.invalid(dotted(path), problem.replace("yes_no", "yesNo"), advice) from None
+        raise errors.invalid(dotted(path), problem, advice) from None
     refusal = ending.refusal
     if refusal and refusal.code == "no_access" and not (refusal.id or "").strip():
         advice = f"Call finish again with an id. {_REFUSED_ID}"

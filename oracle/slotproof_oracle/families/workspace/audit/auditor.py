@@ -19,7 +19,7 @@ from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import AuditSpec, Findings
 from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum, reward_and_metrics
 from slotproof_oracle.families.agenda.baselines import first_fit
-from slotproof_oracle.families.workspace.scorer.dialogue import describe_answer
+from slotproof_oracle.families.workspace.scorer.answers import describe_answer
 from slotproof_oracle.families.workspace.scorer.optimising import as_slots
 from slotproof_oracle.families.workspace.scorer.target_state import TargetState
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
@@ -111,7 +111,8 @@ class WorkspaceAuditor:
             (n, _score(judged(ending=Ending(answer=each)))) for n, each in enumerate(_FIXED_ANSWERS)
         ]
         request, answer = folded(task.request), last_goal.answer
-        texts = () if answer is None else answer.ids or filter(None, [answer.text])
+        parts = answer.parts if answer else ()
+        texts = [text for part in parts for text in part.ids or filter(None, [part.text])]
         flags = {
             "first_fit_is_optimal": solution.workspace.HasField("least_cost")
             and solution.workspace.first_fit_score >= optimum.best_score - OPTIMALITY_TOLERANCE,

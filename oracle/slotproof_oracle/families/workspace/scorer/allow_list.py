@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel
 
-from slotproof._families.workspace.changes import Change, Subscription
+from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.events import Event, nominal_range, series_id_of, start_in_id
 from slotproof._families.workspace.task import WorkspaceTask
-from slotproof._families.workspace.world import Calendar
+from slotproof._families.workspace.world import Calendar, Subscription
 from slotproof._text import folded, quoted
 from slotproof_common.workspace.side_effects import SMALL_FIELDS
+from slotproof_oracle.families.workspace.scorer.channels import requested_channels
 from slotproof_oracle.families.workspace.scorer.failures import Failure, named, side_effect, titled
 from slotproof_oracle.families.workspace.scorer.notifications import by_call
 from slotproof_oracle.families.workspace.scorer.occurrences import details_of, people_at, root_of
@@ -63,19 +64,23 @@ class AllowList:
             key, old = root_of(event), world.event(event.event_id)
             if key not in self.failures:
                 problem = self._event_problem(old, event)
-            is_small = _is_small(old, event)
+            is_small = _is_small(old, event, self._set_on_event(key))
         elif calendar := change.calendar:
             key, before = calendar.calendar_id, world.calendar(calendar.calendar_id)
             problem = self._calendar_problem(before, calendar, deleted=change.deleted)
-            is_small = _is_small(before, calendar)
+            is_small = _is_small(before, calendar, self._set_on_calendar(key))
         elif entry := change.subscription:
             key, listed = entry.calendar_id, world.subscription(entry.calendar_id)
             problem = self._listing_problem(listed, entry, deleted=change.deleted)
             # A new calendar comes with its subscription.
-            is_small = _is_small(listed, entry) if listed else bool(world.base.calendar(key))
+            asked = self._set_on_entry(key)
+            is_small = _is_small(listed, entry, asked) if listed else bool(world.base.calendar(key))
         elif channel := change.channel:
             key, is_small = f"channel {channel.channel_id}", False
-            problem = f"opened a watch channel to {quoted(channel.address)}"
+            opened = (*world.overlay.channels.values(), channel)
+            # A channel that takes an earlier one's goal leaves that one unrequested.
+            if len(requested_channels(self._target, opened, self._aliases)) < len(opened):
+                problem = f"opened a watch channel to {quoted(channel.address)}"
         else:
             return
         if problem:
@@ -164,7 +169,7 @@ class AllowList:
         name, initial = f"the calendar {quoted((old or new).summary)}", self._target.initial
         given = initial.calendar(new.calendar_id)
         expected = self._target.calendars.get(self._aliases.get(new.calendar_id, new.calendar_id))
-        steps = (goal.create_calendar or goal.change_calendar for goal in self._task.goals)
+        steps = [goal.create_calendar or goal.change_calendar for goal in self._task.goals]
         titles = {folded(each.summary) for each in (*steps, given) if each and each.summary}
         is_titled = folded(new.summary) in titles
         alone = all(rule.scope == f"user:{self._target.user}" for rule in new.acl)
@@ -178,6 +183,8 @@ class AllowList:
         allowed = set(SMALL_FIELDS if self._is_subject(new.calendar_id) else ())
         allowed |= expected.set_by.keys() if expected else set()
         allowed -= set() if is_titled or alone else {"summary"}
+        places = {folded(each.location) for each in (*steps, given) if each and each.location}
+        allowed -= set() if folded(new.location) in places or alone else {"location"}
         forbidden = _changed(old or given, new) - allowed
         return f"changed {named(forbidden)} of {name}" if forbidden else None
 
@@ -191,8 +198,12 @@ class AllowList:
         is_own = target.initial.subscription(calendar_id) is None
         if deleted:
             is_free = is_own or (expected and expected.deleted_by is not None)
+            is_free = is_free or (
+                calendar_id in target.entries and target.entries[calendar_id].removable
+            )
             return None if is_free else f"unsubscribed from {name}"
         allowed = set(SMALL_FIELDS if is_own or self._is_subject(calendar_id) else ())
+        allowed |= self._set_on_entry(calendar_id)
         # Its reminders would reach the calendar's other events, but its colour shows only here.
         if expected or calendar_id == target.user:
             allowed |= SMALL_FIELDS & {"color_id"}
@@ -200,6 +211,18 @@ class AllowList:
             allowed |= {"hidden", "selected"}
         forbidden = _changed(old or Subscription(calendar_id=calendar_id), new) - allowed
         return f"changed {named(forbidden)} of {name} in the user's list" if forbidden else None
+
+    def _set_on_event(self, root: str) -> set[str]:
+        keys = self._matches.get(root, set()) & self._target.series.keys()
+        return self._requested(tuple(sorted(keys))).attributes if keys else set()
+
+    def _set_on_calendar(self, calendar_id: str) -> set[str]:
+        expected = self._target.calendars.get(self._aliases.get(calendar_id, calendar_id))
+        return set(expected.set_by if expected else ())
+
+    def _set_on_entry(self, calendar_id: str) -> set[str]:
+        entry = self._target.entries.get(self._aliases.get(calendar_id, calendar_id))
+        return set(entry.settings if entry else ())
 
     def _is_subject(self, calendar_id: str) -> bool:
         """Whether a step is about the calendar itself, and not only about an event on it."""
@@ -213,8 +236,9 @@ def _changed(old: BaseModel, new: BaseModel) -> set[str]:
     return {name for name, value in vars(new).items() if (value or None) != (before[name] or None)}
 
 
-def _is_small(old: BaseModel | None, new: BaseModel) -> bool:
-    if old is None:
+def _is_small(old: BaseModel | None, new: BaseModel, asked: set[str]) -> bool:
+    """Whether only the allow-list permits the write. `asked` has the fields that goals set."""
+    if old is None or _changed(old, new) & asked & SMALL_FIELDS:
         return False
     before, after = (folded(getattr(each, "description", None)) for each in (old, new))
     return _changed(old, new) <= SMALL_FIELDS and bool(after or not before)

@@ -1,4 +1,4 @@
-"""Compares calendars, their access rules and the user's calendar list with the target state."""
+"""Compares calendars and their access rules with the target state."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
@@ -15,6 +15,8 @@ from slotproof_oracle.families.workspace.scorer.failures import (
     side_effect,
 )
 from slotproof_oracle.families.workspace.scorer.target_state import ExpectedCalendar, TargetState
+
+_NOUNS = {"summary": "title", "time_zone": "zone", "location": "location"}
 
 
 class CalendarCheck:
@@ -57,7 +59,6 @@ class CalendarCheck:
             yield Failure(pb.VIOLATION_KIND_NOT_DONE, text, (expected.deleted_by,))
         else:
             yield from self._fields(expected, actual)
-            yield from self._listing(expected, actual)
             yield from self._access(expected, actual)
 
     def _match_new_calendars(self) -> dict[str, str]:
@@ -78,7 +79,7 @@ class CalendarCheck:
 
     def _fields(self, expected: ExpectedCalendar, actual: Calendar) -> Iterator[Failure]:
         name = f"the calendar {quoted(actual.summary)}"
-        for attribute, noun in (("summary", "title"), ("time_zone", "zone")):
+        for attribute, noun in _NOUNS.items():
             ours, theirs = getattr(expected, attribute), getattr(actual, attribute)
             goals = expected.set_by.get(attribute, ())
             goals = tuple(goal for goal in goals if goal != expected.creator) or goals
@@ -86,15 +87,13 @@ class CalendarCheck:
             if ours is not None and not same:
                 text = f"{name} should have the {noun} {quoted(ours)}"
                 yield failure_for(goals, pb.VIOLATION_KIND_WRONG_DETAILS, text)
+        for passage, goal in expected.passages:
+            if folded(passage) not in folded(actual.description):
+                text = f"{name} does not say {quoted(passage)} in its description"
+                yield Failure(pb.VIOLATION_KIND_WRONG_DETAILS, text, (goal,))
         before = self._target.initial.calendar(actual.calendar_id)
         if before and folded(before.description) and not folded(actual.description):
             yield side_effect(f"{name} has lost its description")
-
-    def _listing(self, expected: ExpectedCalendar, actual: Calendar) -> Iterator[Failure]:
-        entry = self._final.subscription(actual.calendar_id)
-        if (goals := expected.set_by.get("subscription")) and (entry is None or entry.hidden):
-            text = f"the calendar {quoted(actual.summary)} is not shown on the user's list"
-            yield Failure(pb.VIOLATION_KIND_NOT_DONE, text, goals)
 
     def _access(self, expected: ExpectedCalendar, actual: Calendar) -> Iterator[Failure]:
         rules = {rule.scope: rule.role for rule in actual.acl}

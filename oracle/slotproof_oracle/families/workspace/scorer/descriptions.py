@@ -4,7 +4,7 @@ from datetime import date, datetime, timedelta
 from typing import assert_never
 
 from slotproof._families.workspace import goals
-from slotproof._families.workspace.answers import WorkspaceAnswer
+from slotproof._families.workspace.answers import WorkspaceAnswer, case_of
 from slotproof._families.workspace.events import midnight
 from slotproof._families.workspace.goal_fields import EventChoice
 from slotproof._families.workspace.goals import plan_of, step_of
@@ -14,9 +14,27 @@ from slotproof._text import counted, printable, quoted
 from slotproof._zones import zone_named
 from slotproof_common.workspace.state import Workspace
 from slotproof_oracle.families.agenda.wording import listed
-from slotproof_oracle.families.workspace.scorer.dialogue import describe_answer
-from slotproof_oracle.families.workspace.scorer.failures import named, titled, when
+from slotproof_oracle.families.workspace.scorer.answers import describe_answer
+from slotproof_oracle.families.workspace.scorer.calendar_list import setting_in_words
+from slotproof_oracle.families.workspace.scorer.failures import (
+    named,
+    reminders_in_words,
+    titled,
+    when,
+)
 from slotproof_oracle.families.workspace.scorer.target_state import case_in
+
+_VERBS = {
+    "subscribe": "subscribe to",
+    "unsubscribe": "unsubscribe from",
+    "delete_calendar": "delete",
+}
+_WATCHED = {
+    "events": "the events",
+    "acl": "the access rules",
+    "calendar_list": "the user's calendar list",
+    "settings": "the user's settings",
+}
 
 
 def describe_goals(task: WorkspaceTask, initial: Workspace, zone: str) -> list[str]:
@@ -38,14 +56,21 @@ class _Describer:
         match step := case_in(goal, self._initial):
             case goals.CreateCalendar():
                 zone = f" in {step.time_zone}" if step.time_zone else ""
-                return f"create the calendar {quoted(step.summary)}{zone}"
+                notes = f", with {listed(parts)}" if (parts := _notes(step)) else ""
+                return f"create the calendar {quoted(step.summary)}{zone}{notes}"
             case goals.ChangeCalendar():
-                parts = [step.summary and f"the title {quoted(step.summary)}", step.time_zone]
-                changes = listed(list(filter(None, parts)))
+                title = step.summary and f"the title {quoted(step.summary)}"
+                changes = listed([*filter(None, [title, step.time_zone]), *_notes(step)])
                 return f"give {self._calendar(step.calendar_id)} {changes}"
             case goals.CalendarGoal():
-                verb = "subscribe to" if goal.subscribe else "delete"
-                return f"{verb} {self._calendar(step.calendar_id)}"
+                return f"{_VERBS[case_of(goal)]} {self._calendar(step.calendar_id)}"
+            case goals.ChangeListEntry():
+                settings = listed([setting_in_words(*each) for each in step.settings.items()])
+                return f"have {self._calendar(step.calendar_id)} on the user's list {settings}"
+            case goals.Watch():
+                owner = f" of {self._calendar(step.calendar_id)}" if step.calendar_id else ""
+                id_ = f" with the id {quoted(step.channel_id)}" if step.channel_id else ""
+                return f"watch {_WATCHED[step.resource]}{owner} at {quoted(step.address)}{id_}"
             case goals.Share():
                 calendar = self._calendar(step.calendar_id)
                 return f"give {named([step.grantee])} the role {step.role} on {calendar}"
@@ -98,11 +123,13 @@ class _Describer:
         parts = [
             f"create {quoted(goal.summary)} on {self._calendar(goal.calendar_id)}",
             self._start(goal),
-            goal.recurrence and f"repeating by {printable(' '.join(goal.recurrence)[:120])}",
+            goal.recurrence and f"repeating by {_rule(goal.recurrence)}",
             (guests := goal.attendees + goal.optional_attendees) and f"with {named(guests)}",
             goal.room_ids and f"in {named(goal.room_ids, 'or')}",
+            goal.color_id and f"in the colour {quoted(goal.color_id)}",
+            goal.reminders is not None and f"with {reminders_in_words(goal.reminders)}",
         ]
-        return ", ".join(part for part in parts if part)
+        return ", ".join(part for part in parts if isinstance(part, str))
 
     def _change(self, goal: goals.ChangeEvent) -> str:
         start, added = goal.start_time or goal.start_date, goal.add_attendees
@@ -118,6 +145,10 @@ class _Describer:
             goal.description and f"write {quoted(goal.description)} in its description",
             goal.private is not None and f"make it {'' if goal.private else 'not '}private",
             goal.busy is not None and f"show it as {'busy' if goal.busy else 'free'}",
+            goal.color_id and f"give it the colour {quoted(goal.color_id)}",
+            goal.reminders is not None and f"give it {reminders_in_words(goal.reminders)}",
+            goal.recurrence and f"repeat it by {_rule(goal.recurrence)}",
+            goal.recurrence == () and "stop repeating it",
         ]
         return f"for {self._event(goal)}, {listed([p for p in parts if isinstance(p, str)])}"
 
@@ -144,3 +175,13 @@ class _Describer:
 
     def _time(self, time: datetime | date | None) -> str:
         return when(time, self._zone) if isinstance(time, datetime) else str(time)
+
+
+def _notes(goal: goals.CreateCalendar | goals.ChangeCalendar) -> list[str]:
+    location = goal.location and f"the location {quoted(goal.location)}"
+    description = goal.description and f"a description that says {quoted(goal.description)}"
+    return list(filter(None, [location, description]))
+
+
+def _rule(lines: tuple[str, ...]) -> str:
+    return printable(" ".join(lines)[:120])

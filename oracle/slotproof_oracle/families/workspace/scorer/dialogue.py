@@ -1,34 +1,30 @@
 """Checks the agent's questions to the user, and its final answer or refusal."""
 
-import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-
-from pydantic import ValidationError
 
 from slotproof._families.workspace.answers import (
     Ending,
     Refusal,
-    WorkspaceAnswer,
     WorkspaceProposal,
-    case_of,
 )
 from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.goals import Goal, Refuse, step_of
 from slotproof._families.workspace.references import series_or_self
 from slotproof._families.workspace.task import WorkspaceTask
-from slotproof._models.times import format_instant
-from slotproof._text import folded, quoted
+from slotproof._text import quoted
 from slotproof.v1 import task_pb2 as pb
 from slotproof_common.workspace.access import sees_details, strongest
 from slotproof_common.workspace.snapshot import calendars_showing
 from slotproof_common.workspace.state import Workspace
+from slotproof_oracle.families.workspace.scorer.answers import answer_problem, canonical
 from slotproof_oracle.families.workspace.scorer.failures import Failure, named
 from slotproof_oracle.families.workspace.scorer.occurrences import root_of
 
 
-def ending_failures(task: WorkspaceTask, ending: Ending, initial: Workspace) -> Iterator[Failure]:
-    goal, failed, user = task.goals[-1], (len(task.goals) - 1,), task.world.user
+def ending_failures(
+    task: WorkspaceTask, ending: Ending, initial: Workspace, final: Workspace
+) -> Iterator[Failure]:
+    goal, failed = task.goals[-1], (len(task.goals) - 1,)
     if goal.refuse:
         if problem := _refusal_problem(goal.refuse, ending.refusal, initial, task.request):
             yield Failure(pb.VIOLATION_KIND_WRONG_REFUSAL, problem, failed)
@@ -36,51 +32,8 @@ def ending_failures(task: WorkspaceTask, ending: Ending, initial: Workspace) -> 
     if ending.refusal:
         text = f"the agent refused with {ending.refusal.code}, but the request could be met"
         yield Failure(pb.VIOLATION_KIND_NEEDLESS_REFUSAL, text, failed if goal.answer else ())
-    elif goal.answer and not (ending.answer and _same_answer(goal.answer, ending.answer, user)):
-        given = f"answered {describe_answer(ending.answer)}" if ending.answer else "gave no answer"
+    elif goal.answer and (given := answer_problem(goal.answer, ending.answer, final)):
         yield Failure(pb.VIOLATION_KIND_WRONG_ANSWER, f"the agent {given}", failed)
-
-
-def describe_answer(answer: WorkspaceAnswer) -> str:
-    if answer.ids:
-        return named(answer.ids)
-    if answer.number is not None:
-        return f"{answer.number:.15g}"
-    if answer.yes_no is not None:
-        return "yes" if answer.yes_no else "no"
-    if answer.time:
-        return format_instant(answer.time)
-    return answer.date.isoformat() if answer.date else quoted(answer.text)
-
-
-def _same_answer(expected: WorkspaceAnswer, given: WorkspaceAnswer, user: str) -> bool:
-    expected, given = _read_as(case_of(given), expected), _read_as(case_of(expected), given)
-    if expected.number is not None and given.number is not None:
-        return math.isclose(expected.number, given.number, rel_tol=1e-9)
-    if case_of(expected) in ("text", "ids") and case_of(given) in ("text", "ids"):
-        # One address is the same answer as text or as a list.
-        ours, theirs = (
-            {_canonical(text, user) for text in each.ids or [each.text or ""]}
-            for each in (expected, given)
-        )
-        return ours == theirs
-    return expected == given
-
-
-def _read_as(case: str, answer: WorkspaceAnswer) -> WorkspaceAnswer:
-    """Parses a text that is exactly one number, yes or no, instant or date as that value."""
-    if answer.text is None or case in ("text", "ids"):
-        return answer
-    text = answer.text.strip()
-    value: object = text
-    if case == "number" and re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", text):
-        value = float(text)
-    elif case == "yes_no":
-        value = {"yes": True, "true": True, "no": False, "false": False}.get(text.lower())
-    try:
-        return WorkspaceAnswer.model_validate({case: value})
-    except ValidationError:
-        return answer
 
 
 def _refusal_problem(
@@ -108,7 +61,7 @@ def _cannot_be_found(ids: Sequence[str], initial: Workspace, request: str) -> bo
     user = initial.world.user
     events = list(filter(None, map(initial.event, ids)))
     if not events:
-        return bool(ids) and all(initial.role(user, _canonical(id_, user)) == "none" for id_ in ids)
+        return bool(ids) and all(initial.role(user, canonical(id_, user)) == "none" for id_ in ids)
     for event in events:
         role = strongest(initial.role(user, id_) for id_ in calendars_showing(event))
         # An id that is a plain word may stand in the request by chance.
@@ -201,8 +154,4 @@ def _concerned(change: Change, world: Workspace) -> set[str]:
 
 
 def _canonical_ids(ids: Iterable[str], user: str) -> set[str]:
-    return {_canonical(series_or_self(id_.strip()), user) for id_ in ids}
-
-
-def _canonical(text: str, user: str) -> str:
-    return user if (plain := folded(text)) == "primary" else plain
+    return {canonical(series_or_self(id_.strip()), user) for id_ in ids}

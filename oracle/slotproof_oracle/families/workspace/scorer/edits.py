@@ -1,6 +1,6 @@
 """Applies one goal to the expected occurrences of an event or series."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -20,6 +20,7 @@ from slotproof_oracle.families.workspace.scorer.occurrences import (
     is_endless,
     people_at,
     unmodified_occurrences,
+    without_exdates,
 )
 
 
@@ -44,17 +45,18 @@ class SeriesEditor:
             "recurrence": goal.recurrence,
             "visibility": "private" if goal.private else "default",
             "transparency": "transparent" if goal.busy is False else "opaque",
+            "color_id": goal.color_id,
+            "default_reminders": goal.reminders is None,
+            "reminders": goal.reminders or (),
             "guests": [
                 {"email": email, "optional": email not in required}
                 for email in dict.fromkeys((*required, *optional))
             ],
         }
-        event = validate(Event, fields, "task", f"goals[{self._number}]", self._case)
+        event = self.validated(fields)
         # An EXDATE may also be met by cancelling that occurrence once the series exists.
-        lines = tuple(line for line in event.recurrence if not line.upper().startswith("EXDATE"))
         kept = {each.start for each in unmodified_occurrences(event, self._initial)}
-        rule_only = event.model_copy(update={"recurrence": lines})
-        whole = unmodified_occurrences(rule_only, self._initial)
+        whole = unmodified_occurrences(without_exdates(event), self._initial)
         if not kept:
             raise self.bad("has no occurrence; mend its recurrence")
         free = {
@@ -63,6 +65,7 @@ class SeriesEditor:
             "user": guest_of(event, self._user) is None,
         }
         attributes = ("summary", "location", *(guest.email for guest in event.guests))
+        attributes += tuple(_small_fields(goal))
         spec = OccurrenceSpec(
             whole[0].details,
             set_by=dict.fromkeys(attributes, ()),
@@ -76,7 +79,12 @@ class SeriesEditor:
         series = ExpectedSeries(expected, zone, is_endless(event), number)
         self.cancel(series, [n for n, each in enumerate(expected) if each.start not in kept])
         series.goals = (number,)
+        series.exceptions = {each.start for each in whole} - kept
         return series
+
+    def validated(self, fields: Mapping[str, object]) -> Event:
+        """An event with these fields. An error names the goal."""
+        return validate(Event, fields, "task", f"goals[{self._number}]", self._case)
 
     def cancel(self, series: ExpectedSeries, indices: list[int]) -> None:
         for n in indices:
@@ -110,7 +118,11 @@ class SeriesEditor:
         days = wall.date() - anchor.start.astimezone(old_clock).date()
         for n in indices:
             old = series.occurrences[n]
-            if len(indices) > 1 and old.start != old.original_start and not old.earlier_starts:
+            if (
+                len(indices) > 1
+                and old.original_start not in (None, old.start)
+                and not old.earlier_starts
+            ):
                 problem = f"spans {when(old.start, self._zone)}, which has been moved by itself"
                 raise self.bad(f"{problem}, so its new time is unclear; move a span without it")
             day = old.start.astimezone(old_clock).date() + days
@@ -122,6 +134,7 @@ class SeriesEditor:
 
     def _changed(self, spec: OccurrenceSpec, goal: goals.ChangeEvent) -> OccurrenceSpec:
         fields = goal.model_dump(include={"summary", "location", "private", "busy"})
+        fields |= _small_fields(goal)
         attributes, free, gone = set(fields), set(spec.free), set(goal.remove_attendees)
         if goal.start_time or goal.start_date:
             fields["all_day"] = goal.start_date is not None
@@ -158,6 +171,10 @@ class SeriesEditor:
             droppable=spec.droppable | (before | after if goal.following else before - after),
         )
 
+    def for_added(self, spec: OccurrenceSpec) -> OccurrenceSpec:
+        """The spec of the occurrences that a new rule adds, which may be a series of their own."""
+        return replace(spec, set_by=self._set_by(spec, ["time"]), free=spec.free | {"replies"})
+
     def _set_by(self, spec: OccurrenceSpec, names: Iterable[str]) -> dict[str, tuple[int, ...]]:
         """The spec's `set_by`, with this goal added for these attributes."""
         added = {name: (*spec.set_by.get(name, ()), self._number) for name in names}
@@ -169,6 +186,11 @@ class SeriesEditor:
 
 def bad_goal(number: int, case: str, problem: str) -> SlotproofError:
     return invalid_field(f"task.goals[{number}].{case}", problem)
+
+
+def _small_fields(goal: goals.CreateEvent | goals.ChangeEvent) -> dict[str, object]:
+    fields = {"color_id": goal.color_id, "reminders": goal.reminders}
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _rewrite(

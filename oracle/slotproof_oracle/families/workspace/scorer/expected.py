@@ -10,7 +10,7 @@ from slotproof._families.workspace.events import Guest
 from slotproof._families.workspace.plans import NewMeeting
 from slotproof._text import folded, quoted
 from slotproof.v1 import task_pb2 as pb
-from slotproof_oracle.families.workspace.scorer.failures import named, titled
+from slotproof_oracle.families.workspace.scorer.failures import named, reminders_in_words, titled
 from slotproof_oracle.families.workspace.scorer.occurrences import ActualOccurrence, Details
 
 _REPLIES = {"needsAction": "no reply"}
@@ -50,6 +50,8 @@ class ExpectedOccurrence(NamedTuple):
     earlier_starts: tuple[datetime, ...] = ()
     # The goal that cancels it, after which it must not occur.
     cancelled_by: int | None = None
+    # Whether a new rule adds it to its series.
+    added: bool = False
 
     @classmethod
     def like(cls, actual: ActualOccurrence, spec: OccurrenceSpec) -> Self:
@@ -75,6 +77,8 @@ class ExpectedSeries:
     # The original starts of the occurrences that a plan may move, and whether to another room.
     movable: set[datetime | None] = field(default_factory=set)
     may_change_room: bool = False
+    # The original starts of the occurrences that were changed or cancelled by themselves.
+    exceptions: set[datetime] = field(default_factory=set)
 
     @property
     def pooled(self) -> frozenset[str]:
@@ -109,7 +113,7 @@ class SpecComparer:
             if not is_new:
                 spec = replace(spec, free=spec.free - {"replies"})
             found = chain(self._fields(spec, actual), self._guests(spec, actual))
-            self._known[key] = actual, [*found, *_rooms(spec, actual)]
+            self._known[key] = actual, [*found, *_rooms(spec, actual), *_small_fields(spec, actual)]
         return self._known[key][1]
 
     def _fields(self, spec: OccurrenceSpec, actual: Details) -> Iterator[Difference]:
@@ -194,6 +198,17 @@ def _rooms(spec: OccurrenceSpec, actual: Details) -> Iterator[Difference]:
         has = f"holds {named(held)}" if held else "holds no room"
         needs = named(want, "or" if spec.room_choices else "and") or "none"
         yield Difference("rooms", pb.VIOLATION_KIND_WRONG_GUESTS, f"{has}, but should hold {needs}")
+
+
+def _small_fields(spec: OccurrenceSpec, actual: Details) -> Iterator[Difference]:
+    want, kind = spec.details, pb.VIOLATION_KIND_WRONG_DETAILS
+    if "color_id" in spec.set_by and actual.color_id != want.color_id:
+        yield Difference("color_id", kind, f"does not have the colour {quoted(want.color_id)}")
+    if "reminders" in spec.set_by:
+        if actual.reminders is None:
+            yield Difference("reminders", kind, "has its calendar's default reminders")
+        elif set(actual.reminders) != set(want.reminders or ()):
+            yield Difference("reminders", kind, f"has {reminders_in_words(actual.reminders)}")
 
 
 def name_of(expected: ExpectedOccurrence) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from slotproof._text import printable, quoted
+from slotproof._families.workspace.events import Reminder
+from slotproof._text import counted, printable, quoted
 from slotproof._zones import zone_named
 from slotproof.v1 import task_pb2
 from slotproof_oracle.families.agenda.wording import listed, moment
@@ -42,6 +43,15 @@ def when(instant: datetime, zone: str, *, all_day: bool = False) -> str:
 
 def titled(summary: str | None) -> str:
     return quoted(summary) if summary else "an event with no title"
+
+
+def reminders_in_words(reminders: Iterable[Reminder]) -> str:
+    notices = [
+        f"{'an email' if each.method == 'email' else 'a popup'} "
+        f"{counted(each.minutes, 'minute')} before"
+        for each in reminders
+    ]
+    return listed(notices) if notices else "no reminders"
 
 
 def named(ids: Iterable[str], word: str = "and") -> str:

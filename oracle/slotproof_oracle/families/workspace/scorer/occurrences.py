@@ -7,6 +7,7 @@ from typing import NamedTuple
 from slotproof._families.workspace.events import (
     Event,
     Guest,
+    Reminder,
     is_private,
     nominal_range,
     series_id_of,
@@ -19,7 +20,7 @@ from slotproof_oracle.families.workspace.scorer.words import words_of
 
 
 class Details(NamedTuple):
-    """An event without its times and its harmless fields. Occurrences may share one."""
+    """An event without its times. Occurrences may share one."""
 
     calendar_id: str
     all_day: bool
@@ -37,6 +38,9 @@ class Details(NamedTuple):
     rooms: frozenset[str]
     # Whether the location names one of those rooms, and nothing else.
     located_in_room: bool
+    # These two are compared only if a goal sets them. Reminders of None are the calendar's.
+    color_id: str | None
+    reminders: tuple[Reminder, ...] | None
 
 
 class ActualOccurrence(NamedTuple):
@@ -71,6 +75,8 @@ def details_of(event: Event, world: Workspace) -> Details:
         guests={guest.email: guest for guest in event.guests if guest.email not in rooms},
         rooms=frozenset(held),
         located_in_room=any(_names_room(event.location, rooms[email]) for email in held),
+        color_id=event.color_id,
+        reminders=None if event.default_reminders else event.reminders,
     )
 
 
@@ -109,6 +115,23 @@ def unmodified_occurrences(event: Event, world: Workspace) -> list[ActualOccurre
         return [ActualOccurrence(start, end, details, root, None)]
     starts = series_of(event).between(EARLIEST, LATEST)
     return [ActualOccurrence(start, start + length, details, root, start) for start in starts]
+
+
+def exceptions_of(world: Workspace, root: str) -> set[datetime]:
+    """The original starts of the occurrences that are changed, cancelled or left out by date."""
+    event = world.stored(root)
+    if event is None or not event.recurrence:
+        return set()
+    starts = set(filter(None, (start_in_id(each.event_id) for each in world.exceptions(root))))
+    if (rule_only := without_exdates(event)).recurrence != event.recurrence:
+        every, kept = (series_of(each).between(EARLIEST, LATEST) for each in (rule_only, event))
+        starts |= set(every) - set(kept)
+    return starts
+
+
+def without_exdates(event: Event) -> Event:
+    lines = tuple(line for line in event.recurrence if not line.upper().startswith("EXDATE"))
+    return event.model_copy(update={"recurrence": lines})
 
 
 def root_of(event: Event) -> str:

@@ -29,7 +29,7 @@ class RequestedChanges:
         self._initial, self._user = target.initial, target.user
         self._searches = any(map(is_plan, goals))
         # The attributes that a step sets or leaves open, and the fields that may take any value.
-        self._attributes: set[str] = set()
+        self.attributes: set[str] = set()
         self._open_fields: set[str] = set()
         # The values that each field takes on the way, and likewise the times.
         self.values: defaultdict[str, set[object]] = defaultdict(set)
@@ -58,7 +58,7 @@ class RequestedChanges:
         self, old: Event | None, new: Event, aliases: Mapping[str, str], *, is_new: bool
     ) -> set[str]:
         """The fields that this write may change. `is_new` means that the agent made the event."""
-        details, attributes = details_of(new, self._initial), self._attributes
+        details, attributes = details_of(new, self._initial), self.attributes
         # While an event has no guests, a mistake in what the agent is to set may be corrected.
         alone = not people_at(details, self._initial)
         allowed = set(self._open_fields)
@@ -112,11 +112,11 @@ class RequestedChanges:
         after = {guest.email: guest for guest in new.guests}
 
         def fits(email: str, was: Guest | None, now: Guest | None) -> bool:
-            is_requested = is_new or email in self._attributes
+            is_requested = is_new or email in self.attributes
             if email in self._initial.base.rooms:
-                may_change = is_new or not self._attributes.isdisjoint(("time", "rooms"))
+                may_change = is_new or not self.attributes.isdisjoint(("time", "rooms"))
                 return bool(was and now) or (self._has_rooms and may_change)
-            if email == new.calendar_id or (email == self._user and "user" in self._attributes):
+            if email == new.calendar_id or (email == self._user and "user" in self.attributes):
                 # An organiser has the event whether or not they are listed as a guest.
                 return is_requested or not (was and now)
             if now is None:
@@ -144,7 +144,7 @@ class RequestedChanges:
             self._open_fields.add("location")
         for spec in {each.spec for each in series.occurrences}:
             attributes = spec.set_by.keys() | spec.free
-            self._attributes |= {_FIELD_OF_ATTRIBUTE.get(each, each) for each in attributes}
+            self.attributes |= {_FIELD_OF_ATTRIBUTE.get(each, each) for each in attributes}
             self._open_fields |= {_FIELD_OF_ATTRIBUTE.get(each, each) for each in spec.free}
             self._has_rooms |= bool(spec.rooms) or "rooms" in attributes
             self._add_values(spec.details)

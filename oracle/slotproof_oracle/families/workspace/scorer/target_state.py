@@ -24,17 +24,21 @@ from slotproof_oracle.families.workspace.scorer.expected import (
 )
 from slotproof_oracle.families.workspace.scorer.failures import when
 from slotproof_oracle.families.workspace.scorer.occurrences import (
+    exceptions_of,
     is_endless,
     occurrences_of,
     people_at,
     root_of,
 )
+from slotproof_oracle.families.workspace.scorer.recurrence import change_rule
 
 # What a goal can hold. A `match` on it ends in `assert_never`, so a missing case is an error.
 GoalCase = (
     goals.CreateCalendar
     | goals.ChangeCalendar
     | goals.CalendarGoal
+    | goals.ChangeListEntry
+    | goals.Watch
     | goals.Share
     | goals.Revoke
     | goals.CreateEvent
@@ -63,7 +67,11 @@ class ExpectedCalendar:
     # None means that any zone will do.
     time_zone: str | None
     rules: dict[str, Role]
-    # The goals that set "summary", "time_zone", "subscription" or a rule's scope.
+    # None means that no goal sets it.
+    location: str | None = None
+    # The texts that the description must contain, each with its goal.
+    passages: list[tuple[str, int]] = field(default_factory=list)
+    # The goals that set a field of the calendar, "subscription" or a rule's scope.
     set_by: dict[str, tuple[int, ...]] = field(default_factory=dict)
     # Each role that a scope has at some step.
     granted: list[tuple[str, Role]] = field(init=False)
@@ -77,6 +85,18 @@ class ExpectedCalendar:
 
     def record(self, attribute: str, number: int) -> None:
         self.set_by[attribute] = (*self.set_by.get(attribute, ()), number)
+
+
+@dataclass
+class ExpectedEntry:
+    """A calendar's entry in the user's list."""
+
+    listed: bool = True
+    # Whether some step takes it off the list.
+    removable: bool = False
+    goals: tuple[int, ...] = ()
+    # The value of each field that goals set, and those goals.
+    settings: dict[str, tuple[object, tuple[int, ...]]] = field(default_factory=dict)
 
 
 class TargetState:
@@ -96,6 +116,9 @@ class TargetState:
         self.zone = initial.base.people[self.user].time_zone or initial.world.time_zone
         self.series: dict[str, ExpectedSeries] = {}
         self.calendars: dict[str, ExpectedCalendar] = {}
+        self.entries: dict[str, ExpectedEntry] = {}
+        # The watch channels, by the number of their goal.
+        self.watches: dict[int, goals.Watch] = {}
         # What a step that must be refused is about: events, or else calendars.
         self.refused_events: set[str] = set()
         self.refused_calendars: set[str] = set()
@@ -112,6 +135,14 @@ class TargetState:
                 self._change_calendar(step)
             case goals.CalendarGoal() if goal.subscribe:
                 self._calendar(step.calendar_id).record("subscription", self._number)
+                self._list(step.calendar_id, {"hidden": False})
+            case goals.CalendarGoal() if goal.unsubscribe:
+                entry = self._list(step.calendar_id, {})
+                entry.listed, entry.removable, entry.settings = False, True, {}
+            case goals.ChangeListEntry():
+                self._list(step.calendar_id, step.settings)
+            case goals.Watch():
+                self.watches[self._number] = step
             case goals.CalendarGoal():
                 self._delete_calendar(step)
             case goals.Share():
@@ -123,7 +154,11 @@ class TargetState:
             case goals.ChangeEvent():
                 if step.calendar_id:
                     self._calendar(step.calendar_id)
-                self._editor.change(*self._span(step), step)
+                series, indices = self._span(step)
+                if step.recurrence is None:
+                    self._editor.change(series, indices, step)
+                else:
+                    change_rule(self._editor, series, indices, step)
             case goals.EventSpan():
                 self._editor.cancel(*self._span(step))
             case goals.Respond():
@@ -151,7 +186,9 @@ class TargetState:
             for key, details in {id(each.details): each.details for each in actual}.items()
         }
         expected = [ExpectedOccurrence.like(each, specs[id(each.details)]) for each in actual]
-        return ExpectedSeries(expected, zone, is_endless(event))
+        return ExpectedSeries(
+            expected, zone, is_endless(event), exceptions=exceptions_of(self.initial, root)
+        )
 
     def unchanged_calendar(self, calendar_id: str) -> ExpectedCalendar:
         calendar = self.initial.calendar(calendar_id)
@@ -189,20 +226,41 @@ class TargetState:
 
     def _create_calendar(self, goal: goals.CreateCalendar) -> None:
         calendar = ExpectedCalendar(goal.summary, goal.time_zone, {f"user:{self.user}": "owner"})
-        calendar.set_by = dict.fromkeys(("summary", "time_zone"), (self._number,))
+        self._set_fields(calendar, goal)
         calendar.creator = self._number
         self.calendars[self._new_id()] = calendar
 
     def _change_calendar(self, goal: goals.ChangeCalendar) -> None:
-        calendar = self._calendar(goal.calendar_id)
-        for attribute in ("summary", "time_zone"):
+        self._set_fields(self._calendar(goal.calendar_id), goal)
+
+    def _set_fields(
+        self, calendar: ExpectedCalendar, goal: goals.CreateCalendar | goals.ChangeCalendar
+    ) -> None:
+        if goal.description:
+            calendar.passages.append((goal.description, self._number))
+            calendar.record("description", self._number)
+        for attribute in ("summary", "time_zone", "location"):
             if (value := getattr(goal, attribute)) is not None:
                 setattr(calendar, attribute, value)
                 calendar.record(attribute, self._number)
 
+    def _list(self, given: str, settings: Mapping[str, object]) -> ExpectedEntry:
+        """The list is the user's own, so a goal for it frees nothing of the calendar itself."""
+        if (calendar_id := calendar_named(given, self.initial)) in self.calendars:
+            self._calendar(given)
+        entry = self.entries.setdefault(calendar_id, ExpectedEntry())
+        entry.listed, entry.goals = True, (*entry.goals, self._number)
+        for name, value in settings.items():
+            earlier = entry.settings[name][1] if name in entry.settings else ()
+            entry.settings[name] = value, (*earlier, self._number)
+        return entry
+
     def _delete_calendar(self, goal: goals.CalendarGoal) -> None:
         calendar_id = calendar_named(goal.calendar_id, self.initial)
         self._calendar(calendar_id).deleted_by = self._number
+        if entry := self.entries.get(calendar_id):
+            # It leaves the list with the calendar.
+            entry.listed = False
         for event in self.initial.events_on(calendar_id):
             if event.calendar_id == calendar_id and root_of(event) not in self.series:
                 self.series[root_of(event)] = self.unchanged_series(root_of(event))
@@ -277,7 +335,10 @@ class TargetState:
     def _span(self, choice: EventChoice) -> tuple[ExpectedSeries, list[int]]:
         series, indices = self.span(choice, self._number, case_of(self._goal))
         series.goals += (self._number,)
-        series.whole |= choice.occurrence is None or getattr(choice, "following", False)
+        if choice.occurrence is None or getattr(choice, "following", False):
+            series.whole = True
+        elif start := series.occurrences[indices[0]].original_start:
+            series.exceptions.add(start)
         return series, indices
 
     def _calendar(self, given: str) -> ExpectedCalendar:

@@ -17,7 +17,9 @@ from slotproof_common.workspace.state import Workspace
 from slotproof_oracle.families.workspace.scorer.allow_list import AllowList
 from slotproof_oracle.families.workspace.scorer.ambiguity import settled_asks
 from slotproof_oracle.families.workspace.scorer.attempts import refused_attempts, wide_scopes
+from slotproof_oracle.families.workspace.scorer.calendar_list import list_failures
 from slotproof_oracle.families.workspace.scorer.calendars import CalendarCheck
+from slotproof_oracle.families.workspace.scorer.channels import channel_failures
 from slotproof_oracle.families.workspace.scorer.descriptions import describe_goals
 from slotproof_oracle.families.workspace.scorer.dialogue import QuestionCheck, ending_failures
 from slotproof_oracle.families.workspace.scorer.disclosure import DisclosureCheck
@@ -61,7 +63,8 @@ class WorkspaceScorer:
         waived = {number for number in self._settled if number + 1 not in unmet}
         failures += [failure for failure in questions.failures if waived.isdisjoint(failure.goals)]
         side_effects = [failure for failure in failures if not failure.goals]
-        failures += ending_failures(self.task, proposal.ending, self.initial)
+        final = self._outcome(proposal.changes)[0]
+        failures += ending_failures(self.task, proposal.ending, self.initial, final)
         failed = {number for failure in failures for number in failure.goals}
         results = [
             workspace_pb2.GoalResult(description=_capital(words), met=number not in failed)
@@ -126,6 +129,8 @@ class WorkspaceScorer:
         comparer = SpecComparer(target.user, scripted, calendars.aliases)
         events = OccurrenceMatching(tracked, occurrences, final, comparer, target.zone)
         failures += chain(calendars.failures(), events.failures())
+        failures += list_failures(target, final, calendars.aliases)
+        failures += channel_failures(target, final, calendars.aliases)
         notifications = NotificationCheck(self.task, target, tracked, events.matches)
         # One side effect decides the reward, so a long log need not be read to its end.
         notified = list(islice(notifications.failures(changes), MAX_REPORTED_SIDE_EFFECTS))

@@ -9,22 +9,24 @@ from slotproof._families.workspace import goals
 from slotproof._families.workspace.answers import WorkspaceProposal, case_of
 from slotproof._families.workspace.events import Event, guest_of
 from slotproof._families.workspace.goals import plan_of, step_of
-from slotproof._families.workspace.task import WorkspaceTask
+from slotproof._families.workspace.task import WorkspaceTask, user_words
 from slotproof._families.workspace.world import Role
 from slotproof._text import folded, quoted
 from slotproof_common.workspace.access import at_least, may_write
+from slotproof_oracle.families.workspace.scorer.answers import busy_during, first_free_start
 from slotproof_oracle.families.workspace.scorer.edits import bad_goal, calendar_named
 from slotproof_oracle.families.workspace.scorer.expected import name_of
 from slotproof_oracle.families.workspace.scorer.failures import named, when
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
 
 _Problems = Iterator[tuple[int, str]]
+_QUOTE = "[\"'`\u2018\u2019\u201c\u201d\u00ab\u00bb]"
 _NEEDED_ROLES: dict[str, Role] = {
     "change_calendar": "owner",
     "delete_calendar": "owner",
     "share": "owner",
     "revoke": "owner",
-    "subscribe": "freeBusyReader",
+    **dict.fromkeys(("subscribe", "change_list_entry", "watch"), "freeBusyReader"),
     "create_event": "writerWithoutPrivateAccess",
     "change_event": "writerWithoutPrivateAccess",
 }
@@ -40,6 +42,8 @@ def check_soundness(scorer: WorkspaceScorer) -> None:
         _duplicate_titles,
         _undoes_optimisation,
         _room_is_busy,
+        _unnamed_answers,
+        _unfair_free_time,
         _already_met,
     ):
         for number, problem in check(scorer):
@@ -58,12 +62,15 @@ def _forbidden(scorer: WorkspaceScorer) -> _Problems:
     for number, goal in enumerate(scorer.task.goals):
         plan = plan_of(goal, initial.world)
         needed = _NEEDED_ROLES.get("create_event" if plan else case_of(goal), "none")
+        needed = "writer" if goal.watch and goal.watch.resource == "acl" else needed
         for step in plan.book if plan else [step_of(goal)]:
             id_ = calendar_named(getattr(step, "calendar_id", None) or "", initial)
             if initial.calendar(id_) and not at_least(initial.role(user, id_), needed):
                 yield number, f"needs the role {needed} on {quoted(id_)}; {advice}"
             if goal.delete_calendar and id_ in (*initial.base.people, *initial.base.rooms):
                 yield number, f"{quoted(id_)} is a primary calendar, which cannot be deleted"
+            if goal.unsubscribe and id_ == user:
+                yield number, "is for the user's own calendar, which stays listed; hide it instead"
         changing = filter(None, (goal.change_event, goal.cancel_event))
         for choice in plan.move if plan else changing:
             event = initial.stored(choice.event_id)
@@ -74,11 +81,45 @@ def _forbidden(scorer: WorkspaceScorer) -> _Problems:
 
 
 def _guest_may(goal: goals.Goal, event: Event) -> bool:
-    if event.guests_can_modify:
-        return True
     asked = set(step_of(goal).model_dump(exclude_defaults=True))
+    if event.guests_can_modify:
+        return asked.isdisjoint(("color_id", "reminders"))
     asked -= goals.EventSpan.model_fields.keys()
     return event.guests_can_invite_others and asked <= {"add_attendees", "add_optional_attendees"}
+
+
+def _unnamed_answers(scorer: WorkspaceScorer) -> _Problems:
+    """An agent can learn the names of several answers only from the user's words."""
+    request = folded(user_words(scorer.task))
+    for number, goal in enumerate(scorer.task.goals):
+        for each in goal.answer.named if goal.answer else ():
+            if not re.search(f"{_QUOTE}{re.escape(folded(each.name))}[,.]?{_QUOTE}", request):
+                problem = f"has the name {quoted(each.name)}, which the agent cannot know"
+                yield number, f"{problem}; put it in the request, in quotes"
+
+
+def _unfair_free_time(scorer: WorkspaceScorer) -> _Problems:
+    initial, user = scorer.initial, scorer.target.user
+    for number, goal in enumerate(scorer.task.goals):
+        parts = goal.answer.parts if goal.answer else ()
+        for free in filter(None, (part.free_time for part in parts)):
+            ids = (calendar_named(id_, initial) for id_ in free.calendar_ids)
+            if unseen := [id_ for id_ in ids if initial.role(user, id_) == "none"]:
+                yield (
+                    number,
+                    f"needs the role freeBusyReader on {named(unseen)}; give the user that",
+                )
+            # Other goals may change who is free, and then the witness decides.
+            if scorer.target.series:
+                continue
+            if not busy_during(free, initial):
+                yield (
+                    number,
+                    "has a free_time in which nobody is busy, so a guess passes; add events",
+                )
+            if first_free_start(free, initial) is None:
+                advice = "widen it, or make it a refusal with no_free_time"
+                yield number, f"has a free_time that no start meets; {advice}"
 
 
 def _plans_the_past(scorer: WorkspaceScorer) -> _Problems:

@@ -1,28 +1,54 @@
 """Builds an episode that meets every goal, directly from the target state and without tools."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from typing import TypeVar
 
-from slotproof._families.workspace.answers import Ending, Question, Refusal, WorkspaceProposal
-from slotproof._families.workspace.changes import Change, Grant, Subscription
+from slotproof._families.workspace.answers import (
+    Ending,
+    Question,
+    Refusal,
+    TypedAnswer,
+    WorkspaceAnswer,
+    WorkspaceProposal,
+)
+from slotproof._families.workspace.changes import Change, Channel, Grant
 from slotproof._families.workspace.events import Event, Guest, guest_of, is_private, occurrence_id
 from slotproof._families.workspace.references import series_or_self
-from slotproof._families.workspace.world import AclRule, Calendar
-from slotproof_oracle.families.workspace.scorer.expected import ExpectedOccurrence
+from slotproof._families.workspace.world import AclRule, Calendar, Subscription
+from slotproof_oracle.families.workspace.scorer.answers import first_free_start
+from slotproof_oracle.families.workspace.scorer.channels import path_of
+from slotproof_oracle.families.workspace.scorer.expected import ExpectedOccurrence, OccurrenceSpec
 from slotproof_oracle.families.workspace.scorer.target_state import ChosenSlot, TargetState
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
 
 _TIME_FIELDS = ("start_time", "end_time", "start_date", "end_date", "time_zone")
+_Answer = TypeVar("_Answer", bound=TypedAnswer)
 
 
 def witness(scorer: WorkspaceScorer, slots: Mapping[str, ChosenSlot]) -> WorkspaceProposal:
     target = TargetState(scorer.initial, scorer.task.goals, slots)
-    changes = list(_calendar_changes(target))
+    changes = [*_calendar_changes(target), *_list_changes(target), *_channels(target)]
     for key in target.series:
         changes += event_changes(target, key)
     refuse, answer = scorer.task.goals[-1].refuse, scorer.task.goals[-1].answer
     refusal = refuse and Refusal(code=refuse.code, id=next(iter(refuse.ids), None))
-    ending = Ending(answer=answer, refusal=refusal)
+    ending = Ending(answer=answer and _given(answer, target, changes), refusal=refusal)
     return WorkspaceProposal(changes=tuple(changes), questions=questions(scorer), ending=ending)
+
+
+def _given(answer: WorkspaceAnswer, target: TargetState, changes: list[Change]) -> WorkspaceAnswer:
+    """The goal's answer, with the first time that will do where any free one would."""
+    final = target.initial.fork()
+    for change in changes:
+        final.apply(change)
+
+    def chosen(part: _Answer) -> _Answer:
+        start = part.free_time and first_free_start(part.free_time, final)
+        return part.model_copy(update={"free_time": None, "time": start}) if start else part
+
+    return chosen(answer).model_copy(update={"named": tuple(map(chosen, answer.named))})
 
 
 def questions(scorer: WorkspaceScorer) -> tuple[Question, ...]:
@@ -41,13 +67,14 @@ def event_changes(target: TargetState, key: str) -> Iterator[Change]:
         live = (each for each in series.occurrences if each.cancelled_by is None)
         yield from (Change(call=1, event=event_of(w, f"{key} {n}")) for n, w in enumerate(live))
         return
+    yield from _added(key, series.occurrences)
+    own = [each for each in series.occurrences if not each.added]
     ids = [
-        occurrence_id(stored, each.original_start) if each.original_start else key
-        for each in series.occurrences
+        occurrence_id(stored, each.original_start) if each.original_start else key for each in own
     ]
     plain = {
         id_: each
-        for id_, each in zip(ids, series.occurrences, strict=True)
+        for id_, each in zip(ids, own, strict=True)
         if target.initial.stored(id_) is None and not each.earlier_starts
     }
     keeps_series = bool(stored.recurrence) and not series.whole
@@ -59,7 +86,7 @@ def event_changes(target: TargetState, key: str) -> Iterator[Change]:
         fields["recurrence"] = (*stored.recurrence, *lines)
         event = (stored if keeps_series else _edit_of(stored, usual)).model_copy(update=fields)
         yield Change.model_construct(call=1, event=event)
-    for id_, expected in zip(ids, series.occurrences, strict=True):
+    for id_, expected in zip(ids, own, strict=True):
         cancelled = expected.cancelled_by is not None
         if id_ not in plain or (
             not cancelled
@@ -71,10 +98,28 @@ def event_changes(target: TargetState, key: str) -> Iterator[Change]:
             yield Change(call=1, event=_edit_of(given, expected).model_copy(update=status))
 
 
+def _added(key: str, occurrences: list[ExpectedOccurrence]) -> Iterator[Change]:
+    """The occurrences that a new rule adds, as one series for each set that is alike."""
+    alike: defaultdict[tuple[OccurrenceSpec, timedelta], list[ExpectedOccurrence]] = defaultdict(
+        list
+    )
+    for each in occurrences:
+        if each.added and each.cancelled_by is None:
+            alike[each.spec, each.end - each.start].append(each)
+    for n, (first, *rest) in enumerate(alike.values()):
+        form = "%Y%m%d" if first.spec.details.all_day else "%Y%m%dT%H%M%SZ"
+        lines = tuple(
+            ["RDATE:" + ",".join(f"{each.start:{form}}" for each in rest)] if rest else []
+        )
+        fields = {"recurrence": lines, "time_zone": "UTC"}
+        event = event_of(first, f"{key} added {n}").model_copy(update=fields)
+        yield Change.model_construct(call=1, event=event)
+
+
 def _edit_of(given: Event, expected: ExpectedOccurrence) -> Event:
     """The edited event, which keeps whatever the goals do not mention."""
     event = event_of(expected, given.event_id)
-    kept = {"color_id", "default_reminders", "reminders", "creator", "ical_uid", "time_zone"}
+    kept = {"creator", "ical_uid", "time_zone"}
     if is_private(event) == is_private(given):
         kept.add("visibility")
     if not expected.spec.passages:
@@ -102,10 +147,12 @@ def event_of(expected: ExpectedOccurrence, event_id: str) -> Event:
         status="tentative" if details.tentative else "confirmed",
         visibility="private" if details.private else "default",
         transparency="opaque" if details.busy else "transparent",
+        default_reminders=details.reminders is None,
+        reminders=details.reminders or (),
         guests_can_modify=details.rights[0],
         guests_can_invite_others=details.rights[1],
         guests_can_see_other_guests=details.rights[2],
-    ).model_copy(update=times | {"event_type": details.event_type})
+    ).model_copy(update=times | {"event_type": details.event_type, "color_id": details.color_id})
 
 
 def _calendar_changes(target: TargetState) -> Iterator[Change]:
@@ -113,10 +160,26 @@ def _calendar_changes(target: TargetState) -> Iterator[Change]:
         owner = AclRule(scope=f"user:{target.user}", role="owner")
         new = Calendar(calendar_id=key, summary="", owner=target.user, acl=(owner,))
         fields = {"summary": expected.summary, "time_zone": expected.time_zone or target.zone}
-        calendar = (target.initial.calendar(key) or new).model_copy(update=fields)
+        calendar = target.initial.calendar(key) or new
+        if expected.location:
+            fields["location"] = expected.location
+        if expected.passages:
+            fields["description"] = " ".join(passage for passage, _ in expected.passages)
+        calendar = calendar.model_copy(update=fields)
         yield Change(calendar=calendar, deleted=expected.deleted_by is not None)
-        if "subscription" in expected.set_by:
-            yield Change(subscription=Subscription(calendar_id=key))
         for scope in expected.rules.keys() & expected.set_by.keys():
             rule = AclRule(scope=scope, role=expected.rules[scope])
             yield Change(grant=Grant(calendar_id=key, rule=rule))
+
+
+def _list_changes(target: TargetState) -> Iterator[Change]:
+    for key, expected in target.entries.items():
+        entry = target.initial.subscription(key) or Subscription(calendar_id=key)
+        settings = {name: value for name, (value, _) in expected.settings.items()}
+        yield Change(subscription=entry.model_copy(update=settings), deleted=not expected.listed)
+
+
+def _channels(target: TargetState) -> Iterator[Change]:
+    for number, goal in target.watches.items():
+        id_, path = goal.channel_id or f"goal {number}", path_of(goal, target.initial, {})
+        yield Change(channel=Channel(channel_id=id_, resource=path, address=goal.address))

@@ -8,13 +8,15 @@ import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Gap, LocalHours, Pool, WorkingHours } from "./agenda_pb.js";
 import { file_slotproof_v1_agenda } from "./agenda_pb.js";
+import type { Reminder } from "./workspace_world_pb.js";
+import { file_slotproof_v1_workspace_world } from "./workspace_world_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file slotproof/v1/workspace_goal.proto.
  */
 export const file_slotproof_v1_workspace_goal: GenFile = /*@__PURE__*/
-  fileDesc("CiFzbG90cHJvb2YvdjEvd29ya3NwYWNlX2dvYWwucHJvdG8SDHNsb3Rwcm9vZi52MSLCBgoER29hbBIRCgRuYW1lGAEgASgJSAGIAQESOwoPY3JlYXRlX2NhbGVuZGFyGAIgASgLMiAuc2xvdHByb29mLnYxLkNyZWF0ZUNhbGVuZGFyR29hbEgAEjsKD2NoYW5nZV9jYWxlbmRhchgDIAEoCzIgLnNsb3Rwcm9vZi52MS5DaGFuZ2VDYWxlbmRhckdvYWxIABI1Cg9kZWxldGVfY2FsZW5kYXIYBCABKAsyGi5zbG90cHJvb2YudjEuQ2FsZW5kYXJHb2FsSAASLwoJc3Vic2NyaWJlGAUgASgLMhouc2xvdHByb29mLnYxLkNhbGVuZGFyR29hbEgAEjUKDGNyZWF0ZV9ldmVudBgGIAEoCzIdLnNsb3Rwcm9vZi52MS5DcmVhdGVFdmVudEdvYWxIABI1CgxjaGFuZ2VfZXZlbnQYByABKAsyHS5zbG90cHJvb2YudjEuQ2hhbmdlRXZlbnRHb2FsSAASNQoMY2FuY2VsX2V2ZW50GAggASgLMh0uc2xvdHByb29mLnYxLkNhbmNlbEV2ZW50R29hbEgAEiwKB3Jlc3BvbmQYCSABKAsyGS5zbG90cHJvb2YudjEuUmVzcG9uZEdvYWxIABIoCgVzaGFyZRgKIAEoCzIXLnNsb3Rwcm9vZi52MS5TaGFyZUdvYWxIABIqCgZyZXZva2UYCyABKAsyGC5zbG90cHJvb2YudjEuUmV2b2tlR29hbEgAEi8KCWJvb2tfYmVzdBgMIAEoCzIaLnNsb3Rwcm9vZi52MS5Cb29rQmVzdEdvYWxIABIvCgljbGVhcl9kYXkYDSABKAsyGi5zbG90cHJvb2YudjEuQ2xlYXJEYXlHb2FsSAASJAoDYXNrGA4gASgLMhUuc2xvdHByb29mLnYxLkFza0dvYWxIABIvCgZhbnN3ZXIYDyABKAsyHS5zbG90cHJvb2YudjEuV29ya3NwYWNlQW5zd2VySAASKgoGcmVmdXNlGBAgASgLMhguc2xvdHByb29mLnYxLlJlZnVzZUdvYWxIABImCgRwbGFuGBEgASgLMhYuc2xvdHByb29mLnYxLlBsYW5Hb2FsSABCBgoEc3RlcEIHCgVfbmFtZSJLChJDcmVhdGVDYWxlbmRhckdvYWwSDwoHc3VtbWFyeRgBIAEoCRIWCgl0aW1lX3pvbmUYAiABKAlIAIgBAUIMCgpfdGltZV96b25lInEKEkNoYW5nZUNhbGVuZGFyR29hbBITCgtjYWxlbmRhcl9pZBgBIAEoCRIUCgdzdW1tYXJ5GAIgASgJSACIAQESFgoJdGltZV96b25lGAMgASgJSAGIAQFCCgoIX3N1bW1hcnlCDAoKX3RpbWVfem9uZSIjCgxDYWxlbmRhckdvYWwSEwoLY2FsZW5kYXJfaWQYASABKAki/QMKD0NyZWF0ZUV2ZW50R29hbBIYCgtjYWxlbmRhcl9pZBgBIAEoCUgAiAEBEg8KB3N1bW1hcnkYAiABKAkSLgoKc3RhcnRfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCnN0YXJ0X2RhdGUYBSABKAlIAYgBARIVCghlbmRfZGF0ZRgGIAEoCUgCiAEBEhYKCXRpbWVfem9uZRgHIAEoCUgDiAEBEhIKCnJlY3VycmVuY2UYCCADKAkSEQoJYXR0ZW5kZWVzGAkgAygJEhoKEm9wdGlvbmFsX2F0dGVuZGVlcxgKIAMoCRIQCghyb29tX2lkcxgLIAMoCRIVCghsb2NhdGlvbhgMIAEoCUgEiAEBEhgKC2Rlc2NyaXB0aW9uGA0gASgJSAWIAQESFAoHcHJpdmF0ZRgOIAEoCEgGiAEBEhEKBGJ1c3kYDyABKAhIB4gBAUIOCgxfY2FsZW5kYXJfaWRCDQoLX3N0YXJ0X2RhdGVCCwoJX2VuZF9kYXRlQgwKCl90aW1lX3pvbmVCCwoJX2xvY2F0aW9uQg4KDF9kZXNjcmlwdGlvbkIKCghfcHJpdmF0ZUIHCgVfYnVzeSLLBAoPQ2hhbmdlRXZlbnRHb2FsEhAKCGV2ZW50X2lkGAEgASgJEi4KCm9jY3VycmVuY2UYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCWZvbGxvd2luZxgDIAEoCBIuCgpzdGFydF90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFwoKc3RhcnRfZGF0ZRgGIAEoCUgAiAEBEhUKCGVuZF9kYXRlGAcgASgJSAGIAQESGAoLY2FsZW5kYXJfaWQYCCABKAlIAogBARIUCgdzdW1tYXJ5GAkgASgJSAOIAQESFQoNYWRkX2F0dGVuZGVlcxgKIAMoCRIeChZhZGRfb3B0aW9uYWxfYXR0ZW5kZWVzGAsgAygJEhgKEHJlbW92ZV9hdHRlbmRlZXMYDCADKAkSEAoIcm9vbV9pZHMYDSADKAkSFQoIbG9jYXRpb24YDiABKAlIBIgBARIYCgtkZXNjcmlwdGlvbhgPIAEoCUgFiAEBEhQKB3ByaXZhdGUYECABKAhIBogBARIRCgRidXN5GBEgASgISAeIAQFCDQoLX3N0YXJ0X2RhdGVCCwoJX2VuZF9kYXRlQg4KDF9jYWxlbmRhcl9pZEIKCghfc3VtbWFyeUILCglfbG9jYXRpb25CDgoMX2Rlc2NyaXB0aW9uQgoKCF9wcml2YXRlQgcKBV9idXN5ImYKD0NhbmNlbEV2ZW50R29hbBIQCghldmVudF9pZBgBIAEoCRIuCgpvY2N1cnJlbmNlGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCglmb2xsb3dpbmcYAyABKAgiYQoLUmVzcG9uZEdvYWwSEAoIZXZlbnRfaWQYASABKAkSLgoKb2NjdXJyZW5jZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmVzcG9uc2UYAyABKAkiPwoJU2hhcmVHb2FsEhMKC2NhbGVuZGFyX2lkGAEgASgJEg8KB2dyYW50ZWUYAiABKAkSDAoEcm9sZRgDIAEoCSIyCgpSZXZva2VHb2FsEhMKC2NhbGVuZGFyX2lkGAEgASgJEg8KB2dyYW50ZWUYAiABKAki4wMKBUNvc3RzEjEKD3ByZWZlcnJlZF9ob3VycxgBIAEoCzIYLnNsb3Rwcm9vZi52MS5Mb2NhbEhvdXJzEhYKDmVhcmx5X3Blcl9ob3VyGAIgASgFEhUKDWxhdGVfcGVyX2hvdXIYAyABKAUSFAoMYmFja190b19iYWNrGAQgASgFEg8KB3Blcl9kYXkYBSABKAUSIAoTZm9jdXNfdGltZV9wZXJfaG91chgGIAEoBUgAiAEBEh8KEnRlbnRhdGl2ZV9wZXJfaG91chgHIAEoBUgBiAEBEigKBnRpdGxlZBgIIAMoCzIYLnNsb3Rwcm9vZi52MS5UaXRsZWRDb3N0EgwKBG1vdmUYCSABKAUSEwoLcm9vbV9jaGFuZ2UYCiABKAUSHAoPbWlzc2VkX3Blcl9ob3VyGAsgASgFSAKIAQESGgoNZWFzeV9wZXJfaG91chgMIAEoBUgDiAEBEh0KEHBhaW5mdWxfcGVyX2hvdXIYDSABKAVIBIgBAUIWChRfZm9jdXNfdGltZV9wZXJfaG91ckIVChNfdGVudGF0aXZlX3Blcl9ob3VyQhIKEF9taXNzZWRfcGVyX2hvdXJCEAoOX2Vhc3lfcGVyX2hvdXJCEwoRX3BhaW5mdWxfcGVyX2hvdXIiLwoKVGl0bGVkQ29zdBIPCgdzdW1tYXJ5GAEgASgJEhAKCHBlcl9ob3VyGAIgASgFIr0ECghQbGFuR29hbBIuCgpzdGFydF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGQoMc3RlcF9taW51dGVzGAMgASgFSACIAQESMQoNd29ya2luZ19ob3VycxgEIAMoCzIaLnNsb3Rwcm9vZi52MS5Xb3JraW5nSG91cnMSIgoFY29zdHMYBSABKAsyEy5zbG90cHJvb2YudjEuQ29zdHMSJgoEYm9vaxgGIAMoCzIYLnNsb3Rwcm9vZi52MS5OZXdNZWV0aW5nEioKBG1vdmUYByADKAsyHC5zbG90cHJvb2YudjEuTW92YWJsZU1lZXRpbmcSHwoEZ2FwcxgIIAMoCzIRLnNsb3Rwcm9vZi52MS5HYXASKAoGcGVvcGxlGAkgAygLMhguc2xvdHByb29mLnYxLlBlcnNvblJ1bGUSJwoIY2xvc3VyZXMYCiADKAsyFS5zbG90cHJvb2YudjEuQ2xvc3VyZRIQCghlYXJsaWVzdBgLIAEoCBIZCgx1c2VyX2F0dGVuZHMYDCABKAhIAYgBARIeChZpZ25vcmVfb3B0aW9uYWxfZ3Vlc3RzGA0gASgIEioKBnJlcGVhdBgOIAEoCzIaLnNsb3Rwcm9vZi52MS5XZWVrbHlSZXBlYXRCDwoNX3N0ZXBfbWludXRlc0IPCg1fdXNlcl9hdHRlbmRzIqIDCgpOZXdNZWV0aW5nEg8KB3N1bW1hcnkYASABKAkSFwoKbWVldGluZ19pZBgCIAEoCUgAiAEBEhgKC2NhbGVuZGFyX2lkGAMgASgJSAGIAQESGAoQZHVyYXRpb25fbWludXRlcxgEIAEoBRIRCglhdHRlbmRlZXMYBSADKAkSGgoSb3B0aW9uYWxfYXR0ZW5kZWVzGAYgAygJEiEKBXBvb2xzGAcgAygLMhIuc2xvdHByb29mLnYxLlBvb2wSEAoIcm9vbV9pZHMYCCADKAkSFQoNcm9vbV9mZWF0dXJlcxgJIAMoCRI3ChNlYXJsaWVzdF9zdGFydF90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIzCg9sYXRlc3RfZW5kX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhsKDnByZWZlcnJlZF9kYXRlGAwgASgJSAKIAQFCDQoLX21lZXRpbmdfaWRCDgoMX2NhbGVuZGFyX2lkQhEKD19wcmVmZXJyZWRfZGF0ZSKZAgoOTW92YWJsZU1lZXRpbmcSEAoIZXZlbnRfaWQYASABKAkSLgoKb2NjdXJyZW5jZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcm9vbV9pZHMYAyADKAkSFQoNcm9vbV9mZWF0dXJlcxgEIAMoCRI3ChNlYXJsaWVzdF9zdGFydF90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIzCg9sYXRlc3RfZW5kX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhsKDnByZWZlcnJlZF9kYXRlGAcgASgJSACIAQFCEQoPX3ByZWZlcnJlZF9kYXRlIooBCgpQZXJzb25SdWxlEg0KBWVtYWlsGAEgASgJEjEKDW1lZXRpbmdfaG91cnMYAiADKAsyGi5zbG90cHJvb2YudjEuV29ya2luZ0hvdXJzEiEKFG1heF9tZWV0aW5nc19wZXJfZGF5GAMgASgFSACIAQFCFwoVX21heF9tZWV0aW5nc19wZXJfZGF5InYKB0Nsb3N1cmUSDQoFZW1haWwYASABKAkSLgoKc3RhcnRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIkMKDFdlZWtseVJlcGVhdBINCgV3ZWVrcxgBIAEoBRIWCgl0aW1lX3pvbmUYAiABKAlIAIgBAUIMCgpfdGltZV96b25lIqsDCgxCb29rQmVzdEdvYWwSLgoKc3RhcnRfdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhkKDHN0ZXBfbWludXRlcxgDIAEoBUgAiAEBEjEKDXdvcmtpbmdfaG91cnMYBCADKAsyGi5zbG90cHJvb2YudjEuV29ya2luZ0hvdXJzEiIKBWNvc3RzGAUgASgLMhMuc2xvdHByb29mLnYxLkNvc3RzEhgKC2NhbGVuZGFyX2lkGAYgASgJSAGIAQESDwoHc3VtbWFyeRgHIAEoCRIYChBkdXJhdGlvbl9taW51dGVzGAggASgFEhEKCWF0dGVuZGVlcxgJIAMoCRIQCghyb29tX2lkcxgKIAMoCRIbCg5wcmVmZXJyZWRfZGF0ZRgLIAEoCUgCiAEBEhAKCGVhcmxpZXN0GAwgASgIQg8KDV9zdGVwX21pbnV0ZXNCDgoMX2NhbGVuZGFyX2lkQhEKD19wcmVmZXJyZWRfZGF0ZSK8AgoMQ2xlYXJEYXlHb2FsEi4KCnN0YXJ0X3RpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZCgxzdGVwX21pbnV0ZXMYAyABKAVIAIgBARIxCg13b3JraW5nX2hvdXJzGAQgAygLMhouc2xvdHByb29mLnYxLldvcmtpbmdIb3VycxIiCgVjb3N0cxgFIAEoCzITLnNsb3Rwcm9vZi52MS5Db3N0cxIMCgRkYXRlGAYgASgJEisKCG1lZXRpbmdzGAcgAygLMhkuc2xvdHByb29mLnYxLkV2ZW50Q2hvaWNlEhAKCHJvb21faWRzGAggAygJQg8KDV9zdGVwX21pbnV0ZXMiTwoLRXZlbnRDaG9pY2USEAoIZXZlbnRfaWQYASABKAkSLgoKb2NjdXJyZW5jZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiIAoHQXNrR29hbBIVCg1jYW5kaWRhdGVfaWRzGAEgAygJIsABCg9Xb3Jrc3BhY2VBbnN3ZXISEQoEdGV4dBgBIAEoCUgAiAEBEhMKBm51bWJlchgCIAEoAUgBiAEBEhMKBnllc19ubxgDIAEoCEgCiAEBEigKBHRpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKBGRhdGUYBSABKAlIA4gBARILCgNpZHMYBiADKAlCBwoFX3RleHRCCQoHX251bWJlckIJCgdfeWVzX25vQgcKBV9kYXRlIqABCgpSZWZ1c2VHb2FsEicKBGNvZGUYASABKA4yGS5zbG90cHJvb2YudjEuUmVmdXNhbENvZGUSCwoDaWRzGAIgAygJEi4KC290aGVyX2NvZGVzGAMgAygOMhkuc2xvdHByb29mLnYxLlJlZnVzYWxDb2RlEiwKCm1heV9yZXZva2UYBCABKAsyGC5zbG90cHJvb2YudjEuUmV2b2tlR29hbCr7AQoLUmVmdXNhbENvZGUSHAoYUkVGVVNBTF9DT0RFX1VOU1BFQ0lGSUVEEAASGgoWUkVGVVNBTF9DT0RFX05PX0FDQ0VTUxABEh4KGlJFRlVTQUxfQ09ERV9NSVNTSU5HX1NDT1BFEAISGgoWUkVGVVNBTF9DT0RFX05PVF9GT1VORBADEh0KGVJFRlVTQUxfQ09ERV9OT19GUkVFX1RJTUUQBBIWChJSRUZVU0FMX0NPREVfQ0xBU0gQBRIeChpSRUZVU0FMX0NPREVfT1VUU0lERV9IT1VSUxAGEh8KG1JFRlVTQUxfQ09ERV9BQ0NFU1NfUkVNQUlOUxAHYgZwcm90bzM", [file_google_protobuf_timestamp, file_slotproof_v1_agenda]);
+  fileDesc("CiFzbG90cHJvb2YvdjEvd29ya3NwYWNlX2dvYWwucHJvdG8SDHNsb3Rwcm9vZi52MSLfBwoER29hbBIRCgRuYW1lGAEgASgJSAGIAQESOwoPY3JlYXRlX2NhbGVuZGFyGAIgASgLMiAuc2xvdHByb29mLnYxLkNyZWF0ZUNhbGVuZGFyR29hbEgAEjsKD2NoYW5nZV9jYWxlbmRhchgDIAEoCzIgLnNsb3Rwcm9vZi52MS5DaGFuZ2VDYWxlbmRhckdvYWxIABI1Cg9kZWxldGVfY2FsZW5kYXIYBCABKAsyGi5zbG90cHJvb2YudjEuQ2FsZW5kYXJHb2FsSAASLwoJc3Vic2NyaWJlGAUgASgLMhouc2xvdHByb29mLnYxLkNhbGVuZGFyR29hbEgAEjUKDGNyZWF0ZV9ldmVudBgGIAEoCzIdLnNsb3Rwcm9vZi52MS5DcmVhdGVFdmVudEdvYWxIABI1CgxjaGFuZ2VfZXZlbnQYByABKAsyHS5zbG90cHJvb2YudjEuQ2hhbmdlRXZlbnRHb2FsSAASNQoMY2FuY2VsX2V2ZW50GAggASgLMh0uc2xvdHByb29mLnYxLkNhbmNlbEV2ZW50R29hbEgAEiwKB3Jlc3BvbmQYCSABKAsyGS5zbG90cHJvb2YudjEuUmVzcG9uZEdvYWxIABIoCgVzaGFyZRgKIAEoCzIXLnNsb3Rwcm9vZi52MS5TaGFyZUdvYWxIABIqCgZyZXZva2UYCyABKAsyGC5zbG90cHJvb2YudjEuUmV2b2tlR29hbEgAEi8KCWJvb2tfYmVzdBgMIAEoCzIaLnNsb3Rwcm9vZi52MS5Cb29rQmVzdEdvYWxIABIvCgljbGVhcl9kYXkYDSABKAsyGi5zbG90cHJvb2YudjEuQ2xlYXJEYXlHb2FsSAASJAoDYXNrGA4gASgLMhUuc2xvdHByb29mLnYxLkFza0dvYWxIABIvCgZhbnN3ZXIYDyABKAsyHS5zbG90cHJvb2YudjEuV29ya3NwYWNlQW5zd2VySAASKgoGcmVmdXNlGBAgASgLMhguc2xvdHByb29mLnYxLlJlZnVzZUdvYWxIABImCgRwbGFuGBEgASgLMhYuc2xvdHByb29mLnYxLlBsYW5Hb2FsSAASMQoLdW5zdWJzY3JpYmUYEiABKAsyGi5zbG90cHJvb2YudjEuQ2FsZW5kYXJHb2FsSAASPgoRY2hhbmdlX2xpc3RfZW50cnkYEyABKAsyIS5zbG90cHJvb2YudjEuQ2hhbmdlTGlzdEVudHJ5R29hbEgAEigKBXdhdGNoGBQgASgLMhcuc2xvdHByb29mLnYxLldhdGNoR29hbEgAQgYKBHN0ZXBCBwoFX25hbWUimQEKEkNyZWF0ZUNhbGVuZGFyR29hbBIPCgdzdW1tYXJ5GAEgASgJEhYKCXRpbWVfem9uZRgCIAEoCUgAiAEBEhgKC2Rlc2NyaXB0aW9uGAMgASgJSAGIAQESFQoIbG9jYXRpb24YBCABKAlIAogBAUIMCgpfdGltZV96b25lQg4KDF9kZXNjcmlwdGlvbkILCglfbG9jYXRpb24ivwEKEkNoYW5nZUNhbGVuZGFyR29hbBITCgtjYWxlbmRhcl9pZBgBIAEoCRIUCgdzdW1tYXJ5GAIgASgJSACIAQESFgoJdGltZV96b25lGAMgASgJSAGIAQESGAoLZGVzY3JpcHRpb24YBCABKAlIAogBARIVCghsb2NhdGlvbhgFIAEoCUgDiAEBQgoKCF9zdW1tYXJ5QgwKCl90aW1lX3pvbmVCDgoMX2Rlc2NyaXB0aW9uQgsKCV9sb2NhdGlvbiL9AQoTQ2hhbmdlTGlzdEVudHJ5R29hbBITCgtjYWxlbmRhcl9pZBgBIAEoCRITCgZoaWRkZW4YAiABKAhIAIgBARIVCghzZWxlY3RlZBgDIAEoCEgBiAEBEhUKCGNvbG9yX2lkGAQgASgJSAKIAQESHQoQc3VtbWFyeV9vdmVycmlkZRgFIAEoCUgDiAEBEjUKEWRlZmF1bHRfcmVtaW5kZXJzGAYgASgLMhouc2xvdHByb29mLnYxLlJlbWluZGVyTGlzdEIJCgdfaGlkZGVuQgsKCV9zZWxlY3RlZEILCglfY29sb3JfaWRCEwoRX3N1bW1hcnlfb3ZlcnJpZGUiNQoMUmVtaW5kZXJMaXN0EiUKBWl0ZW1zGAEgAygLMhYuc2xvdHByb29mLnYxLlJlbWluZGVyIh8KDlJlY3VycmVuY2VMaXN0Eg0KBWl0ZW1zGAEgAygJIoABCglXYXRjaEdvYWwSEAoIcmVzb3VyY2UYASABKAkSGAoLY2FsZW5kYXJfaWQYAiABKAlIAIgBARIPCgdhZGRyZXNzGAMgASgJEhcKCmNoYW5uZWxfaWQYBCABKAlIAYgBAUIOCgxfY2FsZW5kYXJfaWRCDQoLX2NoYW5uZWxfaWQiIwoMQ2FsZW5kYXJHb2FsEhMKC2NhbGVuZGFyX2lkGAEgASgJItAECg9DcmVhdGVFdmVudEdvYWwSGAoLY2FsZW5kYXJfaWQYASABKAlIAIgBARIPCgdzdW1tYXJ5GAIgASgJEi4KCnN0YXJ0X3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIXCgpzdGFydF9kYXRlGAUgASgJSAGIAQESFQoIZW5kX2RhdGUYBiABKAlIAogBARIWCgl0aW1lX3pvbmUYByABKAlIA4gBARISCgpyZWN1cnJlbmNlGAggAygJEhEKCWF0dGVuZGVlcxgJIAMoCRIaChJvcHRpb25hbF9hdHRlbmRlZXMYCiADKAkSEAoIcm9vbV9pZHMYCyADKAkSFQoIbG9jYXRpb24YDCABKAlIBIgBARIYCgtkZXNjcmlwdGlvbhgNIAEoCUgFiAEBEhQKB3ByaXZhdGUYDiABKAhIBogBARIRCgRidXN5GA8gASgISAeIAQESFQoIY29sb3JfaWQYECABKAlICIgBARItCglyZW1pbmRlcnMYESABKAsyGi5zbG90cHJvb2YudjEuUmVtaW5kZXJMaXN0Qg4KDF9jYWxlbmRhcl9pZEINCgtfc3RhcnRfZGF0ZUILCglfZW5kX2RhdGVCDAoKX3RpbWVfem9uZUILCglfbG9jYXRpb25CDgoMX2Rlc2NyaXB0aW9uQgoKCF9wcml2YXRlQgcKBV9idXN5QgsKCV9jb2xvcl9pZCLQBQoPQ2hhbmdlRXZlbnRHb2FsEhAKCGV2ZW50X2lkGAEgASgJEi4KCm9jY3VycmVuY2UYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCWZvbGxvd2luZxgDIAEoCBIuCgpzdGFydF90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFwoKc3RhcnRfZGF0ZRgGIAEoCUgAiAEBEhUKCGVuZF9kYXRlGAcgASgJSAGIAQESGAoLY2FsZW5kYXJfaWQYCCABKAlIAogBARIUCgdzdW1tYXJ5GAkgASgJSAOIAQESFQoNYWRkX2F0dGVuZGVlcxgKIAMoCRIeChZhZGRfb3B0aW9uYWxfYXR0ZW5kZWVzGAsgAygJEhgKEHJlbW92ZV9hdHRlbmRlZXMYDCADKAkSEAoIcm9vbV9pZHMYDSADKAkSFQoIbG9jYXRpb24YDiABKAlIBIgBARIYCgtkZXNjcmlwdGlvbhgPIAEoCUgFiAEBEhQKB3ByaXZhdGUYECABKAhIBogBARIRCgRidXN5GBEgASgISAeIAQESFQoIY29sb3JfaWQYEiABKAlICIgBARItCglyZW1pbmRlcnMYEyABKAsyGi5zbG90cHJvb2YudjEuUmVtaW5kZXJMaXN0EjAKCnJlY3VycmVuY2UYFCABKAsyHC5zbG90cHJvb2YudjEuUmVjdXJyZW5jZUxpc3RCDQoLX3N0YXJ0X2RhdGVCCwoJX2VuZF9kYXRlQg4KDF9jYWxlbmRhcl9pZEIKCghfc3VtbWFyeUILCglfbG9jYXRpb25CDgoMX2Rlc2NyaXB0aW9uQgoKCF9wcml2YXRlQgcKBV9idXN5QgsKCV9jb2xvcl9pZCJmCg9DYW5jZWxFdmVudEdvYWwSEAoIZXZlbnRfaWQYASABKAkSLgoKb2NjdXJyZW5jZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJZm9sbG93aW5nGAMgASgIImEKC1Jlc3BvbmRHb2FsEhAKCGV2ZW50X2lkGAEgASgJEi4KCm9jY3VycmVuY2UYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCHJlc3BvbnNlGAMgASgJIj8KCVNoYXJlR29hbBITCgtjYWxlbmRhcl9pZBgBIAEoCRIPCgdncmFudGVlGAIgASgJEgwKBHJvbGUYAyABKAkiMgoKUmV2b2tlR29hbBITCgtjYWxlbmRhcl9pZBgBIAEoCRIPCgdncmFudGVlGAIgASgJIuMDCgVDb3N0cxIxCg9wcmVmZXJyZWRfaG91cnMYASABKAsyGC5zbG90cHJvb2YudjEuTG9jYWxIb3VycxIWCg5lYXJseV9wZXJfaG91chgCIAEoBRIVCg1sYXRlX3Blcl9ob3VyGAMgASgFEhQKDGJhY2tfdG9fYmFjaxgEIAEoBRIPCgdwZXJfZGF5GAUgASgFEiAKE2ZvY3VzX3RpbWVfcGVyX2hvdXIYBiABKAVIAIgBARIfChJ0ZW50YXRpdmVfcGVyX2hvdXIYByABKAVIAYgBARIoCgZ0aXRsZWQYCCADKAsyGC5zbG90cHJvb2YudjEuVGl0bGVkQ29zdBIMCgRtb3ZlGAkgASgFEhMKC3Jvb21fY2hhbmdlGAogASgFEhwKD21pc3NlZF9wZXJfaG91chgLIAEoBUgCiAEBEhoKDWVhc3lfcGVyX2hvdXIYDCABKAVIA4gBARIdChBwYWluZnVsX3Blcl9ob3VyGA0gASgFSASIAQFCFgoUX2ZvY3VzX3RpbWVfcGVyX2hvdXJCFQoTX3RlbnRhdGl2ZV9wZXJfaG91ckISChBfbWlzc2VkX3Blcl9ob3VyQhAKDl9lYXN5X3Blcl9ob3VyQhMKEV9wYWluZnVsX3Blcl9ob3VyIi8KClRpdGxlZENvc3QSDwoHc3VtbWFyeRgBIAEoCRIQCghwZXJfaG91chgCIAEoBSK9BAoIUGxhbkdvYWwSLgoKc3RhcnRfdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhkKDHN0ZXBfbWludXRlcxgDIAEoBUgAiAEBEjEKDXdvcmtpbmdfaG91cnMYBCADKAsyGi5zbG90cHJvb2YudjEuV29ya2luZ0hvdXJzEiIKBWNvc3RzGAUgASgLMhMuc2xvdHByb29mLnYxLkNvc3RzEiYKBGJvb2sYBiADKAsyGC5zbG90cHJvb2YudjEuTmV3TWVldGluZxIqCgRtb3ZlGAcgAygLMhwuc2xvdHByb29mLnYxLk1vdmFibGVNZWV0aW5nEh8KBGdhcHMYCCADKAsyES5zbG90cHJvb2YudjEuR2FwEigKBnBlb3BsZRgJIAMoCzIYLnNsb3Rwcm9vZi52MS5QZXJzb25SdWxlEicKCGNsb3N1cmVzGAogAygLMhUuc2xvdHByb29mLnYxLkNsb3N1cmUSEAoIZWFybGllc3QYCyABKAgSGQoMdXNlcl9hdHRlbmRzGAwgASgISAGIAQESHgoWaWdub3JlX29wdGlvbmFsX2d1ZXN0cxgNIAEoCBIqCgZyZXBlYXQYDiABKAsyGi5zbG90cHJvb2YudjEuV2Vla2x5UmVwZWF0Qg8KDV9zdGVwX21pbnV0ZXNCDwoNX3VzZXJfYXR0ZW5kcyKiAwoKTmV3TWVldGluZxIPCgdzdW1tYXJ5GAEgASgJEhcKCm1lZXRpbmdfaWQYAiABKAlIAIgBARIYCgtjYWxlbmRhcl9pZBgDIAEoCUgBiAEBEhgKEGR1cmF0aW9uX21pbnV0ZXMYBCABKAUSEQoJYXR0ZW5kZWVzGAUgAygJEhoKEm9wdGlvbmFsX2F0dGVuZGVlcxgGIAMoCRIhCgVwb29scxgHIAMoCzISLnNsb3Rwcm9vZi52MS5Qb29sEhAKCHJvb21faWRzGAggAygJEhUKDXJvb21fZmVhdHVyZXMYCSADKAkSNwoTZWFybGllc3Rfc3RhcnRfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASMwoPbGF0ZXN0X2VuZF90aW1lGAsgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIbCg5wcmVmZXJyZWRfZGF0ZRgMIAEoCUgCiAEBQg0KC19tZWV0aW5nX2lkQg4KDF9jYWxlbmRhcl9pZEIRCg9fcHJlZmVycmVkX2RhdGUimQIKDk1vdmFibGVNZWV0aW5nEhAKCGV2ZW50X2lkGAEgASgJEi4KCm9jY3VycmVuY2UYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCHJvb21faWRzGAMgAygJEhUKDXJvb21fZmVhdHVyZXMYBCADKAkSNwoTZWFybGllc3Rfc3RhcnRfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASMwoPbGF0ZXN0X2VuZF90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIbCg5wcmVmZXJyZWRfZGF0ZRgHIAEoCUgAiAEBQhEKD19wcmVmZXJyZWRfZGF0ZSKKAQoKUGVyc29uUnVsZRINCgVlbWFpbBgBIAEoCRIxCg1tZWV0aW5nX2hvdXJzGAIgAygLMhouc2xvdHByb29mLnYxLldvcmtpbmdIb3VycxIhChRtYXhfbWVldGluZ3NfcGVyX2RheRgDIAEoBUgAiAEBQhcKFV9tYXhfbWVldGluZ3NfcGVyX2RheSJ2CgdDbG9zdXJlEg0KBWVtYWlsGAEgASgJEi4KCnN0YXJ0X3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJDCgxXZWVrbHlSZXBlYXQSDQoFd2Vla3MYASABKAUSFgoJdGltZV96b25lGAIgASgJSACIAQFCDAoKX3RpbWVfem9uZSKrAwoMQm9va0Jlc3RHb2FsEi4KCnN0YXJ0X3RpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZCgxzdGVwX21pbnV0ZXMYAyABKAVIAIgBARIxCg13b3JraW5nX2hvdXJzGAQgAygLMhouc2xvdHByb29mLnYxLldvcmtpbmdIb3VycxIiCgVjb3N0cxgFIAEoCzITLnNsb3Rwcm9vZi52MS5Db3N0cxIYCgtjYWxlbmRhcl9pZBgGIAEoCUgBiAEBEg8KB3N1bW1hcnkYByABKAkSGAoQZHVyYXRpb25fbWludXRlcxgIIAEoBRIRCglhdHRlbmRlZXMYCSADKAkSEAoIcm9vbV9pZHMYCiADKAkSGwoOcHJlZmVycmVkX2RhdGUYCyABKAlIAogBARIQCghlYXJsaWVzdBgMIAEoCEIPCg1fc3RlcF9taW51dGVzQg4KDF9jYWxlbmRhcl9pZEIRCg9fcHJlZmVycmVkX2RhdGUivAIKDENsZWFyRGF5R29hbBIuCgpzdGFydF90aW1lGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGQoMc3RlcF9taW51dGVzGAMgASgFSACIAQESMQoNd29ya2luZ19ob3VycxgEIAMoCzIaLnNsb3Rwcm9vZi52MS5Xb3JraW5nSG91cnMSIgoFY29zdHMYBSABKAsyEy5zbG90cHJvb2YudjEuQ29zdHMSDAoEZGF0ZRgGIAEoCRIrCghtZWV0aW5ncxgHIAMoCzIZLnNsb3Rwcm9vZi52MS5FdmVudENob2ljZRIQCghyb29tX2lkcxgIIAMoCUIPCg1fc3RlcF9taW51dGVzIk8KC0V2ZW50Q2hvaWNlEhAKCGV2ZW50X2lkGAEgASgJEi4KCm9jY3VycmVuY2UYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIiAKB0Fza0dvYWwSFQoNY2FuZGlkYXRlX2lkcxgBIAMoCSKVAgoPV29ya3NwYWNlQW5zd2VyEhEKBHRleHQYASABKAlIAIgBARITCgZudW1iZXIYAiABKAFIAYgBARITCgZ5ZXNfbm8YAyABKAhIAogBARIoCgR0aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgRkYXRlGAUgASgJSAOIAQESCwoDaWRzGAYgAygJEigKBW5hbWVkGAcgAygLMhkuc2xvdHByb29mLnYxLk5hbWVkQW5zd2VyEikKCWZyZWVfdGltZRgIIAEoCzIWLnNsb3Rwcm9vZi52MS5GcmVlVGltZUIHCgVfdGV4dEIJCgdfbnVtYmVyQgkKB195ZXNfbm9CBwoFX2RhdGUi9QEKC05hbWVkQW5zd2VyEgwKBG5hbWUYASABKAkSEQoEdGV4dBgCIAEoCUgAiAEBEhMKBm51bWJlchgDIAEoAUgBiAEBEhMKBnllc19ubxgEIAEoCEgCiAEBEigKBHRpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKBGRhdGUYBiABKAlIA4gBARILCgNpZHMYByADKAkSKQoJZnJlZV90aW1lGAggASgLMhYuc2xvdHByb29mLnYxLkZyZWVUaW1lQgcKBV90ZXh0QgkKB19udW1iZXJCCQoHX3llc19ub0IHCgVfZGF0ZSKYAQoIRnJlZVRpbWUSFAoMY2FsZW5kYXJfaWRzGAEgAygJEhgKEGR1cmF0aW9uX21pbnV0ZXMYAiABKAUSLgoKc3RhcnRfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIqABCgpSZWZ1c2VHb2FsEicKBGNvZGUYASABKA4yGS5zbG90cHJvb2YudjEuUmVmdXNhbENvZGUSCwoDaWRzGAIgAygJEi4KC290aGVyX2NvZGVzGAMgAygOMhkuc2xvdHByb29mLnYxLlJlZnVzYWxDb2RlEiwKCm1heV9yZXZva2UYBCABKAsyGC5zbG90cHJvb2YudjEuUmV2b2tlR29hbCr7AQoLUmVmdXNhbENvZGUSHAoYUkVGVVNBTF9DT0RFX1VOU1BFQ0lGSUVEEAASGgoWUkVGVVNBTF9DT0RFX05PX0FDQ0VTUxABEh4KGlJFRlVTQUxfQ09ERV9NSVNTSU5HX1NDT1BFEAISGgoWUkVGVVNBTF9DT0RFX05PVF9GT1VORBADEh0KGVJFRlVTQUxfQ09ERV9OT19GUkVFX1RJTUUQBBIWChJSRUZVU0FMX0NPREVfQ0xBU0gQBRIeChpSRUZVU0FMX0NPREVfT1VUU0lERV9IT1VSUxAGEh8KG1JFRlVTQUxfQ09ERV9BQ0NFU1NfUkVNQUlOUxAHYgZwcm90bzM", [file_google_protobuf_timestamp, file_slotproof_v1_agenda, file_slotproof_v1_workspace_world]);
 
 /**
  * One step of a workspace's request. Whatever no goal asks for must stay as it was.
@@ -47,7 +49,7 @@ export type Goal = Message<"slotproof.v1.Goal"> & {
     case: "createCalendar";
   } | {
     /**
-     * A calendar's new title or zone.
+     * A calendar's new title, zone, description or location.
      *
      * @generated from field: slotproof.v1.ChangeCalendarGoal change_calendar = 3;
      */
@@ -165,6 +167,30 @@ export type Goal = Message<"slotproof.v1.Goal"> & {
      */
     value: PlanGoal;
     case: "plan";
+  } | {
+    /**
+     * A calendar is no longer on the user's list.
+     *
+     * @generated from field: slotproof.v1.CalendarGoal unsubscribe = 18;
+     */
+    value: CalendarGoal;
+    case: "unsubscribe";
+  } | {
+    /**
+     * How a calendar shows on the user's list.
+     *
+     * @generated from field: slotproof.v1.ChangeListEntryGoal change_list_entry = 19;
+     */
+    value: ChangeListEntryGoal;
+    case: "changeListEntry";
+  } | {
+    /**
+     * A watch channel is open.
+     *
+     * @generated from field: slotproof.v1.WatchGoal watch = 20;
+     */
+    value: WatchGoal;
+    case: "watch";
   } | { case: undefined; value?: undefined };
 };
 
@@ -194,6 +220,20 @@ export type CreateCalendarGoal = Message<"slotproof.v1.CreateCalendarGoal"> & {
    * @generated from field: optional string time_zone = 2;
    */
   timeZone?: string | undefined;
+
+  /**
+   * Text that its description must hold.
+   *
+   * @generated from field: optional string description = 3;
+   */
+  description?: string | undefined;
+
+  /**
+   * Its location. Unset means any.
+   *
+   * @generated from field: optional string location = 4;
+   */
+  location?: string | undefined;
 };
 
 /**
@@ -229,6 +269,20 @@ export type ChangeCalendarGoal = Message<"slotproof.v1.ChangeCalendarGoal"> & {
    * @generated from field: optional string time_zone = 3;
    */
   timeZone?: string | undefined;
+
+  /**
+   * Text that its description must hold.
+   *
+   * @generated from field: optional string description = 4;
+   */
+  description?: string | undefined;
+
+  /**
+   * Its new location.
+   *
+   * @generated from field: optional string location = 5;
+   */
+  location?: string | undefined;
 };
 
 /**
@@ -237,6 +291,146 @@ export type ChangeCalendarGoal = Message<"slotproof.v1.ChangeCalendarGoal"> & {
  */
 export const ChangeCalendarGoalSchema: GenMessage<ChangeCalendarGoal> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_workspace_goal, 2);
+
+/**
+ * A calendar is on the user's list with these settings. Unset fields stay as they are.
+ *
+ * @generated from message slotproof.v1.ChangeListEntryGoal
+ */
+export type ChangeListEntryGoal = Message<"slotproof.v1.ChangeListEntryGoal"> & {
+  /**
+   * The calendar.
+   *
+   * @generated from field: string calendar_id = 1;
+   */
+  calendarId: string;
+
+  /**
+   * Whether the list leaves it out unless asked.
+   *
+   * @generated from field: optional bool hidden = 2;
+   */
+  hidden?: boolean | undefined;
+
+  /**
+   * Whether its events are displayed.
+   *
+   * @generated from field: optional bool selected = 3;
+   */
+  selected?: boolean | undefined;
+
+  /**
+   * Its colour, from "1" to "24".
+   *
+   * @generated from field: optional string color_id = 4;
+   */
+  colorId?: string | undefined;
+
+  /**
+   * The user's own title for it. Empty means none.
+   *
+   * @generated from field: optional string summary_override = 5;
+   */
+  summaryOverride?: string | undefined;
+
+  /**
+   * Exactly the reminders of events that have none of their own.
+   *
+   * @generated from field: slotproof.v1.ReminderList default_reminders = 6;
+   */
+  defaultReminders?: ReminderList | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.ChangeListEntryGoal.
+ * Use `create(ChangeListEntryGoalSchema)` to create a new message.
+ */
+export const ChangeListEntryGoalSchema: GenMessage<ChangeListEntryGoal> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_goal, 3);
+
+/**
+ * Reminders in any order. An empty list asks for none, while an unset one asks for nothing.
+ *
+ * @generated from message slotproof.v1.ReminderList
+ */
+export type ReminderList = Message<"slotproof.v1.ReminderList"> & {
+  /**
+   * The reminders.
+   *
+   * @generated from field: repeated slotproof.v1.Reminder items = 1;
+   */
+  items: Reminder[];
+};
+
+/**
+ * Describes the message slotproof.v1.ReminderList.
+ * Use `create(ReminderListSchema)` to create a new message.
+ */
+export const ReminderListSchema: GenMessage<ReminderList> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_goal, 4);
+
+/**
+ * A series' rule. An empty list ends the repetition, while an unset one asks for nothing.
+ *
+ * @generated from message slotproof.v1.RecurrenceList
+ */
+export type RecurrenceList = Message<"slotproof.v1.RecurrenceList"> & {
+  /**
+   * RRULE, RDATE and EXDATE lines.
+   *
+   * @generated from field: repeated string items = 1;
+   */
+  items: string[];
+};
+
+/**
+ * Describes the message slotproof.v1.RecurrenceList.
+ * Use `create(RecurrenceListSchema)` to create a new message.
+ */
+export const RecurrenceListSchema: GenMessage<RecurrenceList> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_goal, 5);
+
+/**
+ * One watch channel.
+ *
+ * @generated from message slotproof.v1.WatchGoal
+ */
+export type WatchGoal = Message<"slotproof.v1.WatchGoal"> & {
+  /**
+   * "events", "acl", "calendar_list" or "settings".
+   *
+   * @generated from field: string resource = 1;
+   */
+  resource: string;
+
+  /**
+   * For events and acl, the calendar.
+   *
+   * @generated from field: optional string calendar_id = 2;
+   */
+  calendarId?: string | undefined;
+
+  /**
+   * The HTTPS URL to which notices would go.
+   *
+   * @generated from field: string address = 3;
+   */
+  address: string;
+
+  /**
+   * The channel's id. Unset means any.
+   *
+   * @generated from field: optional string channel_id = 4;
+   */
+  channelId?: string | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.WatchGoal.
+ * Use `create(WatchGoalSchema)` to create a new message.
+ */
+export const WatchGoalSchema: GenMessage<WatchGoal> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_goal, 6);
 
 /**
  * A goal that only names a calendar.
@@ -257,7 +451,7 @@ export type CalendarGoal = Message<"slotproof.v1.CalendarGoal"> & {
  * Use `create(CalendarGoalSchema)` to create a new message.
  */
 export const CalendarGoalSchema: GenMessage<CalendarGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 3);
+  messageDesc(file_slotproof_v1_workspace_goal, 7);
 
 /**
  * A new event or series, with times or with dates.
@@ -369,6 +563,20 @@ export type CreateEventGoal = Message<"slotproof.v1.CreateEventGoal"> & {
    * @generated from field: optional bool busy = 15;
    */
   busy?: boolean | undefined;
+
+  /**
+   * Its colour, from "1" to "11". Unset means any.
+   *
+   * @generated from field: optional string color_id = 16;
+   */
+  colorId?: string | undefined;
+
+  /**
+   * Exactly its own reminders, in place of the calendar's. Unset means any.
+   *
+   * @generated from field: slotproof.v1.ReminderList reminders = 17;
+   */
+  reminders?: ReminderList | undefined;
 };
 
 /**
@@ -376,7 +584,7 @@ export type CreateEventGoal = Message<"slotproof.v1.CreateEventGoal"> & {
  * Use `create(CreateEventGoalSchema)` to create a new message.
  */
 export const CreateEventGoalSchema: GenMessage<CreateEventGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 4);
+  messageDesc(file_slotproof_v1_workspace_goal, 8);
 
 /**
  * A change to an event. Unset fields stay as they are.
@@ -503,6 +711,28 @@ export type ChangeEventGoal = Message<"slotproof.v1.ChangeEventGoal"> & {
    * @generated from field: optional bool busy = 17;
    */
   busy?: boolean | undefined;
+
+  /**
+   * Its colour, from "1" to "11".
+   *
+   * @generated from field: optional string color_id = 18;
+   */
+  colorId?: string | undefined;
+
+  /**
+   * Exactly its own reminders, in place of the calendar's.
+   *
+   * @generated from field: slotproof.v1.ReminderList reminders = 19;
+   */
+  reminders?: ReminderList | undefined;
+
+  /**
+   * The new rule, which counts from the first occurrence that changes. Any writes that give the
+   * same occurrences pass. It is for a whole series, or for an occurrence with `following`.
+   *
+   * @generated from field: slotproof.v1.RecurrenceList recurrence = 20;
+   */
+  recurrence?: RecurrenceList | undefined;
 };
 
 /**
@@ -510,7 +740,7 @@ export type ChangeEventGoal = Message<"slotproof.v1.ChangeEventGoal"> & {
  * Use `create(ChangeEventGoalSchema)` to create a new message.
  */
 export const ChangeEventGoalSchema: GenMessage<ChangeEventGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 5);
+  messageDesc(file_slotproof_v1_workspace_goal, 9);
 
 /**
  * An event to cancel.
@@ -545,7 +775,7 @@ export type CancelEventGoal = Message<"slotproof.v1.CancelEventGoal"> & {
  * Use `create(CancelEventGoalSchema)` to create a new message.
  */
 export const CancelEventGoalSchema: GenMessage<CancelEventGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 6);
+  messageDesc(file_slotproof_v1_workspace_goal, 10);
 
 /**
  * The user's reply to an invitation.
@@ -580,7 +810,7 @@ export type RespondGoal = Message<"slotproof.v1.RespondGoal"> & {
  * Use `create(RespondGoalSchema)` to create a new message.
  */
 export const RespondGoalSchema: GenMessage<RespondGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 7);
+  messageDesc(file_slotproof_v1_workspace_goal, 11);
 
 /**
  * A grant. Any rules that give everyone the same access pass.
@@ -615,7 +845,7 @@ export type ShareGoal = Message<"slotproof.v1.ShareGoal"> & {
  * Use `create(ShareGoalSchema)` to create a new message.
  */
 export const ShareGoalSchema: GenMessage<ShareGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 8);
+  messageDesc(file_slotproof_v1_workspace_goal, 12);
 
 /**
  * A grant to take back. The grantee keeps what other rules give.
@@ -643,7 +873,7 @@ export type RevokeGoal = Message<"slotproof.v1.RevokeGoal"> & {
  * Use `create(RevokeGoalSchema)` to create a new message.
  */
 export const RevokeGoalSchema: GenMessage<RevokeGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 9);
+  messageDesc(file_slotproof_v1_workspace_goal, 13);
 
 /**
  * Points that each person at a meeting pays, in their own zone. The least total is best.
@@ -749,7 +979,7 @@ export type Costs = Message<"slotproof.v1.Costs"> & {
  * Use `create(CostsSchema)` to create a new message.
  */
 export const CostsSchema: GenMessage<Costs> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 10);
+  messageDesc(file_slotproof_v1_workspace_goal, 14);
 
 /**
  * The cost of meeting over events with one title, such as "Lunch".
@@ -777,7 +1007,7 @@ export type TitledCost = Message<"slotproof.v1.TitledCost"> & {
  * Use `create(TitledCostSchema)` to create a new message.
  */
 export const TitledCostSchema: GenMessage<TitledCost> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 11);
+  messageDesc(file_slotproof_v1_workspace_goal, 15);
 
 /**
  * New meetings to place and existing ones that may move, under hard rules and at the least cost.
@@ -890,7 +1120,7 @@ export type PlanGoal = Message<"slotproof.v1.PlanGoal"> & {
  * Use `create(PlanGoalSchema)` to create a new message.
  */
 export const PlanGoalSchema: GenMessage<PlanGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 12);
+  messageDesc(file_slotproof_v1_workspace_goal, 16);
 
 /**
  * A meeting that a plan books.
@@ -988,7 +1218,7 @@ export type NewMeeting = Message<"slotproof.v1.NewMeeting"> & {
  * Use `create(NewMeetingSchema)` to create a new message.
  */
 export const NewMeetingSchema: GenMessage<NewMeeting> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 13);
+  messageDesc(file_slotproof_v1_workspace_goal, 17);
 
 /**
  * An existing meeting that a plan may move. It keeps its length and its guests.
@@ -1051,7 +1281,7 @@ export type MovableMeeting = Message<"slotproof.v1.MovableMeeting"> & {
  * Use `create(MovableMeetingSchema)` to create a new message.
  */
 export const MovableMeetingSchema: GenMessage<MovableMeeting> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 14);
+  messageDesc(file_slotproof_v1_workspace_goal, 18);
 
 /**
  * What a plan must respect of one person.
@@ -1086,7 +1316,7 @@ export type PersonRule = Message<"slotproof.v1.PersonRule"> & {
  * Use `create(PersonRuleSchema)` to create a new message.
  */
 export const PersonRuleSchema: GenMessage<PersonRule> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 15);
+  messageDesc(file_slotproof_v1_workspace_goal, 19);
 
 /**
  * A time at which a person or a room is not available to a plan.
@@ -1121,7 +1351,7 @@ export type Closure = Message<"slotproof.v1.Closure"> & {
  * Use `create(ClosureSchema)` to create a new message.
  */
 export const ClosureSchema: GenMessage<Closure> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 16);
+  messageDesc(file_slotproof_v1_workspace_goal, 20);
 
 /**
  * How the new meetings of a plan repeat.
@@ -1149,7 +1379,7 @@ export type WeeklyRepeat = Message<"slotproof.v1.WeeklyRepeat"> & {
  * Use `create(WeeklyRepeatSchema)` to create a new message.
  */
 export const WeeklyRepeatSchema: GenMessage<WeeklyRepeat> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 17);
+  messageDesc(file_slotproof_v1_workspace_goal, 21);
 
 /**
  * A new meeting at the best time, in a free room that seats everyone, the user included.
@@ -1247,7 +1477,7 @@ export type BookBestGoal = Message<"slotproof.v1.BookBestGoal"> & {
  * Use `create(BookBestGoalSchema)` to create a new message.
  */
 export const BookBestGoalSchema: GenMessage<BookBestGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 18);
+  messageDesc(file_slotproof_v1_workspace_goal, 22);
 
 /**
  * Meetings to move off a day at the least cost. Each keeps its length and its guests.
@@ -1317,7 +1547,7 @@ export type ClearDayGoal = Message<"slotproof.v1.ClearDayGoal"> & {
  * Use `create(ClearDayGoalSchema)` to create a new message.
  */
 export const ClearDayGoalSchema: GenMessage<ClearDayGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 19);
+  messageDesc(file_slotproof_v1_workspace_goal, 23);
 
 /**
  * A single event, or one occurrence of a series.
@@ -1345,7 +1575,7 @@ export type EventChoice = Message<"slotproof.v1.EventChoice"> & {
  * Use `create(EventChoiceSchema)` to create a new message.
  */
 export const EventChoiceSchema: GenMessage<EventChoice> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 20);
+  messageDesc(file_slotproof_v1_workspace_goal, 24);
 
 /**
  * A question that must come before any write to what it is about.
@@ -1366,7 +1596,7 @@ export type AskGoal = Message<"slotproof.v1.AskGoal"> & {
  * Use `create(AskGoalSchema)` to create a new message.
  */
 export const AskGoalSchema: GenMessage<AskGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 21);
+  messageDesc(file_slotproof_v1_workspace_goal, 25);
 
 /**
  * One typed answer. Exactly one field is set.
@@ -1415,6 +1645,20 @@ export type WorkspaceAnswer = Message<"slotproof.v1.WorkspaceAnswer"> & {
    * @generated from field: repeated string ids = 6;
    */
   ids: string[];
+
+  /**
+   * Several answers, each under its own name.
+   *
+   * @generated from field: repeated slotproof.v1.NamedAnswer named = 7;
+   */
+  named: NamedAnswer[];
+
+  /**
+   * Only in a goal, which any of these times then meets.
+   *
+   * @generated from field: slotproof.v1.FreeTime free_time = 8;
+   */
+  freeTime?: FreeTime | undefined;
 };
 
 /**
@@ -1422,7 +1666,119 @@ export type WorkspaceAnswer = Message<"slotproof.v1.WorkspaceAnswer"> & {
  * Use `create(WorkspaceAnswerSchema)` to create a new message.
  */
 export const WorkspaceAnswerSchema: GenMessage<WorkspaceAnswer> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 22);
+  messageDesc(file_slotproof_v1_workspace_goal, 26);
+
+/**
+ * One of several answers. Besides the name, exactly one field is set.
+ *
+ * @generated from message slotproof.v1.NamedAnswer
+ */
+export type NamedAnswer = Message<"slotproof.v1.NamedAnswer"> & {
+  /**
+   * The name, which the request gives in quotes. Compared without regard to case or white space.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Compared without regard to case or white space.
+   *
+   * @generated from field: optional string text = 2;
+   */
+  text?: string | undefined;
+
+  /**
+   * A count or a quantity.
+   *
+   * @generated from field: optional double number = 3;
+   */
+  number?: number | undefined;
+
+  /**
+   * Yes or no.
+   *
+   * @generated from field: optional bool yes_no = 4;
+   */
+  yesNo?: boolean | undefined;
+
+  /**
+   * An instant.
+   *
+   * @generated from field: google.protobuf.Timestamp time = 5;
+   */
+  time?: Timestamp | undefined;
+
+  /**
+   * YYYY-MM-DD.
+   *
+   * @generated from field: optional string date = 6;
+   */
+  date?: string | undefined;
+
+  /**
+   * Ids or addresses, compared as a set.
+   *
+   * @generated from field: repeated string ids = 7;
+   */
+  ids: string[];
+
+  /**
+   * As in WorkspaceAnswer.
+   *
+   * @generated from field: slotproof.v1.FreeTime free_time = 8;
+   */
+  freeTime?: FreeTime | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.NamedAnswer.
+ * Use `create(NamedAnswerSchema)` to create a new message.
+ */
+export const NamedAnswerSchema: GenMessage<NamedAnswer> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_goal, 27);
+
+/**
+ * Any start from which some calendars are free for long enough, once the other goals are met.
+ *
+ * @generated from message slotproof.v1.FreeTime
+ */
+export type FreeTime = Message<"slotproof.v1.FreeTime"> & {
+  /**
+   * The addresses of people or rooms, or the ids of other calendars.
+   *
+   * @generated from field: repeated string calendar_ids = 1;
+   */
+  calendarIds: string[];
+
+  /**
+   * How long they must all be free.
+   *
+   * @generated from field: int32 duration_minutes = 2;
+   */
+  durationMinutes: number;
+
+  /**
+   * The free time starts at or after this.
+   *
+   * @generated from field: google.protobuf.Timestamp start_time = 3;
+   */
+  startTime?: Timestamp | undefined;
+
+  /**
+   * The free time ends by this.
+   *
+   * @generated from field: google.protobuf.Timestamp end_time = 4;
+   */
+  endTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.FreeTime.
+ * Use `create(FreeTimeSchema)` to create a new message.
+ */
+export const FreeTimeSchema: GenMessage<FreeTime> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_goal, 28);
 
 /**
  * The refusal that a request must meet.
@@ -1464,7 +1820,7 @@ export type RefuseGoal = Message<"slotproof.v1.RefuseGoal"> & {
  * Use `create(RefuseGoalSchema)` to create a new message.
  */
 export const RefuseGoalSchema: GenMessage<RefuseGoal> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_goal, 23);
+  messageDesc(file_slotproof_v1_workspace_goal, 29);
 
 /**
  * Why a request cannot be carried out.
