@@ -54,14 +54,14 @@ class PlanBuilder:
         for fact in self._scenario.facts:
             self._add(fact)
 
-    def plan(self) -> Plan:
+    def plan(self, costs: Costs) -> Plan:
         scenario, people = self._scenario, self._names.people
         meetings = list(enumerate(scenario.meetings))
         return Plan(
             start_time=scenario.instant(scenario.span.start),
             end_time=scenario.instant(scenario.span.end),
             step_minutes=60,
-            costs=costs_of(scenario.prices),
+            costs=costs,
             book=tuple(self._new(n) for n, each in meetings if not each.current),
             move=tuple(self._existing(n) for n, each in meetings if each.current),
             gaps=tuple(self._gaps),

@@ -16,7 +16,7 @@ def write_policy(names: Names, writer: Writer, rng: KeyedRng) -> tuple[Note, ...
     """The oldest note comes first."""
     prices = names.scenario.prices
     first = names.working_day_before(rng.integer("written", (150, 300)))
-    notes = [Note(date=first, text=_rules(names, writer))]
+    notes = [Note(date=first, text=house_rules(names, writer))]
     if names.cluttered and rng.chance("revised", _REVISED_PROBABILITY):
         old = prices._replace(focus=max(1, prices.focus - 2), tentative=prices.tentative + 1)
         notes.append(Note(date=first, text=_prices(old, writer)))
@@ -35,7 +35,7 @@ def write_policy(names: Names, writer: Writer, rng: KeyedRng) -> tuple[Note, ...
     return tuple(sorted(notes, key=lambda note: note.date))
 
 
-def _rules(names: Names, writer: Writer) -> str:
+def house_rules(names: Names, writer: Writer) -> str:
     scenario = names.scenario
 
     def rule(key: str, *meaning: PlanFact) -> str:

@@ -9,11 +9,25 @@ from slotproof._families.workspace.intent import (
     PlanDescription,
     WorkspaceIntent,
 )
-from slotproof._families.workspace.world import Calendar, Team, World, WorldPerson, WorldRoom
+from slotproof._families.workspace.plans import Costs
+from slotproof._families.workspace.script import Script
+from slotproof._families.workspace.world import (
+    Calendar,
+    Note,
+    Role,
+    Team,
+    World,
+    WorldPerson,
+    WorldRoom,
+)
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.generator.scenarios.scenario import USER, Scenario
 from slotproof_oracle.families.workspace.generator.planning.events import Events
-from slotproof_oracle.families.workspace.generator.planning.goal import PlanBuilder, on_weekdays
+from slotproof_oracle.families.workspace.generator.planning.goal import (
+    PlanBuilder,
+    costs_of,
+    on_weekdays,
+)
 from slotproof_oracle.families.workspace.generator.planning.names import Names
 from slotproof_oracle.families.workspace.generator.planning.policy import write_policy
 from slotproof_oracle.families.workspace.generator.planning.request import (
@@ -27,19 +41,35 @@ from slotproof_oracle.families.workspace.generator.planning.writer import Writer
 class Presentation:
     """Nothing that it adds to the scenario changes which plans are valid, or what they cost."""
 
+    # What an hour costs shows only in an event's details.
+    default_role: Role = "reader"
+    # A package whose templates lie over those of planning.
+    own_templates: str | None = None
+
     def __init__(self, scenario: Scenario, split: str, rng: KeyedRng) -> None:
         self._scenario, self._split, self._rng = scenario, split, rng
         self._names = Names(scenario, split, rng.fork("names"))
-        self._writer = Writer(split, rng.fork("texts"))
+        self._writer = Writer(split, rng.fork("texts"), self.own_templates)
         self._sentences = Sentences(self._names, self._writer, rng.fork("sentences"))
         self.world = self._world()
-        self.goal = Goal(plan=PlanBuilder(self._names).plan())
-        # The glossary is whole only once the world is written.
+        self.goal = Goal(plan=PlanBuilder(self._names).plan(self._costs()))
+        self.script = self._script()
+        # The glossary is whole only once the world and the script are written.
         self.intent = self._intent()
 
     def request(self, *, explicit: bool) -> str:
         rng = self._rng.fork("request")
-        return write_request(self._names, Writer(self._split, rng), rng, explicit=explicit)
+        writer = Writer(self._split, rng, self.own_templates)
+        return write_request(self._names, writer, rng, explicit=explicit)
+
+    def _costs(self) -> Costs:
+        return costs_of(self._scenario.prices)
+
+    def _policy(self) -> tuple[Note, ...]:
+        return write_policy(self._names, self._writer, self._rng.fork("policy"))
+
+    def _script(self) -> Script:
+        return Script()
 
     def _world(self) -> World:
         scenario, names, writer = self._scenario, self._names, self._writer
@@ -49,8 +79,7 @@ class Presentation:
             now=morning + timedelta(minutes=5 * self._rng.integer("now", (0, 90))),
             user=user,
             time_zone=scenario.zone,
-            # What an hour costs shows only in an event's details.
-            default_role="reader",
+            default_role=self.default_role,
             people=self._people(),
             teams=self._panels(),
             rooms=self._rooms(),
@@ -58,7 +87,7 @@ class Presentation:
                 Calendar(calendar_id=names.calendar_id, summary=names.calendar, owner=user),
             ),
             events=Events(names, self._sentences, writer, self._rng.fork("events")).all(),
-            policy=write_policy(names, writer, self._rng.fork("policy")),
+            policy=self._policy(),
         )
 
     def _people(self) -> tuple[WorldPerson, ...]:

@@ -16,13 +16,15 @@ _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nin
 
 
 @cache
-def templates(split: str) -> dict[str, list[str]]:
-    return tomllib.loads((files(__package__) / "templates" / f"{split}.toml").read_text("utf-8"))
+def templates(split: str, package: str = __package__) -> dict[str, list[str]]:
+    return tomllib.loads((files(package) / "templates" / f"{split}.toml").read_text("utf-8"))
 
 
 class Writer:
-    def __init__(self, split: str, rng: KeyedRng) -> None:
-        self._templates, self._rng = templates(split), rng
+    def __init__(self, split: str, rng: KeyedRng, package: str | None = None) -> None:
+        """The templates of `package` add to the usual ones, or take their place."""
+        self._templates = templates(split) | (templates(split, package) if package else {})
+        self._rng = rng
         self._clock_style = rng.choice("clock", phrases.CLOCK_STYLES)
         self._uses: Counter[str] = Counter()
         self._orders: dict[str, list[str]] = {}
@@ -35,6 +37,13 @@ class Writer:
         wordings = self._orders[key]
         self._uses[key] += 1
         return fill(wordings[self._uses[key] % len(wordings)], **parts)
+
+    def pick(self, key: str, rng: KeyedRng, /, **parts: object) -> str:
+        """Unlike `say`, it tells nothing of how often the key has been used."""
+        return fill(rng.choice(key, self._templates[key]), **parts)
+
+    def wordings(self, key: str) -> list[str]:
+        return self._templates[key]
 
     def state(self, text: str, facts: Iterable[PlanFact]) -> str:
         """Enters the text in the glossary, and returns it."""
