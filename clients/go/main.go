@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -114,8 +115,37 @@ func operatorToken(addresses ...string) (string, error) {
 	return strings.TrimSpace(string(token)), err
 }
 
+// socketFor names the Unix socket that stands for a loopback port. Any user can take a free port,
+// but nobody else can listen in our own folder.
+func socketFor(address string) (string, error) {
+	host, name, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", err
+	}
+	if host != "127.0.0.1" && host != "localhost" && host != "::1" {
+		name = host + "-" + name
+	}
+	folder := fmt.Sprintf("/tmp/slotproof-%d", os.Geteuid())
+	info, err := os.Lstat(folder)
+	if err != nil {
+		return "", err
+	}
+	ours := info.IsDir() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+	if !ours || info.Mode().Perm()&0o077 != 0 {
+		return "", fmt.Errorf("%s is not a folder that only you can open", folder)
+	}
+	return filepath.Join(folder, name), nil
+}
+
 func dial(address string) (*grpc.ClientConn, error) {
 	if !strings.HasPrefix(address, "tls://") {
+		if getenv("SLOTPROOF_TOKEN", "") == "" && !strings.HasPrefix(address, "unix:") {
+			path, err := socketFor(address)
+			if err != nil {
+				return nil, err
+			}
+			address = "unix://" + path
+		}
 		return grpc.Dial(address, grpc.WithInsecure())
 	}
 	// With no RootCAs, the system's are trusted.

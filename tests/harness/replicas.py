@@ -1,5 +1,6 @@
 """Runs service processes that keep their address when they are killed and restarted."""
 
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -16,12 +17,13 @@ _START_SECONDS = 120
 class Replica:
     """`slotproof serve SERVICE ARGUMENTS`, as one process on loopback, with its log in `folder`."""
 
-    def __init__(self, folder: Path, service: str, *arguments: str) -> None:
+    def __init__(self, folder: Path, service: str, *arguments: str, token: str = "") -> None:
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.log = folder / f"{service}-{self.port}.log"
         self._command = [SLOTPROOF, "serve", service, f"--listen={self.address}", *arguments]
         self._command += ["--replicas=1"] if service == "env" else []
+        self._variables = os.environ | ({"SLOTPROOF_TOKEN": token} if token else {})
 
     def __enter__(self) -> Self:
         self.start()
@@ -43,7 +45,9 @@ class Replica:
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
             with open(self.log, "ab") as log:
-                self._process = subprocess.Popen(self._command, stdout=subprocess.PIPE, stderr=log)
+                self._process = subprocess.Popen(
+                    self._command, stdout=subprocess.PIPE, stderr=log, env=self._variables
+                )
             assert self._process.stdout is not None
             with self._process.stdout as output:
                 if output.readline():

@@ -1,8 +1,9 @@
-import { readFileSync } from "node:fs";
+import { lstatSync, mkdirSync, readFileSync } from "node:fs";
+import { connect as connectSocket } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
-import { type Client, createClient, type Interceptor } from "@connectrpc/connect";
+import { type Client, createClient, type Interceptor, type Transport } from "@connectrpc/connect";
 import { createGrpcTransport } from "@connectrpc/connect-node";
 
 import { EpisodeService, OracleService } from "./gen/index.js";
@@ -41,6 +42,23 @@ function fileToken(): string {
   }
 }
 
+const AGENT_METHODS = ["ListTools", "TakeTurn", "TakeTurns"];
+
+/**
+ * The Unix socket that stands for a loopback port. Any user can take a free port, but nobody else
+ * can listen in our own folder.
+ */
+function socketFor(address: string): string {
+  const user = process.geteuid?.();
+  const folder = `/tmp/slotproof-${user}`;
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const status = lstatSync(folder);
+  if (!status.isDirectory() || status.uid !== user || status.mode & 0o077) {
+    throw new Error(`${folder} is not a folder that only you can open; set SLOTPROOF_TOKEN`);
+  }
+  return join(folder, address.replace(/^(127\.0\.0\.1|localhost|\[::1\]):/, "").replace(":", "-"));
+}
+
 /**
  * Clients of both services. Each connects on its first call, and need not be closed.
  * An address that starts with tls:// is reached over TLS.
@@ -48,7 +66,7 @@ function fileToken(): string {
 export function connect(options: ConnectOptions = {}): Services {
   const { SLOTPROOF_ENV, SLOTPROOF_ORACLE, SLOTPROOF_TOKEN, SLOTPROOF_TLS_CA } = process.env;
   const token = (options.token ?? SLOTPROOF_TOKEN)?.trim();
-  const transport = (address: string) => {
+  const transport = (address: string): Transport => {
     if (!/^(tls:\/\/)?(\[[\da-f:.]+\]|[\w.-]+):\d+$/i.test(address)) {
       throw new TypeError(`${JSON.stringify(address)} is not HOST:PORT, such as 127.0.0.1:50052`);
     }
@@ -59,12 +77,24 @@ export function connect(options: ConnectOptions = {}): Services {
       return next(request);
     };
     const secure = address.startsWith("tls://");
-    const authorities = secure && (options.tlsCa || SLOTPROOF_TLS_CA);
-    return createGrpcTransport({
-      baseUrl: secure ? address.replace("tls:", "https:") : `http://${address}`,
-      nodeOptions: authorities ? { ca: readFileSync(authorities) } : {},
+    const baseUrl = secure ? address.replace("tls:", "https:") : `http://${address}`;
+    if (secure || token || !LOOPBACK.test(address)) {
+      const authorities = secure && (options.tlsCa || SLOTPROOF_TLS_CA);
+      const nodeOptions = authorities ? { ca: readFileSync(authorities) } : {};
+      return createGrpcTransport({ baseUrl, nodeOptions, interceptors: [authorize] });
+    }
+    // The file's token goes only to the socket. An agent may be another user, and needs neither.
+    const agent = createGrpcTransport({ baseUrl });
+    const operator = createGrpcTransport({
+      baseUrl,
+      nodeOptions: { createConnection: () => connectSocket(socketFor(address)) },
       interceptors: [authorize],
     });
+    const by = ({ name }: { name: string }) => (AGENT_METHODS.includes(name) ? agent : operator);
+    return {
+      unary: (method, ...rest) => by(method).unary(method, ...rest),
+      stream: (method, ...rest) => by(method).stream(method, ...rest),
+    };
   };
   return {
     env: createClient(EpisodeService, transport(options.env || SLOTPROOF_ENV || "127.0.0.1:50052")),

@@ -3,14 +3,21 @@
 import errno
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._text import quoted
 from slotproof._transport.addresses import TOKEN_VARIABLE, is_local
 from slotproof._transport.channels import operator_token
+from slotproof._transport.sockets import (
+    replica_path,
+    replica_paths,
+    require_private_folder,
+    socket_path,
+)
 from slotproof_common.server.certificate import Certificate
 
 BACKLOG = 4096
@@ -41,6 +48,23 @@ def refuse_if_in_use(address: str) -> None:
         caller.setblocking(False)
         caller.connect(address.removeprefix("unix:"))
         raise cannot_listen(address, "--listen")
+
+
+def listen_beside(address: str, bind: Callable[[str], object], *, first: bool = True) -> None:
+    """Has `bind` take the Unix socket that stands for a plain port, which this process holds."""
+    if (path := socket_path(address)) is None:
+        return
+    try:
+        require_private_folder()
+        if first:
+            refuse_if_in_use(f"unix:{path}")
+            for stale in (path, *replica_paths(path)):
+                Path(stale).unlink(missing_ok=True)
+        bind(path if first else replica_path(path))
+    except SlotproofError:
+        # Clients that are given the token use the port, so a container needs no writable /tmp.
+        if not operator_token():
+            raise
 
 
 def with_port(address: str, port: int) -> str:

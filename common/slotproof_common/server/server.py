@@ -25,6 +25,7 @@ from slotproof_common.server.listening import (
     announce,
     cannot_listen,
     check_address,
+    listen_beside,
     refuse_if_in_use,
     with_port,
 )
@@ -126,6 +127,8 @@ async def serve(
     add(_REFLECTION, _Reflection(descriptor, _HEALTH, _REFLECTION), ("ServerReflectionInfo",))
 
     bound = _bind(server, options.listen, load_certificate(options.tls_cert, options.tls_key))
+    first = bool(options.private) or not options.share_port
+    listen_beside(bound, lambda path: _bind(server, f"unix:{path}", None), first=first)
     if options.private:
         _bind(server, options.private, None)
     for number in (signal.SIGTERM, signal.SIGINT):

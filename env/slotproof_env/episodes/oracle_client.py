@@ -24,7 +24,7 @@ from slotproof._errors import SlotproofError, decode_error
 from slotproof._transport.channels import Metadata, as_error, open_async_channel, operator_token
 from slotproof._transport.replicas import target_of
 from slotproof._transport.routing import LANES, LARGE_BYTES, lane_of, route, to_lane
-from slotproof._transport.tokens import operator_metadata
+from slotproof._transport.tokens import needs_socket, operator_metadata
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
@@ -66,10 +66,12 @@ class _BatchKind(NamedTuple):
 class OracleClient:
     def __init__(self, address: str) -> None:
         self._address = address
-        self._channel = open_async_channel(address, keyed=True)
+        token = operator_token()
+        self._by_socket = needs_socket(address, token)
+        self._channel = open_async_channel(address, keyed=True, by_socket=self._by_socket)
         self._replicated = target_of(address).replicated
         self._stub = OracleServiceStub(self._channel)
-        self._metadata = operator_metadata(address, operator_token())
+        self._metadata = operator_metadata(address, token)
         self._batchers: dict[_BatchKind, Batcher[Any, tuple[Any, Metadata]]] = {}
         self._unanswered = Limiter(
             "checks and submissions wait for the oracle", MAX_UNANSWERED, MAX_UNANSWERED_BYTES
@@ -249,7 +251,9 @@ class OracleClient:
             try:
                 return await method(request, metadata=self._metadata + routing, timeout=seconds)
             except grpc.RpcError as failure:
-                error = as_error(failure, f"the oracle at {self._address}")
+                error = as_error(
+                    failure, f"the oracle at {self._address}", by_socket=self._by_socket
+                )
             if error.retry_delay is not None or error.code in _PASSED_ON:
                 raise error
             # An error between the services, such as a wrong token, is not the caller's doing.

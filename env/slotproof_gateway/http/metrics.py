@@ -1,5 +1,6 @@
 """Serves /metrics, which sums what all the processes of one `serve` have recorded."""
 
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from slotproof._errors import SlotproofError
 from slotproof._transport.tokens import server_token
 from slotproof_common.server.certificate import Certificate
-from slotproof_common.server.listening import http_address, http_listener
+from slotproof_common.server.listening import http_address, http_listener, listen_beside
 from slotproof_common.server.logs import log_listening
 from slotproof_gateway.web import HttpAccess, error_response
 
@@ -41,7 +42,7 @@ class _Metrics:
 @contextmanager
 def serving_metrics(address: str, folder: str, certificate: Certificate | None) -> Iterator[str]:
     """Serve from a thread, and give the address."""
-    with http_listener(address, "--metrics") as listener:
+    with http_listener(address, "--metrics") as listener, socket.socket(socket.AF_UNIX) as private:
         app = Router([Route("/metrics", _Metrics(folder), methods=["GET"])])
         config = uvicorn.Config(
             app,
@@ -53,7 +54,9 @@ def serving_metrics(address: str, folder: str, certificate: Certificate | None) 
         )
         server = uvicorn.Server(config)
         bound = http_address(address, listener, certificate)
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        listen_beside(bound, private.bind)
+        listeners = [listener, private] if private.getsockname() else [listener]
+        thread = threading.Thread(target=server.run, args=(listeners,), daemon=True)
         thread.start()
         log_listening(bound)
         try:

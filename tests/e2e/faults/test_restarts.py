@@ -131,7 +131,7 @@ def test_an_exam_is_not_opened_a_second_time_behind_the_operators_back():
         ("CreateExam", "GetEpisode"), grpc.unary_unary_rpc_method_handler(fail)
     )
     server.add_registered_method_handlers("slotproof.v1.EpisodeService", handlers)
-    with Client(env=f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}") as client:
+    with Client(env=f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}", token="any") as client:
         server.start()
         with pytest.raises(SlotproofError):
             call_env(client, "CreateExam", CreateExamRequest(count=1))

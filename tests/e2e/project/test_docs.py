@@ -37,7 +37,7 @@ def test_the_example_task_has_the_optimum_that_one_would_work_out(cli):
 def test_the_shell_example_plays_an_episode_through_reflection(servers, home):
     servers.token = None
     (script,) = blocks("docs/reference/api.md", "sh")
-    script = script.replace("127.0.0.1:50052", servers.start_both().env.address)
+    script = script.replace("50052", servers.start_both().env.address.rpartition(":")[2])
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     out = subprocess.check_output(
         ["bash", "-ec", script], env=os.environ | {"PATH": path}, text=True

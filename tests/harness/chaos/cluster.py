@@ -1,6 +1,7 @@
 """Runs two oracles, two episode services and a store behind relays, and injects faults."""
 
 import asyncio
+import secrets
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -19,6 +20,9 @@ SOLVER_KILL = "kill an oracle's solvers"
 STORE_FAULTS = ("crash PostgreSQL", "restart PostgreSQL")
 CUTS = ("cut agents from an episode service", "cut the links to an oracle")
 STORE_CUT = "cut the links to PostgreSQL"
+
+# The token file's token is never sent to a port, so it would not pass the relays.
+TOKEN = secrets.token_hex(16)
 
 
 @dataclass
@@ -91,7 +95,7 @@ async def running_cluster(folder: Path, store: str) -> AsyncIterator[Cluster]:
     async with AsyncExitStack() as stack:
 
         async def start(service: str, *arguments: str) -> tuple[Replica, Relay]:
-            replica = Replica(folder, service, *arguments)
+            replica = Replica(folder, service, *arguments, token=TOKEN)
             await asyncio.to_thread(stack.enter_context, replica)
             return replica, await stack.enter_async_context(Relay(replica.port))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from slotproof import AsyncClient, Episode
 from tests.harness.chaos import hostile, invariants, scripts
 from tests.harness.chaos.agents import EpisodeHistory, ScriptedAgents
-from tests.harness.chaos.cluster import Cluster, running_cluster
+from tests.harness.chaos.cluster import TOKEN, Cluster, running_cluster
 
 _MAX_CONCURRENCY = 64
 _EPISODES_PER_TASK = 30
@@ -30,8 +30,8 @@ async def run(folder: Path, store: str, episodes: int, kills: int, seed: int) ->
     recordings = scripts.record(folder, -(-episodes // (3 * _EPISODES_PER_TASK)), seed)
     async with running_cluster(folder, store) as cluster:
         async with (
-            AsyncClient(env=cluster.env_address) as streamed,
-            AsyncClient(env=cluster.env_address, stream_turns=False) as unary,
+            AsyncClient(env=cluster.env_address, token=TOKEN) as streamed,
+            AsyncClient(env=cluster.env_address, token=TOKEN, stream_turns=False) as unary,
         ):
             agents = ScriptedAgents([streamed, unary])
             # The flood comes before any fault, so that nothing else could excuse an agent.

@@ -1,20 +1,25 @@
 """`serve` with no SLOTPROOF_TOKEN: its token file, and what stays open."""
 
+import asyncio
 import os
+import re
 import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import grpc
 import httpx2
 import pytest
 
-from slotproof import Client, MCPAction, MCPEnvClient, SlotproofError
+from slotproof import AsyncClient, Client, MCPAction, MCPEnvClient, SlotproofError
 from slotproof._client.processes import private_services
+from slotproof._transport import sockets
 from slotproof._transport.tokens import operator_metadata, server_token
 from slotproof.v1 import episode_service_pb2 as env_pb
 from slotproof.v1.oracle_service_pb2 import GenerateTaskRequest
 from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
+from slotproof_env.episodes.oracle_client import OracleClient
 from tests.support.commands import Commands
 from tests.support.docs import blocks, shell
 from tests.support.meetings import sloped, submit
@@ -74,7 +79,7 @@ def test_the_files_token_is_only_for_this_machine(home, address, sent):
 def test_a_file_that_cannot_be_trusted_is_refused(home, monkeypatch, spoil, problem):
     server_token()
     spoil(home / ".slotproof/token", monkeypatch)
-    for use in (server_token, lambda: operator_metadata("127.0.0.1:1", None)):
+    for use in (server_token, lambda: operator_metadata("unix:/a/socket", None)):
         with pytest.raises(SlotproofError, match=f'token" {problem}; delete it'):
             use()
 
@@ -96,13 +101,67 @@ def test_with_an_unwritable_home_serve_stops_and_private_services_work(home, sta
     assert len(standalone_cli("generate", "-n", 1).lines) == 1
 
 
-def test_a_client_outlives_separate_services_their_restart_and_a_new_token(home, servers):
+@contextmanager
+def impostor(address):
+    """A server of ours on a port, which gives the method and the token of each call that comes."""
+    heard = []
+
+    class Listener(grpc.GenericRpcHandler):
+        def service(self, call):
+            token = dict(call.invocation_metadata).get("authorization")
+            heard.append((call.method.rpartition("/")[2], token))
+
+    server = grpc.server(ThreadPoolExecutor(1), [Listener()])
+    port = server.add_insecure_port(address)
+    server.start()
+    try:
+        yield f"127.0.0.1:{port}", heard
+    finally:
+        server.stop(None).wait()
+
+
+def test_whoever_holds_a_port_hears_only_an_agents_calls_and_no_files_token(home):
+    async def operate(address):
+        async with AsyncClient(env=address) as client, OracleClient(address) as link:
+            calls = client.get_episode("any"), link.generate(GenerateTaskRequest())
+            return await asyncio.gather(*calls, return_exceptions=True)
+
+    with impostor(FREE) as (address, heard), Client(env=address) as client:
+        for error in asyncio.run(operate(address)):
+            assert re.match("cannot reach .* set SLOTPROOF_TOKEN", error.message)
+        with pytest.raises(SlotproofError, match="lacks this method"):
+            client.join("an-episodes-token")
+        with Client(env=address, token="given") as trusting, pytest.raises(SlotproofError):
+            trusting.get_episode("any")
+    assert heard == [("ListTools", None), ("GetEpisode", "Bearer given")]
+
+
+@pytest.mark.parametrize("spoil", ["open", "link", "foreign"])
+def test_a_folder_of_sockets_that_cannot_be_trusted_is_refused(tmp_path, monkeypatch, spoil):
+    (folder := tmp_path / "sockets").mkdir(0o700)
+    (link := tmp_path / "link").symlink_to(folder)
+    monkeypatch.setattr(sockets, "FOLDER", str(link if spoil == "link" else folder))
+    if spoil == "open":
+        folder.chmod(0o707)
+    if spoil == "foreign":
+        monkeypatch.setattr(os, "geteuid", lambda: -1)
+    with pytest.raises(SlotproofError, match="not a folder that only you can open"):
+        operator_metadata("127.0.0.1:1", None)
+
+
+def test_a_client_outlives_separate_services_an_impostor_and_a_new_token(home, servers):
     servers.token = None
     servers.start_both()
     with Client(**servers.connection) as client:
         opened = client.create_episode(sloped())
         old_token = server_token()
         servers.env.stop(), servers.oracle.stop()
+        with (
+            impostor(servers.env.address) as (_, heard),
+            pytest.raises(SlotproofError, match="cannot reach"),
+        ):
+            client.get_episode(opened.episode_id)
+        assert heard == []
         (home / ".slotproof/token").unlink()
         servers.start_both()
         assert server_token() != old_token
@@ -143,6 +202,22 @@ def test_a_caller_without_the_file_is_refused_by_every_process(served):
     assert server_token() not in served.log_path.read_text()
 
 
+def test_clients_are_spread_over_the_replicas_sockets(served):
+    address = served.addresses["env"]
+    chosen = {sockets.sockets_uri([address]) for _ in range(64)}
+    assert len(chosen) == 2
+    for uri in chosen:
+        with Client(env=uri.partition(",")[0]) as client:
+            assert client.create_episode().token
+
+
+def test_an_impostor_in_a_list_of_replicas_is_passed_over(served):
+    with impostor(FREE) as (taken, heard):
+        with Client(oracle=f"{taken},{served.addresses['oracle']}") as client:
+            assert client.solve(sloped()).best_score > 0
+        assert heard == []
+
+
 def test_the_files_with_tasks_are_private(served):
     with Client(env=served.addresses["env"]) as client:
         client.create_episode()
@@ -165,11 +240,8 @@ def test_metrics_need_the_token_as_their_page_shows(served, tmp_path):
     assert httpx2.get(f"http://{address}/metrics", trust_env=False).status_code == 401
     with Client(env=served.addresses["env"]) as client:
         client.create_episode()
-    scrape = (
-        blocks("docs/operations/metrics.md", "sh")[0]
-        .splitlines()[-1]
-        .replace("127.0.0.1:9464", address)
-    )
+    _, _, scrape = blocks("docs/operations/metrics.md", "sh")[0].partition("\n")
+    scrape = scrape.replace("9464", address.rpartition(":")[2])
     scrape = scrape.replace("~/.slotproof/token", "$SLOTPROOF_TOKEN_FILE")
     assert "slotproof_calls_total" in shell(scrape, tmp_path, {"no_proxy": "*"}).stdout
 

@@ -108,6 +108,6 @@ def test_retries_end_and_an_oversized_message_gets_none(server, form, monkeypatc
 
 def test_grading_goes_on_where_a_stream_ended(server):
     ids = [f"t{number}" for number in range(1_200)]
-    with Client(env=server.address) as client:
+    with Client(env=server.address, token="any") as client:
         records = list(grade_rows(client, [TaskToGrade()], ids, [], replay=False))
     assert [record["task_id"] for record in records] == server.graded == ids

@@ -55,7 +55,7 @@ class LoopConnections:
     async def list_tools(self, episode_token: str) -> env_pb.ListToolsResponse:
         request = env_pb.ListToolsRequest(episode_token=episode_token)
         info: env_pb.ListToolsResponse = await self.env.call(
-            self.env.stub.ListTools, request, as_agent=True
+            self.env.agent_stub.ListTools, request, as_agent=True
         )
         return info
 

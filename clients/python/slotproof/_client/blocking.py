@@ -25,14 +25,14 @@ class AgentHandle(requests.HandleState):
     def __init__(self, env: Connection, token: str) -> None:
         self._env = env
         request = env_pb.ListToolsRequest(episode_token=token)
-        super().__init__(token, env.call(env.stub.ListTools, request, as_agent=True))
+        super().__init__(token, env.call(env.agent_stub.ListTools, request, as_agent=True))
 
     def turn(
         self, calls: Iterable[ToolCall | Json], *, request_id: str | None = None
     ) -> list[dict[str, Any]]:
         """Spend one turn on any number of calls. Repeating a `request_id` costs nothing."""
         request = self._request(calls, request_id)
-        response = self._env.call(self._env.stub.TakeTurn, request, as_agent=True)
+        response = self._env.call(self._env.agent_stub.TakeTurn, request, as_agent=True)
         return self._replies(request, response)
 
     def call(self, tool: str, /, **arguments: Any) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from slotproof._errors import SlotproofError
 from slotproof._transport.channels import Metadata, as_error, open_async_channel, open_channel
 from slotproof._transport.replicas import target_of
 from slotproof._transport.routing import route
-from slotproof._transport.tokens import operator_metadata
+from slotproof._transport.tokens import needs_socket, operator_metadata
 from slotproof.v1.oracle_service_pb2 import BatchCheckProposalsRequest
 from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
 
@@ -39,15 +39,22 @@ class _Connection:
         self._address, self._token = address, token
         # A unary call about a task goes to the oracle replica that has proved it.
         self._keyed = is_oracle and self.target.replicated
-        self._channels = [self._open_channel(address)]
+        self._by_socket = by_socket = needs_socket(address, token)
+        self._channels = [self._open_channel(address, by_socket=by_socket)]
         if self._keyed:
-            self._channels.append(self._open_channel(address, keyed=True))
+            self._channels.append(self._open_channel(address, keyed=True, by_socket=by_socket))
         self._round_robin_stub = stub_type(self._channels[0])
         self.stub = stub_type(self._channels[-1])
+        # An agent may be another user, who has no socket. An operator's turns follow its other
+        # calls once one has succeeded, and so reach the replica that opened the episode.
+        self.agent_stub = self.stub
+        if by_socket and not is_oracle:
+            self._channels.append(self._open_channel(address))
+            self.agent_stub = stub_type(self._channels[-1])
         self._replicas_connected = False
 
     def error(self, failure: grpc.RpcError) -> SlotproofError:
-        return as_error(failure, self.label)
+        return as_error(failure, self.label, by_socket=self._by_socket)
 
     def _metadata(self, request: object = None) -> Metadata:
         # The token is read for each call, as its file can be replaced while a client lives.
@@ -71,7 +78,7 @@ class Connection(_Connection):
             channel.close()
 
     def call(self, method: Callable[..., Any], request: object, *, as_agent: bool = False) -> Any:
-        """A unary call. One that is made `as_agent` does not carry the operator's token."""
+        """A unary call. One of `agent_stub` is made `as_agent`, without the operator's token."""
         metadata = () if as_agent else self._metadata(request)
 
         def attempt() -> Any:
@@ -80,7 +87,10 @@ class Connection(_Connection):
             except grpc.RpcError as failure:
                 raise self.error(failure) from None
 
-        return retry(attempt)
+        response = retry(attempt)
+        if not as_agent:
+            self.agent_stub = self.stub
+        return response
 
     def stream(self, method: Callable[..., Any], request: object) -> Generator[Any, None, None]:
         """A server stream. It cannot be resumed, so it is retried only until it first answers."""
@@ -154,7 +164,10 @@ class AsyncConnection(_Connection):
             except grpc.RpcError as failure:
                 raise self.error(failure) from None
 
-        return await retry_async(attempt)
+        response = await retry_async(attempt)
+        if not as_agent:
+            self.agent_stub = self.stub
+        return response
 
     async def count_replicas(self) -> int:
         return await asyncio.to_thread(self.target.replicas) if self.target.replicated else 1

@@ -41,7 +41,7 @@ class TurnSender:
                     raise
         # Unlike a stream, this is retried by gRPC, on another replica if there is one.
         response: pb.TakeTurnResponse = await self._env.call(
-            self._env.stub.TakeTurn, request, as_agent=True
+            self._env.agent_stub.TakeTurn, request, as_agent=True
         )
         return response
 
@@ -68,7 +68,7 @@ class TurnStream:
 
     def __init__(self, env: AsyncConnection) -> None:
         self._env = env
-        self._call = env.stub.TakeTurns()
+        self._call = env.agent_stub.TakeTurns()
         self._unsent: deque[pb.TakeTurnRequest] = deque()
         self._has_unsent = asyncio.Event()
         self._answers: dict[int, _Answer] = {}

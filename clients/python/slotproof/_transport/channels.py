@@ -7,8 +7,9 @@ import re
 import grpc
 
 from slotproof._errors import FieldViolation, SlotproofError, invalid_field
-from slotproof._transport.addresses import TOKEN_VARIABLE
+from slotproof._transport.addresses import TLS_PREFIX, TOKEN_VARIABLE
 from slotproof._transport.replicas import Target, target_of
+from slotproof._transport.sockets import sockets_uri
 from slotproof._transport.tls import channel_credentials, connection_advice
 
 MAX_REQUEST_BYTES = 32 * 2**20
@@ -43,18 +44,25 @@ _KEEPALIVE = (
 )
 
 
-def open_channel(address: str, *, keyed: bool = False) -> grpc.Channel:
-    target, credentials = target_of(address), channel_credentials(address)
+def open_channel(address: str, *, keyed: bool = False, by_socket: bool = False) -> grpc.Channel:
+    target, credentials = _target(address, by_socket), channel_credentials(address)
     if credentials is None:
         return grpc.insecure_channel(target.uri, _options(target, keyed))
     return grpc.secure_channel(target.uri, credentials, _options(target, keyed))
 
 
-def open_async_channel(address: str, *, keyed: bool = False) -> grpc.aio.Channel:
-    target, credentials = target_of(address), channel_credentials(address)
+def open_async_channel(
+    address: str, *, keyed: bool = False, by_socket: bool = False
+) -> grpc.aio.Channel:
+    target, credentials = _target(address, by_socket), channel_credentials(address)
     if credentials is None:
         return grpc.aio.insecure_channel(target.uri, _options(target, keyed))
     return grpc.aio.secure_channel(target.uri, credentials, _options(target, keyed))
+
+
+def _target(address: str, by_socket: bool) -> Target:
+    target = target_of(address)
+    return target._replace(uri=sockets_uri(target.entries)) if by_socket else target
 
 
 def _options(target: Target, keyed: bool) -> list[tuple[str, int | str]]:
@@ -101,13 +109,19 @@ def bearer(token: str | None) -> Metadata:
     return (("authorization", f"Bearer {token}"),) if token else ()
 
 
-def as_error(failure: grpc.RpcError, service: str) -> SlotproofError:
+def as_error(failure: grpc.RpcError, service: str, *, by_socket: bool = False) -> SlotproofError:
     code, message = failure.code(), failure.details() or ""
     trailers = {entry[0]: entry[1] for entry in failure.trailing_metadata() or ()}  # type: ignore[index]
     if code is grpc.StatusCode.INTERNAL and message == _FAILED_WRITE:
         code = grpc.StatusCode.UNAVAILABLE
     if code is grpc.StatusCode.UNAVAILABLE and PUSHBACK not in trailers:
         advice = connection_advice(message) or "check the address and that it runs"
+        if by_socket:
+            advice = (
+                "check the address and that it runs; if it has TLS, start the address with "
+                f"{TLS_PREFIX}, and if it is another user's, forwarded or in a container, set "
+                f"{TOKEN_VARIABLE}"
+            )
         message = f"cannot reach {service}; {advice} ({message})"
     elif code is grpc.StatusCode.UNIMPLEMENTED:
         message = f"{service} lacks this method; check the address and the service's version"

@@ -11,9 +11,10 @@ from grpc import StatusCode
 
 from slotproof._errors import SlotproofError
 from slotproof._text import quoted
-from slotproof._transport.addresses import TOKEN_FILE_VARIABLE, TOKEN_VARIABLE
+from slotproof._transport.addresses import TLS_PREFIX, TOKEN_FILE_VARIABLE, TOKEN_VARIABLE
 from slotproof._transport.channels import Metadata, bearer, operator_token
 from slotproof._transport.replicas import target_of
+from slotproof._transport.sockets import require_private_folder
 
 DEFAULT_TOKEN_FILE = "~/.slotproof/token"
 _TOKEN_LINE = re.compile(rb"\s*([!-~]{16,1000})\s*")
@@ -30,8 +31,16 @@ def server_token() -> str:
         ) from None
 
 
+def needs_socket(address: str, token: str | None) -> bool:
+    """Whether the operator's calls must go by Unix socket, to keep the file's token off a port."""
+    is_plain_port = not address.startswith((TLS_PREFIX, "unix:"))
+    return token is None and is_plain_port and target_of(address).local
+
+
 def operator_metadata(address: str, token: str | None) -> Metadata:
     """What the operator's calls to `address` carry. The file's token never leaves this machine."""
+    if needs_socket(address, token):
+        require_private_folder()
     if token is None and target_of(address).local:
         # The service may need no file, and says so if it lacks a token.
         with suppress(OSError):
