@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-from slotproof import AsyncClient, EpisodeSettings, SlotproofError, Task
-from slotproof._errors import invalid_field
+from slotproof._client.asynchronous import AsyncClient
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._families.registry import Task
+from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.validation import validate
 from slotproof_eval.agents.base import is_service_failure
 from slotproof_eval.chat.agent import ModelAgent
