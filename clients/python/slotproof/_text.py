@@ -35,14 +35,14 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def nearest(word: str, choices: Iterable[str]) -> str | None:
+def nearest(word: str, choices: Iterable[str], cutoff: int = _CLOSE) -> str | None:
     """The choice that `word` most likely misspells, if any is close."""
     # Only a mistake needs this, so no command waits for it to load.
     from rapidfuzz import fuzz, process
 
     # Sorted, so that the order of a set cannot settle a tie.
     match = process.extractOne(
-        word[:100], sorted(choices), scorer=fuzz.ratio, processor=str.lower, score_cutoff=_CLOSE
+        word[:100], sorted(choices), scorer=fuzz.ratio, processor=str.lower, score_cutoff=cutoff
     )
     return match[0] if match else None
 
@@ -56,6 +56,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def capitalised(text: str) -> str:
+    """An address keeps its case, even at the start of a sentence."""
+    return text if "@" in text.partition(" ")[0] else text[:1].upper() + text[1:]
 
 
 def folded(text: str | None) -> str:

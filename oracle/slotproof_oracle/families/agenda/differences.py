@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from slotproof._families.agenda.answers import AgendaProposal, Placement
 from slotproof._families.agenda.task import AgendaMeeting, AgendaTask
 from slotproof._text import counted, quoted
+from slotproof.v1 import agenda_pb2
 from slotproof.v1 import task_pb2 as pb
 from slotproof_oracle.core.family import Answer
 from slotproof_oracle.core.rewards import TIE
@@ -34,6 +35,11 @@ class Costed(NamedTuple):
     # The schedule's points or its score, whichever the comparison is in.
     total: float
     costs: Mapping[str, Cost]
+
+
+def as_answer(schedule: Sequence[agenda_pb2.Placement]) -> pb.Proposal | None:
+    """A solution's schedule in the form that is kept with its proof, if it has one."""
+    return pb.Proposal(agenda=agenda_pb2.AgendaProposal(schedule=schedule)) if schedule else None
 
 
 def missed_optimum(

@@ -6,7 +6,7 @@ from slotproof._families.agenda.task import AgendaTask
 from slotproof._families.registry import Proposal
 from slotproof._generation import GeneratorSettings
 from slotproof._models.results import MAX_ALTERNATIVES
-from slotproof.v1 import agenda_pb2, task_pb2
+from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import Auditor
 from slotproof_oracle.core.family import Answer, Family, OnProgress, ProposalScorer, SampledTask
 from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum
@@ -62,9 +62,7 @@ class AgendaFamily(Family[AgendaTask, AgendaProposal]):
         return proposal.infeasible
 
     def best_answer(self, solution: task_pb2.Solution) -> task_pb2.Proposal | None:
-        schedule = solution.agenda.schedule
-        answer = task_pb2.Proposal(agenda=agenda_pb2.AgendaProposal(schedule=schedule))
-        return answer if schedule else None
+        return differences.as_answer(solution.agenda.schedule)
 
     def missed_optimum(
         self,

@@ -5,10 +5,11 @@ from slotproof._families.registry import Proposal
 from slotproof._families.workspace.answers import WorkspaceProposal
 from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._generation import GeneratorSettings
-from slotproof.v1 import agenda_pb2, task_pb2
+from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import Auditor
 from slotproof_oracle.core.family import Answer, Family, ProposalScorer, SampledTask
 from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum
+from slotproof_oracle.families.agenda.differences import as_answer
 from slotproof_oracle.families.workspace import differences, proofs
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
 
@@ -51,9 +52,7 @@ class WorkspaceFamily(Family[WorkspaceTask, WorkspaceProposal]):
 
     def best_answer(self, solution: task_pb2.Solution) -> task_pb2.Proposal | None:
         """The plan's schedule, which is far smaller than the changes that would make it."""
-        schedule = solution.workspace.schedule
-        answer = task_pb2.Proposal(agenda=agenda_pb2.AgendaProposal(schedule=schedule))
-        return answer if schedule else None
+        return as_answer(solution.workspace.schedule)
 
     def missed_optimum(
         self,

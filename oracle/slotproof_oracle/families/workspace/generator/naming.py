@@ -11,6 +11,7 @@ from functools import cache
 from importlib.resources import files
 
 from slotproof._families.workspace.intent import DayDescription, PersonDescription
+from slotproof._text import capitalised
 from slotproof._zones import zone_named
 from slotproof_common.workspace.days import days_meant
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
@@ -28,7 +29,7 @@ def templates(split: str) -> dict[str, list[str]]:
 
 def fill(template: str, **parts: object) -> str:
     """`{Name}` is `{name}` at the start of a sentence."""
-    capitals = {name.capitalize(): phrases.capitalised(str(text)) for name, text in parts.items()}
+    capitals = {name.capitalize(): capitalised(str(text)) for name, text in parts.items()}
     return template.format(**parts, **capitals)
 
 
@@ -55,7 +56,7 @@ class Phraser:
             lookup = self._lookup_sentence(step.via.words)
             day, person = self.day(step.event.words.day), self.person(step.via)
             meeting = self.say("find_one_to_one", day=day, person=person)
-            return f"{lookup} {phrases.capitalised(meeting)}" if lookup else meeting
+            return f"{lookup} {capitalised(meeting)}" if lookup else meeting
         days = (
             step.details.get("day"),
             step.time and step.time.day,

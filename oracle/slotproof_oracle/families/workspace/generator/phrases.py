@@ -63,10 +63,5 @@ def duration(minutes: int) -> str:
     )
 
 
-def capitalised(text: str) -> str:
-    """An address keeps its case, even at the start of a sentence."""
-    return text if "@" in text.partition(" ")[0] else text[:1].upper() + text[1:]
-
-
 def _date(day: date) -> str:
     return f"{day.day} {_MONTHS[day.month - 1]}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from slotproof._families.workspace.intent import IntentStep
 from slotproof._families.workspace.plans import Costs
-from slotproof._text import counted
+from slotproof._text import capitalised, counted
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.wording import listed
 from slotproof_oracle.families.workspace.generator import phrases
@@ -26,7 +26,7 @@ def write_request(
 
     phrasings = templates(split)
     if len(steps) > _MAX_STEPS_IN_PROSE or (len(steps) > 1 and rng.chance("list", 0.3)):
-        items = (f"{number}. {phrases.capitalised(text)}" for number, text in enumerate(texts, 1))
+        items = (f"{number}. {capitalised(text)}" for number, text in enumerate(texts, 1))
         return "\n".join((rng.choice("opening", phrasings["list_opening"]), *items))
     frames = rng.choice("opening", phrasings["opening"]), *rng.shuffled("then", phrasings["then"])
     return "\n\n".join(fill(frame, step=text) for frame, text in zip(frames, texts, strict=False))
@@ -39,7 +39,7 @@ def _step(phraser: Phraser, intent: IntentStep) -> str:
     if intent.event and (intent.calendar or phraser.explicit):
         text = phraser.say("located", step=text, calendar=phraser.calendar())
     first, *rest = filter(None, (phraser.lead(), text, *_clauses(phraser, intent)))
-    return " ".join((first, *map(phrases.capitalised, rest)))
+    return " ".join((first, *map(capitalised, rest)))
 
 
 def _parts(phraser: Phraser, intent: IntentStep) -> dict[str, object]:

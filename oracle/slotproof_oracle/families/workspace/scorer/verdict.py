@@ -9,6 +9,7 @@ from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.goals import is_plan
 from slotproof._families.workspace.series import MAX_OCCURRENCES
 from slotproof._families.workspace.task import WorkspaceTask
+from slotproof._text import capitalised
 from slotproof.v1 import task_pb2 as pb
 from slotproof.v1 import workspace_pb2
 from slotproof_common.workspace.side_effects import SideEffectRule
@@ -67,7 +68,7 @@ class WorkspaceScorer:
         failures += ending_failures(self.task, proposal.ending, self.initial, final)
         failed = {number for failure in failures for number in failure.goals}
         results = [
-            workspace_pb2.GoalResult(description=_capital(words), met=number not in failed)
+            workspace_pb2.GoalResult(description=capitalised(words), met=number not in failed)
             for number, words in enumerate(self.descriptions)
         ]
         omitted = set(side_effects[MAX_REPORTED_SIDE_EFFECTS:])
@@ -169,14 +170,10 @@ class WorkspaceScorer:
 
     def _violation(self, failure: Failure) -> pb.Violation:
         if not failure.goals:
-            return pb.Violation(kind=failure.kind, message=f"{_capital(failure.text)}.")
+            return pb.Violation(kind=failure.kind, message=f"{capitalised(failure.text)}.")
         number, *later = failure.goals
         message = f"Goal {number + 1} ({self.descriptions[number]}) fails: {failure.text}."
         if later:
             numbers = ", ".join(str(each + 1) for each in later)
             message += f" So {'do goals' if later[1:] else 'does goal'} {numbers}."
         return pb.Violation(kind=failure.kind, message=message)
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

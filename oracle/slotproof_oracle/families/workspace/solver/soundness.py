@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from slotproof._families.workspace import goals
 from slotproof._families.workspace.answers import WorkspaceProposal, case_of
@@ -11,7 +10,7 @@ from slotproof._families.workspace.events import Event, guest_of
 from slotproof._families.workspace.goals import plan_of, step_of
 from slotproof._families.workspace.task import WorkspaceTask, user_words
 from slotproof._families.workspace.world import Role
-from slotproof._text import folded, quoted
+from slotproof._text import folded, nearest, quoted
 from slotproof_common.workspace.access import at_least, may_write
 from slotproof_oracle.families.workspace.scorer.answers import busy_during, first_free_start
 from slotproof_oracle.families.workspace.scorer.edits import bad_goal, calendar_named
@@ -138,10 +137,10 @@ def _misspelt_guests(scorer: WorkspaceScorer) -> _Problems:
     for number, goal in enumerate(task.goals):
         for n, meeting in enumerate(goal.plan.book if goal.plan else ()):
             for email in sorted({*meeting.attendees, *meeting.optional_attendees} - {*known}):
-                meant = get_close_matches(email, known, n=1, cutoff=0.9)
+                meant = nearest(email, known, cutoff=90)
                 if meant and not _mentions(task, email):
                     problem = f"book[{n}] invites {quoted(email)}, who is nowhere else in the task"
-                    yield number, f"{problem}; did you mean {quoted(meant[0])}?"
+                    yield number, f"{problem}; did you mean {quoted(meant)}?"
 
 
 def _mentions(task: WorkspaceTask, email: str) -> bool:
