@@ -3,6 +3,7 @@
 import pytest
 
 import slotproof
+from tests.support.reference_data import ROOT
 from tests.support.workspace_grading import (
     ANA,
     WORLD,
@@ -212,6 +213,23 @@ def test_a_new_event_with_no_reminders(client):
     plain, none = insert("Nap", *span, ANA, id="aaaaa"), {"reminders": {"useDefault": False}}
     right = [[insert("Nap", *span, ANA, **none)], [plain, patch("aaaaa", **none)]]
     check(client, task({"create_event": goal | {"reminders": []}}), right, [([plain], {WRONG})])
+
+
+@pytest.mark.parametrize(
+    ("entries", "words"),
+    [([BOARD, BOARD], "keep one entry"), ([{"calendar_id": "bored"}], 'did you mean "board"')],
+)
+def test_a_world_lists_each_of_its_calendars_once(entries, words):
+    with pytest.raises(ValueError, match=words):
+        task(listing("launch", hidden=True), world=WORLD | {"calendar_list": entries})
+
+
+def test_the_example_is_shown_and_graded(cli):
+    tasks = ROOT / "examples/workspace/upkeep.json"
+    assert "Board (c87): reader, hidden, colour 9" in cli("show", tasks).out
+    grades = cli("grade", tasks, tasks.with_name("upkeep-transcripts.jsonl"), "--json").lines
+    # The second replaces Board's whole entry, and so loses its colour.
+    assert [grade["reward"] for grade in grades] == [1, 0, 1]
 
 
 @pytest.mark.parametrize(

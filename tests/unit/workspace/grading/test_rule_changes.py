@@ -100,6 +100,14 @@ def test_an_endless_series_gets_another_endless_rule(client):
     assert judged(played, repeat("chat", f"{rule};COUNT=700")) == {"not_done", CHANGE}
 
 
+def test_the_added_days_may_be_a_series_of_their_own_wherever_the_limit_falls():
+    # The 730th occurrence is a Wednesday, which the old series gives.
+    played = ruled(f"{WEEKLY};BYDAY=WE,TH,FR", event_id="chat")
+    rule = [f"{WEEKLY};BYDAY=TH,FR"]
+    others = insert("Chat", at(7, "09:00"), at(7, "09:30"), CY, zone="UTC", recurrence=rule)
+    assert judged(played, others) == set()
+
+
 def test_a_series_goes_on_for_ever_whether_or_not_it_is_split(client):
     played = sound(client, ruled(WEEKLY, since=at(19, "12:00")))
     assert judged(played, repeat("class", WEEKLY)) == set()
@@ -144,6 +152,7 @@ def test_whole_days_and_a_later_goal_for_an_added_occurrence(client):
         ({"recurrence": CLASS["recurrence"]}, "holds if the agent does nothing"),
         ({"recurrence": [WEEKLY], "occurrence": at(5, "12:00")}, 'add "following": true'),
         ({"recurrence": [WEEKLY], "start_time": at(5, "15:00")}, "start after that one"),
+        ({"recurrence": [WEEKLY, "RRULE:FREQ=MONTHLY"]}, "one RRULE with no end"),
         ({"recurrence": ["EXDATE:20270105T120000Z"]}, "leaves no occurrence"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from slotproof._text import counted, folded
@@ -115,7 +116,10 @@ class OccurrenceMatching:
             for series in map(self._tracked.__getitem__, matches):
                 last = series.occurrences[-1]
                 if series.endless and last.cancelled_by is None:
-                    ends[root] = last
+                    # The occurrences that a new rule adds may be a series without replies.
+                    free = {"replies"} if any(each.added for each in series.occurrences) else set()
+                    spec = replace(last.spec, free=last.spec.free | free)
+                    ends[root] = last._replace(spec=spec)
         ends = {root: last for root, last in ends.items() if is_endless(self._final.stored(root))}
 
         def is_in_tail(actual: ActualOccurrence) -> bool:

@@ -38,6 +38,9 @@ def change_rule(
     usual = _usual(editor, [series.occurrences[n] for n in plain], has_exceptions=bool(exceptions))
     span = {slot(series.occurrences[n]): n for n in indices}
     rule = _expanded(_event(editor, series, goal, usual, min({*span, *exceptions})))
+    if len(rule.starts) >= MAX_OCCURRENCES and not rule.endless:
+        problem = f"has a recurrence that reaches the limit of {MAX_OCCURRENCES} occurrences"
+        raise editor.bad(f"{problem}; end it sooner, or write it as one RRULE with no end")
     before = series.occurrences[: indices[0]]
     starts = rule.starts
     if rule.endless and goal.following:
