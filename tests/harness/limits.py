@@ -24,7 +24,7 @@ from slotproof._families.agenda.task import (
 )
 from slotproof._families.meeting.answers import MAX_LISTED_TIES
 from slotproof._families.meeting.task import MAX_ATTENDEES, MAX_BLOCKS
-from slotproof._families.workspace.answers import MAX_IDS
+from slotproof._families.workspace.answers import MAX_ANSWERS, MAX_IDS
 from slotproof._families.workspace.events import (
     MAX_EVENT_DAYS,
     MAX_GUESTS,
@@ -286,6 +286,7 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
         ("Rooms that an agent invites to an event", MAX_INVITED_ROOMS, "Tool error"),
         ("Candidates in a question", MAX_CANDIDATES, "Tool error"),
         ("Ids in an answer", MAX_IDS, "Tool error"),
+        ("Named answers", MAX_ANSWERS, "Tool error"),
         ("Days in a free/busy query", MAX_FREEBUSY_DAYS, "Tool error"),
         ("Items in a free/busy query", _maximum(_Query, "items"), "Tool error"),
         (

@@ -7,7 +7,7 @@ from itertools import groupby
 from slotproof._families.workspace.answers import WorkspaceSolution
 from slotproof._families.workspace.events import Event, series_id_of
 from slotproof._families.workspace.task import WorkspaceTask
-from slotproof._families.workspace.world import Note
+from slotproof._families.workspace.world import Note, Subscription
 from slotproof._text import counted, quoted
 from slotproof._zones import zone_named
 from slotproof.v1 import task_pb2
@@ -100,10 +100,16 @@ class _WorkspacePage:
             yield from (f"{person.name}, {line}" for line in _note_lines(person.notes))
 
     def _calendars(self) -> Iterator[str]:
-        for calendar in self._state.shared_calendars():
+        # A person's or a room's calendar is worth a line only if the world gives its entry.
+        given = (self._state.calendar(entry.calendar_id) for entry in self._world.calendar_list)
+        calendars = (*self._state.shared_calendars(), *filter(None, given))
+        for calendar in {each.calendar_id: each for each in calendars}.values():
             role = self._state.role(self._world.user, calendar.calendar_id)
             if role != "none":
-                yield f"{calendar.summary} ({calendar.calendar_id}): {role}"
+                entry = self._state.subscription(calendar.calendar_id)
+                place = calendar.location and f"at {quoted(calendar.location)}"
+                facts = filter(None, (role, place, *_settings(entry)))
+                yield f"{calendar.summary} ({calendar.calendar_id}): {', '.join(facts)}"
 
     def _days(self) -> Iterator[str]:
         now, zone = self._world.now, zone_named(self._zone)
@@ -124,6 +130,23 @@ class _WorkspacePage:
         title = _title(event) + _length_in_days(event) + _TYPES[event.event_type]
         series = " (repeats)" if event.recurrence or series_id_of(event) else ""
         return f"  {time} {title}{series}" + (f": {', '.join(names)}" if names else "")
+
+
+def _settings(entry: Subscription | None) -> Iterator[str]:
+    """How a calendar's entry in the user's list differs from a plain one."""
+    if entry is None:
+        yield "not listed"
+        return
+    if entry.hidden:
+        yield "hidden"
+    if not entry.selected:
+        yield "not selected"
+    if entry.color_id:
+        yield f"colour {entry.color_id}"
+    if entry.summary_override:
+        yield f"shown as {quoted(entry.summary_override)}"
+    for each in entry.default_reminders:
+        yield f"{each.method} {counted(each.minutes, 'minute')} before"
 
 
 def _note_lines(notes: Iterable[Note]) -> Iterator[str]:

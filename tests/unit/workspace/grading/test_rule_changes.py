@@ -145,6 +145,14 @@ def test_whole_days_and_a_later_goal_for_an_added_occurrence(client):
     assert judged(played, daily) == {"wrong_details"}
 
 
+def test_a_plans_meeting_takes_no_rule(client):
+    best = {"summary": "Plan", "duration_minutes": 60}
+    best |= {"start_time": at(12, "09:00"), "end_time": at(12, "17:00")}
+    rule = {"change_event": {"event_id": "$a", "recurrence": [f"{WEEKLY};COUNT=2"]}}
+    with pytest.raises(slotproof.SlotproofError, match="what a plan arranges"):
+        client.solve(task({"name": "a", "book_best": best}, rule))
+
+
 @pytest.mark.parametrize(
     ("fields", "words"),
     [

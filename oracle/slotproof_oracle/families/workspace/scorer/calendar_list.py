@@ -37,8 +37,9 @@ def setting_in_words(field: str, value: Any) -> str:
         return "as selected" if value else "as not selected"
     if field == "default_reminders":
         return f"with {reminders_in_words(value)} by default"
-    noun = "colour" if field == "color_id" else "own title"
-    return f"with the {noun} {quoted(value)}" if value else f"with no {noun}"
+    if field == "summary_override":
+        return f"under the title {quoted(value)}" if value else "under its own title"
+    return f"in the colour {quoted(value)}" if value else "with no colour"
 
 
 def _compared(value: object) -> object:

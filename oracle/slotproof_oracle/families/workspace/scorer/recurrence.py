@@ -30,6 +30,8 @@ def change_rule(
         """The start that the series gives it."""
         return each.original_start if each.original_start in exceptions else each.start
 
+    if series.booked or series.movable:
+        raise editor.bad("gives a new rule to what a plan arranges; remove its recurrence")
     first, exceptions = series.occurrences[indices[0]], set(series.exceptions)
     if goal.following:
         exceptions = {each for each in exceptions if each >= (first.original_start or first.start)}
