@@ -27,6 +27,7 @@ ROUND_SECONDS = 0.5
 _LAG_SECONDS = 0.025
 _BEAT_SECONDS = 1
 _RELEASE_SECONDS = 3
+_POLL_SECONDS = 0.1
 
 # The table of heartbeats keeps the name that existing stores have for it.
 _START = """
@@ -175,6 +176,14 @@ class Watermarks:
             min((own.get(each.heartbeat_id, each.caught_up_at) for each in live + lost), default=0),
             bool(lost),
         )
+
+    async def wait_for_heartbeats(self) -> None:
+        """Until each replica has beaten again or lapsed. One that crashed seems live till then."""
+        uptime = await self._reads.submit(None)
+        asked_at = uptime.now
+        while any(each.renewed_at < asked_at for each in uptime.live):
+            await asyncio.sleep(_POLL_SECONDS)
+            uptime = await self._reads.submit(None)
 
     async def _read(self, callers: list[None]) -> list[Uptime]:
         return [await self._store.uptime()] * len(callers)

@@ -57,7 +57,7 @@ class LiveEpisodes:
         exam: ExamPosition | None = None,
     ) -> tuple[str, str]:
         """The episode's id, and a new token for it."""
-        token = EPISODE_TOKEN_PREFIX + secrets.token_hex(20)
+        token = _new_token()
         new = NewEpisode(
             episode_id=secrets.token_hex(12),
             request_id=request_id,
@@ -70,9 +70,15 @@ class LiveEpisodes:
         )
         episode_id = await self.store.add_episode(new)
         if episode_id is None:
-            raise _reused(request_id)
+            raise reused_request_id(request_id)
         self.tasks.add_opened(task)
         return episode_id, token
+
+    async def new_tokens(self, episode_ids: list[str]) -> list[str]:
+        """Another token for each episode. Those that it has stay valid."""
+        tokens = [_new_token() for _ in episode_ids]
+        await self.store.add_tokens(list(zip(map(token_hash, tokens), episode_ids, strict=True)))
+        return tokens
 
     async def task_of(self, episode: StoredEpisode) -> ProvedTask:
         digest = episode.task_digest
@@ -104,7 +110,7 @@ class LiveEpisodes:
         if earlier:
             await self.throttle.wait(episode.episode_id, cost + len(earlier.response))
             if earlier.calls != calls:
-                raise _reused(request.request_id)
+                raise reused_request_id(request.request_id)
             return TakeTurnResponse.FromString(earlier.response)
 
         task = await self.task_of(episode)
@@ -141,6 +147,10 @@ class LiveEpisodes:
                 metrics.episode_ended(family, outcome.lower(), reason, episode.status.reward)
 
 
-def _reused(request_id: str) -> SlotproofError:
+def _new_token() -> str:
+    return EPISODE_TOKEN_PREFIX + secrets.token_hex(20)
+
+
+def reused_request_id(request_id: str) -> SlotproofError:
     message = f"request_id {quoted(request_id)} was used for a different request; use a new id"
     return SlotproofError(StatusCode.ALREADY_EXISTS, message)

@@ -1,6 +1,7 @@
 """Opens and grades exams, which are live episodes on tasks that the agent cannot have seen."""
 
 import asyncio
+import hashlib
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -19,7 +20,7 @@ from slotproof_common.server.logs import log
 from slotproof_common.server.streams import gather_or_cancel
 from slotproof_env.core.status import EndReason
 from slotproof_env.episodes.admission import OpenEpisodes
-from slotproof_env.episodes.live import LiveEpisodes
+from slotproof_env.episodes.live import LiveEpisodes, reused_request_id
 from slotproof_env.episodes.termination import abandon_provisionally
 from slotproof_env.episodes.turns import start_episode
 from slotproof_env.server.grading import grade_of
@@ -34,7 +35,34 @@ class Exams:
         self._open, self._http_address = open_episodes, http_address
 
     async def create(self, request: pb.CreateExamRequest) -> pb.CreateExamResponse:
-        count = _checked_count(request)
+        """An exam's last episode is stored after the others, under the request's id.
+
+        So a retry finds a whole exam or none, and of two tries that overlap only one is kept.
+        """
+        count, request_id = _checked_count(request), request.request_id
+        request.ClearField("request_id")
+        request_hash = hashlib.sha256(request.SerializeToString(deterministic=True)).digest()
+        request.request_id, key = request_id, f"exam/{request_id}"
+        if (earlier := await self._store.exam_with_request(key)) is None:
+            async with self._open.reserve(count):
+                exam_id, tokens = await self._open_exam(request, count, key, request_hash)
+            if tokens:
+                return self._response(exam_id, tokens)
+            earlier = await self._store.exam_with_request(key)
+        if earlier is None or earlier[1] != request_hash:
+            raise reused_request_id(request_id)
+        episode_ids = await self._store.exam(earlier[0])
+        return self._response(earlier[0], await self._live.new_tokens(episode_ids))
+
+    def _response(self, exam_id: str, tokens: list[str]) -> pb.CreateExamResponse:
+        return pb.CreateExamResponse(
+            exam_id=exam_id, episode_tokens=tokens, http_address=self._http_address
+        )
+
+    async def _open_exam(
+        self, request: pb.CreateExamRequest, count: int, key: str, request_hash: bytes
+    ) -> tuple[str, list[str]]:
+        """The exam's id and its tokens. It has none if another try was stored under `key` first."""
         request.generator.seed = secrets.randbits(63)
         exam_id = f"exam-{secrets.token_hex(8)}"
         # If this process dies, only the log can tell the operator which exam to close.
@@ -42,7 +70,7 @@ class Exams:
         limit = asyncio.Semaphore(_CONCURRENCY)
         adding: list[asyncio.Task[tuple[str, str]]] = []
 
-        async def open_one(position: int) -> str:
+        async def open_one(position: int, name: str) -> str:
             async with limit:
                 entry = await self._task(request, position)
                 settings = decode_settings(entry.settings)
@@ -52,23 +80,27 @@ class Exams:
                     entry.task, settings, self._oracle, request.request_id
                 )
                 exam = ExamPosition(exam_id, position)
-                add = self._live.add(task, status, f"{exam_id}/{position}", b"", exam)
+                add = self._live.add(task, status, name, request_hash, exam)
                 adding.append(added := asyncio.create_task(add))
                 # A write cannot be cancelled, so a failure must wait for it.
                 return (await asyncio.shield(added))[1]
 
-        async with self._open.reserve(count):
-            try:
-                tokens = await gather_or_cancel(open_one(position) for position in range(count))
-            except BaseException:
-                # Nobody has their tokens, and an episode that waits to start never times out.
-                await asyncio.gather(*adding, return_exceptions=True)
-                with suppress(SlotproofError):
-                    await self._end_all(await self._store.exam(exam_id), "service_failure")
-                raise
-        return pb.CreateExamResponse(
-            exam_id=exam_id, episode_tokens=tokens, http_address=self._http_address
-        )
+        async def keep_if_whole() -> bool:
+            if await self._store.exam_with_request(key) == (exam_id, request_hash):
+                return True
+            # Nobody has their tokens, and an episode that waits to start never times out.
+            await self._end_all(await self._store.exam(exam_id), "service_failure")
+            return False
+
+        try:
+            tokens = await gather_or_cancel(open_one(n, f"{exam_id}/{n}") for n in range(count - 1))
+            tokens.append(await open_one(count - 1, key))
+        except BaseException:
+            await asyncio.gather(*adding, return_exceptions=True)
+            with suppress(SlotproofError):
+                await keep_if_whole()
+            raise
+        return exam_id, tokens if await keep_if_whole() else []
 
     async def grades(self, request: pb.GradeExamRequest) -> AsyncIterator[pb.GradeExamResponse]:
         episode_ids = await self._store.exam(request.exam_id)
@@ -77,6 +109,8 @@ class Exams:
             raise SlotproofError(StatusCode.NOT_FOUND, message)
         if request.close:
             await self._end_all(episode_ids, "abandoned")
+        else:
+            await self._live.watermarks.wait_for_heartbeats()
         await self._live.termination.record_interruptions()
         low = await self._live.watermarks.lowest()
         had_outage = await self._store.exam_opened_at(request.exam_id) < low.up_since

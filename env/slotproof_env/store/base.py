@@ -98,6 +98,9 @@ class Store(ABC):
     async def _write(self, *statements: Statement) -> None:
         """In one transaction, which must be safe to repeat."""
 
+    def _stored_request_id(self, request_id: str) -> str | bytes:
+        return request_id
+
     async def episode_with_token(
         self, token_hash: bytes, request_id: str | None
     ) -> StoredEpisode | None:
@@ -114,6 +117,17 @@ class Store(ABC):
         query = "SELECT episode_id FROM episodes WHERE exam_id = $1 ORDER BY exam_position"
         rows = await self._scan(query, exam_id) if _could_be_an_id(exam_id) else []
         return [episode_id for (episode_id,) in rows]
+
+    async def exam_with_request(self, request_id: str) -> tuple[str, bytes] | None:
+        """The exam's id and the request's hash, for the episode with this idempotency key."""
+        query = "SELECT exam_id, request_hash FROM episodes WHERE request_id = $1"
+        rows = await self._read(query, self._stored_request_id(request_id))
+        return (rows[0][0], bytes(rows[0][1])) if rows else None
+
+    async def add_tokens(self, hashes_and_ids: Sequence[tuple[bytes, str]]) -> None:
+        query = """INSERT INTO tokens SELECT $1, key FROM episodes WHERE episode_id = $2
+                   ON CONFLICT DO NOTHING"""
+        await self._write((query, list(hashes_and_ids)))
 
     async def exam_opened_at(self, exam_id: str) -> float:
         query = "SELECT min(created_at) FROM episodes WHERE exam_id = $1"

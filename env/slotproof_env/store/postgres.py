@@ -101,6 +101,9 @@ class _PostgresStore(Store):
     async def check_space(self) -> None:
         await self._database.run(*_SPILL)
 
+    def _stored_request_id(self, request_id: str) -> bytes:
+        return request_id.encode()
+
     async def add_episode(self, new: NewEpisode) -> str | None:
         values = new.request_id.encode(), *new.columns, new.task, new.token_hash
         rows = await self._read(_ADD, *values)

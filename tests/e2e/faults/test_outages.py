@@ -40,7 +40,8 @@ def test_an_exams_episode_in_play_during_an_outage_has_no_reward_unless_it_went_
         assert "2 episodes with no turn" in result.err
 
 
-def test_closing_an_exam_just_after_a_crash_waits_to_learn_of_the_outage(servers, tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--close"]])
+def test_results_just_after_a_crash_wait_to_learn_of_the_outage(servers, tmp_path, flags):
     """A replica that is killed cannot give up its lease, so at first it seems only to be slow."""
     cli = InProcessCommands(tmp_path, servers.variables)
     (seat,) = cli("exam", "open", cli.write("task.json", sloped_json()), "--json").lines
@@ -48,7 +49,7 @@ def test_closing_an_exam_just_after_a_crash_waits_to_learn_of_the_outage(servers
         client.join(seat["token"]).turn([LOOK])
     servers.env.stop(signal.SIGKILL)
     servers.start_env()
-    (line,) = cli("exam", "results", seat["exam_id"], "--json", "--close", status=1).lines
+    (line,) = cli("exam", "results", seat["exam_id"], "--json", *flags, status=1).lines
     assert (line["end_reason"], line["reward"]) == ("service_failure", None)
 
 

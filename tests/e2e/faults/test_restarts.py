@@ -2,17 +2,15 @@
 
 import asyncio
 import signal
-from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
 from grpc import StatusCode
 
 from slotproof import AsyncClient, Client, SlotproofError, ToolCall
-from slotproof.v1.episode_service_pb2 import CreateExamRequest, GradeExamRequest
+from slotproof.v1.episode_service_pb2 import GradeExamRequest
 from tests.support.commands import Commands
 from tests.support.meetings import LOOK, check, sloped, submit
-from tests.support.rpcs import call_env, stream_env
+from tests.support.rpcs import stream_env
 from tests.support.servers import wait_until
 
 
@@ -117,29 +115,6 @@ def test_an_outage_restarts_the_idle_clock_and_excuses_an_agent_that_never_retur
         ("idle_timeout", 0),
         ("service_failure", None),
     ]
-
-
-def test_an_exam_is_not_opened_a_second_time_behind_the_operators_back():
-    calls = []
-
-    def fail(_, context):
-        calls.append(context)
-        context.abort(grpc.StatusCode.UNAVAILABLE, "as if the replica had died")
-
-    server = grpc.server(ThreadPoolExecutor(1))
-    handlers = dict.fromkeys(
-        ("CreateExam", "GetEpisode"), grpc.unary_unary_rpc_method_handler(fail)
-    )
-    server.add_registered_method_handlers("slotproof.v1.EpisodeService", handlers)
-    with Client(env=f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}", token="any") as client:
-        server.start()
-        with pytest.raises(SlotproofError):
-            call_env(client, "CreateExam", CreateExamRequest(count=1))
-        assert len(calls) == 1
-        with pytest.raises(SlotproofError):
-            client.get_episode("any")
-    server.stop(None)
-    assert len(calls) == 1 + 5
 
 
 def test_restarting_one_replica_gives_no_episode_more_time(servers):

@@ -6,6 +6,7 @@ import time
 from contextlib import asynccontextmanager
 
 import pytest
+from grpc import StatusCode
 
 from slotproof import SlotproofError
 from slotproof._wire.episodes import encode_call
@@ -49,11 +50,43 @@ def take(service, token, call):
     return service.take_turn(request)
 
 
+def exam_request(count=3):
+    return pb.CreateExamRequest(request_id="again", generator={"difficulty": "easy"}, count=count)
+
+
+def test_tries_at_one_exam_overlap_fail_or_repeat_and_open_it_once(running, store, monkeypatch):
+    async def play():
+        async with running() as service:
+            generate = service._oracle.generate
+
+            async def fail_last(request):
+                if request.index == 2:
+                    raise SlotproofError(StatusCode.UNAVAILABLE, "the oracle is down")
+                return await generate(request)
+
+            with monkeypatch.context() as patch:
+                patch.setattr(service._oracle, "generate", fail_last)
+                with pytest.raises(SlotproofError, match="the oracle is down"):
+                    await service.create_exam(exam_request())
+            exams = await asyncio.gather(*(service.create_exam(exam_request()) for _ in range(2)))
+            exams.append(await service.create_exam(exam_request()))
+            with pytest.raises(SlotproofError, match='"again" was used for a different request'):
+                await service.create_exam(exam_request(2))
+            hashes = [map(token_hash, exam.episode_tokens) for exam in exams]
+            read = service._termination.with_token
+            return exams, {tuple([(await read(h)).episode_id for h in each]) for each in hashes}
+
+    exams, episodes = asyncio.run(play())
+    (exam_id,), (ids,) = {exam.exam_id for exam in exams}, episodes
+    query = "SELECT exam_id, episode_id FROM episodes WHERE ended_at IS NULL ORDER BY exam_position"
+    assert [tuple(row) for row in store.run(query)] == [(exam_id, each) for each in ids]
+
+
 def test_an_agent_cannot_be_excused_by_filling_the_queue_for_the_oracle(running, monkeypatch):
     async def play():
         async with running() as service:
             tasks = [{"task": encode_task(sloped())}] * 2
-            exam = await service.create_exam(pb.CreateExamRequest(tasks=tasks))
+            exam = await service.create_exam(pb.CreateExamRequest(request_id="exam", tasks=tasks))
             tokens = [*exam.episode_tokens, (await open_episode(service, "a")).episode_token]
             turns = (take(service, token, submit("09:00")) for token in tokens)
             return await asyncio.gather(*turns, return_exceptions=True)
@@ -106,7 +139,9 @@ def test_an_ending_waits_for_its_own_replicas_turn_however_new(running, shared_s
     async def play():
         async with running() as service:
             if in_exam:
-                request = pb.CreateExamRequest(tasks=[{"task": encode_task(sloped())}])
+                request = pb.CreateExamRequest(
+                    request_id="exam", tasks=[{"task": encode_task(sloped())}]
+                )
                 exam = await service.create_exam(request)
                 token = exam.episode_tokens[0]
                 grades = service.grade_exam(pb.GradeExamRequest(exam_id=exam.exam_id, close=True))

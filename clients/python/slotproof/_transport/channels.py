@@ -29,8 +29,6 @@ _RETRY_POLICY = {
     # A server that begins to drain cancels the calls that it has not yet looked at.
     "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
 }
-# Every other method is safe to repeat. This one would leave a second exam that nobody can close.
-_NOT_RETRIED = {"service": "slotproof.v1.EpisodeService", "method": "CreateExam"}
 # Calls with the same value of this header go to the same replica, on a channel that is `keyed`.
 # gRPC reads it by default from version 1.86 (gRFC A76).
 KEY_HEADER = "slotproof-key"
@@ -87,7 +85,7 @@ def _options(target: Target, keyed: bool) -> list[tuple[str, int | str]]:
 
 
 def _service_config(target: Target, keyed: bool) -> str:
-    methods = [{"name": [{}], "retryPolicy": _RETRY_POLICY}, {"name": [_NOT_RETRIED]}]
+    methods = [{"name": [{}], "retryPolicy": _RETRY_POLICY}]
     config: dict[str, object] = {"methodConfig": methods}
     if target.replicated:
         policy: dict[str, object] = {"round_robin": {}}

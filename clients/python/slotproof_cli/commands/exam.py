@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack
 from textwrap import shorten
@@ -78,6 +79,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _open(options: argparse.Namespace, client: Client) -> int:
     request = _exam_request(options)
+    request.request_id = secrets.token_hex(16)
     env = env_connection(client)
     exam = env.call(env.stub.CreateExam, request)
     base_url = _base_url(exam.http_address, options.env)
