@@ -659,7 +659,9 @@ class CreateExamRequest(_message.Message):
     SETTINGS_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
-    """Labels the call in the logs. The server makes one if it is empty."""
+    """The idempotency key. Repeating the request gives the same exam, with new tokens beside the old
+    ones, and a different request fails with ALREADY_EXISTS. The server makes one if it is empty.
+    """
     count: _builtins.int
     """How many tasks to draw, at most 10,000."""
     @_builtins.property

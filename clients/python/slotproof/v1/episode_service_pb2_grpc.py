@@ -166,8 +166,8 @@ class EpisodeServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CreateExam(self, request, context):
-        """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. Every
-        call opens a new exam. An exam's episode starts its idle clock at its first turn.
+        """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. An
+        exam's episode starts its idle clock at its first turn.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -69,8 +69,8 @@ class EpisodeServiceStub:
     an error of its own. A bad task, or a failure of ours, ends the stream instead.
     """
     CreateExam: _grpc.UnaryUnaryMultiCallable[_episode_service_pb2.CreateExamRequest, _episode_service_pb2.CreateExamResponse]
-    """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. Every
-    call opens a new exam. An exam's episode starts its idle clock at its first turn.
+    """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. An
+    exam's episode starts its idle clock at its first turn.
     """
     GradeExam: _grpc.UnaryStreamMultiCallable[_episode_service_pb2.GradeExamRequest, _episode_service_pb2.GradeExamResponse]
     """Grades each episode of an exam, in the order of CreateExam's tokens. An unknown id fails with
@@ -118,8 +118,8 @@ class EpisodeServiceAsyncStub(EpisodeServiceStub):
     an error of its own. A bad task, or a failure of ours, ends the stream instead.
     """
     CreateExam: _aio.UnaryUnaryMultiCallable[_episode_service_pb2.CreateExamRequest, _episode_service_pb2.CreateExamResponse]  # type: ignore[assignment]
-    """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. Every
-    call opens a new exam. An exam's episode starts its idle clock at its first turn.
+    """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. An
+    exam's episode starts its idle clock at its first turn.
     """
     GradeExam: _aio.UnaryStreamMultiCallable[_episode_service_pb2.GradeExamRequest, _episode_service_pb2.GradeExamResponse]  # type: ignore[assignment]
     """Grades each episode of an exam, in the order of CreateExam's tokens. An unknown id fails with
@@ -218,8 +218,8 @@ class EpisodeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _episode_service_pb2.CreateExamRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_episode_service_pb2.CreateExamResponse, _abc.Awaitable[_episode_service_pb2.CreateExamResponse]]:
-        """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. Every
-        call opens a new exam. An exam's episode starts its idle clock at its first turn.
+        """Opens an episode on each of a set of tasks, by default drawn from a secret random seed. An
+        exam's episode starts its idle clock at its first turn.
         """
 
     @_abc_1.abstractmethod

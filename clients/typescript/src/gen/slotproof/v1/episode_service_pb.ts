@@ -679,7 +679,8 @@ export const GradeResultSchema: GenMessage<GradeResult> = /*@__PURE__*/
  */
 export type CreateExamRequest = Message<"slotproof.v1.CreateExamRequest"> & {
   /**
-   * Labels the call in the logs. The server makes one if it is empty.
+   * The idempotency key. Repeating the request gives the same exam, with new tokens beside the old
+   * ones, and a different request fails with ALREADY_EXISTS. The server makes one if it is empty.
    *
    * @generated from field: string request_id = 1;
    */
@@ -928,8 +929,8 @@ export const EpisodeService: GenService<{
     output: typeof GradeSubmissionsResponseSchema;
   },
   /**
-   * Opens an episode on each of a set of tasks, by default drawn from a secret random seed. Every
-   * call opens a new exam. An exam's episode starts its idle clock at its first turn.
+   * Opens an episode on each of a set of tasks, by default drawn from a secret random seed. An
+   * exam's episode starts its idle clock at its first turn.
    *
    * @generated from rpc slotproof.v1.EpisodeService.CreateExam
    */
