@@ -1,15 +1,18 @@
 """Reads a planning request, chooses a schedule, and carries it out through the API."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from slotproof._families.agenda.answers import AgendaSolution
 from slotproof._families.workspace.intent import PlanDescription
 from slotproof._zones import zone_named
+from slotproof_common.workspace.asking import Asker, FirstYes, Optimist, Situation
 from slotproof_eval.agents.base import AgentError, Rollout
 from slotproof_eval.agents.workspace.api import Json, RefusedError, ToolClient, guests_of
 from slotproof_eval.agents.workspace.planning.agenda import as_agenda, as_schedule
 from slotproof_eval.agents.workspace.planning.greedy import Draft, options_of
+from slotproof_eval.agents.workspace.planning.negotiation import Negotiator
 from slotproof_eval.agents.workspace.planning.problem import Meeting, Place, Problem, Schedule
 from slotproof_eval.agents.workspace.planning.reading import Findings, in_force, read
 
@@ -20,6 +23,8 @@ class Planner:
     """Has a method for each stage and for each kind of write, so that it can be overridden."""
 
     problem: Problem
+    # How it chooses its questions, where the prices lie in colleagues' replies.
+    strategy: Callable[[Situation], Asker] = Optimist
 
     def __init__(self, rollout: Rollout, api: ToolClient, calendar_id: str) -> None:
         self.rollout, self.api, self.calendar_id = rollout, api, calendar_id
@@ -32,7 +37,11 @@ class Planner:
         for title, meeting in self.problem.meetings.items():
             if meeting.event and meeting.current:
                 self.events[title], self.places[title] = meeting.event, meeting.current
-        await self.carry_out(await self.choose())
+        if self.problem.costs.easy_per_hour is None:
+            schedule = await self.choose()
+        else:
+            schedule = await self.negotiate(Negotiator(self.api, self.problem, plan.glossary))
+        await self.carry_out(schedule)
 
     def understand(self, findings: Findings) -> Problem:
         return Problem(findings, in_force(findings.statements))
@@ -43,6 +52,9 @@ class Planner:
         if not solution.schedule:
             raise RefusedError("no_free_time")
         return as_schedule(self.problem, solution.schedule)
+
+    async def negotiate(self, negotiator: Negotiator) -> Schedule:
+        return await negotiator.agree(self.strategy)
 
     async def carry_out(self, schedule: Schedule) -> None:
         """Existing meetings go first, since they may hold a room that a new one needs."""
@@ -106,6 +118,8 @@ class Planner:
 
 
 class GreedyPlanner(Planner):
+    strategy = FirstYes
+
     async def choose(self) -> Schedule:
         """If the pass gives up, the meetings that it has placed are booked all the same."""
         draft = Draft(self.problem, options_of(self.problem))

@@ -89,6 +89,13 @@ class Problem:
     def local_date(self, email: str, step: int) -> date:
         return self.instant(step).astimezone(zone_named(self.directory[email]["timeZone"])).date()
 
+    def steps_at_work(self, email: str, week: int = 0) -> set[int]:
+        day = self._findings.days[0] + timedelta(weeks=week)
+        origin, steps = wall_time(day, "00:00", self._findings.zone), set[int]()
+        for start, end in self._working_times(self.directory[email], day):
+            steps.update(range(self._length(start - origin), (end - origin) // self.step))
+        return steps.intersection(self.steps)
+
     def _stated(self, kind: str) -> PlanFact | None:
         return next((fact for _, fact in self._facts[kind]), None)
 
@@ -161,10 +168,8 @@ class Problem:
     def _week(self, email: str, week: int) -> dict[int, int]:
         """The price of each step that the person can give in one week."""
         day = self._findings.days[0] + timedelta(weeks=week)
-        origin, prices = wall_time(day, "00:00", self._findings.zone), dict[int, int]()
-        for start, end in self._working_times(self.directory[email], day):
-            inside = range(self._length(start - origin), (end - origin) // self.step)
-            prices |= {step: 0 for step in inside if step in self.steps}
+        origin = wall_time(day, "00:00", self._findings.zone)
+        prices = dict.fromkeys(sorted(self.steps_at_work(email, week)), 0)
         for start, end, event in self._findings.events[email]:
             price = self._price_of(event)
             for step in self._touched(start, end, origin):

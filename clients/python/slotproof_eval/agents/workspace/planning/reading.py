@@ -101,32 +101,32 @@ def required_guests(event: Json) -> list[str]:
     return [each["email"] for each in guests if not (each.get("optional") or each.get("resource"))]
 
 
+def facts_in(glossary: Sequence[GlossaryEntry], text: str) -> Iterator[PlanFact]:
+    # One sentence may begin with another, so the longer one is taken first.
+    met = (entry for entry in glossary if entry.text in text)
+    for entry in sorted(met, key=lambda entry: -len(entry.text)):
+        if entry.text in text:
+            text = text.replace(entry.text, "\n")
+            yield from entry.facts
+
+
 def _statements(
     glossary: Sequence[GlossaryEntry],
     policy: Iterable[Json],
     directory: Iterable[Json],
     entries: Iterable[Json],
 ) -> Iterator[Statement]:
-    # One sentence may begin with another, so the longer one is taken first.
-    longest_first = sorted(glossary, key=lambda entry: -len(entry.text))
-
-    def facts_in(text: str) -> Iterator[PlanFact]:
-        for entry in longest_first:
-            if entry.text in text:
-                text = text.replace(entry.text, "\n")
-                yield from entry.facts
-
     for note in policy:
-        for fact in facts_in(note["text"]):
+        for fact in facts_in(glossary, note["text"]):
             yield Statement(fact, "policy", None, note["date"])
     for person in directory:
         for note in person.get("notes", ()):
-            for fact in facts_in(note["text"]):
+            for fact in facts_in(glossary, note["text"]):
                 yield Statement(fact, "note", person["id"], note["date"])
     for event in entries:
         for line in event.get("description", "").splitlines():
             written = found[0] if (found := _LEADING_DATE.match(line)) else None
-            for fact in facts_in(line):
+            for fact in facts_in(glossary, line):
                 yield Statement(fact, "description", fact.meeting or event["summary"], written)
 
 
