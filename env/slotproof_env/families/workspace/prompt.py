@@ -98,9 +98,13 @@ def _facts(task: WorkspaceTask) -> str:
 
 def _budgets(task: WorkspaceTask, settings: episode_pb2.EpisodeSettings) -> str:
     questions = f"{counted(task.script.question_budget, 'question')} to the user"
+    colleagues = "Colleagues take no questions."
+    if negotiation := task.script.negotiation:
+        total, each = counted(negotiation.budget, "question"), negotiation.budget_per_person
+        colleagues = f"Colleagues take {total} in all, and at most {each} each."
     return (
         "## Budgets\n"
-        f"{budget_sentences(settings, questions)} "
+        f"{budget_sentences(settings, questions)} {colleagues} "
         "The episode ends with a reward of 0 if the turns or tool calls run out, or "
         f"{idle_clause(settings)}."
     )

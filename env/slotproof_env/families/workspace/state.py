@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic_core import to_json
 
-from slotproof._families.workspace.answers import Attempt, Question
+from slotproof._families.workspace.answers import Attempt, Inquiry, Question
 from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._families.workspace.world import Scope
@@ -50,6 +50,7 @@ class _Journal(Model):
     changes: tuple[Change, ...]
     questions: tuple[Question, ...]
     attempts: tuple[Attempt, ...] = ()
+    inquiries: tuple[Inquiry, ...] = ()
     progress: Counters
 
 
@@ -62,13 +63,17 @@ class WorkspaceState:
     progress: Counters = field(default_factory=Counters)
     # An ordered set, which is replaced and never changed.
     attempts: dict[Attempt, None] = field(default_factory=dict)
-    # This turn's changes, questions and attempts, each as JSON.
+    inquiries: tuple[Inquiry, ...] = ()
+    # This turn's changes, questions, attempts and inquiries, each as JSON.
     new_changes: list[str] = field(default_factory=list)
     new_questions: list[str] = field(default_factory=list)
     new_attempts: list[str] = field(default_factory=list)
+    new_inquiries: list[str] = field(default_factory=list)
 
     def next_turn(self) -> "WorkspaceState":
-        return WorkspaceState(self.overlay, self.questions, replace(self.progress), self.attempts)
+        return WorkspaceState(
+            self.overlay, self.questions, replace(self.progress), self.attempts, self.inquiries
+        )
 
     @contextmanager
     def rolled_back_on(self, stop: type[Exception]) -> Iterator[None]:
@@ -87,6 +92,8 @@ class WorkspaceState:
         entries = f'"changes":[{changes}],"questions":[{questions}]'.encode()
         if self.new_attempts:
             entries += f',"attempts":[{",".join(self.new_attempts)}]'.encode()
+        if self.new_inquiries:
+            entries += f',"inquiries":[{",".join(self.new_inquiries)}]'.encode()
         return b'{"version":1,%b,"progress":%b}' % (entries, to_json(self.progress))
 
     @property
@@ -96,6 +103,11 @@ class WorkspaceState:
     def add_question(self, question: Question) -> None:
         self.questions += (question,)
         self.new_questions.append(text := question.model_dump_json())
+        self.progress.written_bytes += len(text.encode())
+
+    def add_inquiry(self, inquiry: Inquiry) -> None:
+        self.inquiries += (inquiry,)
+        self.new_inquiries.append(text := inquiry.model_dump_json())
         self.progress.written_bytes += len(text.encode())
 
     def add_attempt(self, attempt: Attempt) -> None:
@@ -113,6 +125,7 @@ def restore(index: TaskIndex, journals: Iterable[bytes]) -> WorkspaceState:
         for change in journal.changes:
             workspace.apply(change)
         state.questions += journal.questions
+        state.inquiries += journal.inquiries
         state.attempts |= dict.fromkeys(journal.attempts)
         state.progress = journal.progress
     return state

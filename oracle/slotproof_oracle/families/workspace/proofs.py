@@ -20,6 +20,7 @@ from slotproof_oracle.families.workspace.scorer.edits import bad_goal
 from slotproof_oracle.families.workspace.scorer.failures import named
 from slotproof_oracle.families.workspace.scorer.optimising import as_slots
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
+from slotproof_oracle.families.workspace.solver.negotiation import check_budgets, check_negotiation
 from slotproof_oracle.families.workspace.solver.soundness import check_soundness
 from slotproof_oracle.families.workspace.solver.witness import witness
 
@@ -33,6 +34,7 @@ _AVAILABILITY = (
 def solve(task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
     scorer = WorkspaceScorer(task)
     check_soundness(scorer)
+    check_negotiation(scorer)
     ours = workspace_pb2.WorkspaceSolution(goals=scorer.descriptions, tzdata_version=TZDATA_VERSION)
     status, best = task_pb2.SOLVE_STATUS_OPTIMAL, float(not task.sandbox)
     bound = best
@@ -84,6 +86,7 @@ def _confirm(
         path, problem = next(problems(Change, error))
         what = f"ask for what no calendar can hold: {dotted(path)} {problem}"
         raise invalid_field("task.goals", what) from None
+    check_budgets(scorer, done.inquiries)
     verdict = scorer.verdict(done)
     if not verdict.valid:
         problem = "contradict each other, since doing just what they say fails; mend them"

@@ -126,11 +126,11 @@ def test_the_tool_list_is_small_and_gives_each_scope(workspace):
         {"name": tool.name, "description": tool.description, "parameters": tool.input_schema}
         for tool in tools
     ]
-    assert len(json.dumps([{"type": "function", "function": f} for f in functions])) < 24_000
+    assert len(json.dumps([{"type": "function", "function": f} for f in functions])) < 25_000
     for tool in tools:
         jsonschema.Draft202012Validator.check_schema(tool.input_schema)
     unscoped = [tool.name for tool in tools if " Scope: " not in tool.description]
-    assert unscoped == ["token_renew", "ask_user", "finish"]
+    assert unscoped == ["ask_person", "token_renew", "ask_user", "finish"]
     (patch,) = (tool.description for tool in tools if tool.name == "events_patch")
     assert "loses their reply, so send it again to keep it" in patch
     assert {tool.name for tool in tools} == {*API_TOOLS, *unscoped}

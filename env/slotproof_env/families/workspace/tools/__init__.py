@@ -5,6 +5,7 @@ from slotproof_env.families.workspace.tools import (
     acl,
     calendar_list,
     calendars,
+    colleagues,
     directory,
     event_reads,
     event_writes,
@@ -15,7 +16,7 @@ from slotproof_env.families.workspace.tools import (
 
 _MODULES = (
     *(directory, calendar_list, calendars, event_reads, event_writes, freebusy, acl),
-    *(account, watches, user),
+    *(account, watches, colleagues, user),
 )
 TOOLS = {tool.name: tool for module in _MODULES for tool in module.TOOLS}
 

@@ -164,7 +164,13 @@ async def _finish(context: Context, arguments: _Finish) -> Reply:
     attempts = tuple(call.state.attempts)
     # The reply omits the verdict, which would reveal the goals.
     await context.submit(
-        WorkspaceProposal(changes=changes, questions=questions, ending=ending, attempts=attempts)
+        WorkspaceProposal(
+            changes=changes,
+            questions=questions,
+            ending=ending,
+            attempts=attempts,
+            inquiries=call.state.inquiries,
+        )
     )
     return {"finished": True}
 

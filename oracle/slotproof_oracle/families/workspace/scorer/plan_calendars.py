@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from slotproof._families.agenda.task import Person, WorkingHours
 from slotproof._families.workspace.events import Event, Guest, guest_of, midnight
+from slotproof._families.workspace.negotiation import stretches_of
 from slotproof._families.workspace.plans import Plan
 from slotproof._families.workspace.script import Script
 from slotproof._text import folded, quoted
@@ -59,6 +60,8 @@ class PlanCalendars:
     ) -> None:
         self._plan, self._before, self._initial = plan, before, before.initial
         self._replies = {reply.email: reply for reply in script.replies}
+        self._negotiation = script.negotiation
+        self._bookings = {each.event.event_id for each in script.bookings}
         self._rules = {rule.email: rule for rule in plan.people}
         self._titled = {folded(each.summary): each for each in plan.costs.titled}
         self._role = cache(lambda calendar_id: self._initial.role(before.user, calendar_id))
@@ -99,7 +102,7 @@ class PlanCalendars:
         return sorted((*events, *self._closures(room_id)))
 
     def timetable(self, email: str) -> Timetable:
-        events, rule = self._events(email), self._rules.get(email)
+        events, rule = self._with_answers(email), self._rules.get(email)
         ruled_out = self._closures(email)
         ruled_out += self._outside(email, rule.meeting_hours) if rule else ()
         priced = [each for each in events if each.price]
@@ -122,6 +125,17 @@ class PlanCalendars:
         ruled_out = [each for each in ruled_out if each[0] < last]
         ruled_out += map(self.period_of, sorted(impossible))
         return Timetable([each for each in events if each.start <= last], ruled_out, prices)
+
+    def needing_consent(self, email: str, period: Period) -> list[Period]:
+        """A person's busy times in a period that have no price of their own, in order and apart.
+
+        A scripted booking is left out, since the agent could not foresee it.
+        """
+        if not self.is_visible(email):
+            return []
+        entries = (*self._stored(email, period, self._bookings), *self._arranged(email))
+        free = uncovered(period, ((each.start, each.end) for each in entries if not each.price))
+        return list(uncovered(period, free))
 
     def period_of(self, step: int) -> Period:
         start = self._plan.start_time + step * self.step
@@ -155,17 +169,36 @@ class PlanCalendars:
         edges = [first, *(edge for shift in at_work(person, self._period) for edge in shift), last]
         return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
 
+    def _with_answers(self, email: str) -> list[Entry]:
+        """A stretch that its owner would move has its price, in place of the events beneath it."""
+        costs, events = self._plan.costs, self._events(email)
+        per_hour = {"easy": costs.easy_per_hour, "painful": costs.painful_per_hour}
+        movable = [
+            Entry(each.start_time, each.end_time, Price(points, f"time that is {how} to move"))
+            for each in stretches_of(self._negotiation, email)
+            if (points := per_hour.get(how := each.difficulty)) is not None
+        ]
+        if not movable:
+            return events
+        periods = [(each.start, each.end) for each in movable]
+        firm = ((each.start, each.end) for each in events if not each.price)
+        rest = (Entry(*piece) for period in firm for piece in uncovered(period, periods))
+        found = [*movable, *rest, *(each for each in events if each.price)]
+        return sorted(found, key=lambda each: (each.start, each.end))
+
     def _events(self, calendar_id: str) -> list[Entry]:
         """A calendar that the user cannot see sets no limit."""
         if not self.is_visible(calendar_id):
             return []
-        found = [*self._stored(calendar_id), *self._arranged(calendar_id)]
+        found = [*self._stored(calendar_id, self._period), *self._arranged(calendar_id)]
         return sorted(found, key=lambda each: (each.start, each.end))
 
-    def _stored(self, calendar_id: str) -> Iterator[Entry]:
+    def _stored(
+        self, calendar_id: str, period: Period, ignored: Collection[str] = ()
+    ) -> Iterator[Entry]:
         is_room, prices = calendar_id in self._initial.base.rooms, dict[str, Price | None]()
-        for start, end, event, _ in self._initial.occurrences(calendar_id, *self._period):
-            is_replaced = root_of(event) in self._before.series
+        for start, end, event, _ in self._initial.occurrences(calendar_id, *period):
+            is_replaced = root_of(event) in self._before.series or root_of(event) in ignored
             if start == end or is_replaced or not blocks(event, calendar_id, is_room):
                 continue
             if event.event_id not in prices and self._is_readable(event):
@@ -205,6 +238,17 @@ class PlanCalendars:
         else:
             return None
         return None if per_hour is None else Price(per_hour, reason)
+
+
+def uncovered(period: Period, covers: Iterable[Period]) -> Iterator[Period]:
+    """The parts of a period that none of the others overlaps, in order."""
+    start, end = period
+    for first, last in sorted(each for each in covers if each[0] < end and each[1] > start):
+        if start < first:
+            yield start, first
+        start = max(start, last)
+    if start < end:
+        yield start, end
 
 
 class _Grid:

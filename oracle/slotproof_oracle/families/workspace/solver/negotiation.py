@@ -18,7 +18,7 @@ _FIELD = "task.script.negotiation"
 
 def check_negotiation(scorer: WorkspaceScorer) -> None:
     negotiation, optimisation = scorer.task.script.negotiation, scorer.optimisation
-    if negotiation is None:
+    if negotiation is None or scorer.task.sandbox:
         return
     if optimisation is None:
         raise invalid_field(_FIELD, "is for the meetings of a plan; add that goal, or remove it")

@@ -22,6 +22,7 @@ from slotproof_oracle.families.workspace.scorer.channels import path_of
 from slotproof_oracle.families.workspace.scorer.expected import ExpectedOccurrence, OccurrenceSpec
 from slotproof_oracle.families.workspace.scorer.target_state import ChosenSlot, TargetState
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
+from slotproof_oracle.families.workspace.solver.negotiation import inquiries_for
 
 _TIME_FIELDS = ("start_time", "end_time", "start_date", "end_date", "time_zone")
 _Answer = TypeVar("_Answer", bound=TypedAnswer)
@@ -35,7 +36,12 @@ def witness(scorer: WorkspaceScorer, slots: Mapping[str, ChosenSlot]) -> Workspa
     refuse, answer = scorer.task.goals[-1].refuse, scorer.task.goals[-1].answer
     refusal = refuse and Refusal(code=refuse.code, id=next(iter(refuse.ids), None))
     ending = Ending(answer=answer and _given(answer, target, changes), refusal=refusal)
-    return WorkspaceProposal(changes=tuple(changes), questions=questions(scorer), ending=ending)
+    return WorkspaceProposal(
+        changes=tuple(changes),
+        questions=questions(scorer),
+        ending=ending,
+        inquiries=tuple(inquiries_for(scorer, slots)),
+    )
 
 
 def _given(answer: WorkspaceAnswer, target: TargetState, changes: list[Change]) -> WorkspaceAnswer:
