@@ -20,6 +20,8 @@ Result = TypeVar("Result")
 
 # Most turns are done by then, and never wait.
 _FIRST_SLICE_SECONDS = 0.002
+# A run of more steps would outlast it anyway, and several at once would add up to a stall.
+_STEPS_IN_FIRST_SLICE = 32
 _SLICE_SECONDS = 0.0003
 # More than the loop spends on finding that it has nothing to do.
 _BUSY_SECONDS = 0.0001
@@ -48,8 +50,10 @@ _WORKER_LOCK = threading.Lock()
 class Pacer:
     """Time-slices a run of short steps. With `backs_off`, a long run gets a low priority."""
 
-    def __init__(self, *, backs_off: bool = False) -> None:
-        self._backs_off, self._slice = backs_off, _FIRST_SLICE_SECONDS
+    def __init__(self, *, backs_off: bool = False, steps: int = 0) -> None:
+        is_long = backs_off and steps > _STEPS_IN_FIRST_SLICE
+        self._backs_off = backs_off
+        self._slice = _SLICE_SECONDS if is_long else _FIRST_SLICE_SECONDS
         self.restart()
 
     def restart(self) -> None:

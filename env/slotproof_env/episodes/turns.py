@@ -64,11 +64,13 @@ async def play_turn(
         status.turns_used += 1
         if restore := task.family.restore:
             status.state = (status.state or restore(task.task_index, ())).next_turn()
-    context = _TurnContext(task, status, oracle, request_id)
+    # A replay for a grade is the operator's own work, so it keeps its priority.
+    pacer = Pacer(backs_off=not task.grading, steps=len(turn.calls))
+    context = _TurnContext(task, status, oracle, request_id, pacer)
     response = TakeTurnResponse()
     for number, call in enumerate(turn.calls):
         if number:
-            await context.pacer.yield_to_loop()
+            await pacer.yield_to_loop()
         if status.over:
             _refuse_late_call(status, call.tool, response.replies.add())
         else:
@@ -91,12 +93,16 @@ class _TurnContext:
     """Runs the calls of one turn, and is the `ToolContext` that their tools get."""
 
     def __init__(
-        self, task: ProvedTask, status: EpisodeStatus, oracle: OracleClient, request_id: str
+        self,
+        task: ProvedTask,
+        status: EpisodeStatus,
+        oracle: OracleClient,
+        request_id: str,
+        pacer: Pacer,
     ) -> None:
         self.task, self.task_index, self.state = task.model, task.task_index, status.state
         self.call_number = status.tool_calls
-        # A replay for a grade is the operator's own work, so it keeps its priority.
-        self.pacer = Pacer(backs_off=not task.grading)
+        self.pacer = pacer
         self._proved, self._family, self._status = task, task.family, status
         self._oracle, self._request_id = oracle, request_id
         # This is for the arguments of the call that is running.

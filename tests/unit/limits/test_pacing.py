@@ -45,6 +45,20 @@ def simulate(monkeypatch):
         yield lambda main: runner.run(main(clock))
 
 
+@pytest.mark.parametrize(
+    ("steps", "backs_off", "pauses"), [(32, True, False), (33, True, True), (33, False, False)]
+)
+def test_a_turn_of_many_calls_gets_no_long_first_slice(simulate, steps, backs_off, pauses):
+    async def main(clock):
+        pacer, others = Pacer(backs_off=backs_off, steps=steps), []
+        asyncio.get_running_loop().call_soon(others.append, "ran")
+        clock.now += 0.001
+        await pacer.yield_to_loop()
+        return bool(others)
+
+    assert simulate(main) is pauses
+
+
 async def long_turn(clock, steps):
     pacer = Pacer(backs_off=True)
     for _ in range(steps):
