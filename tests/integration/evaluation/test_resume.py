@@ -170,6 +170,25 @@ def test_a_run_is_not_resumed_with_edited_code(play, tmp_path):
     assert play().json["resumed"] == 1
 
 
+def test_a_run_is_resumed_with_a_longer_log_but_not_with_an_edited_prompt(play, tmp_path):
+    agent, prompt, log = (tmp_path / f"crew/{n}" for n in ("agent.py", "texts/a.txt", "calls.log"))
+    prompt.parent.mkdir()
+    prompt.write_text("Be brief.")
+    log.write_text("Log: ")
+    agent.write_text(
+        "from pathlib import Path\n"
+        "HERE = Path(__file__).parent\n"
+        "def play(handle):\n"
+        "    with open(HERE / 'calls.log', 'a') as log:\n"
+        "        log.write((HERE / 'texts' / 'a.txt').read_text())\n"
+    )
+    play()
+    assert play("-n", 2).json["resumed"] == 1
+    assert log.read_text() == "Log: Be brief.Be brief."
+    prompt.write_text("Be thorough.")
+    assert "agent had other data in crew/texts/a.txt;" in play(status=2).err
+
+
 def test_a_run_that_recorded_no_code_is_resumed_and_records_it(play, tmp_path):
     play()
     path = tmp_path / "out/run.json"

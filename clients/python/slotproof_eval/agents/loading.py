@@ -1,10 +1,10 @@
-"""Imports the function that `--agent module:function` names, and finds its source files."""
+"""Imports the function that `--agent module:function` names, and finds its files."""
 
 import ast
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -66,14 +66,37 @@ def source_files(reference: str) -> dict[str, Path]:
     return found
 
 
+def data_files(sources: Iterable[Path]) -> set[Path]:
+    """Returns the files that the code names, from its own folder or the current one.
+
+    A name may be split in two, as in `folder / "prompts" / "system.txt"`. Hidden files are left
+    out, since they hold keys, which a resumed run may change.
+    """
+    found = set()
+    for source in sources:
+        texts = (node.value for node in _nodes(source) if isinstance(node, ast.Constant))
+        names = {text for text in texts if isinstance(text, str)}
+        bases = {os.path.join(base, name) for base in (source.parent, Path.cwd()) for name in names}
+        folders = filter(os.path.isdir, bases)
+        paths = {*bases, *(os.path.join(folder, name) for folder in folders for name in names)}
+        found |= {Path(path).resolve() for path in paths if os.path.isfile(path)}
+    # A file of /proc has no size, and changes by itself.
+    readable = (path for path in found if os.access(path, os.R_OK) and path.stat().st_size)
+    return {path for path in readable if not path.name.startswith(".")}
+
+
+def _nodes(path: Path) -> Iterator[ast.AST]:
+    # A file that does not parse cannot use any other.
+    with suppress(SyntaxError, ValueError):
+        yield from ast.walk(ast.parse(path.read_bytes()))
+
+
 def _imports(path: Path, package: str) -> Iterator[str]:
     """Yields every name that the file imports and that could be a module."""
-    # A file that does not parse cannot import anything.
-    with suppress(SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                base = package.rsplit(".", node.level - 1)[0] if node.level else None
-                for alias in node.names:
-                    yield ".".join(filter(None, (base, node.module, alias.name)))
+    for node in _nodes(path):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package.rsplit(".", node.level - 1)[0] if node.level else None
+            for alias in node.names:
+                yield ".".join(filter(None, (base, node.module, alias.name)))

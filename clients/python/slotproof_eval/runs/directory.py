@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -18,6 +18,7 @@ from slotproof._files.output import whole_file
 from slotproof._files.tasks import task_line
 from slotproof._files.text import file_error
 from slotproof._models.episodes import EpisodeSettings
+from slotproof_eval.agents.loading import data_files
 
 _RUN_VERSION = 1
 _FILES = ("tasks.jsonl", "episodes.jsonl", "failures.jsonl", "summary.json")
@@ -37,6 +38,7 @@ class _RunFile(_Versioned):
     tasks: str | dict[str, Any]
     settings: dict[str, Any]
     agent_code: dict[str, str] = {}
+    agent_data: dict[str, str] = {}
 
 
 class _SummaryFile(_Versioned):
@@ -119,11 +121,48 @@ def _is_torn_write(line: bytes) -> bool:
     )
 
 
+class _AgentData:
+    """The data files in run.json. One that changes during a run is the agent's log or cache."""
+
+    def __init__(self, folder: str, files: Iterable[Path]) -> None:
+        self._run_file = os.path.join(folder, "run.json")
+        self._times = {os.path.relpath(file): _modified_at(file) for file in sorted(files)}
+
+    def digests(self) -> dict[str, str]:
+        return {name: _digest(name) for name in self._times}
+
+    def forget_written(self) -> None:
+        if written := [name for name, at in self._times.items() if _modified_at(name) != at]:
+            run = _read_own(self._run_file, _RunFile)
+            for name in written:
+                del self._times[name], run["agent_data"][name]
+            _write_json(self._run_file, run)
+
+
+def _modified_at(path: str | Path) -> int | None:
+    return os.stat(path).st_mtime_ns if os.path.exists(path) else None
+
+
+def _digest(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _write_json(path: str, content: dict[str, Any]) -> None:
+    with whole_file(path) as file:
+        file.write(json.dumps(content, indent=2) + "\n")
+
+
 class RunDirectory:
     def __init__(
-        self, path: str, tasks: _AppendLog, episodes: _AppendLog, failures: _AppendLog
+        self,
+        path: str,
+        tasks: _AppendLog,
+        episodes: _AppendLog,
+        failures: _AppendLog,
+        agent_data: _AgentData,
     ) -> None:
-        self._path = path
+        self._path, self._agent_data = path, agent_data
         self._tasks, self._episodes, self._failures = tasks, episodes, failures
         self._task_ids = {line["task"]["task_id"] for _, line in tasks.read_all(_TaskLine)}
         finished = episodes.read_all(_EpisodeLine)
@@ -142,22 +181,24 @@ class RunDirectory:
 
     def add_episode(self, record: dict[str, Any]) -> None:
         """A failed episode is kept apart: it has no reward, and the next run plays it again."""
+        self._agent_data.forget_written()
         log = self._failures if record["reward"] is None else self._episodes
         log.append(json.dumps(record) + "\n")
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        with whole_file(os.path.join(self._path, "summary.json")) as file:
-            file.write(json.dumps(summary, indent=2) + "\n")
+        _write_json(os.path.join(self._path, "summary.json"), summary)
 
 
 @contextmanager
 def run_directory(
     path: str, identity: dict[str, Any], agent_code: Mapping[str, Path]
 ) -> Iterator[RunDirectory]:
-    """Locks the folder, and refuses it if it holds a run with another `identity` or other code."""
+    """Locks the folder, and refuses it if it holds a run with another `identity` or other files."""
+    own = {Path(file).resolve() for file in run_files(path)}
+    data = _AgentData(path, data_files(agent_code.values()) - own)
     if agent_code:
-        digests = {n: hashlib.sha256(p.read_bytes()).hexdigest() for n, p in agent_code.items()}
-        identity = identity | {"agent_code": dict(sorted(digests.items()))}
+        digests = {name: _digest(file) for name, file in sorted(agent_code.items())}
+        identity = identity | {"agent_code": digests, "agent_data": data.digests()}
     with ExitStack() as stack:
         try:
             os.makedirs(path, exist_ok=True)
@@ -177,8 +218,9 @@ def run_directory(
         tasks, episodes, failures = logs
         wrote_every_task = tasks.is_empty()
         try:
-            yield RunDirectory(path, tasks, episodes, failures)
+            yield RunDirectory(path, tasks, episodes, failures, data)
         finally:
+            data.forget_written()
             # A first try that played nothing, perhaps for a mistyped name, frees the folder.
             if wrote_every_task and episodes.is_empty():
                 tasks.clear()
@@ -215,8 +257,7 @@ def _claim(folder: str, identity: dict[str, Any]) -> None:
         for name in _FILES:
             if os.path.lexists(os.path.join(folder, name)):
                 raise file_error(folder, f"has a {name} that no run wrote; use another folder")
-    with whole_file(path) as file:
-        file.write(json.dumps(identity, indent=2) + "\n")
+    _write_json(path, identity)
 
 
 def _read_own(path: str, schema: type[_Versioned]) -> dict[str, Any]:
@@ -234,11 +275,18 @@ def _require_same(path: str, earlier: dict[str, Any], identity: dict[str, Any]) 
     advice = "use the same, or another folder"
     for key in {**earlier, **identity}:
         was, now = earlier.get(key), identity.get(key)
-        if was != now and key != "agent_code":
+        if was != now and key not in ("agent_code", "agent_data"):
             change = f"{json.dumps(was)}, not {json.dumps(now)}"
             raise file_error(path, f"is of a run whose {key} was {change}; {advice}")
     # A run that recorded no code is taken to have had today's, which it records from here on.
     code = identity.get("agent_code", {})
     if edited := {name for name, _ in earlier.get("agent_code", code).items() ^ code.items()}:
         change = f"had other code in {', '.join(sorted(edited))}"
+        raise file_error(path, f"is of a run whose agent {change}; {advice}")
+    data = identity.get("agent_data", {})
+    if changed := [
+        n for n, was in earlier.get("agent_data", {}).items() if data.get(n, was) != was
+    ]:
+        change = f"had other data in {', '.join(changed)}"
+        advice += ", or take a file that the agent only writes out of agent_data"
         raise file_error(path, f"is of a run whose agent {change}; {advice}")
