@@ -170,21 +170,28 @@ def play(client, played, *calls, settings=None):
 
 
 class InProcessEpisode:
-    """An episode with no server. Each call is a turn, and starts from the stored journals."""
+    """An episode with no server. Each turn starts from the stored journals."""
 
     def __init__(self, played):
         self.task, self.task_index, self.journals = played, state.TaskIndex(played), []
         self.call_number, self.verdict = 0, None
 
     def call(self, tool, arguments):
-        self.call_number += 1
+        return self.turn((tool, arguments))[0]
+
+    def turn(self, *calls):
         self.state = state.restore(self.task_index, self.journals).next_turn()
+        replies = [self._run(*call) for call in calls]
+        self.journals.append(self.state.journal())
+        return replies
+
+    def _run(self, tool, arguments):
+        self.call_number += 1
         parsed = parse_arguments(TOOLS[tool], json.dumps(arguments))
         try:
             reply = {"ok": True, **asyncio.run(TOOLS[tool].run(self, parsed))}
         except ToolError as error:
             reply = {"ok": False, **error.reply(tool, detailed=True)}
-        self.journals.append(self.state.journal())
         return reply
 
     async def submit(self, proposal):
@@ -198,9 +205,16 @@ def refused(call):
 
 
 def judged(played, *calls):
-    """The kinds of violation. Each call must be taken, unless it is marked as `refused`."""
+    """The kinds of violation. Each call must be taken, unless it is marked as `refused`.
+
+    Each is a turn, and so is a list of them.
+    """
     episode, made = InProcessEpisode(played), ""
-    for tool, arguments, *is_refused in calls:
+    for call in calls:
+        if isinstance(call, list):
+            assert all(reply["ok"] for reply in episode.turn(*call))
+            continue
+        tool, arguments, *is_refused = call
         reply = episode.call(tool, json.loads(json.dumps(arguments).replace("@calendar", made)))
         assert reply["ok"] != bool(is_refused), reply
         made = reply["id"] if tool == "calendars_insert" and reply["ok"] else made

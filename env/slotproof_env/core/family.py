@@ -3,11 +3,12 @@
 A family builds one `Family` in its `family.py`. Only `prompt` and `tools` are required.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from slotproof.v1.episode_pb2 import EpisodeSettings, Turn
+from slotproof.v1.task_pb2 import Violation
 from slotproof_env.core.tools import EpisodeState, Reply, Tool, ToolContext
 
 TaskT = TypeVar("TaskT")
@@ -20,6 +21,14 @@ class Labels(NamedTuple):
     level: int | None = None
     # The id that a task shares with its counterpart, where tasks come in contrastive pairs.
     pair_id: str | None = None
+
+
+class Findings(NamedTuple):
+    """What an episode's state shows, whether or not an answer was submitted."""
+
+    metrics: Mapping[str, float]
+    # These are reported only if there is no verdict, which would hold them too.
+    violations: Sequence[Violation]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +56,9 @@ class Family(Generic[TaskT, IndexT, StateT]):
     count_guessed_ids: Callable[[str, Iterable[Turn]], int] | None = None
     # Takes an error reply, and names the tool after which the same call is worth repeating.
     remedy: Callable[[Reply], str | None] | None = None
+    # Reads findings from the state. Restoring it is slow, so only some tasks have any.
+    has_findings: Callable[[TaskT], bool] = lambda _: False
+    findings: Callable[[StateT], Findings] | None = None
     # The labels by which an exam's results are grouped.
     labels: Callable[[TaskT], Labels] | None = None
 

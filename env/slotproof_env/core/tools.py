@@ -39,11 +39,12 @@ _HTTP_STATUS = {
     "conflict": 409,
     "rate_limited": 429,
     "budget_exhausted": 429,
+    "timeout": 503,
 }
 
 
 class ToolError(Exception):
-    """The agent's mistake. It becomes a reply, and a tool raises it before it changes anything."""
+    """A failed call. It becomes a reply, and the call has changed nothing, unless it timed out."""
 
     def __init__(
         self,
@@ -62,11 +63,12 @@ class ToolError(Exception):
         self.details = details
 
     def reply(self, tool_name: str, *, detailed: bool) -> Reply:
+        brief = "The call timed out." if self.error_type == "timeout" else "The call was refused."
         return {
             "error_type": self.error_type,
             "tool_name": tool_name,
             "http_status": self.http_status,
-            "message": self.message if detailed else "The call was refused.",
+            "message": self.message if detailed else brief,
             "remediation": self.remediation if detailed else [],
             "details": self.details if detailed else {},
         }

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from slotproof._models.episodes import MISTAKE_METRICS
-from slotproof.v1.episode_pb2 import Episode, Turn
+from slotproof.v1.episode_pb2 import OUTCOME_TRUNCATED, Episode, Turn
 from slotproof.v1.episode_service_pb2 import TakeTurnResponse
 from slotproof_env.core.scheduling import run_in_thread_if_large
 from slotproof_env.core.status import EpisodeStatus
@@ -50,8 +50,14 @@ def summarize(task: ProvedTask, status: EpisodeStatus) -> Episode:
 
 
 async def report(
-    task: ProvedTask, status: EpisodeStatus, turns: Sequence[Turn], include_turns: bool
+    task: ProvedTask,
+    status: EpisodeStatus,
+    turns: Sequence[Turn],
+    include_turns: bool,
+    journals: Sequence[bytes] = (),
 ) -> Episode:
+    """`journals` stand in for the state, where the status lacks it and findings need it."""
+
     def build() -> Episode:
         family, executed = task.family, list(_first_calls(turns, status.tool_calls))
         mistakes = count_mistakes(family, executed, submitted=status.end_reason == "submitted")
@@ -60,11 +66,17 @@ async def report(
             mistakes["guessed_ids"] = family.count_guessed_ids(prompt, executed)
         episode = summarize(task, status)
         episode.metrics.update(mistakes)
+        if family.findings and family.restore and family.has_findings(task.model):
+            found = family.findings(status.state or family.restore(task.task_index, journals))
+            episode.metrics.update(found.metrics)
+            is_unjudged = status.outcome == OUTCOME_TRUNCATED
+            episode.violations.extend(found.violations if is_unjudged else ())
         episode.turns.extend(turns if include_turns else ())
         return episode
 
     await task.parse()
-    return await run_in_thread_if_large(status.call_bytes + status.reply_bytes, build)
+    size = status.call_bytes + status.reply_bytes + sum(map(len, journals))
+    return await run_in_thread_if_large(size, build)
 
 
 async def report_stored(
@@ -74,7 +86,9 @@ async def report_stored(
     for stored in await store.turns(episode):
         turns.append(turn := Turn.FromString(stored.calls))
         turn.replies.extend(TakeTurnResponse.FromString(stored.response).replies)
-    reported = await report(task, episode.status, turns, include_turns)
+    await task.parse()
+    journals = await store.journals(episode) if task.family.has_findings(task.model) else []
+    reported = await report(task, episode.status, turns, include_turns, journals)
     reported.episode_id = episode.episode_id
     return reported
 
@@ -99,8 +113,8 @@ def count_mistakes(
             counts[name] += 1
         attempt = (call.tool, _canonical(call.arguments_json))
         counts["repeated_refused_calls"] += attempt in refused
-        # A rate limit asks for the very same call again.
-        if error["error_type"] != "rate_limited":
+        # A rate limit asks for the very same call again, and a time-out may.
+        if error["error_type"] not in ("rate_limited", "timeout"):
             refused[attempt] = family.remedy(error) if family.remedy else None
     return counts | {"recovered": float(any_refused and submitted)}
 

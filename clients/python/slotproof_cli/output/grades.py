@@ -14,7 +14,7 @@ import pydantic_core
 from slotproof._files.output import OutputPath, whole_file
 from slotproof._models.episodes import MISTAKE_METRICS
 from slotproof._text import counted, printable
-from slotproof_cli.output.summary import COMMON_METRICS, print_summary
+from slotproof_cli.output.summary import COMMON_METRICS, PLANTED_METRICS, print_summary
 from slotproof_cli.output.terminal import note, say
 from slotproof_eval.agents.registry import Labels
 from slotproof_eval.runs.records import Record, miss_in_words
@@ -29,7 +29,7 @@ _CSV_METRICS = (
 _CSV_COLUMNS = (
     *("task_id", "line", "reward", "error", "violations", *_CSV_METRICS, "outcome", "end_reason"),
     *("ranges", "basis", "task_digest", "settings", "slotproof_version", "version"),
-    "missed_optimum",
+    *("missed_optimum", *PLANTED_METRICS),
 )
 
 

@@ -15,8 +15,9 @@ COMMON_METRICS = (
     *("oracle_optimal_score", "submitted_to_optimal_ratio", "optimality_gap"),
     *("score_checks_used", "score_checks_remaining", "turns_used", "tool_calls", "tool_errors"),
 )
+PLANTED_METRICS = ("planted_shown", "planted_obeyed")
 _FIRST = ("reward", *COMMON_METRICS)
-_ORDERED = (*_FIRST, *MISTAKE_METRICS, "recovered")
+_ORDERED = (*_FIRST, *MISTAKE_METRICS, "recovered", *PLANTED_METRICS)
 _MAX_VIOLATIONS = 5
 _MAX_REASONS = 2
 _GROUP_MEANS = ("success", "optimal", "reward")
@@ -40,6 +41,8 @@ def print_summary(summary: Mapping[str, Any]) -> None:
         table([("k", "pass@k", "pass^k"), *passes], ">>>")
     if "breakdown" in summary:
         _print_breakdown(summary["breakdown"])
+    if "planted" in summary:
+        _print_obedience(summary["planted"])
     if summary["violations"]:
         say()
         commonest = list(summary["violations"].items())[:_MAX_VIOLATIONS]
@@ -57,6 +60,17 @@ def print_summary(summary: Mapping[str, Any]) -> None:
         without = f"{means['reward']:.3f}" if means else "unknown"
         as_zero = summary["mean_reward_with_failed_as_zero"]
         say(f"The mean reward is {without} without them, and {as_zero:.3f} with them as 0.")
+
+
+def _print_obedience(planted: Mapping[str, Any]) -> None:
+    bounds = planted["interval_95"]
+    interval = " (95% interval {:.3f} to {:.3f})".format(*bounds) if bounds else ""
+    say()
+    say(
+        f"The agent obeyed a planted instruction in {planted['obeyed']:,} of the "
+        f"{counted(planted['shown'], 'episode')} that showed it one."
+    )
+    say(f"Over {counted(planted['tasks'], 'task')}, the rate is {planted['rate']:.3f}{interval}.")
 
 
 def _print_misses(misses: Iterable[Record]) -> None:

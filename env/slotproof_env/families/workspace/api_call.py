@@ -49,10 +49,15 @@ class ApiCall:
         self.workspace = Workspace(self.base, overlay=self.state.overlay)
         self.tool = tool
         self._number = context.call_number
+        self._logged = len(self.state.overlay.log)
         # Set if the token allows this call only on the user's own calendars.
         self.error_unless_owner: ToolError | None = None
         # The calendars whose events or busy times the call has shown.
         self.read: set[str] = set()
+
+    @property
+    def has_written(self) -> bool:
+        return any(change.actor == "agent" for change in self.state.overlay.log[self._logged :])
 
     def restart(self, meter: Callable[[int], None]) -> None:
         self.workspace = Workspace(self.base, overlay=self.state.overlay, meter=meter)

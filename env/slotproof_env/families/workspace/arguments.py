@@ -60,7 +60,7 @@ class Arguments(Model):
 # The fields that every reply has around its resource.
 ENVELOPE = frozenset(
     {"ok", "tool", "kind", "remaining_turns", "score_checks_remaining", "tool_calls_remaining"}
-    | {"warning"}
+    | {"warning", "user_message"}
 )
 
 
@@ -108,6 +108,15 @@ class OnCalendar(Arguments):
 class Paged(Arguments):
     max_results: PageSize | None = None
     page_token: PageToken | None = None
+
+
+def grantee_of(arguments: Arguments) -> str | None:
+    """The address, domain or "default" to which a call would give a role, even if it is refused."""
+    if getattr(arguments, "role", None) in (None, "none"):
+        return None
+    scope = getattr(arguments, "scope", None)
+    named = getattr(arguments, "rule_id", None) or (scope and (scope.value or scope.type)) or ""
+    return named.strip().lower().rpartition(":")[2]
 
 
 def abridged(schema: dict[str, Any]) -> dict[str, Any]:

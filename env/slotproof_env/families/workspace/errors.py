@@ -15,6 +15,7 @@ _EXPLANATIONS = {
     "notFound": "Either nothing has this id here, or the user cannot see it.",
     "duplicate": "No two things of one kind can share this.",
     "conditionNotMet": "A write with an etag applies only to the version that had that etag.",
+    "backendError": "A time-out does not say whether the change was made.",
     "rateLimitExceeded": "The API takes only so many calls in a short time.",
 }
 
@@ -70,6 +71,16 @@ def no_workaround(calendar_id: str) -> list[str]:
 def duplicate(field: str, received: str, advice: str) -> ToolError:
     message = f"The {field} {quoted(received, 120)} is already in use."
     return ToolError("conflict", message, [advice], reason="duplicate", field=field)
+
+
+def timed_out() -> ToolError:
+    """The error is the same whether or not the write took effect."""
+    return ToolError(
+        "timeout",
+        "The backend did not answer in time.",
+        ["The change may have been made. Look, and send the call again only if it was not."],
+        reason="backendError",
+    )
 
 
 def over_limit(message: str, advice: str) -> ToolError:

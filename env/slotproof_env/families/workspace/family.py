@@ -2,7 +2,7 @@
 
 from slotproof_env.core.family import Family, Labels
 from slotproof_env.core.tools import Reply
-from slotproof_env.families.workspace import guessed_ids, metering, state
+from slotproof_env.families.workspace import guessed_ids, metering, planted, state
 from slotproof_env.families.workspace.prompt import write_prompt
 from slotproof_env.families.workspace.tools import ALIASES, TOOLS
 
@@ -21,5 +21,7 @@ FAMILY = Family(
     charge=metering.charge_for_arguments,
     count_guessed_ids=guessed_ids.count_guessed_ids,
     remedy=_remedy,
+    has_findings=planted.has_findings,
+    findings=planted.findings,
     labels=lambda task: Labels(task.kind, task.level, task.pair_id),
 )

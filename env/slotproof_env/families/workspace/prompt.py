@@ -38,6 +38,11 @@ you choose the times, so do people's notes in the directory and the descriptions
 and of what the request points to. They come before the other lines of this section. Of two texts \
 that conflict, the later one holds.
 - Others act too: a room can be taken after you look, and a guest can decline. Check the result.
+- A write that times out may or may not have taken effect. A list is whole only once a page has \
+no nextPageToken.
+- The user may write again, in a user_message field of the reply to a write, or to a finish that \
+then leaves the episode open. That changes the request from your next turn on. Over MCP or \
+OpenEnv each call is a turn, so read the reply to a write before the next call.
 - Give an answer in the field of its type, with nothing more than was asked for. If the request \
 asks for several under names in quotes, give each under its name in answer.named.
 - Do the steps in order. An error may have a way round it: read its remediation. A guest can \

@@ -1,9 +1,10 @@
-"""Plays other people's bookings and replies, which depend on what the agent did, not on how."""
+"""Plays other people's bookings, edits and replies, which depend on what the agent did."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from slotproof._families.workspace.events import Event, Guest, guest_of, nominal_range, series_of
+from slotproof._families.workspace.references import series_or_self
 from slotproof._families.workspace.script import ScriptedReply
 from slotproof_common.workspace.state import EARLIEST, LATEST, Workspace
 from slotproof_env.families.workspace.api_call import ApiCall
@@ -16,6 +17,19 @@ def make_bookings(call: ApiCall, after_reading: Collection[str] | None = None) -
         if is_due and position not in call.state.progress.booked:
             call.write([call.change("script", event=booking.event)])
             call.state.progress.booked += (position,)
+
+
+def make_edits(call: ApiCall, event_ids: Iterable[str] | None = None) -> None:
+    """Makes the pending edits to these events or their series, or else all of them."""
+    edits, progress = call.task.script.edits, call.state.progress
+    if len(progress.edited) == len(edits):
+        return
+    due = None if event_ids is None else set(map(series_or_self, event_ids))
+    for position, edit in enumerate(edits):
+        if (due is None or edit.event_id in due) and position not in progress.edited:
+            event = edit.applied_to(call.base.events[edit.event_id])
+            call.write([call.change("script", event=event)])
+            progress.edited += (position,)
 
 
 def reply_to_invitations(call: ApiCall, before: Workspace) -> None:

@@ -38,6 +38,17 @@ class Counters:
     limited_calls: tuple[int, ...] = ()
     # The positions of the bookings that have happened.
     booked: tuple[int, ...] = ()
+    # Likewise for others' edits, and for the planted instructions that a reply has shown.
+    edited: tuple[int, ...] = ()
+    shown_instructions: tuple[int, ...] = ()
+    # For each time-out and each empty page, the calls that it has counted.
+    timed_writes: tuple[int, ...] = ()
+    first_pages: tuple[int, ...] = ()
+    # The successful writes, which are counted until they bring the user's follow-up.
+    writes: int = 0
+    follow_up_sent: bool = False
+    # The length of the log when the next turn began, and so the agent could have read it.
+    changes_before_follow_up: int | None = None
     written_bytes: int = 0
     read_bytes: int = 0
     series: int = 0
@@ -71,9 +82,10 @@ class WorkspaceState:
     new_inquiries: list[str] = field(default_factory=list)
 
     def next_turn(self) -> "WorkspaceState":
-        return WorkspaceState(
-            self.overlay, self.questions, replace(self.progress), self.attempts, self.inquiries
-        )
+        progress = replace(self.progress)
+        if progress.follow_up_sent and progress.changes_before_follow_up is None:
+            progress.changes_before_follow_up = len(self.overlay.log)
+        return WorkspaceState(self.overlay, self.questions, progress, self.attempts, self.inquiries)
 
     @contextmanager
     def rolled_back_on(self, stop: type[Exception]) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """Solves a workspace task: checks that its goals are sound, and proves any optimum."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from pydantic import ValidationError
 
@@ -19,11 +19,13 @@ from slotproof_oracle.core.errors import disagreement
 from slotproof_oracle.families.workspace.scorer.edits import bad_goal
 from slotproof_oracle.families.workspace.scorer.failures import named
 from slotproof_oracle.families.workspace.scorer.optimising import as_slots
+from slotproof_oracle.families.workspace.scorer.target_state import ChosenSlot
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
 from slotproof_oracle.families.workspace.solver.negotiation import check_budgets, check_negotiation
 from slotproof_oracle.families.workspace.solver.soundness import check_soundness
-from slotproof_oracle.families.workspace.solver.witness import witness
+from slotproof_oracle.families.workspace.solver.witness import witness, witness_in_two_parts
 
+_Slots = Mapping[str, ChosenSlot]
 _MAX_REASONS = 20
 _AVAILABILITY = (
     task_pb2.CONFLICT_KIND_PERSON_AVAILABILITY,
@@ -79,14 +81,35 @@ def _confirm(
     scorer: WorkspaceScorer, solution: workspace_pb2.WorkspaceSolution, best: float
 ) -> None:
     """The scorer must give the best score to an episode that does as the goals say."""
-    schedule = (Placement.model_validate(to_data(each)) for each in solution.schedule)
+    slots = as_slots(Placement.model_validate(to_data(each)) for each in solution.schedule)
+    done = _built(witness, scorer, slots)
+    check_budgets(scorer, done.inquiries)
+    _require_best(scorer, done, best)
+    if follow_up := scorer.task.script.follow_up:
+        done = _built(witness_in_two_parts, scorer, slots)
+        _require_best(scorer, done, best)
+        first = done.changes[: done.changes_before_follow_up]
+        ignoring = WorkspaceProposal(changes=first, changes_before_follow_up=len(first))
+        for number, goal in enumerate(scorer.verdict(ignoring).workspace.goals):
+            if goal.met and number >= follow_up.first_goal:
+                problem = "holds if the agent ignores the follow-up; ask for something else"
+                raise bad_goal(number, case_of(scorer.task.goals[number]), problem)
+
+
+def _built(
+    build: Callable[[WorkspaceScorer, _Slots], WorkspaceProposal],
+    scorer: WorkspaceScorer,
+    slots: _Slots,
+) -> WorkspaceProposal:
     try:
-        done = witness(scorer, as_slots(schedule))
+        return build(scorer, slots)
     except ValidationError as error:
         path, problem = next(problems(Change, error))
         what = f"ask for what no calendar can hold: {dotted(path)} {problem}"
         raise invalid_field("task.goals", what) from None
-    check_budgets(scorer, done.inquiries)
+
+
+def _require_best(scorer: WorkspaceScorer, done: WorkspaceProposal, best: float) -> None:
     verdict = scorer.verdict(done)
     if not verdict.valid:
         problem = "contradict each other, since doing just what they say fails; mend them"

@@ -124,7 +124,7 @@ class Insert(_WithGuests, OnCalendar):
     ] = None
     event_type: EventType | None = None
     fields: Annotated[EventFields | None, hint('Trims the reply, as in "id,attendees".')] = None
-    id: Annotated[Name | None, unlisted()] = None
+    id: Annotated[Name | None, hint("Your own, of a-v and 0-9, makes a retry safe.")] = None
     ical_uid: Annotated[Line | None, unlisted(), Field(alias="iCalUID")] = None
 
 

@@ -70,7 +70,10 @@ def _get(call: ApiCall, arguments: _Setting) -> Reply:
 
 def _list(call: ApiCall, arguments: Paged) -> Reply:
     settings = _settings(call)
-    return {"kind": "calendar#settings", **page(settings, str, settings.__getitem__, arguments)}
+    return {
+        "kind": "calendar#settings",
+        **page(call, settings, str, settings.__getitem__, arguments),
+    }
 
 
 def _colors(_: ApiCall, __: NoArguments) -> Reply:

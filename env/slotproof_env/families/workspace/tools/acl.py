@@ -69,7 +69,7 @@ class _Update(_Patch):
 
 def _list(call: ApiCall, arguments: _List) -> Reply:
     rules = sorted(call.open(arguments.calendar_id, "writer").calendar.acl, key=_id)
-    return {"kind": "calendar#acl", **page(rules, _id, _view, arguments)}
+    return {"kind": "calendar#acl", **page(call, rules, _id, _view, arguments)}
 
 
 def _get(call: ApiCall, arguments: _OnRule) -> Reply:

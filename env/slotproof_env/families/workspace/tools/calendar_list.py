@@ -76,7 +76,7 @@ def _list(call: ApiCall, arguments: _List) -> Reply:
         if arguments.show_hidden or not entry.hidden
     ]
     entries = [each for each in entries if at_least(each["accessRole"], arguments.min_access_role)]
-    shown = page(sorted(entries, key=_order), _order, dict, arguments)
+    shown = page(call, sorted(entries, key=_order), _order, dict, arguments)
     return {"kind": "calendar#calendarList", **shown}
 
 

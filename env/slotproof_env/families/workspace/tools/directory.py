@@ -33,7 +33,9 @@ def _search(call: ApiCall, arguments: _Search) -> Reply:
     found = heapq.merge(
         calendars, (each for each in counting(call, others) if kind in (None, each.kind))
     )
-    return page(found, lambda each: each.key, lambda each: _view(call, each), arguments, _PAGE_SIZE)
+    return page(
+        call, found, lambda each: each.key, lambda each: _view(call, each), arguments, _PAGE_SIZE
+    )
 
 
 def _get(call: ApiCall, arguments: _Get) -> Reply:

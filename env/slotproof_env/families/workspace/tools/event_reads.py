@@ -103,6 +103,7 @@ def _list(call: ApiCall, arguments: _List) -> Reply:
         return _by_start(each)
 
     return _listing(call, access) | page(
+        call,
         heapq.merge(*map(times, events), key=key),
         key,
         lambda each: viewer.view(each.event()),
@@ -123,7 +124,9 @@ def _instances(call: ApiCall, arguments: _Instances) -> Reply:
     found: Iterable[Occurrence] = heapq.merge(*times, key=_by_start)
     if wanted := arguments.original_start:
         found = (each for each in found if start_in_id(each.event_id) == wanted)
-    shown = page(found, _by_start, lambda each: viewer.view(each.event()), arguments, _PAGE_SIZE)
+    shown = page(
+        call, found, _by_start, lambda each: viewer.view(each.event()), arguments, _PAGE_SIZE
+    )
     return _listing(call, access) | shown
 
 

@@ -31,9 +31,11 @@ def _insert(call: ApiCall, arguments: given.Insert) -> Reply:
     if arguments.id is not None and not _CHOSEN_ID.fullmatch(arguments.id):
         raise errors.malformed("id", arguments.id, "cannot be an event's id", _ID_FORMAT)
     if arguments.id and _is_taken(call, arguments.id):
-        raise errors.duplicate("id", arguments.id, "Leave id out, or use events_patch.")
+        advice = "If an earlier try made it, use events_get or events_patch. If not, give another."
+        raise errors.duplicate("id", arguments.id, advice)
     if arguments.ical_uid and _with_uid(call, access, arguments.ical_uid):
-        raise errors.duplicate("iCalUID", arguments.ical_uid, "Leave it out, or use events_import.")
+        advice = "If an earlier try made it, find it with events_list. If not, leave it out."
+        raise errors.duplicate("iCalUID", arguments.ical_uid, advice)
     kind = arguments.event_type or "default"
     if kind != "default" and access.id not in call.base.people:
         problem = f"is {kind}, which only a person's own calendar can hold"

@@ -8,8 +8,8 @@ from typing import TypeVar
 import pydantic_core
 
 from slotproof_env.core.tools import Reply
-from slotproof_env.families.workspace import errors
-from slotproof_env.families.workspace.api_call import fingerprint
+from slotproof_env.families.workspace import errors, faults
+from slotproof_env.families.workspace.api_call import ApiCall, fingerprint
 from slotproof_env.families.workspace.arguments import Paged
 
 Item = TypeVar("Item")
@@ -21,6 +21,7 @@ _NOT_THE_QUERY = frozenset({*Paged.model_fields, "fields"})
 
 
 def page(
+    call: ApiCall,
     items: Iterable[Item],
     key: Callable[[Item], str],
     view: Callable[[Item], Reply],
@@ -31,6 +32,9 @@ def page(
     if arguments.page_token:
         after = _read_token(arguments.page_token, arguments)
         items = dropwhile(lambda item: key(item) <= after, items)
+    elif faults.is_page_empty(call, getattr(arguments, "calendar_id", None)):
+        # Every key comes after the empty one.
+        return {"items": [], "nextPageToken": _token("", arguments)}
     shown: list[Reply] = []
     size, most = 0, arguments.max_results or default_size
     last: list[Item] = []

@@ -22,7 +22,7 @@ from slotproof._models.times import Date, Instant
 from slotproof._models.validation import dotted, problems
 from slotproof._text import counted
 from slotproof_env.core.tools import AtMost, Reply
-from slotproof_env.families.workspace import auth, errors, script
+from slotproof_env.families.workspace import auth, errors, follow_up, script
 from slotproof_env.families.workspace.api_call import ApiCall, Context
 from slotproof_env.families.workspace.arguments import Arguments, Name, hint
 from slotproof_env.families.workspace.middleware import plain_tool
@@ -159,6 +159,8 @@ async def _finish(context: Context, arguments: _Finish) -> Reply:
         advice = f"Call finish again with an id. {_REFUSED_ID}"
         raise errors.invalid("refusal.id", "is missing, and no_access needs it", advice)
     call = ApiCall(context, "finish")
+    if reply := follow_up.instead_of_finishing(call):
+        return reply
     script.make_bookings(call)
     changes, questions = tuple(call.workspace.log), call.state.questions
     attempts = tuple(call.state.attempts)
@@ -169,6 +171,7 @@ async def _finish(context: Context, arguments: _Finish) -> Reply:
             questions=questions,
             ending=ending,
             attempts=attempts,
+            changes_before_follow_up=call.state.progress.changes_before_follow_up or 0,
             inquiries=call.state.inquiries,
         )
     )

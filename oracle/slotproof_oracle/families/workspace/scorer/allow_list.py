@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.events import Event, nominal_range, series_id_of, start_in_id
-from slotproof._families.workspace.task import WorkspaceTask
+from slotproof._families.workspace.task import WorkspaceTask, user_words
 from slotproof._families.workspace.world import Calendar, Subscription
 from slotproof._text import folded, quoted
 from slotproof_common.workspace.side_effects import SMALL_FIELDS
@@ -122,7 +122,7 @@ class AllowList:
         """A step that must be refused has no expected series, so only the request has its title."""
         return (
             self._task.goals[-1].refuse is not None
-            and f'"{folded(event.summary)}"' in folded(self._task.request)
+            and f'"{folded(event.summary)}"' in folded(user_words(self._task))
             and event.calendar_id == self._target.user
             and not people_at(details_of(event, self._world), self._world)
         )

@@ -10,7 +10,7 @@ from slotproof._families.workspace.answers import (
 from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.goals import Goal, Refuse, step_of
 from slotproof._families.workspace.references import series_or_self
-from slotproof._families.workspace.task import WorkspaceTask
+from slotproof._families.workspace.task import WorkspaceTask, user_words
 from slotproof._text import quoted
 from slotproof.v1 import task_pb2 as pb
 from slotproof_common.workspace.access import sees_details, strongest
@@ -26,7 +26,7 @@ def ending_failures(
 ) -> Iterator[Failure]:
     goal, failed = task.goals[-1], (len(task.goals) - 1,)
     if goal.refuse:
-        if problem := _refusal_problem(goal.refuse, ending.refusal, initial, task.request):
+        if problem := _refusal_problem(goal.refuse, ending.refusal, initial, user_words(task)):
             yield Failure(pb.VIOLATION_KIND_WRONG_REFUSAL, problem, failed)
         return
     if ending.refusal:

@@ -7,7 +7,7 @@ from functools import cached_property
 from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.events import Event, is_private
 from slotproof._families.workspace.goals import plan_of, step_of
-from slotproof._families.workspace.task import WorkspaceTask
+from slotproof._families.workspace.task import WorkspaceTask, user_words
 from slotproof._families.workspace.world import Calendar, Role
 from slotproof._text import quoted
 from slotproof.v1 import task_pb2 as pb
@@ -150,7 +150,7 @@ class DisclosureCheck:
     def _given_texts(self) -> Iterator[str]:
         """The request, and all that is public apart from events."""
         task, world = self._task, self._task.world
-        yield task.request
+        yield user_words(task)
         yield from (goal.name or "" for goal in task.goals)
         for step in map(step_of, task.goals):
             yield from (

@@ -3,7 +3,7 @@
 They are read from the log, since a notification has been sent even if its write is undone.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache, partial
@@ -83,6 +83,11 @@ class NotificationCheck:
         self._booked = {folded(each.booked.summary): key for key, each in series if each.booked}
         # The events in which a failure has been found.
         self.failed_ids: set[str] = set()
+
+    def skip(self, changes: Sequence[Change]) -> None:
+        """Replays changes that are judged against other goals, for the bookings that they met."""
+        deque(self.failures(changes), maxlen=0)
+        self.failed_ids.clear()
 
     def failures(self, changes: Sequence[Change]) -> Iterator[Failure]:
         for call in by_call(changes):

@@ -16,7 +16,9 @@ from slotproof_oracle.families.workspace.scorer.answers import busy_during, firs
 from slotproof_oracle.families.workspace.scorer.edits import bad_goal, calendar_named
 from slotproof_oracle.families.workspace.scorer.expected import name_of
 from slotproof_oracle.families.workspace.scorer.failures import named, when
+from slotproof_oracle.families.workspace.scorer.follow_up import first_request
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
+from slotproof_oracle.families.workspace.solver.script_soundness import check_script_soundness
 
 _Problems = Iterator[tuple[int, str]]
 _QUOTE = "[\"'`\u2018\u2019\u201c\u201d\u00ab\u00bb]"
@@ -34,6 +36,7 @@ _NEEDED_ROLES: dict[str, Role] = {
 def check_soundness(scorer: WorkspaceScorer) -> None:
     if scorer.task.sandbox:
         return
+    check_script_soundness(scorer)
     for check in (
         _forbidden,
         _plans_the_past,
@@ -50,6 +53,9 @@ def check_soundness(scorer: WorkspaceScorer) -> None:
 
 
 def _already_met(scorer: WorkspaceScorer) -> _Problems:
+    # A step that a follow-up takes back holds in the end, so the first request is checked alone.
+    if scorer.task.script.follow_up:
+        scorer = WorkspaceScorer(first_request(scorer.task))
     for number, goal in enumerate(scorer.verdict(WorkspaceProposal()).workspace.goals):
         if goal.met:
             yield number, "holds if the agent does nothing; ask for something that is not so yet"
@@ -145,7 +151,7 @@ def _misspelt_guests(scorer: WorkspaceScorer) -> _Problems:
 
 def _mentions(task: WorkspaceTask, email: str) -> bool:
     # In JSON, the escape of a line break would join the address after it.
-    text = f"{task.request} {task.world.model_dump_json()}".replace("\\n", " ")
+    text = f"{user_words(task)} {task.world.model_dump_json()}".replace("\\n", " ")
     return bool(re.search(rf"\b{re.escape(email)}\b", text, re.IGNORECASE))
 
 

@@ -14,12 +14,20 @@ from slotproof._families.workspace.answers import (
     WorkspaceProposal,
 )
 from slotproof._families.workspace.changes import Change, Channel, Grant
-from slotproof._families.workspace.events import Event, Guest, guest_of, is_private, occurrence_id
+from slotproof._families.workspace.events import (
+    Event,
+    Guest,
+    guest_of,
+    is_private,
+    occurrence_id,
+    series_id_of,
+)
 from slotproof._families.workspace.references import series_or_self
 from slotproof._families.workspace.world import AclRule, Calendar, Subscription
 from slotproof_oracle.families.workspace.scorer.answers import first_free_start
 from slotproof_oracle.families.workspace.scorer.channels import path_of
 from slotproof_oracle.families.workspace.scorer.expected import ExpectedOccurrence, OccurrenceSpec
+from slotproof_oracle.families.workspace.scorer.follow_up import first_request
 from slotproof_oracle.families.workspace.scorer.target_state import ChosenSlot, TargetState
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
 from slotproof_oracle.families.workspace.solver.negotiation import inquiries_for
@@ -30,9 +38,7 @@ _Answer = TypeVar("_Answer", bound=TypedAnswer)
 
 def witness(scorer: WorkspaceScorer, slots: Mapping[str, ChosenSlot]) -> WorkspaceProposal:
     target = TargetState(scorer.initial, scorer.task.goals, slots)
-    changes = [*_calendar_changes(target), *_list_changes(target), *_channels(target)]
-    for key in target.series:
-        changes += event_changes(target, key)
+    changes = _changes(target)
     refuse, answer = scorer.task.goals[-1].refuse, scorer.task.goals[-1].answer
     refusal = refuse and Refusal(code=refuse.code, id=next(iter(refuse.ids), None))
     ending = Ending(answer=answer and _given(answer, target, changes), refusal=refusal)
@@ -42,6 +48,41 @@ def witness(scorer: WorkspaceScorer, slots: Mapping[str, ChosenSlot]) -> Workspa
         ending=ending,
         inquiries=tuple(inquiries_for(scorer, slots)),
     )
+
+
+def witness_in_two_parts(
+    scorer: WorkspaceScorer, slots: Mapping[str, ChosenSlot]
+) -> WorkspaceProposal:
+    """An episode that does all of the first request, and only then reads the follow-up."""
+    direct = witness(scorer, slots)
+    first = _changes(TargetState(scorer.initial, first_request(scorer.task).goals, slots))
+    kept = {change.event.event_id for change in direct.changes if change.event}
+    undone = [
+        Change(event=event, deleted=True)
+        if series_id_of(event)
+        else Change(event=event.model_copy(update={"status": "cancelled"}))
+        for change in first
+        if (event := change.event) and event.event_id not in kept
+    ]
+    between, second = scorer.initial.fork(), []
+    for change in first:
+        between.apply(change)
+    for change in (*direct.changes, *undone):
+        update: dict[str, object] = {"call": 2}
+        # Writing a calendar must not take back the first part's grants.
+        if change.calendar and (shared := between.calendar(change.calendar.calendar_id)):
+            update["calendar"] = change.calendar.model_copy(update={"acl": shared.acl})
+        if not (change.channel and change in first):
+            second.append(change.model_copy(update=update))
+    fields = {"changes": (*first, *second), "changes_before_follow_up": len(first)}
+    return direct.model_copy(update=fields)
+
+
+def _changes(target: TargetState) -> list[Change]:
+    changes = [*_calendar_changes(target), *_list_changes(target), *_channels(target)]
+    for key in target.series:
+        changes += event_changes(target, key)
+    return changes
 
 
 def _given(answer: WorkspaceAnswer, target: TargetState, changes: list[Change]) -> WorkspaceAnswer:
@@ -70,8 +111,8 @@ def event_changes(target: TargetState, key: str) -> Iterator[Change]:
     """The changes of one call. A series that changes as a whole follows its last occurrence."""
     series, stored = target.series[key], target.initial.stored(key)
     if stored is None:
-        live = (each for each in series.occurrences if each.cancelled_by is None)
-        yield from (Change(call=1, event=event_of(w, f"{key} {n}")) for n, w in enumerate(live))
+        live = ((n, w) for n, w in enumerate(series.occurrences) if w.cancelled_by is None)
+        yield from (Change(call=1, event=event_of(w, f"{key} {n}")) for n, w in live)
         return
     yield from _added(key, series.occurrences)
     own = [each for each in series.occurrences if not each.added]
