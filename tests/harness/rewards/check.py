@@ -2,6 +2,7 @@
 
 python -m tests.harness.rewards.check [PRESET ...] [-n TASKS] [--policies NAME ...]
 python -m tests.harness.rewards.check --levels [LEVEL ...] [-n TASKS] [--policies NAME ...]
+python -m tests.harness.rewards.check --negotiate [LEVEL ...] [-n TASKS] [--policies NAME ...]
 """
 
 import argparse
@@ -14,9 +15,10 @@ from statistics import fmean
 
 from slotproof._families.agenda.task import MAX_LEVEL
 from slotproof_eval.agents.workspace import AGENTS
+from slotproof_oracle.families.agenda.generator.scenarios.levels import TOP_LEVELS
 from slotproof_oracle.families.workspace.generator.presets import PRESETS
 from tests.harness.measuring import running_services
-from tests.harness.rewards import levels
+from tests.harness.rewards import levels, negotiation
 from tests.harness.rewards.alternatives import ROUTES
 from tests.harness.rewards.near_misses import NEAR_MISSES
 from tests.harness.rewards.sweeps import Result, settings_for, sweep
@@ -57,7 +59,8 @@ def check_preset(
 def check_level(
     addresses: Mapping[str, str], level: int, count: int, policies: Sequence[str]
 ) -> bool:
-    found = asyncio.run(sweep(addresses, settings_for("easy", level=level), range(count), policies))
+    settings = settings_for("easy", level=level, kinds=[*TOP_LEVELS])
+    found = asyncio.run(sweep(addresses, settings, range(count), policies))
     for policy in policies:
         _print_wrong(f"{policy}, level {level}", levels.wrong_episodes(policy, found[policy]))
     _print_heading(f"Level {level}", *levels.kinds_in(found), "All", "Episodes", "Valid")
@@ -66,6 +69,24 @@ def check_level(
         met = "NO" if not row.met else "yes" if row.target and row.episodes != "0" else ""
         _print_row(row.name, *row.values, row.episodes, row.valid, row.target, met)
     return all(row.met for row in rows)
+
+
+def check_negotiation(
+    addresses: Mapping[str, str], level: int, count: int, policies: Sequence[str]
+) -> bool:
+    settings = settings_for("easy", level=level, kinds="negotiate")
+    found = asyncio.run(sweep(addresses, settings, range(count), policies))
+    _print_heading(f"Negotiation, level {level}", "Mean reward", "Episodes", "Most characters")
+    all_met = True
+    for policy in filter(found.get, policies):
+        results = found[policy]
+        _print_wrong(f"{policy}, level {level}", negotiation.wrong_episodes(policy, results))
+        target, met = negotiation.target(policy, results)
+        mean, size = fmean(e.reward for e in results), max(e.characters for e in results)
+        figures = f"{mean:.3f}", f"{len(results):,}", f"{size:,}"
+        _print_row(policy, *figures, target, "yes" if met else "NO")
+        all_met &= met
+    return all_met
 
 
 def _print_heading(*names: str) -> None:
@@ -100,6 +121,14 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         help=f"play planning requests in place of presets; by default at {levels.LEVELS}",
     )
     parser.add_argument(
+        "--negotiate",
+        nargs="*",
+        type=int,
+        choices=range(1, MAX_LEVEL + 1),
+        metavar="LEVEL",
+        help=f"play negotiations in place of presets; by default at {negotiation.LEVELS}",
+    )
+    parser.add_argument(
         "-n",
         type=int,
         help=f"tasks of each preset ({_TASKS_OF_PRESET:,}) or of each level ({_TASKS_OF_LEVEL})",
@@ -109,13 +138,16 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     by_level = options.levels is not None
     if by_level and options.presets:
         parser.error("--levels replaces the presets; give one or the other")
+    negotiates = options.negotiate is not None
+    if negotiates and (by_level or options.presets):
+        parser.error("--negotiate replaces the presets and --levels; give only one of them")
     if options.n is not None and options.n < 1:
         parser.error("-n must be at least 1")
-    known = levels.POLICIES if by_level else POLICIES
+    known = negotiation.POLICIES if negotiates else levels.POLICIES if by_level else POLICIES
     require_known("preset", options.presets, list(PRESETS))
     require_known("policy", options.policies or (), known)
     options.policies = list(dict.fromkeys(options.policies or known))
-    options.n = options.n or (_TASKS_OF_LEVEL if by_level else _TASKS_OF_PRESET)
+    options.n = options.n or (_TASKS_OF_LEVEL if by_level or negotiates else _TASKS_OF_PRESET)
     return options
 
 
@@ -123,7 +155,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parse(arguments)
     count, policies = options.n, options.policies
     with tempfile.TemporaryDirectory() as folder, running_services(Path(folder)) as addresses:
-        if options.levels is None:
+        if options.negotiate is not None:
+            chosen = options.negotiate or negotiation.LEVELS
+            met = [check_negotiation(addresses, level, count, policies) for level in chosen]
+        elif options.levels is None:
             met = [check_preset(addresses, p, count, policies) for p in options.presets or PRESETS]
         else:
             chosen = options.levels or levels.LEVELS

@@ -133,3 +133,4 @@ NEGOTIATION_NEAR_MISSES: dict[str, type[Planner]] = {
     "over-a-no": OverANo,
     "passes-on-a-reason": PassesOnAReason,
 }
+NEGOTIATORS = CHEAP_ASKERS | OTHER_TIES | NEGOTIATION_ROUTES | NEGOTIATION_NEAR_MISSES

@@ -16,12 +16,13 @@ from slotproof_eval.agents.workspace.reference import ReferenceAgent
 from tests.harness.rewards import players
 from tests.harness.rewards.alternatives import ROUTES
 from tests.harness.rewards.near_misses import NEAR_MISSES, LuckyGuess
+from tests.harness.rewards.negotiation_variants import NEGOTIATORS
 from tests.harness.rewards.plan_variants import CHEAP_PLANNERS, PLAN_NEAR_MISSES, PLAN_ROUTES
 from tests.harness.rewards.players import Player
 from tests.harness.rewards.variants import NotApplicableError
 
 _VARIANTS = NEAR_MISSES | ROUTES
-_PLANNERS = CHEAP_PLANNERS | PLAN_ROUTES | PLAN_NEAR_MISSES
+_PLANNERS = CHEAP_PLANNERS | PLAN_ROUTES | PLAN_NEAR_MISSES | NEGOTIATORS
 _CONCURRENCY = 8
 _PAGE = 64
 

@@ -164,7 +164,9 @@ def test_a_weekly_slot_spans_a_change_between_its_offices(key):
 
 
 def test_a_level_draws_only_the_kinds_that_reach_it():
-    pairs = {draw_kind_and_level((4, 7), list(TOP_LEVELS), KeyedRng(n)) for n in range(400)}
+    pairs = {
+        draw_kind_and_level((4, 7), list(TOP_LEVELS), KeyedRng(n), TOP_LEVELS) for n in range(400)
+    }
     reached = {(k, n) for k, top in TOP_LEVELS.items() for n in range(4, min(top, 7) + 1)}
     assert pairs == reached - {("interview_day", level) for level in (5, 6, 7)}
     assert draw_kind_and_level((5, 5), ["interview_day"], KeyedRng(0)) == ("interview_day", 5)

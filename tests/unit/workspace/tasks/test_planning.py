@@ -17,6 +17,7 @@ from slotproof_oracle.families.agenda.wording import listed
 from slotproof_oracle.families.workspace.generator.planning.presentation import Presentation
 from slotproof_oracle.families.workspace.generator.planning.request import day_phrases
 from slotproof_oracle.families.workspace.generator.planning.writer import dated, templates
+from slotproof_oracle.families.workspace.generator.presets import PLANNING_LEVELS
 from slotproof_oracle.families.workspace.proofs import solve
 from tests.support.reference_data import ROOT
 from tests.support.workspace_tasks import draw
@@ -259,7 +260,7 @@ def test_the_splits_have_the_same_keys_and_share_no_text():
 
 def test_a_level_draws_a_new_natural_request_at_each_index():
     tasks = draw("hard", range(24), level=[1, 2])
-    assert {task.kind for task in tasks} == set(TOP_LEVELS)
+    assert {task.kind for task in tasks} == set(PLANNING_LEVELS)
     assert {task.level for task in tasks} == {1, 2}
     assert {task.phrasing for task in tasks} == {"natural"}
     assert len({task.pair_id for task in tasks}) == len(tasks)
@@ -274,12 +275,12 @@ def test_a_level_can_be_drawn_in_pairs():
 def test_every_other_hard_request_is_a_planning_one():
     small = {"planning_level_range": 1, "people_range": [8, 8], "phrasing": "natural"}
     tasks = draw("hard", range(6), **small)
-    assert [task.kind in TOP_LEVELS for task in tasks] == [True, False] * 3
+    assert [task.kind in PLANNING_LEVELS for task in tasks] == [True, False] * 3
     assert [task.level for task in tasks] == [1, None] * 3
 
 
 def test_a_presets_levels_give_way_to_a_kind_that_stops_lower(monkeypatch):
-    monkeypatch.setitem(TOP_LEVELS, "absence", 1)
+    monkeypatch.setitem(PLANNING_LEVELS, "absence", 1)
     assert [task.level for task in draw("expert", range(1), kinds="absence")] == [1]
 
 
@@ -301,4 +302,4 @@ def test_settings_that_cannot_be_met_are_refused(overrides, message):
 
 def test_the_manual_has_each_kind():
     text = (ROOT / "docs/families/planning.md").read_text()
-    assert all(f"| `{kind}` |" in text for kind in TOP_LEVELS)
+    assert all(f"| `{kind}` |" in text for kind in PLANNING_LEVELS)

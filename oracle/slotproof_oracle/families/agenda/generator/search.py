@@ -54,7 +54,7 @@ def _sample_level(
     sequence: TaskSequence[AgendaConfig], levels: tuple[int, int], index: int
 ) -> SampledTask[AgendaTask]:
     config, rng = sequence.config, KeyedRng(*sequence.key, index)
-    kind, level = draw_kind_and_level(levels, config.kinds or _KINDS, rng)
+    kind, level = draw_kind_and_level(levels, config.kinds or _KINDS, rng, TOP_LEVELS)
     rejections: Counter[str] = Counter()
     task = agenda_of(draw_scenario(kind, level, rng, rejections), sequence.id_at(index))
     own = {"seed": sequence.settings.seed, "score_check_budget": config.score_check_budget}

@@ -1,9 +1,10 @@
 """Defines the generator's settings, which docs/families/workspace-tasks.md explains."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, PlainValidator, model_validator
 
+from slotproof._families.agenda.task import MAX_LEVEL
 from slotproof._families.workspace.intent import MAX_STEPS
 from slotproof._models.base import Flag, Model, Whole, refusal
 from slotproof._text import quoted, suggest
@@ -16,7 +17,10 @@ CHAIN_KINDS = (
     *("cancel_following", "add_guest", "share", "revoke", "answer", "best_time", "clear_day"),
     *("refuse", "ask"),
 )
-KINDS = (*CHAIN_KINDS, *TOP_LEVELS)
+PlanningKind: TypeAlias = Kind | Literal["negotiate"]
+# The top level of each kind of planning request.
+PLANNING_LEVELS = dict[PlanningKind, int]((*TOP_LEVELS.items(), ("negotiate", MAX_LEVEL)))
+KINDS = (*CHAIN_KINDS, *PLANNING_LEVELS)
 
 
 def _known_kinds(value: object) -> tuple[str, ...]:
@@ -60,8 +64,8 @@ class WorkspaceConfig(Model):
         return [] if self.level else [kind for kind in self.kinds if kind in CHAIN_KINDS]
 
     @property
-    def planning_kinds(self) -> list[Kind]:
-        return [kind for kind in TOP_LEVELS if kind in self.kinds]
+    def planning_kinds(self) -> list[PlanningKind]:
+        return [kind for kind in PLANNING_LEVELS if kind in self.kinds]
 
     @model_validator(mode="after")
     def _can_be_drawn(self) -> Self:
@@ -69,7 +73,8 @@ class WorkspaceConfig(Model):
         if self.level and self.sandbox:
             raise refusal("is for requests, and a sandbox has none; remove one of the two", "level")
         if self.level and not planning:
-            raise refusal(f"needs a planning kind; add one of {', '.join(TOP_LEVELS)}", "level")
+            kinds = ", ".join(PLANNING_LEVELS)
+            raise refusal(f"needs a planning kind; add one of {kinds}", "level")
         if self.kinds != KINDS and planning and self.chain_kinds and not self.planning_share:
             problem = f"is 0, so {planning[0]} would never be drawn; raise it, for example to 0.5"
             raise refusal(problem, "planning_share")

@@ -22,10 +22,7 @@ from slotproof_common.workspace.state import Workspace
 from slotproof_oracle.core.family import SampledTask
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng, opaque_id
 from slotproof_oracle.core.generation.presets import TaskSequence
-from slotproof_oracle.families.agenda.generator.scenarios.levels import (
-    TOP_LEVELS,
-    draw_kind_and_level,
-)
+from slotproof_oracle.families.agenda.generator.scenarios.levels import draw_kind_and_level
 from slotproof_oracle.families.agenda.generator.scenarios.search import draw_scenario
 from slotproof_oracle.families.workspace.generator import (
     changes,
@@ -37,9 +34,17 @@ from slotproof_oracle.families.workspace.generator import (
     sharing,
 )
 from slotproof_oracle.families.workspace.generator.background import add_background
+from slotproof_oracle.families.workspace.generator.negotiation.presentation import (
+    NegotiationPresentation,
+)
+from slotproof_oracle.families.workspace.generator.negotiation.search import draw_week
 from slotproof_oracle.families.workspace.generator.plan import StepPlan, draw_plan, last_action
 from slotproof_oracle.families.workspace.generator.planning.presentation import Presentation
-from slotproof_oracle.families.workspace.generator.presets import PRESETS, WorkspaceConfig
+from slotproof_oracle.families.workspace.generator.presets import (
+    PLANNING_LEVELS,
+    PRESETS,
+    WorkspaceConfig,
+)
 from slotproof_oracle.families.workspace.generator.screening import screen
 from slotproof_oracle.families.workspace.generator.step import Step, StepContext, StepOutput
 from slotproof_oracle.families.workspace.generator.vocabulary import VOCABULARIES, Vocabulary
@@ -151,15 +156,20 @@ def _is_planning(config: WorkspaceConfig, number: int) -> bool:
 
 def _planning_request(split: str, config: WorkspaceConfig, rng: KeyedRng) -> _Request:
     # A preset's levels give way to the kinds that were asked for, but a `level` does not.
-    top = max(TOP_LEVELS[kind] for kind in config.planning_kinds)
+    top = max(PLANNING_LEVELS[kind] for kind in config.planning_kinds)
     least, most = (min(level, top) for level in config.planning_level_range)
-    kind, level = draw_kind_and_level(config.level or (least, most), config.planning_kinds, rng)
+    levels = config.level or (least, most)
+    kind, level = draw_kind_and_level(levels, config.planning_kinds, rng, PLANNING_LEVELS)
     rng, rejections = rng.fork(kind, level), Counter[str]()
-    scenario = draw_scenario(kind, level, rng.fork("scenario"), rejections)
-    shown = Presentation(scenario, split, rng)
+    shown: Presentation
+    if kind == "negotiate":
+        shown = NegotiationPresentation(draw_week(level, rng.fork("week"), rejections), split, rng)
+    else:
+        scenario = draw_scenario(kind, level, rng.fork("scenario"), rejections)
+        shown = Presentation(scenario, split, rng)
     fields = {"world": shown.world, "goals": (shown.goal,), "intent": shown.intent}
     return _Request(
-        fields | {"kind": kind, "level": level},
+        fields | {"script": shown.script, "kind": kind, "level": level},
         lambda explicit: shown.request(explicit=explicit),
         rejections,
     )

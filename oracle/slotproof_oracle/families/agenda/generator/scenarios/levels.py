@@ -1,7 +1,7 @@
 """Defines the size of each level, the kinds that reach it, and the settings that choose them."""
 
-from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Annotated, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, Field, TypeAdapter
 
@@ -41,8 +41,9 @@ TOP_LEVELS: dict[Kind, int] = {
 }
 # Greedy with repairs solves nearly every attempt here, so a task takes seconds to find. Such a kind
 # is drawn only if no other was chosen.
-_SLOW_LEVELS: dict[Kind, range] = {"interview_day": range(5, 8)}
+_SLOW_LEVELS: dict[str, range] = {"interview_day": range(5, 8)}
 _LEVEL = TypeAdapter(Level)
+_Kind = TypeVar("_Kind", bound=str)
 
 
 def _as_range(value: object) -> object:
@@ -62,14 +63,14 @@ Kinds = Annotated[tuple[Kind, ...], Field(min_length=1), BeforeValidator(_as_lis
 
 
 def draw_kind_and_level(
-    levels: tuple[int, int], kinds: Sequence[Kind], rng: KeyedRng
-) -> tuple[Kind, int]:
+    levels: tuple[int, int], kinds: Sequence[_Kind], rng: KeyedRng, top_levels: Mapping[_Kind, int]
+) -> tuple[_Kind, int]:
     """Each level is as likely as another, and so is each of the kinds that reach it."""
-    if levels[1] > (top := max(TOP_LEVELS[kind] for kind in kinds)):
-        higher = " or ".join(kind for kind, own in TOP_LEVELS.items() if own >= levels[1])
+    if levels[1] > (top := max(top_levels[kind] for kind in kinds)):
+        higher = " or ".join(kind for kind, own in top_levels.items() if own >= levels[1])
         problem = f"the kinds chosen stop at level {top}; lower it, or add {higher} to kinds"
         raise invalid_field("overrides.level", problem)
     level = rng.integer("level", levels)
-    reaching = [kind for kind, own in TOP_LEVELS.items() if kind in kinds and own >= level]
+    reaching = [kind for kind, own in top_levels.items() if kind in kinds and own >= level]
     quick = [kind for kind in reaching if level not in _SLOW_LEVELS.get(kind, ())]
     return rng.choice("kind", quick or reaching), level

@@ -20,6 +20,8 @@ from slotproof_oracle.families.agenda.generator.scenarios.scenario import USER
 from slotproof_oracle.families.workspace.generator.negotiation.week import Week, draw_any_week
 
 _SLACK = 1.25
+# A budget allows at most this share of the questions that would reveal every hour.
+_MOST_OF_ALL_QUESTIONS = 0.5
 _MAX_STEPS = 20_000
 # Each shortcut must fail in so many random orders. Failing in the order of time alone would make
 # early hours dearer than late ones. In a large week, luck in a second order is too rare to matter.
@@ -53,6 +55,9 @@ def _with_budgets(week: Week) -> Week | str:
     if (least := play(reference, week)) == math.inf:
         return "has_a_plan"
     situation = _budgeted(week.situation, reference.asked)
+    busy = Counter(person for person, _ in situation.busy)
+    if situation.budget > _MOST_OF_ALL_QUESTIONS * sum(map(_questions_for, busy.values())):
+        return "questions_are_scarce"
     seeds = range(_ORDERS_IN_SMALL_WEEK if len(situation.meetings) <= _SMALL_WEEK else 1)
     for name, shortcut in (("first_yes_fails", FirstYes), ("asking_in_order_fails", InOrder)):
         if any(play(shortcut(situation, seed, _MAX_STEPS), week) == least for seed in seeds):
@@ -72,8 +77,12 @@ def _budgeted(situation: Situation, asked: Counter[str]) -> Situation:
     hours = Counter[str]()
     for meeting in situation.meetings:
         hours.update({person: meeting.hours for person in meeting.people if person != str(USER)})
-    for_consent = [math.ceil(each / TIMES_PER_INQUIRY) for each in hours.values()]
+    for_consent = list(map(_questions_for, hours.values()))
     return situation._replace(
         budget=max(math.ceil(_SLACK * asked.total()), sum(for_consent)),
         budget_per_person=max(math.ceil(_SLACK * max(asked.values())), *for_consent),
     )
+
+
+def _questions_for(hours: int) -> int:
+    return math.ceil(hours / TIMES_PER_INQUIRY)

@@ -27,23 +27,26 @@ class Size(NamedTuple):
     meetings: int
     colleagues: int
     days: int
+    # A small week needs few easy hours, or luck finds them. A large one needs more, or finding its
+    # best plan takes asking about nearly everything.
+    easy_share: float
 
 
 SIZES = {
-    1: Size(2, 3, 2),
-    2: Size(2, 4, 3),
-    3: Size(3, 5, 3),
-    4: Size(4, 6, 3),
-    5: Size(6, 7, 4),
-    6: Size(8, 8, 4),
-    7: Size(10, 10, 4),
-    8: Size(13, 11, 5),
-    9: Size(16, 13, 5),
-    10: Size(20, 14, 5),
+    1: Size(2, 3, 2, 0.25),
+    2: Size(2, 4, 3, 0.25),
+    3: Size(3, 5, 3, 0.3),
+    4: Size(4, 6, 3, 0.3),
+    5: Size(6, 7, 4, 0.35),
+    6: Size(8, 9, 4, 0.4),
+    7: Size(10, 10, 4, 0.4),
+    8: Size(12, 11, 5, 0.4),
+    9: Size(15, 13, 5, 0.4),
+    10: Size(18, 15, 5, 0.4),
 }
 _OFFICE_HOURS = Span(9, 17)
-_BUSY_PROBABILITY, _USER_BUSY_PROBABILITY = 0.55, 0.15
-_EASY_SHARE, _IMPOSSIBLE_SHARE = 0.25, 0.3
+_BUSY_PROBABILITY, _USER_BUSY_PROBABILITY = 0.6, 0.15
+_IMPOSSIBLE_SHARE = 0.3
 _OFFER_PROBABILITY = 0.08
 # With more meetings than this, the user books them for others.
 _MOST_OWN_MEETINGS = 2
@@ -87,7 +90,9 @@ def draw_any_week(level: int, rng: KeyedRng) -> Week:
         for n, person in enumerate(empty.people)
     )
     easy, painful = rng.choice("prices", ((1, 3), (1, 4), (1, 4), (1, 5), (2, 7)))
-    difficulties = dict(_difficulties(meetings, busy, rng.fork("difficulties")))
+    difficulties = dict(
+        _difficulties(meetings, busy, SIZES[level].easy_share, rng.fork("difficulties"))
+    )
     return Week(
         replace(empty, people=tuple(people)),
         Situation(meetings, busy, easy, painful),
@@ -132,7 +137,7 @@ def _busy_hours(meetings: Sequence[Meeting], hours: Sequence[int], rng: KeyedRng
 
 
 def _difficulties(
-    meetings: Sequence[Meeting], busy: set[Hour], rng: KeyedRng
+    meetings: Sequence[Meeting], busy: set[Hour], easy_share: float, rng: KeyedRng
 ) -> Iterator[tuple[Hour, Difficulty]]:
     """Deals the same shares among the hours that look equally promising.
 
@@ -151,7 +156,7 @@ def _difficulties(
         offset = rng.decimal(f"rounding {count}", (0, 0.99), 2)
         for n, hour in enumerate(rng.shuffled(f"hours {count}", hours)):
             rank = (n + offset) / len(hours)
-            if rank < _EASY_SHARE:
+            if rank < easy_share:
                 yield hour, "easy"
             else:
                 yield hour, "painful" if rank < 1 - _IMPOSSIBLE_SHARE else "impossible"
