@@ -34,6 +34,12 @@ from slotproof._families.workspace.events import (
     Event,
 )
 from slotproof._families.workspace.goals import MAX_CANDIDATES
+from slotproof._families.workspace.negotiation import (
+    MAX_COLLEAGUES,
+    MAX_INQUIRIES,
+    MAX_STRETCHES,
+    TIMES_PER_INQUIRY,
+)
 from slotproof._families.workspace.plans import (
     MAX_PLAN_MEETINGS,
     MAX_PLAN_RULES,
@@ -285,6 +291,7 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
         ("New calendars", MAX_NEW_CALENDARS, "Tool error"),
         ("Rooms that an agent invites to an event", MAX_INVITED_ROOMS, "Tool error"),
         ("Candidates in a question", MAX_CANDIDATES, "Tool error"),
+        ("Times in a question to a colleague", TIMES_PER_INQUIRY, "Tool error"),
         ("Ids in an answer", MAX_IDS, "Tool error"),
         ("Named answers", MAX_ANSWERS, "Tool error"),
         ("Days in a free/busy query", MAX_FREEBUSY_DAYS, "Tool error"),
@@ -348,6 +355,9 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
         ("Characters in a request", _maximum(WorkspaceTask, "request"), "Refused"),
         ("Goals", MAX_GOALS, "Refused"),
         ("Steps of each kind in a script", MAX_SCRIPT_STEPS, "Refused"),
+        ("Colleagues in a negotiation", MAX_COLLEAGUES, "Refused"),
+        ("Stretches of a colleague", MAX_STRETCHES, "Refused"),
+        ("Questions in a negotiation's budget", MAX_INQUIRIES, "Refused"),
         ("Days that a plan searches", MAX_SEARCH_DAYS, "Refused"),
         ("Meetings in a plan", MAX_PLAN_MEETINGS, "Refused"),
         ("Gaps, closures or people's rules in a plan", MAX_PLAN_RULES, "Refused"),

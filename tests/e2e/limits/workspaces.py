@@ -10,7 +10,7 @@ from slotproof._wire.tasks import encode_task
 from tests.e2e.limits.episodes import replayed
 from tests.e2e.limits.table import bound, case, refusal
 from tests.e2e.limits.tasks import accept, fill
-from tests.support.office import ME, MORNING, at, event, office
+from tests.support.office import BO, ME, MORNING, at, event, office
 
 _DAY = at("2027-01-04T10:00", "2027-01-04T11:00", "UTC")
 _WEEK = {"timeMin": "2027-01-04T00:00:00Z", "timeMax": "2027-01-11T00:00:00Z"}
@@ -99,6 +99,14 @@ def _(services, count):
 @bound("Candidates in a question")
 def _(services, count):
     return services.call(office(), "ask_user", {"candidateIds": list(map(str, range(count)))})
+
+
+@bound("Times in a question to a colleague")
+def _(services, count):
+    colleagues = [{"email": BO, "stretches": []}]
+    negotiation = {"budget": 1, "budget_per_person": 1, "colleagues": colleagues}
+    task = office(script={"negotiation": negotiation})
+    return services.call(task, "ask_person", {"email": BO, "times": [_WEEK["timeMin"]] * count})
 
 
 @bound("Ids in an answer")
@@ -248,3 +256,31 @@ def _(services, most):
     """A daily rule takes 10 steps for each day that it tries."""
     first, *_, last = _starts(services, "RRULE:FREQ=DAILY;BYMONTHDAY=12")
     assert most // 10 - 31 <= (last - first).days < most // 10
+
+
+def _negotiating(services, stretches=0, colleagues=1, budget=1):
+    people = [{"email": f"p{n}@acme.example", "name": f"P{n}"} for n in range(colleagues)]
+    task = encode_task(_office_with(people=people))
+    negotiation = task.workspace.script.negotiation
+    negotiation.budget, negotiation.budget_per_person = budget, 1
+    for person in people:
+        colleague = negotiation.colleagues.add(email=person["email"])
+    for n in range(stretches):
+        times = {"start_time": {"seconds": 10**9 + n}, "end_time": {"seconds": 10**9 + n + 1}}
+        colleague.stretches.add(difficulty="easy", reply="Yes.", **times)
+    accept(services, task)
+
+
+@bound("Colleagues in a negotiation")
+def _(services, count):
+    _negotiating(services, colleagues=count)
+
+
+@bound("Stretches of a colleague")
+def _(services, count):
+    _negotiating(services, stretches=count)
+
+
+@bound("Questions in a negotiation's budget")
+def _(services, count):
+    _negotiating(services, budget=count)

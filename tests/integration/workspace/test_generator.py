@@ -33,7 +33,7 @@ from tests.support.workspace_tasks import draw, links, sample
         ("medium", {}, "00d528f3fc 8371011315"),
         ("hard", {"kinds": ["best_time"]}, "daf3b603cb ec22e81423"),
         ("expert", {"planning_share": 0}, "bf2e5e731a c8811cd4cb"),
-        ("easy", {"level": 2}, "44e2fad703 15501f0ea3"),
+        ("easy", {"level": 2}, "72bf27f2dd 15501f0ea3"),
         ("medium", {"sandbox": True}, "74dcc73b54 b6658bf928"),
     ],
 )

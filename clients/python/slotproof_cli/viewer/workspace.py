@@ -56,6 +56,7 @@ class _WorkspacePage:
             "Request": task.request.splitlines() or ["None: this is a sandbox."],
             "Goals": self._goals(),
             "Script": self._script() if self._solution else (),
+            "Colleagues' answers": self._answers() if self._solution else (),
             "Policy": _note_lines(world.policy),
             "Notes": self._notes(),
             "Calendars": self._calendars(),
@@ -94,6 +95,17 @@ class _WorkspacePage:
         if token.scopes != ("calendar",):
             extra = ", ".join(token.grantable_scopes) or "nothing"
             yield f"The token has {', '.join(token.scopes)}, and renewing can add {extra}."
+
+    def _answers(self) -> Iterator[str]:
+        if (negotiation := self._task.script.negotiation) is None:
+            return
+        total = counted(negotiation.budget, "question")
+        yield f"They take {total} in all, and at most {negotiation.budget_per_person} each."
+        for colleague in negotiation.colleagues:
+            name = self._state.base.people[colleague.email].name
+            for each in colleague.stretches:
+                time = _local_time(each.start_time, self._zone)
+                yield f"{name}, {time}, {each.difficulty}: {quoted(each.reply, 200)}"
 
     def _notes(self) -> Iterator[str]:
         for person in self._world.people:

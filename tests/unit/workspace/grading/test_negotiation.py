@@ -5,8 +5,11 @@ from pydantic import ValidationError
 
 from slotproof import EpisodeSettings, SlotproofError, WorkspaceTask
 from slotproof._wire.episodes import encode_settings
+from slotproof._wire.tasks import decode_solution
+from slotproof_cli.viewer.workspace import page
 from slotproof_env.families.workspace.prompt import write_prompt
 from slotproof_oracle.families.workspace.proofs import solve
+from tests.support.reference_data import ROOT
 from tests.support.workspace_grading import (
     ANA,
     BO,
@@ -230,3 +233,14 @@ def test_a_negotiation_needs_a_plan():
     data = negotiated().model_dump(mode="json") | {"goals": [{"cancel_event": {"event_id": "gym"}}]}
     with pytest.raises(SlotproofError, match=r"script\.negotiation: is for the meetings of a plan"):
         solve(WorkspaceTask.model_validate(data), 30)
+
+
+def test_the_example_is_sound_and_the_viewer_hides_its_answers_with_the_goals():
+    task = WorkspaceTask.model_validate_json(
+        (ROOT / "examples/workspace/negotiation.json").read_text()
+    )
+    solution = decode_solution(solve(task, 30))
+    assert solution.least_cost == 2
+    hidden, shown = ("\n".join(page(task, each, "")) for each in (None, solution))
+    assert "Bo Lund, Tue 2027-01-05 12:00, impossible: " in shown
+    assert "impossible" not in hidden

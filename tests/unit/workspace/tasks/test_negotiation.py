@@ -148,7 +148,8 @@ def visible_features(task):
         meetings = [each.attendees for each in plan.book if colleague.email in each.attendees]
         for each in colleague.stretches:
             start = each.start_time
-            [block] = world.occurrences(colleague.email, start, each.end_time)
+            shown = world.occurrences(colleague.email, start, each.end_time)
+            [block] = (one for one in shown if one.source.transparency == "opaque")
             clashes = (sum((email, start) in busy for email in people) for people in meetings)
             features = {
                 "hour": start.astimezone(zone).hour,

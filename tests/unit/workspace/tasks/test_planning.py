@@ -291,7 +291,10 @@ def test_a_presets_levels_give_way_to_a_kind_that_stops_lower(monkeypatch):
         ({"level": [6, 3]}, "is reversed"),
         ({"level": 3, "kinds": "share"}, "level: needs a planning kind"),
         ({"level": 3, "sandbox": True}, "level: is for requests"),
-        ({"level": 10, "kinds": "weekly_slot"}, "stop at level 5; lower it, or add plan_week to"),
+        (
+            {"level": 10, "kinds": "weekly_slot"},
+            "stop at level 5; lower it, or add plan_week or negotiate to",
+        ),
         ({"kinds": ["share", "absence"]}, "planning_share: is 0, so absence would never be drawn"),
     ],
 )
