@@ -13,6 +13,7 @@ from slotproof._families.registry import Proposal
 from slotproof._generation import GeneratorSettings
 from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import Auditor
+from slotproof_oracle.core.certificates import Certifier
 from slotproof_oracle.core.rewards import Optimum
 
 TaskT = TypeVar("TaskT")
@@ -74,6 +75,10 @@ class Family(Protocol[TaskT, ProposalT]):
         if max_alternatives:
             raise invalid_field("max_alternatives", "is not offered by this family; leave it out")
         return self.solve(task, time_limit)
+
+    def certifier(self, task: TaskT) -> Certifier | None:
+        """Runs in a worker, after a proof. None if the task has no optimum that can be certified."""
+        return None
 
     def declares_infeasible(self, proposal: ProposalT) -> bool:
         """Whether the proposal claims that no answer is valid, which only a proof can settle."""

@@ -4,6 +4,7 @@ SolveTask's time limit is on the wall clock, since its caller waits for whatever
 proof behind a reward, a generated task or an audit counts CPU time, so that load cannot change it.
 """
 
+import json
 import time
 from collections.abc import Callable, Iterator
 
@@ -14,6 +15,7 @@ from slotproof._wire.tasks import decode_proposal, decode_task, digest_of, encod
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_common.server.time_limits import DEFAULT_TIME_LIMIT, time_limit
+from slotproof_oracle.core.certificates import checked_certificate
 from slotproof_oracle.core.errors import unproved
 from slotproof_oracle.core.family import OnProgress
 from slotproof_oracle.families.registry import family_named
@@ -53,6 +55,8 @@ def solve_request(
 
     with RUNNER.solving(seconds, cpu_time=False):
         solution = _search(task, seconds, request.max_alternatives, relay if report else None)
+        if request.include_certificate and (certificate := _certify(task, solution)):
+            solution.certificate_json = json.dumps(certificate, separators=(",", ":"))
     return _labelled(solution, task, encode_task(task))
 
 
@@ -100,6 +104,17 @@ def _search(
     status = task_pb2.SolveStatus.Name(solution.status).removeprefix("SOLVE_STATUS_")
     RUNNER.solves.append(SolveRecord(task.family, status, time.perf_counter() - began))
     return solution
+
+
+def _certify(task: Task, solution: task_pb2.Solution) -> object | None:
+    """Sets `certified`, and returns the certificate if there is one."""
+    certificate = None
+    if solution.status in PROVED:
+        if (certifier := family_named(task.family).certifier(task)) is None:
+            return None
+        certificate = checked_certificate(certifier, solution)
+    solution.certified = certificate is not None
+    return certificate
 
 
 def _labelled(solution: task_pb2.Solution, task: Task, encoded: task_pb2.Task) -> task_pb2.Solution:

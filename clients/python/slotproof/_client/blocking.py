@@ -71,14 +71,16 @@ class Client:
         *,
         time_limit: float | None = None,
         max_alternatives: int = 0,
+        certificate: bool = False,
         on_progress: Callable[[SolveProgress], object] | None = None,
     ) -> Solution:
         """Prove a task's optimum or its infeasibility.
 
         `on_progress` gets the best score and the bound as they improve. For an agenda of one
-        meeting, `max_alternatives` also lists up to that many of its best times.
+        meeting, `max_alternatives` also lists up to that many of its best times. With
+        `certificate`, the solution carries its certificate, for `slotproof.checker`.
         """
-        request = requests.solve(task, time_limit, max_alternatives)
+        request = requests.solve(task, time_limit, max_alternatives, certificate=certificate)
         if on_progress is None:
             response = self._oracle.call(self._oracle.stub.SolveTask, request)
             return tasks.decode_solution(response.solution)
@@ -88,10 +90,17 @@ class Client:
         return tasks.decode_solution(solution)
 
     def solve_all(
-        self, all_tasks: Iterable[Task | Json], /, *, time_limit: float | None = None
+        self,
+        all_tasks: Iterable[Task | Json],
+        /,
+        *,
+        time_limit: float | None = None,
+        certificate: bool = False,
     ) -> Iterator[Solution]:
         """Solve tasks on every core of every replica, and yield the solutions in order."""
-        to_solve = requests.Feed(requests.solve(task, time_limit) for task in all_tasks)
+        to_solve = requests.Feed(
+            requests.solve(task, time_limit, certificate=certificate) for task in all_tasks
+        )
         window = self._oracle.window()
         results = self._oracle.map_ordered(chunks.solve_chunks(to_solve, window), window)
         with closing(results):

@@ -35,7 +35,11 @@ Json = dict[str, Any]
 
 
 def solve(
-    task: Task | Json, time_limit: float | None, max_alternatives: int = 0
+    task: Task | Json,
+    time_limit: float | None,
+    max_alternatives: int = 0,
+    *,
+    certificate: bool = False,
 ) -> oracle_pb.SolveTaskRequest:
     if not 0 <= max_alternatives <= MAX_ALTERNATIVES:
         raise invalid_field("max_alternatives", f"must be from 0 to {MAX_ALTERNATIVES:,}")
@@ -43,6 +47,7 @@ def solve(
         task=tasks.encode_task(_task(task)),
         time_limit_seconds=time_limit,
         max_alternatives=max_alternatives,
+        include_certificate=certificate,
     )
 
 

@@ -1,6 +1,8 @@
 """Defines what the oracle says of a task or a proposal, in any family."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from slotproof._models.base import OMITTED_IF_EMPTY, Model, SparseModel
 
@@ -40,6 +42,9 @@ class BaseSolution(Model):
     best_score: float
     best_bound: float
     conflict: tuple[ConflictMember, ...]
+    # None if the task has no optimum to certify.
+    certified: Annotated[bool | None, Field(exclude_if=lambda value: value is None)] = None
+    certificate: Annotated[dict[str, Any] | None, OMITTED_IF_EMPTY] = None
 
 
 class SolveProgress(Model):

@@ -31,12 +31,15 @@ class SolveTaskRequest(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     TIME_LIMIT_SECONDS_FIELD_NUMBER: _builtins.int
     MAX_ALTERNATIVES_FIELD_NUMBER: _builtins.int
+    INCLUDE_CERTIFICATE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Labels the call in the logs. The server makes one if it is empty."""
     time_limit_seconds: _builtins.float
     """How long CP-SAT may search, up to 3,600. Unset means 300."""
     max_alternatives: _builtins.int
     """For an agenda of one meeting, also list up to this many of its best times, at most 1,000."""
+    include_certificate: _builtins.bool
+    """Also send the solution's certificate. It is made and checked whether or not it is sent."""
     @_builtins.property
     def task(self) -> _task_pb2.Task:
         """The task."""
@@ -48,10 +51,11 @@ class SolveTaskRequest(_message.Message):
         task: _task_pb2.Task | None = ...,
         time_limit_seconds: _builtins.float | None = ...,
         max_alternatives: _builtins.int = ...,
+        include_certificate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "task", b"task", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "max_alternatives", b"max_alternatives", "request_id", b"request_id", "task", b"task", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "include_certificate", b"include_certificate", "max_alternatives", b"max_alternatives", "request_id", b"request_id", "task", b"task", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__time_limit_seconds: _TypeAlias = _typing.Literal["time_limit_seconds"]  # noqa: Y015
     _WhichOneofArgType__time_limit_seconds: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds"]  # noqa: Y015

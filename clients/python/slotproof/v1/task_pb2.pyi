@@ -519,6 +519,8 @@ class Solution(_message.Message):
     MEETING_FIELD_NUMBER: _builtins.int
     AGENDA_FIELD_NUMBER: _builtins.int
     WORKSPACE_FIELD_NUMBER: _builtins.int
+    CERTIFIED_FIELD_NUMBER: _builtins.int
+    CERTIFICATE_JSON_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     """The task's own label."""
     task_digest: _builtins.str
@@ -529,6 +531,15 @@ class Solution(_message.Message):
     """The best score found, or 0 if no valid answer was found."""
     best_bound: _builtins.float
     """No answer scores more than this. It equals best_score after a proof."""
+    certified: _builtins.bool
+    """Whether the checker accepted a certificate of this optimum or infeasibility. It is false if
+    nothing was proved, or if a very large task got no certificate within its limit. It is unset
+    for a workspace with nothing to optimise.
+    """
+    certificate_json: _builtins.str
+    """That certificate as a JSON object, if the request asked for it. docs/reference/certificates.md
+    has the format.
+    """
     @_builtins.property
     def conflict(self) -> _containers.RepeatedCompositeFieldContainer[Global___ConflictMember]:
         """For an infeasible task, constraints that cannot all hold, none of which can be left out."""
@@ -557,13 +568,20 @@ class Solution(_message.Message):
         meeting: _meeting_pb2.MeetingSolution | None = ...,
         agenda: _agenda_pb2.AgendaSolution | None = ...,
         workspace: _workspace_pb2.WorkspaceSolution | None = ...,
+        certified: _builtins.bool | None = ...,
+        certificate_json: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_certified", b"_certified", "agenda", b"agenda", "certified", b"certified", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agenda", b"agenda", "best_bound", b"best_bound", "best_score", b"best_score", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_certified", b"_certified", "agenda", b"agenda", "best_bound", b"best_bound", "best_score", b"best_score", "certificate_json", b"certificate_json", "certified", b"certified", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__certified: _TypeAlias = _typing.Literal["certified"]  # noqa: Y015
+    _WhichOneofArgType__certified: _TypeAlias = _typing.Literal["_certified", b"_certified"]  # noqa: Y015
     _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda", "workspace"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__certified) -> _WhichOneofReturnType__certified | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 
 Global___Solution: _TypeAlias = Solution  # noqa: Y015

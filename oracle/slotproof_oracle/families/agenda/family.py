@@ -8,6 +8,7 @@ from slotproof._generation import GeneratorSettings
 from slotproof._models.results import MAX_ALTERNATIVES
 from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import Auditor
+from slotproof_oracle.core.certificates import Certifier
 from slotproof_oracle.core.family import Answer, Family, OnProgress, ProposalScorer, SampledTask
 from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum
 from slotproof_oracle.families.agenda import differences
@@ -40,6 +41,11 @@ class AgendaFamily(Family[AgendaTask, AgendaProposal]):
         if max_alternatives and len(task.meetings) != 1:
             raise invalid_field("max_alternatives", "is for an agenda of one meeting; leave it out")
         return solve(task, time_limit, max_alternatives=max_alternatives, on_progress=on_progress)
+
+    def certifier(self, task: AgendaTask) -> Certifier:
+        from slotproof_oracle.families.agenda.certifier.parts import certifier
+
+        return certifier(task)
 
     def prove_verdict(
         self, task: AgendaTask, proposal: AgendaProposal, time_limit: float

@@ -5,6 +5,7 @@ from slotproof._families.meeting.task import MeetingTask
 from slotproof._generation import GeneratorSettings
 from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import Auditor
+from slotproof_oracle.core.certificates import Certifier
 from slotproof_oracle.core.family import Family, SampledTask
 from slotproof_oracle.core.rewards import TIE, Optimum
 from slotproof_oracle.families.meeting.scorer.verdicts import MeetingScorer
@@ -26,6 +27,11 @@ class MeetingFamily(Family[MeetingTask, MeetingProposal]):
         from slotproof_oracle.families.meeting.proofs import solve
 
         return solve(task, time_limit)
+
+    def certifier(self, task: MeetingTask) -> Certifier:
+        from slotproof_oracle.families.meeting.proofs import certifier
+
+        return certifier(task)
 
     def prove_verdict(
         self, task: MeetingTask, proposal: MeetingProposal, time_limit: float

@@ -2,17 +2,22 @@
 
 import math
 
+from slotproof import checker
 from slotproof._families.meeting.answers import MAX_LISTED_TIES, MeetingProposal
 from slotproof._families.meeting.slots import SLOT_MINUTES, SLOTS_PER_DAY, clock
 from slotproof._families.meeting.task import MeetingTask
 from slotproof.v1 import meeting_pb2, task_pb2
 from slotproof_oracle.core import deadlines
+from slotproof_oracle.core.certificates import Certifier
 from slotproof_oracle.core.errors import disagreement, unproved
 from slotproof_oracle.core.rewards import TIE
 from slotproof_oracle.families.meeting.scorer.conflict import minimal_conflict
 from slotproof_oracle.families.meeting.scorer.enumeration import Enumeration, enumerate_windows
 from slotproof_oracle.families.meeting.scorer.verdicts import MeetingScorer
 from slotproof_oracle.families.meeting.solver.search import Proof, prove
+
+# A task with more attendees times days than this may go without a certificate.
+VERY_LARGE_ATTENDEE_DAYS = 50_000
 
 
 def solve(task: MeetingTask, time_limit: float) -> task_pb2.Solution:
@@ -46,6 +51,22 @@ def solve(task: MeetingTask, time_limit: float) -> task_pb2.Solution:
             best_start_slots=windows.best_starts,
         ),
     )
+
+
+def certifier(task: MeetingTask) -> Certifier:
+    """The checker scores every window itself, so a certificate only names a best one."""
+    data = task.model_dump(mode="json")
+
+    def make(solution: checker.Json, work: checker.Work) -> checker.Json:
+        windows = solution["best_proposals"]
+        if len(solution["best_start_slots"]) < 2:
+            return {"answer": windows[0] if windows else None}
+        # Windows that tie may differ by a hair, and the tolerance is counted from the highest.
+        with checker.strictly():
+            rules = checker.MeetingRules(data, work)
+            return {"answer": max(windows, key=lambda window: rules.score(window) or 0)}
+
+    return Certifier(data, make, len(task.attendees) * task.num_days > VERY_LARGE_ATTENDEE_DAYS)
 
 
 def prove_verdict(

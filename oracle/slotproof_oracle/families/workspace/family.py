@@ -7,6 +7,7 @@ from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._generation import GeneratorSettings
 from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import Auditor
+from slotproof_oracle.core.certificates import Certifier
 from slotproof_oracle.core.family import Answer, Family, ProposalScorer, SampledTask
 from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum
 from slotproof_oracle.families.agenda.differences import as_answer
@@ -23,6 +24,9 @@ class WorkspaceFamily(Family[WorkspaceTask, WorkspaceProposal]):
 
     def solve(self, task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
         return proofs.solve(task, time_limit)
+
+    def certifier(self, task: WorkspaceTask) -> Certifier | None:
+        return proofs.certifier(task)
 
     def prove_verdict(
         self, task: WorkspaceTask, proposal: WorkspaceProposal, time_limit: float

@@ -8,6 +8,7 @@ from slotproof._errors import invalid_field
 from slotproof._families.agenda.answers import Placement
 from slotproof._families.workspace.answers import WorkspaceProposal, case_of
 from slotproof._families.workspace.changes import Change
+from slotproof._families.workspace.goals import is_plan
 from slotproof._families.workspace.plans import Plan
 from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._models.validation import dotted, problems
@@ -15,6 +16,7 @@ from slotproof._text import counted
 from slotproof._wire.fields import to_data
 from slotproof._zones import TZDATA_VERSION
 from slotproof.v1 import task_pb2, workspace_pb2
+from slotproof_oracle.core.certificates import Certifier
 from slotproof_oracle.core.errors import disagreement
 from slotproof_oracle.families.workspace.scorer.edits import bad_goal
 from slotproof_oracle.families.workspace.scorer.failures import named
@@ -59,6 +61,22 @@ def solve(task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
     if not task.sandbox and status != task_pb2.SOLVE_STATUS_UNKNOWN:
         _confirm(scorer, ours, best)
     return task_pb2.Solution(status=status, best_score=best, best_bound=bound, workspace=ours)
+
+
+def certifier(task: WorkspaceTask) -> Certifier | None:
+    """The certificate is that of the plan's agenda, and holds that agenda too."""
+    if not any(map(is_plan, task.goals)):
+        return None
+    from slotproof_oracle.families.agenda.certifier import parts
+
+    optimisation = WorkspaceScorer(task).optimisation
+    assert optimisation is not None
+    agenda, make, is_very_large = parts.certifier(optimisation.agenda)
+    return Certifier(
+        task.model_dump(mode="json", include={"family", "version", "task_id", "goals"}),
+        lambda solution, work: {"agenda": agenda, **make(solution, work)},
+        is_very_large,
+    )
 
 
 def _conflict_in_words(plan: Plan, conflict: Sequence[task_pb2.ConflictMember]) -> str:

@@ -229,9 +229,7 @@ class AgendaTask(BaseTask, SparseModel):
         ranges += sum(len(room.busy) for room in self.rooms)
         if ranges > MAX_BUSY_RANGES:
             raise refusal(f"the task has {ranges:,} busy ranges; the limit is {MAX_BUSY_RANGES:,}")
-        starts = horizon // timedelta(minutes=self.step_minutes)
-        places = sum(1 + len(m.attendees) + len(m.room_ids) for m in self.meetings)
-        places += sum(len(pool.person_ids) for m in self.meetings for pool in m.pools)
+        starts, places = model_size(self)
         if starts * places > MAX_CELLS:
             raise refusal(
                 f"gives a model too large to build: {starts:,} starts times {places:,} meetings, "
@@ -239,6 +237,13 @@ class AgendaTask(BaseTask, SparseModel):
                 "days or fewer meetings",
                 "step_minutes",
             )
+
+
+def model_size(task: AgendaTask) -> tuple[int, int]:
+    """The possible starts, and the sum of the meetings, invitations and room choices."""
+    places = sum(1 + len(m.attendees) + len(m.room_ids) for m in task.meetings)
+    places += sum(len(pool.person_ids) for m in task.meetings for pool in m.pools)
+    return (task.end_time - task.start_time) // timedelta(minutes=task.step_minutes), places
 
 
 def _require_order(start: datetime, end: datetime) -> None:

@@ -1,0 +1,796 @@
+"""Checks Slotproof's certificates, with no solver and in exact arithmetic.
+
+    python checker.py TASKS SOLUTIONS
+
+The files are the JSON Lines of `slotproof generate` and `slotproof solve --certificate --json`.
+This file needs only Python 3.11 and time zone data, and shares no code with the scorers or solvers.
+docs/reference/certificates.md has the format, and docs/families/ has the rules.
+
+A certificate that passes proves one of two things about its task:
+
+- Its answer is valid, and no valid answer scores higher by more than the family's tolerance.
+- It has no answer, and no answer is valid.
+
+Nothing in a certificate is trusted. The file has four sections: a meeting's rules, an agenda's
+rules, the bound on an agenda's score, and the entry points.
+"""
+
+import decimal
+import json
+import math
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from importlib.resources import files
+from itertools import combinations
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+VERSION = 1
+MAX_CERTIFICATE_BYTES = 16_000_000
+MAX_STEPS = 50_000_000
+# What stays in memory counts as this many steps, so the limit on steps bounds memory too.
+KEPT = 10
+# Every JSON reader holds whole numbers up to this one exactly.
+MAX_NUMBER = 2**53
+# A solution states its scores as floats, which may be this far from the exact ones.
+FLOAT_ERROR = Fraction(1, 10**11)
+# With these, a decimal operation raises an error where it would have to round.
+EXACT = decimal.Context(prec=10_000, traps=[decimal.Inexact, decimal.InvalidOperation])
+
+Json = Any
+
+
+class RejectedError(Exception):
+    """What was to be checked does not hold, or is malformed."""
+
+
+class TooLargeError(RejectedError):
+    """A certificate has too many bytes, or takes too many steps."""
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise RejectedError(problem)
+
+
+def whole(value: Json, name: str, least: int = 0, most: int = MAX_NUMBER) -> int:
+    if type(value) is not int or not least <= value <= most:
+        raise RejectedError(f"{name} must be a whole number from {least} to {most}")
+    return value
+
+
+def exact(value: Json, least: int = 0) -> Decimal:
+    """A number of the task, with every digit of its float."""
+    require(type(value) in (int, float) and least <= value <= 1e9, "a number is out of range")
+    return Decimal(value)
+
+
+@contextmanager
+def strictly() -> Iterator[None]:
+    """Makes decimal arithmetic exact, and rejects JSON of the wrong shape."""
+    try:
+        with decimal.localcontext(EXACT):
+            yield
+    except RejectedError:
+        raise
+    except Exception as error:
+        raise RejectedError(f"malformed ({type(error).__name__}: {error!s:.100})") from error
+
+
+class Work:
+    """Counts the steps of each loop before it runs, so that no input can make a check endless."""
+
+    def __init__(self, most: int) -> None:
+        self.most, self.spent = most, 0
+
+    def spend(self, steps: int) -> None:
+        self.spent += max(steps, 0)
+        if self.spent > self.most:
+            raise TooLargeError(f"it takes more than {self.most:,} steps")
+
+
+# 1. A meeting's rules. Time is in half-hour slots. There are few windows, so all are scored.
+
+
+class MeetingRules:
+    tolerance = Fraction(1, 10**9)
+
+    def __init__(self, task: Json, work: Work) -> None:
+        require(task.get("slots_per_hour", 2) == 2, "slots_per_hour must be 2")
+        self.work, self.days = work, int(task["num_days"])
+        self.length = int(task["meeting_duration_slots"])
+        first, last = 2 * int(task["search_start_hour"]), 2 * int(task["search_end_hour"])
+        work.spend(KEPT * self.days * max(last - first, 1))
+        in_day = range(first, last - self.length + 1)
+        starts = {48 * day + slot for day in range(self.days) for slot in in_day}
+        for person in task["attendees"]:
+            if person["required"]:
+                starts = self.attendable(person, starts)
+        work.spend(len(starts) * len(task["rooms"]))
+        self.starts_in = {
+            room["room_id"]: starts - self.overlapping(room["unavailable_blocks"])
+            for room in task["rooms"]
+        }
+        self.scores = dict.fromkeys(set().union(*self.starts_in.values()), Decimal(0))
+        for person in task["attendees"]:
+            self.add_utility(person)
+
+    def overlapping(self, blocks: Json) -> set[int]:
+        self.work.spend(len(blocks) + 48 * self.days)
+        starts, reached = set[int](), 0
+        for start, end in sorted(blocks):
+            end = min(int(end), 48 * self.days)
+            starts.update(range(max(int(start) - self.length + 1, reached), end))
+            reached = max(reached, end)
+        return starts
+
+    def attendable(self, person: Json, starts: set[int]) -> set[int]:
+        self.work.spend(len(starts))
+        offset, length = 2 * int(person["timezone_offset_hours"]), self.length
+        earliest, latest = person.get("hard_start_hour"), person.get("hard_end_hour")
+        return {
+            start
+            for start in starts - self.overlapping(person["busy_blocks"])
+            if 0 <= start + offset < 48 * self.days
+            and (slot := (start + offset) % 48) + length < 48
+            and (earliest is None or slot >= 2 * earliest)
+            and (latest is None or slot + length <= 2 * latest)
+        }
+
+    def add_utility(self, person: Json) -> None:
+        weight, offset = exact(person["weight"]), 2 * int(person["timezone_offset_hours"])
+        early, late = (
+            exact(person["early_penalty_per_hour"]),
+            exact(person["late_penalty_per_hour"]),
+        )
+        opens = exact(person["preferred_start_hour"], least=-24)
+        closes = exact(person["preferred_end_hour"], least=-24)
+        per_day, touch = exact(person["day_penalty_per_day"]), exact(person["back_to_back_penalty"])
+        absence, half = exact(person["optional_absence_penalty"]), Decimal("0.5")
+        touching = {at for start, end in person["busy_blocks"] for at in (start - self.length, end)}
+        attendable = self.attendable(person, set(self.scores))
+        self.work.spend(KEPT * len(self.scores))
+        for start in self.scores:
+            loss = absence
+            if start in attendable:
+                day, slot = divmod(start + offset, 48)
+                loss = per_day * abs(day - int(person["preferred_day"]))
+                loss += early * max(opens - slot * half, 0)
+                loss += late * max((slot + self.length) * half - closes, 0)
+                loss += touch if start in touching else 0
+            self.scores[start] += weight * max(1 - loss, 0)
+
+    def score(self, answer: Json) -> Fraction | None:
+        hour, minute = map(int, answer["start_time_utc"].split(":"))
+        require(0 <= hour < 24 and minute in (0, 30), "a start is not on the hour or half hour")
+        start = 48 * whole(answer["day_index"], "day_index", -MAX_NUMBER) + 2 * hour + minute // 30
+        valid = start in self.starts_in.get(answer["room_id"], ())
+        valid = valid and answer["duration_minutes"] == 30 * self.length
+        return Fraction(self.scores[start]) if valid else None
+
+    def upper_bound(self, certificate: Json) -> Fraction | None:
+        return Fraction(max(self.scores.values())) if self.scores else None
+
+    def mean_score(self) -> Fraction:
+        """The mean score of the valid windows, which is the baseline of `gain`."""
+        scores = [self.scores[start] for starts in self.starts_in.values() for start in starts]
+        return Fraction(sum(scores)) / max(len(scores), 1)
+
+
+# 2. An agenda's rules. An instant is in seconds, and a step counts starts from the task's first.
+
+# A utility of 1. Rates are by the hour and time is in seconds, so this unit needs no division.
+FULL = 3600
+
+
+@cache
+def zone_named(name: str) -> ZoneInfo:
+    """Slotproof reads the tzdata package. Without it, the system's own data has to serve."""
+    require(re.fullmatch(r"[\w+-]+(/[\w+-]+)*", name), "a time zone is not an IANA name")
+    try:
+        with files("tzdata").joinpath(f"zoneinfo/{name}").open("rb") as file:
+            return ZoneInfo.from_file(file)
+    except ModuleNotFoundError:
+        return ZoneInfo(name)
+
+
+def instant(text: str) -> int:
+    moment = datetime.fromisoformat(text.strip().upper())
+    require(moment.tzinfo and not moment.microsecond, "a time needs an offset and whole seconds")
+    return int(moment.timestamp())
+
+
+def local_range(hours: Json, day: date, zone: ZoneInfo) -> tuple[int, int]:
+    """Python gives a skipped or repeated time the offset from before the change, as we do."""
+    clocks = (hours[end].split(":") for end in ("start", "end"))
+    start, end = (timedelta(hours=int(clock[0]), minutes=int(clock[1])) for clock in clocks)
+    end += timedelta(days=1 if end <= start else 0)
+    midnight = datetime(day.year, day.month, day.day, tzinfo=zone)
+    return int((midnight + start).timestamp()), int((midnight + end).timestamp())
+
+
+def by_id(entries: Json, field: str) -> dict[str, Json]:
+    found = {entry[field]: entry for entry in entries}
+    require(len(found) == len(entries), f"a {field} is used twice")
+    return found
+
+
+class Grid:
+    """The starts that a task allows."""
+
+    def __init__(self, task: Json, work: Work) -> None:
+        self.start, self.end = instant(task["start_time"]), instant(task["end_time"])
+        self.seconds, self.work = 60 * whole(int(task["step_minutes"]), "step_minutes", 1), work
+
+    def time(self, step: int) -> int:
+        return self.start + step * self.seconds
+
+    def between(self, earliest: int, latest: int) -> range:
+        """The steps from one instant to another, both included."""
+        first = -((self.start - max(earliest, self.start)) // self.seconds)
+        steps = range(first, (min(latest, self.end) - self.start) // self.seconds + 1)
+        self.work.spend(1 + len(steps))
+        return steps
+
+    def overlapping(self, start: int, end: int, length: int) -> range:
+        return self.between(start - length + 1, end - 1)
+
+
+class Person:
+    def __init__(self, person: Json, grid: Grid) -> None:
+        self.grid, self.zone = grid, zone_named(person.get("time_zone", "UTC"))
+        limit = person.get("max_meetings_per_day")
+        self.daily_limit = None if limit is None else whole(int(limit), "max_meetings_per_day")
+        self.early = exact(person.get("early_penalty_per_hour", 0))
+        self.late = exact(person.get("late_penalty_per_hour", 0))
+        self.touch = exact(person.get("back_to_back_penalty", 0))
+        self.busy = [
+            (instant(busy["start_time"]), instant(busy["end_time"]), busy.get("bump_penalty"))
+            for busy in person.get("busy", ())
+        ]
+        # A shift can end two days after the date on which it is listed.
+        first, last = self.day(grid.start) - timedelta(2), self.day(grid.end) + timedelta(1)
+        working, preferred = person.get("working_hours", ()), person.get("preferred_hours")
+        grid.work.spend(KEPT * (last - first).days * (1 + len(working)))
+        days = [first + timedelta(n) for n in range((last - first).days + 1)]
+        self.preferred = {day: local_range(preferred, day, self.zone) for day in days if preferred}
+        self.shifts = [] if working else [(grid.start, grid.end)]
+        for start, end in sorted(
+            local_range(hours, day, self.zone)
+            for hours in working
+            for day in days
+            if day.isoweekday() in (hours.get("weekdays") or range(1, 8))
+        ):
+            if self.shifts and start <= self.shifts[-1][1]:
+                start, end = self.shifts[-1][0], max(end, self.shifts.pop()[1])
+            self.shifts.append((start, end))
+        self.losses = cache(self._losses)
+
+    def day(self, time: int) -> date:
+        return datetime.fromtimestamp(time, self.zone).date()
+
+    def _losses(self, length: int) -> dict[int, tuple[date, Decimal]]:
+        """The local date and own loss, at each step where they can attend a meeting so long."""
+        grid = self.grid
+        at_work = [grid.between(start, end - length) for start, end in self.shifts]
+        grid.work.spend(KEPT * sum(map(len, at_work)))
+        bumps = {step: Decimal(0) for steps in at_work for step in steps}
+        for start, end, bump_penalty in self.busy:
+            for step in bumps.keys() & grid.overlapping(start, end, length):
+                if bump_penalty is None:
+                    del bumps[step]
+                else:
+                    bumps[step] += exact(bump_penalty)
+        touching = {time for start, end, _ in self.busy for time in (start - length, end)}
+        losses = {}
+        for step, bump in bumps.items():
+            day = self.day(start := grid.time(step))
+            loss = FULL * (bump + self.touch if start in touching else bump)
+            if self.preferred:
+                opens, closes = self.preferred[day]
+                loss += self.early * max(opens - start, 0)
+                loss += self.late * max(start + length - closes, 0)
+            losses[step] = day, loss
+        return losses
+
+
+class Meeting:
+    """The rules that concern one meeting alone."""
+
+    def __init__(self, meeting: Json, grid: Grid, people: dict[str, Person], rooms: Json) -> None:
+        self.grid, self.people = grid, people
+        self.length = 60 * whole(int(meeting["duration_minutes"]), "duration_minutes", 1)
+        attendees = meeting["attendees"]
+        self.required = {each["person_id"] for each in attendees if not each.get("optional")}
+        self.optional = [each["person_id"] for each in attendees if each.get("optional")]
+        pools = meeting.get("pools", ())
+        self.pools = [(whole(int(p.get("count", 1)), "count"), p["person_ids"]) for p in pools]
+        weights = [(each["person_id"], exact(each.get("weight", 1))) for each in attendees]
+        weights += [(member, Decimal(1)) for _, members in self.pools for member in members]
+        self.weights = dict(weights)
+        require(len(self.weights) == len(weights), "a meeting invites someone twice")
+        self.chosen = sum(count for count, _ in self.pools)
+        self.total_weight = self.chosen + sum(weight for _, weight in weights[: len(attendees)])
+
+        preferred, current = meeting.get("preferred_date"), meeting.get("current")
+        self.preferred_date = preferred and date.fromisoformat(preferred)
+        self.current = current and (instant(current["start_time"]), current.get("room_id"))
+        self.per_day = FULL * exact(meeting.get("day_penalty_per_day", 0))
+        self.move = FULL * exact(meeting.get("move_penalty", 0))
+        self.room_change = FULL * exact(meeting.get("room_change_penalty", 0))
+
+        earliest, latest = meeting.get("earliest_start_time"), meeting.get("latest_end_time")
+        end = min(instant(latest), grid.end) if latest else grid.end
+        within = grid.between(instant(earliest) if earliest else grid.start, end - self.length)
+        grid.work.spend(
+            len(within) * (len(self.required) + 4 * (1 + len(meeting.get("room_ids", ()))))
+        )
+        steps = set(within)
+        for person in self.required:
+            steps &= people[person].losses(self.length).keys()
+        # For each room that it may take, the seats and the steps. None stands for no room.
+        self.rooms: dict[str | None, tuple[int, set[int]]] = {}
+        if not meeting.get("room_ids"):
+            self.rooms[None] = len(weights), steps
+        for room_id in meeting.get("room_ids", ()):
+            room, free = rooms[room_id], set(steps)
+            for start, end in room["busy"]:
+                free.difference_update(grid.overlapping(start, end, self.length))
+            if room["features"].issuperset(meeting.get("room_features", ())):
+                seats = len(weights) if room["capacity"] is None else int(room["capacity"])
+                self.rooms[room_id] = seats, free
+
+    def charge(self, step: int, room: str | None) -> Decimal:
+        """What each one present loses because the meeting has left its current place."""
+        time, current_room = self.current or (self.grid.time(step), room)
+        return self.move * (self.grid.time(step) != time) + self.room_change * (
+            room != current_room
+        )
+
+    def worth(self, person: str, step: int, charge: Decimal) -> Decimal | None:
+        """Weight times utility, or None if the person cannot attend."""
+        if (known := self.people[person].losses(self.length).get(step)) is None:
+            return None
+        day, loss = known
+        if self.preferred_date:
+            loss += self.per_day * abs((day - self.preferred_date).days)
+        return self.weights[person] * max(FULL - loss - charge, 0)
+
+
+class AgendaRules:
+    tolerance = Fraction(1, 10**6)
+
+    def __init__(self, task: Json, work: Work) -> None:
+        self.work, self.grid = work, Grid(task, work)
+        people = by_id(task["people"], "person_id")
+        self.people = {name: Person(person, self.grid) for name, person in people.items()}
+        rooms = {
+            name: {
+                "capacity": room.get("capacity"),
+                "features": set(room.get("features", ())),
+                "busy": [
+                    (instant(busy["start_time"]), instant(busy["end_time"]))
+                    for busy in room.get("busy", ())
+                ],
+            }
+            for name, room in by_id(task.get("rooms", ()), "room_id").items()
+        }
+        self.meetings = {
+            name: Meeting(meeting, self.grid, self.people, rooms)
+            for name, meeting in by_id(task["meetings"], "meeting_id").items()
+        }
+        self.full_marks = Decimal(FULL * sum(each.total_weight for each in self.meetings.values()))
+        # For (a, b), the pause that b must leave if it follows a. None says that it may not.
+        self.pauses: dict[tuple[str, str], int | None] = {}
+        self.gaps_of: dict[str, set[tuple[str, ...]]] = {name: set() for name in self.meetings}
+        for gap in task.get("gaps", ()):
+            a, b = gap["first_meeting_id"], gap["second_meeting_id"]
+            seconds = 60 * whole(int(gap.get("minutes", 0)), "a gap's minutes")
+            for pair, barred in (((a, b), False), ((b, a), gap.get("ordered"))):
+                self.gaps_of[pair[0]].add(("gap", a, b))
+                known = self.pauses.get(pair, 0)
+                self.pauses[pair] = None if barred or known is None else max(known, seconds)
+
+    def can_follow(self, a: str, a_step: int, b: str, b_step: int) -> bool:
+        pause, apart = self.pauses.get((a, b), 0), (b_step - a_step) * self.grid.seconds
+        return pause is not None and apart >= self.meetings[a].length + pause
+
+    def holds(self, term: "Term") -> set[tuple[str, ...]]:
+        """What the meeting takes up. Two meetings that take the same must come in some order."""
+        held = {("person", person) for person in self.meetings[term.meeting].required}
+        held |= {("person", term.person)} if term.person is not None else set()
+        held |= {("room", term.room)} if term.room is not None else set()
+        return held | self.gaps_of[term.meeting]
+
+    def in_some_order(self, a: "Term", b: "Term") -> bool:
+        """Whether these terms have starts at which one meeting can follow the other."""
+        a_then_b = self.can_follow(a.meeting, a.first, b.meeting, b.last)
+        return a_then_b or self.can_follow(b.meeting, b.first, a.meeting, a.last)
+
+    def score(self, answer: Json) -> Fraction | None:
+        entries = answer.get("schedule", ())
+        if Counter(entry["meeting_id"] for entry in entries) != Counter(self.meetings.keys()):
+            return None
+        total, placed = Decimal(0), {}
+        diaries: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
+        attended: Counter[tuple[str, date]] = Counter()
+        for entry in entries:
+            name, room = entry["meeting_id"], entry.get("room_id") or None
+            meeting, start = self.meetings[name], instant(entry["start_time"])
+            step, off_grid = divmod(start - self.grid.start, self.grid.seconds)
+            absent = set(entry.get("absent_person_ids", ()))
+            chosen = set(entry.get("chosen_person_ids", ()))
+            present = meeting.required | (set(meeting.optional) - absent) | chosen
+            seats, steps = meeting.rooms.get(room, (0, set()))
+            if (
+                off_grid
+                or step not in steps
+                or len(present) > seats
+                or not absent.issubset(meeting.optional)
+                or len(chosen) != meeting.chosen
+                or any(len(chosen.intersection(pool)) != count for count, pool in meeting.pools)
+            ):
+                return None
+            for person in present:
+                if (worth := meeting.worth(person, step, meeting.charge(step, room))) is None:
+                    return None
+                total += worth
+                diaries["person", person].append((step, name))
+                attended[person, self.people[person].day(start)] += 1
+            if room is not None:
+                diaries["room", room].append((step, name))
+            placed[name] = Term(name, step, step)
+        for diary in map(sorted, diaries.values()):
+            for (a_step, a), (b_step, b) in zip(diary, diary[1:], strict=False):
+                if not self.can_follow(a, a_step, b, b_step):
+                    return None
+        for (person, _), count in attended.items():
+            if (limit := self.people[person].daily_limit) is not None and count > limit:
+                return None
+        if not all(self.in_some_order(placed[a], placed[b]) for a, b in self.pauses):
+            return None
+        return Fraction(total) / Fraction(self.full_marks)
+
+    def upper_bound(self, certificate: Json) -> Fraction | None:
+        """Each part is bounded as if the others did not exist, which can only raise its best."""
+        scale, parts = whole(certificate["scale"], "scale", 1), certificate["parts"]
+        listed = Counter(name for part in parts for name in part["meeting_ids"])
+        require(listed <= Counter(self.meetings.keys()), "a part repeats or invents a meeting")
+        bounds = [check_part(self, part, scale) for part in parts]
+        if any(bound < 0 for bound in bounds):
+            return None
+        require(len(listed) == len(self.meetings), "the parts leave out a meeting")
+        # Rounding took at most half a unit from the value of each one present.
+        invited = sum(len(meeting.weights) for meeting in self.meetings.values())
+        return (sum(bounds) + Fraction(invited, 2)) / scale
+
+
+# 3. The bound on an agenda's score. Values are whole numbers, in units of 1/scale of the score.
+#
+# A row says that at most `limit` of its terms hold. Give each row a multiplier y >= 0. For any
+# schedule that obeys the rows, adding y * (limit - terms that hold) cannot lower its value. In that
+# sum each meeting pays y for each of its own terms, whatever the others do. So no such schedule is
+# worth more than the sum of y * limit, plus each meeting's best value after it has paid.
+
+
+class Term(NamedTuple):
+    """The meeting starts from step `first` to `last`, in the room or with the person if named."""
+
+    meeting: str
+    first: int
+    last: int
+    room: str | None = None
+    person: str | None = None
+
+
+# A term of a single step, as (meeting, step, room, person).
+Cell = tuple[str, int, str | None, str | None]
+
+
+class Row(NamedTuple):
+    """`sign` times the number of cells that hold is at most `limit`."""
+
+    cells: list[Cell]
+    limit: int
+    sign: int = 1
+
+
+class Choice(NamedTuple):
+    """From `least` to `most` of these people attend, each with a value."""
+
+    least: int
+    most: int
+    people: list[tuple[int, Cell]]
+
+
+class Option(NamedTuple):
+    """One start and room of a meeting. `value` is that of its required attendees."""
+
+    value: int
+    cells: list[Cell]
+    choices: list[Choice]
+
+
+def options_of(rules: AgendaRules, name: str, scale: int) -> list[Option]:
+    """Every way to hold a meeting, if there were no other."""
+    meeting, full = rules.meetings[name], rules.full_marks
+
+    @cache
+    def values(step: int, charge: Decimal) -> dict[str, int]:
+        """The value of each one who can attend, to the nearest unit."""
+        worths = ((person, meeting.worth(person, step, charge)) for person in meeting.weights)
+        return {p: int((2 * scale * w + full) // (2 * full)) for p, w in worths if w is not None}
+
+    options = []
+    for room, (seats, steps) in meeting.rooms.items():
+        spare = seats - len(meeting.required) - meeting.chosen
+        groups = [(count, count, members) for count, members in meeting.pools]
+        groups += [(0, spare, meeting.optional)] if meeting.optional else []
+        rules.work.spend(KEPT * len(steps) * (1 + len(meeting.weights)))
+        for step in sorted(steps) if spare >= 0 else ():
+            value = values(step, meeting.charge(step, room))
+            choices = [
+                Choice(
+                    least, most, [(value[p], (name, step, None, p)) for p in group if p in value]
+                )
+                for least, most, group in groups
+            ]
+            if all(len(choice.people) >= choice.least for choice in choices):
+                cells = [
+                    (name, step, None, None),
+                    *([] if room is None else [(name, step, room, None)]),
+                ]
+                options.append(Option(sum(value[p] for p in meeting.required), cells, choices))
+    return options
+
+
+def value_after_paying(option: Option, prices: dict[Cell, int]) -> int:
+    """The option's value less its prices, with the best choice of people."""
+    total = option.value
+    for cell in option.cells:
+        total -= prices.get(cell, 0)
+    for least, most, people in option.choices:
+        gains = sorted([value - prices.get(cell, 0) for value, cell in people], reverse=True)
+        total += sum(gains[:least]) + sum([gain for gain in gains[least:most] if gain > 0])
+    return total
+
+
+def read_terms(rules: AgendaRules, listed: Json, names: Iterable[str]) -> list[Term]:
+    terms = [Term(*term) for term in listed]
+    for name, first, last, room, person in terms:
+        require(name in names, "a term names a meeting outside its part")
+        meeting = rules.meetings[name]
+        whole(last, "a term's last step", least=whole(first, "a term's first step"))
+        rules.work.spend(KEPT * (last - first + 1))
+        require(room is None or person is None, "a term names both a room and a person")
+        require(room is None or room in meeting.rooms, "a term names a room of no use")
+        may_stay_away = person in meeting.weights and person not in meeting.required
+        require(person is None or may_stay_away, "a term names someone who has no choice")
+    return terms
+
+
+def cells_of(terms: list[Term]) -> list[Cell]:
+    return [(t.meeting, s, t.room, t.person) for t in terms for s in range(t.first, t.last + 1)]
+
+
+def read_cut(rules: AgendaRules, cut: Json, names: Iterable[str]) -> Row:
+    """A row that every valid schedule obeys: a clique, or a person's daily limit."""
+    if "clique" in cut:
+        terms = read_terms(rules, cut["clique"], names)
+        sizes = (len(rules.meetings[t[0]].required) + len(rules.gaps_of[t[0]]) for t in terms)
+        rules.work.spend(len(terms) ** 2 + len(terms) * sum(sizes) // 16)
+        for (a, a_holds), (b, b_holds) in combinations([(t, rules.holds(t)) for t in terms], 2):
+            if a.meeting == b.meeting:
+                other_rooms = a.room is not None and b.room is not None and a.room != b.room
+                exclusive = a.last < b.first or b.last < a.first or other_rooms
+            else:
+                exclusive = not a_holds.isdisjoint(b_holds) and not rules.in_some_order(a, b)
+            if not exclusive:
+                raise RejectedError(f"a clique is false: {list(a)} and {list(b)} can both hold")
+        return Row(cells_of(terms), 1)
+    person_id, day = cut["person_id"], date.fromisoformat(cut["date"])
+    person, cells = rules.people[person_id], list[Cell]()
+    if person.daily_limit is None:
+        raise RejectedError("a cut names a daily limit that the task lacks")
+    for name in names:
+        meeting = rules.meetings[name]
+        losses = person.losses(meeting.length) if person_id in meeting.weights else {}
+        rules.work.spend(1 + KEPT * len(losses))
+        who = None if person_id in meeting.required else person_id
+        cells += [(name, step, None, who) for step, (on, _) in losses.items() if on == day]
+    return Row(cells, person.daily_limit)
+
+
+def narrow(
+    options: list[list[Option]], weighted: list[tuple[int, Row]], goal: int, work: Work
+) -> list[list[Option]] | None:
+    """The options that a schedule worth `goal` could use if it obeys the rows. None if none is."""
+    prices: dict[Cell, int] = {}
+    for multiplier, row in weighted:
+        work.spend(1 + len(row.cells))
+        for cell in row.cells:
+            prices[cell] = prices.get(cell, 0) + row.sign * multiplier
+    if not all(options):
+        return None
+    work.spend(4 * sum(map(len, options)))
+    work.spend(sum(4 + len(c.people) for each in options for o in each for c in o.choices))
+    values = [[value_after_paying(option, prices) for option in each] for each in options]
+    bests = [max(each) for each in values]
+    slack = sum(multiplier * row.limit for multiplier, row in weighted) + sum(bests) - goal
+    if slack < 0:
+        return None
+    # Using an option lowers the bound by as much as it falls short of its meeting's best.
+    return [
+        [option for option, value in zip(each, worth, strict=True) if best - value <= slack]
+        for each, worth, best in zip(options, values, bests, strict=True)
+    ]
+
+
+def next_value(options: list[list[Option]], bound: int) -> int:
+    """Each schedule's value is a sum of the options' values, so their divisor divides it too."""
+    values = {option.value for each in options for option in each}
+    values |= {v for each in options for o in each for c in o.choices for v, _ in c.people}
+    divisor = math.gcd(*values) or 1
+    return (bound // divisor + 1) * divisor
+
+
+def check_part(rules: AgendaRules, part: Json, scale: int) -> int:
+    """Returns the part's bound, having checked that no schedule of its meetings is worth more."""
+    names, bound = dict.fromkeys(part["meeting_ids"]), whole(part["bound"], "a bound", -1)
+    everything = [options_of(rules, name, scale) for name in names]
+    goal = next_value(everything, bound)
+    # Each schedule worth `goal` or more uses only the options, and obeys the rows, of an open case.
+    cases = [(everything, [read_cut(rules, cut, names) for cut in part["cuts"]])]
+    for node in part["nodes"]:
+        require(cases, "the tree has more nodes than cases")
+        options, rows = cases.pop()
+        weighted = [
+            (whole(multiplier, "a multiplier"), rows[whole(row, "a row", 0, len(rows) - 1)])
+            for row, multiplier in node["multipliers"]
+        ]
+        if (left := narrow(options, weighted, goal, rules.work)) is None:
+            continue
+        if "split" not in node:
+            cases.append((left, rows))
+            continue
+        # Either none of these terms holds, or at least one does.
+        cells = cells_of(read_terms(rules, node["split"], names))
+        rules.work.spend(2 * len(rows))
+        cases += [(left, [*rows, Row(cells, -1, sign=-1)]), (left, [*rows, Row(cells, 0)])]
+    require(not cases, "the tree leaves a case open, so a schedule may score higher")
+    return bound
+
+
+# 4. The entry points. Each raises RejectedError, and no other error, if its claim does not hold.
+
+
+class Proof(NamedTuple):
+    """The score of a certificate's answer, and a bound on all scores. None if none is valid."""
+
+    best_score: Fraction | None
+    bound: Fraction | None
+    rules: MeetingRules | AgendaRules
+
+    def score(self, answer: Json) -> Fraction | None:
+        """The exact score of any answer to the task, or None if it is invalid."""
+        with strictly():
+            return self.rules.score(answer)
+
+    def baseline(self) -> Fraction | None:
+        """The score that earns a gain of 0. An agenda's comes from a search, and is not proved."""
+        with strictly():
+            return self.rules.mean_score() if isinstance(self.rules, MeetingRules) else None
+
+
+def check_certificate(task: Json, certificate: Json, most_steps: int = MAX_STEPS) -> Proof:
+    """For a workspace, the proof is about the agenda that its certificate holds.
+
+    Nothing here confirms that this agenda is what the workspace asks for.
+    """
+    with strictly():
+        if len(json.dumps(certificate, separators=(",", ":"))) > MAX_CERTIFICATE_BYTES:
+            raise TooLargeError(f"the certificate is over {MAX_CERTIFICATE_BYTES:,} bytes")
+        require(task.get("version", 1) == 1, "the task's format is newer than this checker")
+        require(whole(certificate["version"], "version") == VERSION, f"version is not {VERSION}")
+        require(certificate["task_id"] == task["task_id"], "the certificate is another task's")
+        family, work = task.get("family", "meeting"), Work(most_steps)
+        rules: MeetingRules | AgendaRules
+        if family == "meeting":
+            rules = MeetingRules(task, work)
+        else:
+            require(family in ("agenda", "workspace"), "the task's family has no certificates")
+            rules = AgendaRules(task if family == "agenda" else certificate["agenda"], work)
+        if certificate["answer"] is None:
+            require(rules.upper_bound(certificate) is None, "an answer may be valid")
+            return Proof(None, None, rules)
+        if (score := rules.score(certificate["answer"])) is None:
+            raise RejectedError("the certificate's answer is not valid")
+        bound = rules.upper_bound(certificate)
+        holds = bound is not None and bound <= score + rules.tolerance
+        require(holds, "another answer may score higher")
+        return Proof(score, bound, rules)
+
+
+def has_optimum(task: Json) -> bool:
+    """A workspace has something to certify only if one of its goals is a plan."""
+    if task.get("family") != "workspace":
+        return True
+    kinds = ("plan", "book_best", "clear_day")
+    return any(goal.get(kind) is not None for goal in task.get("goals", ()) for kind in kinds)
+
+
+def check_solution(task: Json, solution: Json, most_steps: int = MAX_STEPS) -> Proof | None:
+    """Checks a solution's certificate, and by that its status, scores and best answers.
+
+    Returns None, having checked nothing, if the task has no optimum.
+    """
+    with strictly():
+        require(solution["task_id"] == task["task_id"], "the solution is another task's")
+        if not has_optimum(task):
+            return None
+        require(solution.get("certificate"), "the solution has no certificate")
+        proof = check_certificate(task, solution["certificate"], most_steps)
+        status = "INFEASIBLE" if proof.bound is None else "OPTIMAL"
+        require(solution["status"] == status, f"the status should be {status}")
+
+        listed = [solution] if solution.get("schedule") else []
+        scores = list(map(proof.score, [*listed, *solution.get("best_proposals", ())]))
+        valid = [score for score in scores if score is not None]
+        require(valid == scores, "an answer that the solution gives is not valid")
+        require(valid or proof.bound is None, "the solution gives no answer")
+        best, tie = valid[0] if valid else 0, proof.rules.tolerance + FLOAT_ERROR
+        require((proof.bound or 0) <= best + tie, "the solution's answer is not the best")
+        require(all(score >= best - tie for score in valid), "an answer that it lists is no tie")
+        for field in ("best_score", "best_bound"):
+            require(is_close(solution[field], best), f"{field} should be {float(best)}")
+        if mean := proof.baseline():
+            share = Fraction(solution["valid_candidates"], solution["total_candidates"])
+            require(is_close(solution["random_baseline_score"], mean * share), "a wrong baseline")
+        return proof
+
+
+def is_close(stated: Json, value: Fraction | int) -> bool:
+    return abs(Fraction(exact(stated)) - value) <= FLOAT_ERROR
+
+
+def read_lines(path: str) -> list[Json]:
+    with open(path, encoding="utf-8-sig") as file:
+        return [json.loads(line) for line in file if line.strip()]
+
+
+def main(arguments: list[str]) -> int:
+    """Exits with 0 if every task's solution holds, 1 if any does not, and 2 on bad input."""
+    try:
+        require(len(arguments) == 2, "usage: python checker.py TASKS SOLUTIONS")
+        with strictly():
+            tasks = [line.get("task", line) for line in read_lines(arguments[0])]
+            names, solutions = [task["task_id"] for task in tasks], read_lines(arguments[1])
+        require(0 < len(tasks) == len(solutions), "give one solution for each task, in order")
+    except RejectedError as error:
+        print(f"checker.py: {error}", file=sys.stderr)
+        return 2
+    status = 0
+    for name, task, solution in zip(names, tasks, solutions, strict=True):
+        try:
+            if (proof := check_solution(task, solution)) is None:
+                said = "has no optimum, so nothing was checked"
+            elif proof.best_score is None:
+                said = "infeasible"
+            else:
+                said = f"optimum {float(proof.best_score):.9f}"
+                said += ", for the agenda in its certificate" * (task.get("family") == "workspace")
+        except RejectedError as error:
+            status, said = 1, f"REJECTED: {error}"
+        print(f"{name!a}: {said}")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
