@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import socket
 
 import pytest
 
@@ -51,11 +52,22 @@ def not_named_as_loopback(variables):
     return variables | {"SLOTPROOF_ENV": variables["SLOTPROOF_ENV"].replace("127.0.0.1", "127.1")}
 
 
-def test_the_typescript_agent_sends_the_files_token_only_to_loopback(built, with_token_file):
+def assert_shuns_a_taken_port(command, folder, variables):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        there = dict.fromkeys(("SLOTPROOF_ENV", "SLOTPROOF_ORACLE"), address)
+        assert "/tmp/slotproof-" in shell(command, folder, variables | there, status=1).stderr
+        taken.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            taken.accept()
+
+
+def test_the_typescript_agent_sends_the_files_token_only_to_its_socket(built, with_token_file):
     command = "node dist/examples/agent.js"
     assert shell(command, built[0], with_token_file).stdout.count('"submitted"') == 3
     elsewhere = not_named_as_loopback(with_token_file)
     assert "unauthenticated" in shell(command, built[0], elsewhere, status=1).stderr
+    assert_shuns_a_taken_port(command, built[0], with_token_file)
 
 
 def test_the_typescript_agent_checks_the_certificate(built, over_tls):
@@ -129,6 +141,7 @@ def test_the_go_example_plays_an_episode_and_grades_answers(
     assert shell(RUN_GO, ROOT, with_token_file).stdout.splitlines() == [*out, violation]
     elsewhere = not_named_as_loopback(with_token_file)
     assert "needs SLOTPROOF_TOKEN" in shell(RUN_GO, ROOT, elsewhere, status=1).stderr
+    assert_shuns_a_taken_port(RUN_GO, ROOT, with_token_file)
     assert shell(RUN_GO, ROOT, over_tls).stdout.splitlines() == [*out, violation]
     assert "x509" in shell(RUN_GO, ROOT, over_tls | {"SLOTPROOF_TLS_CA": ""}, status=1).stderr
     assert shell("gofmt -l main.go", ROOT / "clients/go", {}).stdout == ""
