@@ -74,8 +74,12 @@ async def read(api: ToolClient, plan: PlanDescription, calendar_id: str) -> Find
     weeks = max((fact.count or 1 for fact in facts if fact.kind == "weekly"), default=1)
     # An id would lengthen every event of every reply, and a meeting's title is unique.
     moving = [(each["summary"], each["start"]) for each in meetings]
-    events = {}
-    for email in _needed(directory, facts, meetings):
+    needed, events = _needed(directory, facts, meetings), dict[str, list[Occurrence]]()
+    if any(fact.costs and fact.costs.easy_per_hour is not None for fact in facts):
+        # In a negotiation the events show only their times, which free/busy gives more briefly.
+        busy = await api.busy(needed, bounds(1))
+        events = {email: [Occurrence(*span, {}) for span in busy[email]] for email in needed}
+    for email in [each for each in needed if each not in events]:
         # Over several weeks, a series is far shorter than its occurrences.
         fields = _SERIES_FIELDS if weeks > 1 else _BUSY_FIELDS
         found = await _list(api, email, bounds(weeks), fields, expanded=weeks == 1)

@@ -23,6 +23,8 @@ _SLACK = 1.25
 # A budget allows at most this share of the questions that would reveal every hour.
 _MOST_OF_ALL_QUESTIONS = 0.5
 _MAX_STEPS = 20_000
+# The budgets must also serve the reference with these seeds, so that they do not rest on its luck.
+_OTHER_TIES = (1, 2, 3)
 # Each shortcut must fail in so many random orders. Failing in the order of time alone would make
 # early hours dearer than late ones. In a large week, luck in a second order is too rare to matter.
 _ORDERS_IN_SMALL_WEEK, _SMALL_WEEK = 5, 6
@@ -62,7 +64,7 @@ def _with_budgets(week: Week) -> Week | str:
     for name, shortcut in (("first_yes_fails", FirstYes), ("asking_in_order_fails", InOrder)):
         if any(play(shortcut(situation, seed, _MAX_STEPS), week) == least for seed in seeds):
             return name
-    if play(Optimist(situation, 1, _MAX_STEPS), week) > least:
+    if any(play(Optimist(situation, seed, _MAX_STEPS), week) > least for seed in _OTHER_TIES):
         return "budget_needs_no_luck"
     scenario = replace(week.scenario, least_cost=int(least))
     return replace(week, scenario=scenario, situation=situation)
