@@ -9,7 +9,7 @@ docs/reference/certificates.md has the format, and docs/families/ has the rules.
 A certificate that passes proves one of two things about its task:
 
 - Its answer is valid, and no valid answer scores higher by more than the family's tolerance.
-- It has no answer, and no answer is valid.
+- If it gives no answer, that none is valid.
 
 Nothing in a certificate is trusted. The file has four sections: a meeting's rules, an agenda's
 rules, the bound on an agenda's score, and the entry points.
@@ -20,8 +20,8 @@ import json
 import math
 import re
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -43,6 +43,7 @@ MAX_NUMBER = 2**53
 FLOAT_ERROR = Fraction(1, 10**11)
 # With these, a decimal operation raises an error where it would have to round.
 EXACT = decimal.Context(prec=10_000, traps=[decimal.Inexact, decimal.InvalidOperation])
+ZERO, HALF = Decimal(0), Decimal("0.5")
 
 Json = Any
 
@@ -72,6 +73,12 @@ def exact(value: Json, least: int = 0) -> Decimal:
     return Decimal(value)
 
 
+def by_id(entries: Json, field: str) -> dict[str, Json]:
+    found = {entry[field]: entry for entry in entries}
+    require(len(found) == len(entries), f"a {field} is used twice")
+    return found
+
+
 @contextmanager
 def strictly() -> Iterator[None]:
     """Makes decimal arithmetic exact, and rejects JSON of the wrong shape."""
@@ -85,7 +92,7 @@ def strictly() -> Iterator[None]:
 
 
 class Work:
-    """Counts the steps of each loop before it runs, so that no input can make a check endless."""
+    """Counts steps before they are taken. A reader who cares only for soundness can skip it."""
 
     def __init__(self, most: int) -> None:
         self.most, self.spent = most, 0
@@ -104,26 +111,26 @@ class MeetingRules:
 
     def __init__(self, task: Json, work: Work) -> None:
         require(task.get("slots_per_hour", 2) == 2, "slots_per_hour must be 2")
-        self.work, self.days = work, int(task["num_days"])
-        self.length = int(task["meeting_duration_slots"])
+        people, rooms = task["attendees"], by_id(task["rooms"], "room_id")
+        self.days, self.length = int(task["num_days"]), int(task["meeting_duration_slots"])
+        work.spend(KEPT * 48 * self.days * (1 + len(people) + len(rooms)))
         first, last = 2 * int(task["search_start_hour"]), 2 * int(task["search_end_hour"])
-        work.spend(KEPT * self.days * max(last - first, 1))
-        in_day = range(first, last - self.length + 1)
+        in_day = [slot for slot in range(48) if first <= slot <= last - self.length]
         starts = {48 * day + slot for day in range(self.days) for slot in in_day}
-        for person in task["attendees"]:
-            if person["required"]:
-                starts = self.attendable(person, starts)
-        work.spend(len(starts) * len(task["rooms"]))
+        for person in people:
+            starts = self.attendable(person, starts) if person["required"] else starts
         self.starts_in = {
-            room["room_id"]: starts - self.overlapping(room["unavailable_blocks"])
-            for room in task["rooms"]
+            room_id: starts - self.overlapping(room["unavailable_blocks"])
+            for room_id, room in rooms.items()
         }
-        self.scores = dict.fromkeys(set().union(*self.starts_in.values()), Decimal(0))
-        for person in task["attendees"]:
-            self.add_utility(person)
+        self.scores = dict.fromkeys(set[int]().union(*self.starts_in.values()), ZERO)
+        for person in people:
+            self.add_utility(
+                person, starts if person["required"] else self.attendable(person, starts)
+            )
 
     def overlapping(self, blocks: Json) -> set[int]:
-        self.work.spend(len(blocks) + 48 * self.days)
+        """The starts at which the meeting overlaps one of the blocks."""
         starts, reached = set[int](), 0
         for start, end in sorted(blocks):
             end = min(int(end), 48 * self.days)
@@ -132,40 +139,40 @@ class MeetingRules:
         return starts
 
     def attendable(self, person: Json, starts: set[int]) -> set[int]:
-        self.work.spend(len(starts))
-        offset, length = 2 * int(person["timezone_offset_hours"]), self.length
+        offset = 2 * int(person["timezone_offset_hours"])
         earliest, latest = person.get("hard_start_hour"), person.get("hard_end_hour")
         return {
             start
             for start in starts - self.overlapping(person["busy_blocks"])
             if 0 <= start + offset < 48 * self.days
-            and (slot := (start + offset) % 48) + length < 48
+            and (slot := (start + offset) % 48) + self.length < 48
             and (earliest is None or slot >= 2 * earliest)
-            and (latest is None or slot + length <= 2 * latest)
+            and (latest is None or slot + self.length <= 2 * latest)
         }
 
-    def add_utility(self, person: Json) -> None:
+    def add_utility(self, person: Json, attendable: set[int]) -> None:
         weight, offset = exact(person["weight"]), 2 * int(person["timezone_offset_hours"])
-        early, late = (
-            exact(person["early_penalty_per_hour"]),
-            exact(person["late_penalty_per_hour"]),
-        )
-        opens = exact(person["preferred_start_hour"], least=-24)
-        closes = exact(person["preferred_end_hour"], least=-24)
+        # These four are in slots, and not in hours.
+        opens = exact(person["preferred_start_hour"], least=-24) * 2
+        closes = exact(person["preferred_end_hour"], least=-24) * 2
+        early = exact(person["early_penalty_per_hour"]) * HALF
+        late = exact(person["late_penalty_per_hour"]) * HALF
         per_day, touch = exact(person["day_penalty_per_day"]), exact(person["back_to_back_penalty"])
-        absence, half = exact(person["optional_absence_penalty"]), Decimal("0.5")
+        absence = exact(person["optional_absence_penalty"])
         touching = {at for start, end in person["busy_blocks"] for at in (start - self.length, end)}
-        attendable = self.attendable(person, set(self.scores))
-        self.work.spend(KEPT * len(self.scores))
         for start in self.scores:
             loss = absence
             if start in attendable:
                 day, slot = divmod(start + offset, 48)
                 loss = per_day * abs(day - int(person["preferred_day"]))
-                loss += early * max(opens - slot * half, 0)
-                loss += late * max((slot + self.length) * half - closes, 0)
-                loss += touch if start in touching else 0
-            self.scores[start] += weight * max(1 - loss, 0)
+                if slot < opens:
+                    loss += early * (opens - slot)
+                if slot + self.length > closes:
+                    loss += late * (slot + self.length - closes)
+                if start in touching:
+                    loss += touch
+            if loss < 1:
+                self.scores[start] += weight * (1 - loss)
 
     def score(self, answer: Json) -> Fraction | None:
         hour, minute = map(int, answer["start_time_utc"].split(":"))
@@ -207,6 +214,10 @@ def instant(text: str) -> int:
     return int(moment.timestamp())
 
 
+def span(busy: Json) -> tuple[int, int]:
+    return instant(busy["start_time"]), instant(busy["end_time"])
+
+
 def local_range(hours: Json, day: date, zone: ZoneInfo) -> tuple[int, int]:
     """Python gives a skipped or repeated time the offset from before the change, as we do."""
     clocks = (hours[end].split(":") for end in ("start", "end"))
@@ -214,12 +225,6 @@ def local_range(hours: Json, day: date, zone: ZoneInfo) -> tuple[int, int]:
     end += timedelta(days=1 if end <= start else 0)
     midnight = datetime(day.year, day.month, day.day, tzinfo=zone)
     return int((midnight + start).timestamp()), int((midnight + end).timestamp())
-
-
-def by_id(entries: Json, field: str) -> dict[str, Json]:
-    found = {entry[field]: entry for entry in entries}
-    require(len(found) == len(entries), f"a {field} is used twice")
-    return found
 
 
 class Grid:
@@ -251,13 +256,11 @@ class Person:
         self.early = exact(person.get("early_penalty_per_hour", 0))
         self.late = exact(person.get("late_penalty_per_hour", 0))
         self.touch = exact(person.get("back_to_back_penalty", 0))
-        self.busy = [
-            (instant(busy["start_time"]), instant(busy["end_time"]), busy.get("bump_penalty"))
-            for busy in person.get("busy", ())
-        ]
+        self.busy = [(*span(busy), busy.get("bump_penalty")) for busy in person.get("busy", ())]
+
         # A shift can end two days after the date on which it is listed.
         first, last = self.day(grid.start) - timedelta(2), self.day(grid.end) + timedelta(1)
-        working, preferred = person.get("working_hours", ()), person.get("preferred_hours")
+        working, preferred = person.get("working_hours") or (), person.get("preferred_hours")
         grid.work.spend(KEPT * (last - first).days * (1 + len(working)))
         days = [first + timedelta(n) for n in range((last - first).days + 1)]
         self.preferred = {day: local_range(preferred, day, self.zone) for day in days if preferred}
@@ -268,20 +271,20 @@ class Person:
             for day in days
             if day.isoweekday() in (hours.get("weekdays") or range(1, 8))
         ):
+            # Shifts that touch count as one.
             if self.shifts and start <= self.shifts[-1][1]:
-                start, end = self.shifts[-1][0], max(end, self.shifts.pop()[1])
-            self.shifts.append((start, end))
-        self.losses = cache(self._losses)
+                self.shifts[-1] = self.shifts[-1][0], max(end, self.shifts[-1][1])
+            else:
+                self.shifts.append((start, end))
+        self.losses = cache(self.tabulate_losses)
 
     def day(self, time: int) -> date:
         return datetime.fromtimestamp(time, self.zone).date()
 
-    def _losses(self, length: int) -> dict[int, tuple[date, Decimal]]:
+    def tabulate_losses(self, length: int) -> dict[int, tuple[date, Decimal]]:
         """The local date and own loss, at each step where they can attend a meeting so long."""
         grid = self.grid
-        at_work = [grid.between(start, end - length) for start, end in self.shifts]
-        grid.work.spend(KEPT * sum(map(len, at_work)))
-        bumps = {step: Decimal(0) for steps in at_work for step in steps}
+        bumps = {step: ZERO for a, b in self.shifts for step in grid.between(a, b - length)}
         for start, end, bump_penalty in self.busy:
             for step in bumps.keys() & grid.overlapping(start, end, length):
                 if bump_penalty is None:
@@ -307,17 +310,17 @@ class Meeting:
     def __init__(self, meeting: Json, grid: Grid, people: dict[str, Person], rooms: Json) -> None:
         self.grid, self.people = grid, people
         self.length = 60 * whole(int(meeting["duration_minutes"]), "duration_minutes", 1)
-        attendees = meeting["attendees"]
+        attendees, room_ids = meeting["attendees"], meeting.get("room_ids") or ()
         self.required = {each["person_id"] for each in attendees if not each.get("optional")}
         self.optional = [each["person_id"] for each in attendees if each.get("optional")]
         pools = meeting.get("pools", ())
         self.pools = [(whole(int(p.get("count", 1)), "count"), p["person_ids"]) for p in pools]
+        self.chosen = sum(count for count, _ in self.pools)
         weights = [(each["person_id"], exact(each.get("weight", 1))) for each in attendees]
+        self.total_weight = self.chosen + sum(weight for _, weight in weights)
         weights += [(member, Decimal(1)) for _, members in self.pools for member in members]
         self.weights = dict(weights)
         require(len(self.weights) == len(weights), "a meeting invites someone twice")
-        self.chosen = sum(count for count, _ in self.pools)
-        self.total_weight = self.chosen + sum(weight for _, weight in weights[: len(attendees)])
 
         preferred, current = meeting.get("preferred_date"), meeting.get("current")
         self.preferred_date = preferred and date.fromisoformat(preferred)
@@ -326,33 +329,31 @@ class Meeting:
         self.move = FULL * exact(meeting.get("move_penalty", 0))
         self.room_change = FULL * exact(meeting.get("room_change_penalty", 0))
 
+        # This pays for the meeting's options too, and for its people's losses.
+        all_steps = (grid.end - grid.start) // grid.seconds
+        grid.work.spend(KEPT * all_steps * (1 + len(weights) + len(room_ids)))
         earliest, latest = meeting.get("earliest_start_time"), meeting.get("latest_end_time")
         end = min(instant(latest), grid.end) if latest else grid.end
-        within = grid.between(instant(earliest) if earliest else grid.start, end - self.length)
-        grid.work.spend(
-            len(within) * (len(self.required) + 4 * (1 + len(meeting.get("room_ids", ()))))
-        )
-        steps = set(within)
+        steps = set(grid.between(instant(earliest) if earliest else grid.start, end - self.length))
         for person in self.required:
             steps &= people[person].losses(self.length).keys()
         # For each room that it may take, the seats and the steps. None stands for no room.
         self.rooms: dict[str | None, tuple[int, set[int]]] = {}
-        if not meeting.get("room_ids"):
+        if not room_ids:
             self.rooms[None] = len(weights), steps
-        for room_id in meeting.get("room_ids", ()):
-            room, free = rooms[room_id], set(steps)
-            for start, end in room["busy"]:
-                free.difference_update(grid.overlapping(start, end, self.length))
-            if room["features"].issuperset(meeting.get("room_features", ())):
-                seats = len(weights) if room["capacity"] is None else int(room["capacity"])
-                self.rooms[room_id] = seats, free
+        for room_id in room_ids:
+            capacity, features, busy = rooms[room_id]
+            if features.issuperset(meeting.get("room_features", ())):
+                taken = {step for a, b in busy for step in grid.overlapping(a, b, self.length)}
+                seats = len(weights) if capacity is None else int(capacity)
+                self.rooms[room_id] = seats, steps - taken
 
     def charge(self, step: int, room: str | None) -> Decimal:
         """What each one present loses because the meeting has left its current place."""
-        time, current_room = self.current or (self.grid.time(step), room)
-        return self.move * (self.grid.time(step) != time) + self.room_change * (
-            room != current_room
-        )
+        if not self.current:
+            return ZERO
+        moved, changed_room = self.grid.time(step) != self.current[0], room != self.current[1]
+        return self.move * moved + self.room_change * changed_room
 
     def worth(self, person: str, step: int, charge: Decimal) -> Decimal | None:
         """Weight times utility, or None if the person cannot attend."""
@@ -361,7 +362,17 @@ class Meeting:
         day, loss = known
         if self.preferred_date:
             loss += self.per_day * abs((day - self.preferred_date).days)
-        return self.weights[person] * max(FULL - loss - charge, 0)
+        return self.weights[person] * max(FULL - loss - charge, ZERO)
+
+
+class Booking(NamedTuple):
+    """A meeting that starts at some step from `first` to `last`, and all that it takes."""
+
+    meeting: str
+    first: int
+    last: int
+    # These are people, rooms and gaps. Two meetings that take the same one must come in turn.
+    takes: set[tuple[str, ...]]
 
 
 class AgendaRules:
@@ -372,24 +383,17 @@ class AgendaRules:
         people = by_id(task["people"], "person_id")
         self.people = {name: Person(person, self.grid) for name, person in people.items()}
         rooms = {
-            name: {
-                "capacity": room.get("capacity"),
-                "features": set(room.get("features", ())),
-                "busy": [
-                    (instant(busy["start_time"]), instant(busy["end_time"]))
-                    for busy in room.get("busy", ())
-                ],
-            }
-            for name, room in by_id(task.get("rooms", ()), "room_id").items()
+            name: (r.get("capacity"), set(r.get("features", ())), [*map(span, r.get("busy", ()))])
+            for name, r in by_id(task.get("rooms", ()), "room_id").items()
         }
         self.meetings = {
             name: Meeting(meeting, self.grid, self.people, rooms)
             for name, meeting in by_id(task["meetings"], "meeting_id").items()
         }
         self.full_marks = Decimal(FULL * sum(each.total_weight for each in self.meetings.values()))
+        self.gaps_of: dict[str, set[tuple[str, ...]]] = {name: set() for name in self.meetings}
         # For (a, b), the pause that b must leave if it follows a. None says that it may not.
         self.pauses: dict[tuple[str, str], int | None] = {}
-        self.gaps_of: dict[str, set[tuple[str, ...]]] = {name: set() for name in self.meetings}
         for gap in task.get("gaps", ()):
             a, b = gap["first_meeting_id"], gap["second_meeting_id"]
             seconds = 60 * whole(int(gap.get("minutes", 0)), "a gap's minutes")
@@ -398,29 +402,24 @@ class AgendaRules:
                 known = self.pauses.get(pair, 0)
                 self.pauses[pair] = None if barred or known is None else max(known, seconds)
 
-    def can_follow(self, a: str, a_step: int, b: str, b_step: int) -> bool:
-        pause, apart = self.pauses.get((a, b), 0), (b_step - a_step) * self.grid.seconds
-        return pause is not None and apart >= self.meetings[a].length + pause
+    def takes(self, name: str, room: str | None, guests: Iterable[str]) -> set[tuple[str, ...]]:
+        people = {("person", person) for person in self.meetings[name].required.union(guests)}
+        return self.gaps_of[name].union(people, () if room is None else [("room", room)])
 
-    def holds(self, term: "Term") -> set[tuple[str, ...]]:
-        """What the meeting takes up. Two meetings that take the same must come in some order."""
-        held = {("person", person) for person in self.meetings[term.meeting].required}
-        held |= {("person", term.person)} if term.person is not None else set()
-        held |= {("room", term.room)} if term.room is not None else set()
-        return held | self.gaps_of[term.meeting]
+    def clash(self, a: Booking, b: Booking) -> bool:
+        """Whether two different meetings break a rule, whichever of these starts they have."""
+        return not (a.takes.isdisjoint(b.takes) or self.can_follow(a, b) or self.can_follow(b, a))
 
-    def in_some_order(self, a: "Term", b: "Term") -> bool:
-        """Whether these terms have starts at which one meeting can follow the other."""
-        a_then_b = self.can_follow(a.meeting, a.first, b.meeting, b.last)
-        return a_then_b or self.can_follow(b.meeting, b.first, a.meeting, a.last)
+    def can_follow(self, earlier: Booking, later: Booking) -> bool:
+        pause = self.pauses.get((earlier.meeting, later.meeting), 0)
+        furthest_apart = (later.last - earlier.first) * self.grid.seconds
+        return pause is not None and furthest_apart >= self.meetings[earlier.meeting].length + pause
 
     def score(self, answer: Json) -> Fraction | None:
         entries = answer.get("schedule", ())
         if Counter(entry["meeting_id"] for entry in entries) != Counter(self.meetings.keys()):
             return None
-        total, placed = Decimal(0), {}
-        diaries: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
-        attended: Counter[tuple[str, date]] = Counter()
+        total, bookings, attended = ZERO, [], Counter[tuple[str, date]]()
         for entry in entries:
             name, room = entry["meeting_id"], entry.get("room_id") or None
             meeting, start = self.meetings[name], instant(entry["start_time"])
@@ -442,19 +441,12 @@ class AgendaRules:
                 if (worth := meeting.worth(person, step, meeting.charge(step, room))) is None:
                     return None
                 total += worth
-                diaries["person", person].append((step, name))
                 attended[person, self.people[person].day(start)] += 1
-            if room is not None:
-                diaries["room", room].append((step, name))
-            placed[name] = Term(name, step, step)
-        for diary in map(sorted, diaries.values()):
-            for (a_step, a), (b_step, b) in zip(diary, diary[1:], strict=False):
-                if not self.can_follow(a, a_step, b, b_step):
-                    return None
+            bookings.append(Booking(name, step, step, self.takes(name, room, present)))
         for (person, _), count in attended.items():
             if (limit := self.people[person].daily_limit) is not None and count > limit:
                 return None
-        if not all(self.in_some_order(placed[a], placed[b]) for a, b in self.pauses):
+        if any(self.clash(a, b) for a, b in combinations(bookings, 2)):
             return None
         return Fraction(total) / Fraction(self.full_marks)
 
@@ -521,33 +513,27 @@ class Option(NamedTuple):
 def options_of(rules: AgendaRules, name: str, scale: int) -> list[Option]:
     """Every way to hold a meeting, if there were no other."""
     meeting, full = rules.meetings[name], rules.full_marks
+    groups = [*(members for _, members in meeting.pools), meeting.optional]
 
     @cache
-    def values(step: int, charge: Decimal) -> dict[str, int]:
-        """The value of each one who can attend, to the nearest unit."""
+    def values(step: int, charge: Decimal) -> tuple[int, list[list[tuple[int, Cell]]]]:
+        """The required people's total, and each group's free members, to the nearest unit."""
         worths = ((person, meeting.worth(person, step, charge)) for person in meeting.weights)
-        return {p: int((2 * scale * w + full) // (2 * full)) for p, w in worths if w is not None}
+        value = {p: int((2 * scale * w + full) // (2 * full)) for p, w in worths if w is not None}
+        free = [[(value[p], (name, step, None, p)) for p in each if p in value] for each in groups]
+        return sum(value[person] for person in meeting.required), free
 
     options = []
     for room, (seats, steps) in meeting.rooms.items():
-        spare = seats - len(meeting.required) - meeting.chosen
-        groups = [(count, count, members) for count, members in meeting.pools]
-        groups += [(0, spare, meeting.optional)] if meeting.optional else []
-        rules.work.spend(KEPT * len(steps) * (1 + len(meeting.weights)))
-        for step in sorted(steps) if spare >= 0 else ():
-            value = values(step, meeting.charge(step, room))
-            choices = [
-                Choice(
-                    least, most, [(value[p], (name, step, None, p)) for p in group if p in value]
-                )
-                for least, most, group in groups
-            ]
-            if all(len(choice.people) >= choice.least for choice in choices):
-                cells = [
-                    (name, step, None, None),
-                    *([] if room is None else [(name, step, room, None)]),
-                ]
-                options.append(Option(sum(value[p] for p in meeting.required), cells, choices))
+        spare_seats = seats - len(meeting.required) - meeting.chosen
+        counts = [*((count, count) for count, _ in meeting.pools), (0, spare_seats)]
+        for step in sorted(steps):
+            value, free = values(step, meeting.charge(step, room))
+            choices = [Choice(*count, people) for count, people in zip(counts, free, strict=True)]
+            if all(least <= min(most, len(people)) for least, most, people in choices):
+                cells: list[Cell] = [(name, step, None, None)]
+                cells += [] if room is None else [(name, step, room, None)]
+                options.append(Option(value, cells, [each for each in choices if each.people]))
     return options
 
 
@@ -562,7 +548,7 @@ def value_after_paying(option: Option, prices: dict[Cell, int]) -> int:
     return total
 
 
-def read_terms(rules: AgendaRules, listed: Json, names: Iterable[str]) -> list[Term]:
+def read_terms(rules: AgendaRules, listed: Json, names: Collection[str]) -> list[Term]:
     terms = [Term(*term) for term in listed]
     for name, first, last, room, person in terms:
         require(name in names, "a term names a meeting outside its part")
@@ -580,21 +566,30 @@ def cells_of(terms: list[Term]) -> list[Cell]:
     return [(t.meeting, s, t.room, t.person) for t in terms for s in range(t.first, t.last + 1)]
 
 
-def read_cut(rules: AgendaRules, cut: Json, names: Iterable[str]) -> Row:
-    """A row that every valid schedule obeys: a clique, or a person's daily limit."""
-    if "clique" in cut:
-        terms = read_terms(rules, cut["clique"], names)
-        sizes = (len(rules.meetings[t[0]].required) + len(rules.gaps_of[t[0]]) for t in terms)
-        rules.work.spend(len(terms) ** 2 + len(terms) * sum(sizes) // 16)
-        for (a, a_holds), (b, b_holds) in combinations([(t, rules.holds(t)) for t in terms], 2):
-            if a.meeting == b.meeting:
-                other_rooms = a.room is not None and b.room is not None and a.room != b.room
-                exclusive = a.last < b.first or b.last < a.first or other_rooms
-            else:
-                exclusive = not a_holds.isdisjoint(b_holds) and not rules.in_some_order(a, b)
-            if not exclusive:
-                raise RejectedError(f"a clique is false: {list(a)} and {list(b)} can both hold")
-        return Row(cells_of(terms), 1)
+def read_clique(rules: AgendaRules, listed: Json, names: Collection[str]) -> Row:
+    """Terms of which no two hold in one valid schedule."""
+    terms = read_terms(rules, listed, names)
+    size = sum(
+        len(rules.meetings[t.meeting].weights) + len(rules.gaps_of[t.meeting]) for t in terms
+    )
+    rules.work.spend(len(terms) ** 2 + len(terms) * size // 16 + size)
+    bookings = [
+        Booking(name, first, last, rules.takes(name, room, () if person is None else [person]))
+        for name, first, last, room, person in terms
+    ]
+    for (a, a_booking), (b, b_booking) in combinations(zip(terms, bookings, strict=True), 2):
+        if a.meeting == b.meeting:
+            other_rooms = a.room is not None and b.room is not None and a.room != b.room
+            exclusive = a.last < b.first or b.last < a.first or other_rooms
+        else:
+            exclusive = rules.clash(a_booking, b_booking)
+        if not exclusive:
+            raise RejectedError(f"a clique is false: {list(a)} and {list(b)} can both hold")
+    return Row(cells_of(terms), 1)
+
+
+def read_daily_limit(rules: AgendaRules, cut: Json, names: Collection[str]) -> Row:
+    """Every way to bring one person to a meeting on one of their local dates."""
     person_id, day = cut["person_id"], date.fromisoformat(cut["date"])
     person, cells = rules.people[person_id], list[Cell]()
     if person.daily_limit is None:
@@ -608,6 +603,11 @@ def read_cut(rules: AgendaRules, cut: Json, names: Iterable[str]) -> Row:
     return Row(cells, person.daily_limit)
 
 
+def size_of(options: list[list[Option]]) -> int:
+    choices = (choice for each in options for option in each for choice in option.choices)
+    return 4 * sum(map(len, options)) + sum(4 + len(choice.people) for choice in choices)
+
+
 def narrow(
     options: list[list[Option]], weighted: list[tuple[int, Row]], goal: int, work: Work
 ) -> list[list[Option]] | None:
@@ -619,8 +619,7 @@ def narrow(
             prices[cell] = prices.get(cell, 0) + row.sign * multiplier
     if not all(options):
         return None
-    work.spend(4 * sum(map(len, options)))
-    work.spend(sum(4 + len(c.people) for each in options for o in each for c in o.choices))
+    work.spend(size_of(options))
     values = [[value_after_paying(option, prices) for option in each] for each in options]
     bests = [max(each) for each in values]
     slack = sum(multiplier * row.limit for multiplier, row in weighted) + sum(bests) - goal
@@ -634,7 +633,7 @@ def narrow(
 
 
 def next_value(options: list[list[Option]], bound: int) -> int:
-    """Each schedule's value is a sum of the options' values, so their divisor divides it too."""
+    """The least value above `bound` that a schedule could have, which is a sum of these."""
     values = {option.value for each in options for option in each}
     values |= {v for each in options for o in each for c in o.choices for v, _ in c.people}
     divisor = math.gcd(*values) or 1
@@ -645,9 +644,16 @@ def check_part(rules: AgendaRules, part: Json, scale: int) -> int:
     """Returns the part's bound, having checked that no schedule of its meetings is worth more."""
     names, bound = dict.fromkeys(part["meeting_ids"]), whole(part["bound"], "a bound", -1)
     everything = [options_of(rules, name, scale) for name in names]
+    rules.work.spend(size_of(everything))
     goal = next_value(everything, bound)
+    cuts = [
+        read_clique(rules, cut["clique"], names)
+        if "clique" in cut
+        else read_daily_limit(rules, cut, names)
+        for cut in part["cuts"]
+    ]
     # Each schedule worth `goal` or more uses only the options, and obeys the rows, of an open case.
-    cases = [(everything, [read_cut(rules, cut, names) for cut in part["cuts"]])]
+    cases = [(everything, cuts)]
     for node in part["nodes"]:
         require(cases, "the tree has more nodes than cases")
         options, rows = cases.pop()

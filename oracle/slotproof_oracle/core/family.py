@@ -77,7 +77,7 @@ class Family(Protocol[TaskT, ProposalT]):
         return self.solve(task, time_limit)
 
     def certifier(self, task: TaskT) -> Certifier | None:
-        """Runs in a worker, after a proof. None if the task has no optimum that can be certified."""
+        """Runs in a worker, after a proof. None if the task has no optimum to certify."""
         return None
 
     def declares_infeasible(self, proposal: ProposalT) -> bool:

@@ -16,8 +16,8 @@ from slotproof_oracle.families.meeting.scorer.enumeration import Enumeration, en
 from slotproof_oracle.families.meeting.scorer.verdicts import MeetingScorer
 from slotproof_oracle.families.meeting.solver.search import Proof, prove
 
-# A task with more attendees times days than this may go without a certificate.
-VERY_LARGE_ATTENDEE_DAYS = 50_000
+# A task with more days, times attendees and rooms, may go without a certificate.
+VERY_LARGE_CALENDAR_DAYS = 80_000
 
 
 def solve(task: MeetingTask, time_limit: float) -> task_pb2.Solution:
@@ -66,7 +66,8 @@ def certifier(task: MeetingTask) -> Certifier:
             rules = checker.MeetingRules(data, work)
             return {"answer": max(windows, key=lambda window: rules.score(window) or 0)}
 
-    return Certifier(data, make, len(task.attendees) * task.num_days > VERY_LARGE_ATTENDEE_DAYS)
+    calendar_days = task.num_days * (len(task.attendees) + len(task.rooms))
+    return Certifier(data, make, calendar_days > VERY_LARGE_CALENDAR_DAYS)
 
 
 def prove_verdict(

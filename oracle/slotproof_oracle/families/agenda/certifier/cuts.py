@@ -99,7 +99,8 @@ class CellGraph:
                 steps = _NEVER if pause is None else self._in_steps(lengths[names[a]] + pause)
                 lag[names[a], names[b]] = steps
         tied = np.zeros((len(blocks), len(blocks)), np.bool_)
-        for sharing in _by_resource(map(rules.holds, blocks)).values():
+        takes = (rules.takes(b.meeting, b.room, filter(None, [b.person])) for b in blocks)
+        for sharing in _by_resource(takes).values():
             tied[np.ix_(sharing, sharing)] = True
         meeting = np.array([names[each.meeting] for each in blocks])
         same = meeting[:, None] == meeting

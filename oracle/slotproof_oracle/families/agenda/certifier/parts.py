@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from slotproof import checker
 from slotproof._families.agenda.task import AgendaTask, model_size
-from slotproof.checker import AgendaRules, Json, Option, Term, Work
+from slotproof.checker import AgendaRules, Json, Option, Work
 from slotproof_oracle.core.certificates import Certifier
 from slotproof_oracle.families.agenda.certifier.tree import tree_of
 
@@ -88,7 +88,7 @@ def _components(rules: AgendaRules) -> list[list[str]]:
     """The groups of meetings that share no person, room or gap."""
     groups: list[tuple[set[tuple[str, ...]], list[str]]] = []
     for name, meeting in rules.meetings.items():
-        held = rules.holds(Term(name, 0, 0)) | {("person", person) for person in meeting.weights}
+        held = rules.takes(name, None, meeting.weights)
         held |= {("room", room) for room in meeting.rooms if room is not None}
         joined = [group for group in groups if not held.isdisjoint(group[0])]
         groups = [group for group in groups if held.isdisjoint(group[0])]

@@ -1,7 +1,7 @@
 """Builds one part's tree by branch and cut, depth first as the checker reads it.
 
-The LP only suggests multipliers. The checker's own `narrow` decides which cases are closed and which
-options are left, so rounding in the LP cannot make a certificate that the checker rejects.
+The LP only suggests multipliers. The checker's own `narrow` decides which cases are closed and
+which options are left, so rounding in the LP cannot make a certificate that the checker rejects.
 """
 
 import math
