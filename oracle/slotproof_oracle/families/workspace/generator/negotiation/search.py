@@ -32,13 +32,8 @@ _ORDERS_IN_SMALL_WEEK, _SMALL_WEEK = 5, 6
 
 def draw_week(level: int, rng: KeyedRng, rejections: Counter[str]) -> Week:
     """The week has its budgets and its `least_cost`. Each rejected attempt is counted."""
-    for number in count():
-        try:
-            result = _with_budgets(draw_any_week(level, rng.fork(number)))
-        except TooMuchWorkError:
-            result = "search_is_short"
-        if isinstance(result, Week):
-            break
+    attempts = (_attempt(level, rng.fork(number)) for number in count())
+    while isinstance(result := next(attempts), str):
         rejections[result] += 1
     return result
 
@@ -49,6 +44,13 @@ def play(asker: Asker, week: Week) -> float:
         asker.learn(question.person, week.answers(*question))
     plan = asker.plan()
     return math.inf if plan is None else cost_of(plan)
+
+
+def _attempt(level: int, rng: KeyedRng) -> Week | str:
+    try:
+        return _with_budgets(draw_any_week(level, rng))
+    except TooMuchWorkError:
+        return "search_is_short"
 
 
 def _with_budgets(week: Week) -> Week | str:
