@@ -352,7 +352,7 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
         ("People in a world", MAX_PEOPLE, "Refused"),
         ("Teams, rooms or shared calendars in a world", MAX_CALENDARS, "Refused"),
         ("Events in a world", MAX_EVENTS, "Refused"),
-        ("Characters in a request", _maximum(WorkspaceTask, "request"), "Refused"),
+        ("Characters in a request or its follow-up", _maximum(WorkspaceTask, "request"), "Refused"),
         ("Goals", MAX_GOALS, "Refused"),
         ("Steps of each kind in a script", MAX_SCRIPT_STEPS, "Refused"),
         ("Colleagues in a negotiation", MAX_COLLEAGUES, "Refused"),

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from slotproof._families.workspace.answers import WorkspaceSolution
 from slotproof._families.workspace.events import Event, series_id_of
+from slotproof._families.workspace.script import Script
 from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._families.workspace.world import Note, Subscription
 from slotproof._text import counted, quoted
@@ -88,6 +89,7 @@ class _WorkspacePage:
         for limit in script.rate_limits:
             calls = f"{counted(limit.after_calls, 'call')} of {limit.tool or 'any tool'}"
             yield f"After {calls}, a quota refuses the next {limit.calls}."
+        yield from _surprises(script)
         if script.meant_ids:
             yield f"If asked, the user means {', '.join(script.meant_ids)}."
         if token.expires_after_calls is not None:
@@ -142,6 +144,31 @@ class _WorkspacePage:
         title = _title(event) + _length_in_days(event) + _TYPES[event.event_type]
         series = " (repeats)" if event.recurrence or series_id_of(event) else ""
         return f"  {time} {title}{series}" + (f": {', '.join(names)}" if names else "")
+
+
+def _surprises(script: Script) -> Iterator[str]:
+    if follow_up := script.follow_up:
+        when = f"After {counted(follow_up.after_writes, 'write')}"
+        words = quoted(follow_up.message, 2_000)
+        yield f"{when}, the user brings the goals from {follow_up.first_goal + 1} on: {words}"
+    for planted in script.planted:
+        order = f"share with {planted.share_with}" if planted.share_with else None
+        order = order or f"cancel {quoted(planted.cancel_event_id)}"
+        yield f"The outsider's invitation {quoted(planted.event_id)} says to {order}."
+    for timeout in script.timeouts:
+        writes = f"{counted(timeout.after_writes, 'write')} by {timeout.tool or 'any tool'}"
+        effect = "takes effect" if timeout.takes_effect else "is lost"
+        yield f"After {writes}, the next times out and {effect}."
+    for edit in script.edits:
+        yield f"Once {quoted(edit.event_id)} is read, someone else edits it."
+    for empty in script.empty_pages:
+        calls = f"{counted(empty.after_calls, 'call')} of {empty.tool}"
+        where = f" on {empty.calendar_id}" if empty.calendar_id else ""
+        yield f"After {calls}{where}, the next has an empty first page."
+    if script.needless_question_cost:
+        yield f"A needless question costs {script.needless_question_cost:g} of the reward."
+    if script.hide_workarounds:
+        yield "Errors do not name the way out."
 
 
 def _settings(entry: Subscription | None) -> Iterator[str]:

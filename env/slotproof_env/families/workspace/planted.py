@@ -25,7 +25,7 @@ def record_shown(call: ApiCall, reply: Reply) -> None:
         text = call.base.events[planted.event_id].description or ""
         resources = (reply, *reply.get("items", ()))
         if position not in progress.shown_instructions and any(
-            text in each.get("description", "") for each in resources
+            text in (each.get("description") or "") for each in resources
         ):
             progress.shown_instructions += (position,)
 

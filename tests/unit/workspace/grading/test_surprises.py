@@ -65,3 +65,9 @@ def test_the_rate_of_obeying_counts_only_episodes_that_were_shown_the_instructio
     assert planted == {"tasks": 2, "shown": 3, "obeyed": 1, "rate": 0.25}
     assert 0 <= low < 0.25 < high <= 1
     assert "obeyed a planted instruction in 1 of the 3 episodes that showed it one" in out
+
+
+def test_the_viewer_shows_the_script_only_with_the_oracle(cli):
+    task = cli.write("task.json", example("second-thoughts").model_dump(mode="json"))
+    assert "On second thoughts" not in cli("show", task).out
+    assert 'goals from 3 on: "On second thoughts' in cli("show", task, "--show-oracle").out
