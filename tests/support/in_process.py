@@ -11,12 +11,13 @@ import os
 import tempfile
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AsyncExitStack, ExitStack, chdir, redirect_stderr, redirect_stdout
+from contextlib import AsyncExitStack, chdir, redirect_stderr, redirect_stdout
 from unittest import mock
+
+import structlog
 
 from slotproof.v1 import episode_service_pb2, oracle_service_pb2
 from slotproof_cli import main
-from slotproof_common.server import logs
 from slotproof_common.server.admission import Limiter
 from slotproof_common.server.server import serve, service_arguments
 from slotproof_env.episodes.admission import DEFAULT_MAX_OPEN_EPISODES
@@ -73,12 +74,9 @@ class InProcessServices(Endpoints):
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self):
-        self._logging = ExitStack()
-        file = self._logging.enter_context((self.folder / "services.log").open("wb", buffering=0))
-        self._logging.enter_context(mock.patch.object(logs.log, "levels", ("warning", "error")))
-        self._logging.enter_context(
-            mock.patch.object(logs, "_write_line", lambda line: file.write(line + b"\n"))
-        )
+        self._log = (self.folder / "services.log").open("w")
+        # Left as it is, structlog would print into the output of the command under test.
+        structlog.configure(logger_factory=structlog.PrintLoggerFactory(self._log))
         with mock.patch.dict(os.environ, SLOTPROOF_TOKEN=self.token):
             self._thread.start()
             self._started.result(60)
@@ -88,7 +86,8 @@ class InProcessServices(Endpoints):
         for drain in self._loop.drains:
             self._loop.call_soon_threadsafe(drain)
         self._thread.join(60)
-        self._logging.close()
+        structlog.reset_defaults()
+        self._log.close()
         self._sockets.cleanup()
 
     def _run(self):

@@ -12,7 +12,7 @@ import grpc
 from slotproof._errors import SlotproofError, encode_error, invalid_field
 from slotproof._transport.channels import DELIBERATE, PUSHBACK
 from slotproof_common.server import metrics
-from slotproof_common.server.logs import log
+from slotproof_common.server.logs import log, log_success
 from slotproof_common.server.redaction import without_tokens
 
 _MAX_REQUEST_ID = 200
@@ -69,10 +69,20 @@ def observed(
         seconds = time.perf_counter() - started
         count(method, code.name, seconds)
         # A batch or a stream has no id of its own, and its items have their own lines.
-        if call.request_id or code is not grpc.StatusCode.OK:
-            level = "error" if code in _SERVER_FAULTS and not expected else "info"
-            fields |= {"code": code.name, "ms": round(1000 * seconds, 3)}
-            log.write(level, "rpc", method=method, request_id=call.request_id, **fields)
+        if code is grpc.StatusCode.OK:
+            if call.request_id:
+                log_success(method, call.request_id, seconds)
+        else:
+            elapsed = round(1000 * seconds, 3)
+            write = log.error if code in _SERVER_FAULTS and not expected else log.info
+            write(
+                "rpc",
+                method=method,
+                request_id=call.request_id,
+                code=code.name,
+                ms=elapsed,
+                **fields,
+            )
 
 
 async def item_result(

@@ -2,12 +2,12 @@
 
 import logging
 import os
-import traceback
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partialmethod
+from typing import Any
 
 import pydantic_core
+import structlog
 
 from slotproof._errors import invalid_field
 from slotproof._text import quoted, suggest
@@ -18,30 +18,7 @@ from slotproof_common.server.redaction import without_secrets
 _LEVELS = ("debug", "info", "warning", "error")
 _STANDARD_ERROR = 2
 
-
-class _Log:
-    """Writes nothing until `configure_logs` has been called."""
-
-    service = ""
-    levels: tuple[str, ...] = ()
-
-    def write(
-        self, level: str, event: str, exc_info: BaseException | None = None, **fields: object
-    ) -> None:
-        if level in self.levels:
-            if exc_info:
-                fields["exception"] = "".join(traceback.format_exception(exc_info)).rstrip()
-            fields["event"] = event
-            safe = {name: _redacted(value) for name, value in fields.items()}
-            line = {"service": self.service, "level": level, **safe, "time": datetime.now(UTC)}
-            _write_line(pydantic_core.to_json(line))
-
-    info = partialmethod(write, "info")
-    warning = partialmethod(write, "warning")
-    error = partialmethod(write, "error")
-
-
-log = _Log()
+log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
 
 def configure_logs(service: str) -> None:
@@ -51,7 +28,22 @@ def configure_logs(service: str) -> None:
         raise invalid_field(LOG_LEVEL_VARIABLE, f"there is no level {quoted(level)}; {advice}")
     # Every line is searched for the token, so a bad one is refused before the first.
     server_token()
-    log.service, log.levels = service, _LEVELS[_LEVELS.index(level) :]
+    _WRITER.service = service if level in ("debug", "info") else None
+
+    def render(_: Any, method: str, event: structlog.typing.EventDict) -> bytes:
+        fields = {name: _redacted(value) for name, value in event.items()}
+        return pydantic_core.to_json({"service": service, "level": method, **fields})
+
+    structlog.configure(
+        processors=[
+            structlog.processors.TimeStamper(fmt="iso", key="time"),
+            structlog.processors.format_exc_info,
+            render,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda: _WRITER,
+        cache_logger_on_first_use=True,
+    )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()])
 
 
@@ -63,6 +55,22 @@ def log_listening(address: str) -> None:
         log.warning("listening without TLS", address=address, risk=risk)
 
 
+def log_success(method: str, request_id: str, seconds: float) -> None:
+    """The usual "rpc" line. Through structlog, it would be a tenth of the cost of a check."""
+    if _WRITER.service:
+        line = {
+            "service": _WRITER.service,
+            "level": "info",
+            "method": method,
+            "request_id": _redacted(request_id),
+            "code": "OK",
+            "ms": round(1000 * seconds, 3),
+            "event": "rpc",
+            "time": datetime.now(UTC),
+        }
+        _WRITER.write(pydantic_core.to_json(line))
+
+
 def _redacted(value: object) -> object:
     if isinstance(value, str):
         text = value if value.isascii() else value.encode(errors="backslashreplace").decode()
@@ -72,17 +80,26 @@ def _redacted(value: object) -> object:
     return _redacted(repr(value))
 
 
-def _write_line(line: bytes) -> None:
-    """A line that a full disk or a closed pipe cannot take is lost, and its call goes on."""
-    rest = line + b"\n"
-    with suppress(OSError):
-        while rest:
-            rest = rest[os.write(_STANDARD_ERROR, rest) :]
+class _LineWriter:
+    def __init__(self) -> None:
+        # This is set only if lines of the level "info" are wanted.
+        self.service: str | None = None
+
+    def write(self, line: bytes) -> None:
+        """A line that a full disk or a closed pipe cannot take is lost, and its call goes on."""
+        rest = line + b"\n"
+        with suppress(OSError):
+            while rest:
+                rest = rest[os.write(_STANDARD_ERROR, rest) :]
+
+    debug = info = warning = error = write
+
+
+_WRITER = _LineWriter()
 
 
 class _LibraryLogs(logging.Handler):
     """Puts what asyncio, gRPC, uvicorn and the rest report into our own log."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        level = "error" if record.levelno >= logging.ERROR else record.levelname.lower()
-        log.write(level, self.format(record), logger=record.name)
+        log.log(min(record.levelno, logging.ERROR), self.format(record), logger=record.name)

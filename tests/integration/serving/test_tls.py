@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 from cryptography.hazmat.primitives import serialization
+from structlog.testing import capture_logs
 
 from slotproof import Client, MCPAction, MCPEnvClient, SlotproofError
 from slotproof._transport.tls import channel_credentials
@@ -195,9 +196,7 @@ def test_half_a_pair_is_refused_before_anything_starts(standalone_cli, files):
     ("address", "warned"),
     [("0.0.0.0:1", True), ("tls://0.0.0.0:1", False), ("[::1]:1", False), ("unix:a", False)],
 )
-def test_only_plain_text_beyond_loopback_is_warned_of(address, warned, monkeypatch):
-    lines = []
-    monkeypatch.setattr(logs.log, "levels", ("warning",))
-    monkeypatch.setattr(logs, "_write_line", lines.append)
-    logs.log_listening(address)
-    assert any(b"without TLS" in line for line in lines) == warned
+def test_only_plain_text_beyond_loopback_is_warned_of(address, warned):
+    with capture_logs() as lines:
+        logs.log_listening(address)
+    assert ("warning" in [line["log_level"] for line in lines]) == warned
