@@ -1,10 +1,12 @@
 """The script's surprises through the services: live, from the store, and replayed by `grade`."""
 
+import asyncio
 import json
 
 import pytest
 
-from slotproof import EpisodeSettings, ToolCall, WorkspaceTask
+from slotproof import AsyncClient, EpisodeSettings, ToolCall, WorkspaceTask
+from slotproof_gateway.session import OperatorSession
 from tests.support.reference_data import ROOT
 
 TASKS = ROOT / "examples/workspace/surprises.json"
@@ -38,6 +40,21 @@ def test_a_finish_in_the_turn_of_the_follow_up_leaves_the_episode_open(client):
     _, unfinished = live(client, "second-thoughts", [[book, finish]])
     _, finished = live(client, "second-thoughts", [[book, finish], [invite, finish]])
     assert (unfinished.outcome, finished.reward) == ("running", 1)
+
+
+def test_the_session_behind_mcp_and_openenv_outlasts_a_first_finish(shared_servers):
+    async def play():
+        async with AsyncClient(**shared_servers.connection) as client:
+            opened = await client.create_episode(example("second-thoughts"))
+            session = OperatorSession(client, opened)
+            first = await session.call("finish", "{}")
+            for (call,) in ROWS["second-thoughts"]["turns"]:
+                await session.call(call["tool"], json.dumps(call["arguments"]))
+            return first, await session.end()
+
+    first, episode = asyncio.run(play())
+    assert "On second thoughts" in first.reply_text
+    assert (first.done, episode.reward) == (False, 1)
 
 
 @pytest.mark.parametrize(("max_turns", "outcome"), [(2, "truncated"), (4, "finished")])
