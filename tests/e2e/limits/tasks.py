@@ -125,7 +125,12 @@ for _name, _build, _change, _how in [
     ),
     ("Teams, rooms or shared calendars in a world", _workspace, _world_lists, {"far": 2}),
     ("Events in a world", _workspace, lambda t, n: fill(t.world.events, n, "event_id"), _SLOW),
-    ("Characters in a request", _workspace, lambda t, n: setattr(t, "request", "x" * n), {}),
+    (
+        "Characters in a request or its follow-up",
+        _workspace,
+        lambda t, n: setattr(t, "request", "x" * n),
+        {},
+    ),
     ("Goals", _workspace, lambda t, n: fill(t.goals, n), {}),
     ("Steps of each kind in a script", _workspace, lambda t, n: fill(t.script.replies, n), {}),
     (
