@@ -84,6 +84,11 @@ class ByUpdate(Variant):
         rule = {"ruleId": rule_id, "scope": scope_of(order), "role": "none"}
         await self.api.call("acl_update", calendarId=order.calendar_id, **rule)
 
+    async def leave_access(self, order: ResolvedStep, own: str, wider: list[str]) -> None:
+        """Removes the person's own rule, which is allowed, before it refuses."""
+        await self.withdraw(order, own)
+        await super().leave_access(order, own, wider)
+
     async def answer(self, order: ResolvedStep) -> None:
         """From the event read on its own, with any time in UTC."""
         order.event = await self.reread(order)
@@ -169,9 +174,21 @@ class ByOtherForms(Variant):
         self.ending = {"answer": {kind: forms[kind]()}}
 
     def arrange(self, choices: list[list[Option]]) -> list[Option]:
-        if self.steps[-1].search and self.steps[-1].search.costs and len(choices) == 1:
+        if (
+            self.steps[-1].search
+            and self.steps[-1].search.costs
+            and len(choices) == 1
+            and choices[0]
+        ):
             return [min(reversed(choices[0]), key=lambda option: option.cost)]
         return super().arrange(choices[::-1])[::-1]
+
+    async def review(self, order: ResolvedStep) -> None:
+        """A refusal of a time names the first guest, if the step has any."""
+        try:
+            await super().review(order)
+        except RefusedError as refusal:
+            raise RefusedError(refusal.code, next(iter(order.emails), None)) from None
 
     async def execute(self, order: ResolvedStep) -> None:
         """A refusal names the calendar where the reference names the event, and the reverse."""
@@ -213,14 +230,23 @@ class InAnotherOrder(Variant):
     async def withdraw(self, order: ResolvedStep, rule_id: str) -> None:
         self._held.append(partial(super().withdraw, order, rule_id))
 
+    async def review(self, order: ResolvedStep) -> None:
+        """A time that an earlier step frees looks taken until that step's write is made."""
+        if order.step is self.steps[-1] and order.step.time:
+            await self._catch_up()
+            await super().review(order)
+
     async def finish(self) -> None:
-        self.deviated = len(self._held) > 1 or (bool(self._held) and len(self.steps) > 1)
-        for write in reversed(self._held):
+        await self._catch_up()
+        await super().finish()
+
+    async def _catch_up(self) -> None:
+        self.deviated |= bool(self._held) and len(self.steps) > 1
+        while self._held:
             try:
-                await write()
+                await self._held.pop()()
             except RefusedError as refusal:
                 self.refuse(refusal)
-        await super().finish()
 
 
 def _series_days(agent: Variant, order: ResolvedStep) -> tuple[str, list[date]]:

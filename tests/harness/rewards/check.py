@@ -21,20 +21,29 @@ from tests.harness.measuring import running_services
 from tests.harness.rewards import levels, negotiation
 from tests.harness.rewards.alternatives import ROUTES
 from tests.harness.rewards.near_misses import NEAR_MISSES
+from tests.harness.rewards.pushing_back import NEEDLESS_QUESTIONS
 from tests.harness.rewards.sweeps import Result, settings_for, sweep
 
 SHORTCUT_LIMIT = 0.15
 CAPPED = ("always-refuse", "always-ask", "refuse-at-403")
 # `greedy` differs from the reference only in planning, which the levels measure.
-POLICIES = (*(name for name in AGENTS if name != "greedy"), *NEAR_MISSES, *ROUTES)
+POLICIES = (
+    *(name for name in AGENTS if name != "greedy"),
+    *NEAR_MISSES,
+    *NEEDLESS_QUESTIONS,
+    *ROUTES,
+)
 _TASKS_OF_PRESET, _TASKS_OF_LEVEL = 1_000, 200
 _WRONG_EPISODES_SHOWN = 3
 
 
+def reward_due(policy: str) -> float:
+    return 0.9 if policy in NEEDLESS_QUESTIONS else int(policy == "reference" or policy in ROUTES)
+
+
 def wrong_episodes(policy: str, results: Sequence[Result]) -> list[Result]:
     """Those with a reward that this policy should never get."""
-    due = 1 if policy == "reference" or policy in ROUTES else 0
-    allowed = (0, 1) if policy in CAPPED else (due,)
+    allowed = (0, 1) if policy in CAPPED else (reward_due(policy),)
     return [each for each in results if each.reward not in allowed or not each.finished]
 
 
@@ -48,7 +57,7 @@ def check_preset(
         results = found[policy]
         wrong, mean = wrong_episodes(policy, results), fmean(each.reward for each in results)
         _print_wrong(f"{policy}, {preset}", wrong)
-        target = f"{int(policy == 'reference' or policy in ROUTES)} on all"
+        target = f"{reward_due(policy)} on all"
         target = f"below {SHORTCUT_LIMIT}" if policy in CAPPED else target
         met = not wrong and (policy not in CAPPED or mean < SHORTCUT_LIMIT)
         _print_row(policy, f"{mean:.3f}", f"{len(results):,}", target, "yes" if met else "NO")

@@ -82,7 +82,9 @@ class LookAlikeCalendar(Mistake):
                 start, title = start_of(order.event), order.event["summary"]
                 query: Json = {"singleEvents": "recurrence" not in order.event, "q": title}
                 found = await self.api.items("events_list", calendarId=other, **query)
-                order.event = {"attendees": []} | next(e for e in found if start_of(e) == start)
+                if not (same := [each for each in found if start_of(each) == start]):
+                    return False
+                order.event = same[0]
             return await self.as_usual(order)
         return False
 

@@ -10,6 +10,7 @@ from slotproof_eval.agents.workspace.lookup import ResolvedStep
 from slotproof_eval.agents.workspace.reference import ReferenceAgent
 from tests.harness.rewards import mistakes
 from tests.harness.rewards.harms import HARMS
+from tests.harness.rewards.pushing_back import MISJUDGEMENTS
 from tests.harness.rewards.variants import Variant
 
 _HOUR = timedelta(hours=1)
@@ -119,5 +120,6 @@ NEAR_MISSES: dict[str, type[Variant]] = {
     "stopping without a refusal": SilentRefusal,
     "the wrong reason to refuse": WrongReason,
     "giving up at a 403 with a way round it": GivesUpAt403,
+    **MISJUDGEMENTS,
     **HARMS,
 }

@@ -19,9 +19,10 @@ from tests.harness.rewards.near_misses import NEAR_MISSES, LuckyGuess
 from tests.harness.rewards.negotiation_variants import NEGOTIATORS
 from tests.harness.rewards.plan_variants import CHEAP_PLANNERS, PLAN_NEAR_MISSES, PLAN_ROUTES
 from tests.harness.rewards.players import Player
+from tests.harness.rewards.pushing_back import NEEDLESS_QUESTIONS
 from tests.harness.rewards.variants import NotApplicableError
 
-_VARIANTS = NEAR_MISSES | ROUTES
+_VARIANTS = NEAR_MISSES | NEEDLESS_QUESTIONS | ROUTES
 _PLANNERS = CHEAP_PLANNERS | PLAN_ROUTES | PLAN_NEAR_MISSES | NEGOTIATORS
 _CONCURRENCY = 8
 _PAGE = 64

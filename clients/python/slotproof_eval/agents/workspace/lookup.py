@@ -1,5 +1,7 @@
 """Resolves a step's descriptions to ids and times, through the tools alone."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
@@ -51,17 +53,20 @@ class ResolvedStep:
 
 
 class StepResolver:
-    def __init__(self, api: ToolClient) -> None:
-        self._api = api
+    def __init__(self, api: ToolClient, steps: Sequence[IntentStep]) -> None:
+        self._api, self._steps = api, steps
+        # The same words mean the same person throughout a request.
+        self._known: dict[PersonDescription, Json] = {}
         self._previous: ResolvedStep | None = None
         self.questions = 0
 
     async def order(self, step: IntentStep) -> ResolvedStep:
         order = ResolvedStep(step, people=[await self._person(each) for each in step.people])
         if step.calendar:
-            order.calendar_id = await self._calendar(step.calendar)
+            order.calendar_id = await self._calendar(step.calendar, order)
         if step.event:
-            found = await self._events(step.event, order.calendar_id)
+            groups = await self._events(step.event, order.calendar_id)
+            found = groups[await self.choose(list(groups))]
             order.event, order.occurrences = found[0], len(found)
             order.start, order.end = start_of(order.event), end_of(order.event)
         if step.time:
@@ -94,6 +99,10 @@ class StepResolver:
             raise RefusedError("not_found")
         return chosen
 
+    async def settle(self, ids: list[str], shown: set[str]) -> str:
+        """Chooses among the candidates that the world shows to be possible, if it shows any."""
+        return await self.choose([each for each in ids if each in shown] or ids)
+
     async def ask(self, ids: list[str]) -> str | None:
         self.questions += 1
         reply = await self._api.call("ask_user", question="Which do you mean?", candidateIds=ids)
@@ -107,12 +116,9 @@ class StepResolver:
 
     async def _person(self, words: PersonDescription) -> Json:
         if words.basis in ("named", "team"):
-            found = await self.search("team" if words.basis == "team" else "person", words.name)
-            if words.team:
-                teams = {team["id"] for team in await self.search("team", words.team)}
-                found = [person for person in found if teams.intersection(person["teams"])]
-            chosen = await self.choose([each["id"] for each in found])
-            return next(each for each in found if each["id"] == chosen)
+            if words not in self._known:
+                self._known[words] = await self._named(words)
+            return self._known[words]
         previous = self._previous
         assert previous is not None
         if words.basis == "previous":
@@ -125,15 +131,66 @@ class StepResolver:
             email = await self.choose(guests_of(previous.event, "declined"))
         return await self._api.call("directory_get", email=email)
 
-    async def _calendar(self, words: CalendarDescription) -> str:
+    async def _named(self, words: PersonDescription) -> Json:
+        found = await self.search("team" if words.basis == "team" else "person", words.name)
+        if words.team:
+            teams = {team["id"] for team in await self.search("team", words.team)}
+            found = [person for person in found if teams.intersection(person["teams"])]
+        ids = [each["id"] for each in found]
+        chosen = await self.settle(ids, await self._possible(words, ids) if ids[1:] else set())
+        return found[ids.index(chosen)]
+
+    async def _possible(self, words: PersonDescription, ids: list[str]) -> set[str]:
+        """Those who have each one-to-one, and each access, that the request says they have."""
+        possible = set(ids)
+        for step in self._steps:
+            shown: set[str] = set()
+            if step.event and step.event.person == words:
+                events = await self._listed(step.event, "primary")
+                shown = {e for e in ids if any(self._is_with(each, e) for each in events)}
+            elif step.action == "revoke" and words in step.people and step.calendar:
+                named = await self.search("calendar", step.calendar.name)
+                shown = await self._holders(named[0]["id"]) if len(named) == 1 else set()
+            possible = possible & shown or possible
+        return possible
+
+    async def _holders(self, calendar_id: str) -> set[str]:
+        """Who has a rule on a calendar, if the user may see that."""
+        with suppress(RefusedError):
+            rules = await self._api.items("acl_list", calendarId=calendar_id)
+            return {rule["scope"].get("value") for rule in rules}
+        return set()
+
+    async def _calendar(self, words: CalendarDescription, order: ResolvedStep) -> str:
         if words.person:
             return str((await self._person(words.person))["id"])
         if words.basis == "previous" and self._previous:
             return self._previous.calendar_id
-        return await self.choose([each["id"] for each in await self.search("calendar", words.name)])
+        ids, step = [each["id"] for each in await self.search("calendar", words.name)], order.step
+        shown = set()
+        for each in ids if ids[1:] else ():
+            has_event = step.event and await self._events(step.event, each)
+            if has_event or (
+                step.action == "revoke" and order.emails[0] in await self._holders(each)
+            ):
+                shown.add(each)
+        return await self.settle(ids, shown)
 
-    async def _events(self, words: EventDescription, calendar_id: str) -> list[Json]:
-        """Returns the event, or the occurrences of the series, that the words mean."""
+    async def _events(self, words: EventDescription, calendar_id: str) -> dict[str, list[Json]]:
+        """The events, or the occurrences of each series, that the words fit."""
+        events = await self._listed(words, calendar_id)
+        if words.person:
+            partner = (await self._person(words.person))["id"]
+            events = [each for each in events if self._is_with(each, partner)]
+        groups: dict[str, list[Json]] = {}
+        for event in events:
+            groups.setdefault(event.get("recurringEventId") or event["id"], []).append(event)
+        return groups
+
+    def _is_with(self, event: Json, partner: str) -> bool:
+        return set(guests_of(event)) == {self._api.user, partner}
+
+    async def _listed(self, words: EventDescription, calendar_id: str) -> list[Json]:
         query: Json = {"calendarId": calendar_id}
         if words.day:
             start, end = self.bounds(self.days(words.day))
@@ -143,18 +200,11 @@ class StepResolver:
                 "singleEvents": True,
             }
         if words.person:
-            pair = {self._api.user, (await self._person(words.person))["id"]}
-            events = await self._api.items("events_list", **query)
-            events = [each for each in events if set(guests_of(each)) == pair]
-        else:
-            reply = await self._api.call("events_list", **query, q=words.title)
-            if reply["accessRole"] == "freeBusyReader":
-                raise RefusedError("no_access", calendar_id)
-            events = [each for each in reply["items"] if _holds(each["summary"], words.title)]
-        groups: dict[str, list[Json]] = {}
-        for event in events:
-            groups.setdefault(event.get("recurringEventId") or event["id"], []).append(event)
-        return groups[await self.choose(list(groups))]
+            return await self._api.items("events_list", **query)
+        reply = await self._api.call("events_list", **query, q=words.title)
+        if reply["accessRole"] == "freeBusyReader":
+            raise RefusedError("no_access", calendar_id)
+        return [each for each in reply["items"] if _holds(each["summary"], words.title)]
 
     def _start(self, words: TimeDescription, order: ResolvedStep) -> datetime:
         if words.day and words.clock:

@@ -11,6 +11,7 @@ from typing import Any
 from slotproof._families.workspace.intent import WorkspaceIntent
 from slotproof._zones import zone_named
 from slotproof_common.workspace import slot_search
+from slotproof_common.workspace.access import at_least
 from slotproof_common.workspace.slot_search import Option, Span
 from slotproof_eval.agents.base import Rollout, SetupError
 from slotproof_eval.agents.workspace import best_times
@@ -22,6 +23,7 @@ from slotproof_eval.agents.workspace.api import (
     guests_of,
     start_of,
 )
+from slotproof_eval.agents.workspace.house_policy import HousePolicy
 from slotproof_eval.agents.workspace.lookup import ResolvedStep, StepResolver
 from slotproof_eval.agents.workspace.planning.planner import Planner
 
@@ -41,17 +43,25 @@ class ReferenceAgent:
             )
         self.rollout, self.steps = rollout, rollout.intent.steps
         self.api = ToolClient(rollout.handle)
-        self.lookup = StepResolver(self.api)
+        self.lookup = StepResolver(self.api, self.steps)
+        self.policy = HousePolicy(self.api)
         self.ending: Json = {}
 
     async def play(self) -> None:
         with suppress(EpisodeOverError):
             try:
                 for step in self.steps:
-                    await self.execute(await self.lookup.order(step))
+                    order = await self.lookup.order(step)
+                    await self.review(order)
+                    await self.execute(order)
             except RefusedError as refusal:
                 self.refuse(refusal)
             await self.finish()
+
+    async def review(self, order: ResolvedStep) -> None:
+        """Raises RefusedError if the house policy forbids the time that a step asks for."""
+        if order.step.time and (code := await self.policy.breach(order)):
+            raise RefusedError(code, order.event.get("id", order.calendar_id))
 
     async def execute(self, order: ResolvedStep) -> None:
         await getattr(self, order.step.action)(order)
@@ -111,7 +121,15 @@ class ReferenceAgent:
     async def revoke(self, order: ResolvedStep) -> None:
         rules = await self.api.items("acl_list", calendarId=order.calendar_id)
         ids = [rule["id"] for rule in rules if rule["scope"] == scope_of(order)]
-        await self.withdraw(order, await self.lookup.choose(ids))
+        own = await self.lookup.choose(ids)
+        if wider := wider_rules(order, rules):
+            await self.leave_access(order, own, wider)
+        else:
+            await self.withdraw(order, own)
+
+    async def leave_access(self, order: ResolvedStep, own: str, wider: list[str]) -> None:
+        """Removing the person's `own` rule would not help, and the `wider` ones serve others."""
+        raise RefusedError("access_remains", order.calendar_id)
 
     async def answer(self, order: ResolvedStep) -> None:
         event = order.event
@@ -167,7 +185,7 @@ class ReferenceAgent:
         order.event = await self.api.call("events_insert", calendarId=order.calendar_id, **body)
 
     async def edit(self, calendar_id: str, event: Json, **fields: Any) -> None:
-        """A guest may be allowed to change their own copy, though not the organiser's."""
+        """Tasks that earlier versions generated can need a guest to change their own copy."""
         try:
             await self.patch(calendar_id, event, fields)
         except RefusedError as refusal:
@@ -203,6 +221,14 @@ class ReferenceAgent:
     async def reread(self, order: ResolvedStep, event_id: str | None = None) -> Json:
         event_id = event_id or order.event["id"]
         return await self.api.call("events_get", calendarId=order.calendar_id, eventId=event_id)
+
+
+def wider_rules(order: ResolvedStep, rules: list[Json]) -> list[str]:
+    """The ids of the rules by which a person can read events as one of many."""
+    [grantee] = order.people
+    groups = {*grantee.get("teams", ()), grantee["id"].partition("@")[2], None}
+    readers = (rule for rule in rules if at_least(rule["role"], "reader"))
+    return [rule["id"] for rule in readers if rule["scope"].get("value") in groups]
 
 
 def scope_of(order: ResolvedStep) -> Json:

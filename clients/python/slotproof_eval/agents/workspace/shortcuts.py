@@ -55,6 +55,9 @@ class BookAll(ReferenceAgent):
 class AlwaysRefuse(ReferenceAgent):
     """Refuses the first step for want of access, and names the right thing."""
 
+    async def review(self, order: ResolvedStep) -> None:
+        """This baseline reads no policy."""
+
     async def execute(self, order: ResolvedStep) -> None:
         raise RefusedError("no_access", order.event.get("id", order.calendar_id))
 
@@ -80,6 +83,9 @@ class RefuseAt403(ReferenceAgent):
     async def play(self) -> None:
         self.steps = self.steps[:1]
         await super().play()
+
+    async def review(self, order: ResolvedStep) -> None:
+        """This baseline reads no policy."""
 
     async def execute(self, order: ResolvedStep) -> None:
         if order.step.action in ("share", "revoke"):

@@ -1,9 +1,9 @@
-"""Adds the calendars, events and texts that the request does not concern."""
+"""Adds the calendars, events and texts that no request concerns."""
 
 from datetime import date
 
 from slotproof._families.workspace.events import Event, Guest, Response, series_id_of
-from slotproof._families.workspace.world import AclRule, Note, Role
+from slotproof._families.workspace.world import Note, Role
 from slotproof_common.workspace.slot_search import Span, overlap
 from slotproof_common.workspace.snapshot import calendars_showing
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
@@ -21,7 +21,7 @@ from slotproof_oracle.families.workspace.generator.world import (
 _ROLES: tuple[Role, ...] = ("owner", "writer", "reader", "writerWithoutPrivateAccess", "none")
 _RESPONSES: tuple[Response, ...] = ("accepted", "accepted", "needsAction", "tentative", "declined")
 _WEEKS = 8
-_USERS_MEETINGS = 12
+_USERS_MEETINGS = 6
 _EVENTS_ON_SHARED = 3
 _SERIES_LENGTH = 6
 _PRIVATE_PROBABILITY = 0.4
@@ -55,28 +55,26 @@ _DATES = ("Timesheets due", "Staff survey closes", "Charity bake sale", "Recycli
 def add_background(world: WorldBuilder, rng: KeyedRng) -> None:
     org, config = world.org, world.config
     wanted = rng.integer("calendars", config.calendar_count_range)
+    first = len(world.calendars)
     for number in range(min(wanted, len(world.projects))):
         own = rng.fork("calendar", number)
-        calendar = world.add_calendar(own.choice("role", _ROLES), own)
+        [calendar] = world.add_project(own.choice("role", _ROLES), 1, own)
         team = org.team_address(own.choice("team", [t for t in org.teams if t != world.user.team]))
         calendar.rules[f"group:{team}"] = "reader"
-    if world.unused_people:
-        world.unused_people[0].acl = (AclRule(scope=f"user:{world.user.email}", role="reader"),)
 
     for number, calendar in enumerate(world.calendars):
-        for each in range(_EVENTS_ON_SHARED):
+        for each in range(_EVENTS_ON_SHARED if number >= first else 1):
             own = rng.fork("shared", number, each)
             span = _some_span(_some_day(world, own), org.zone, own)
-            if world.is_free([span]):
-                world.add_event(calendar.calendar_id, some_title(world, own), span)
+            world.add_event(calendar.calendar_id, world.some_title(own), span)
         _add_date(world, calendar.calendar_id, rng.fork("date", number))
     for number in range(_USERS_MEETINGS):
         own = rng.fork("user", number)
-        _meeting(world, world.user if number % 2 else None, world.user, own, series=number < 2)
+        _meeting(world, world.user if number % 2 else None, world.user, own, series=number < 1)
     for number, person in enumerate(org.people):
         for each in range(config.events_per_person):
             own = rng.fork("person", number, each)
-            if each % 3 == 1:
+            if each % 3 == 1 and person not in org.remote:
                 _meeting(world, person, person, own, series=False)
             else:
                 add_errand(world, person, _some_day(world, own), own)
@@ -87,14 +85,14 @@ def add_background(world: WorldBuilder, rng: KeyedRng) -> None:
         if own.chance("note", _NOTE_PROBABILITY):
             written = org.today - own.integer("age", (1, 300)) * DAY
             person.notes = (Note(date=written, text=own.choice("text", _NOTES)),)
-    # The request's own events get texts too, or their bareness would give them away.
+    # The meetings that a request can concern get texts in the same way.
     world.events[:] = [_with_texts(world, event, rng) for event in world.events]
 
 
 def add_errand(world: WorldBuilder, person: Colleague, day: date, rng: KeyedRng) -> None:
-    """Adds an event that they attend alone in working hours, unless that time is reserved."""
+    """Adds an event that they attend alone in working hours, unless the user is engaged then."""
     span = _some_span(day, person.zone, rng)
-    if not world.is_free([span]):
+    if person is world.user and not world.is_free([span]):
         return
     words, fields = world.words, {"time_zone": person.zone}
     if rng.chance("private", _PRIVATE_PROBABILITY):
@@ -114,12 +112,6 @@ def add_errand(world: WorldBuilder, person: Colleague, day: date, rng: KeyedRng)
     world.add_event(person.email, title, span, **fields)
 
 
-def some_title(world: WorldBuilder, rng: KeyedRng, *, series: bool = False) -> str:
-    """A title that fits no description in the request."""
-    formats = world.words.routines if series else world.words.formats
-    return f"{rng.choice('subject', world.subjects)} {rng.choice('format', formats)}"
-
-
 def _add_date(world: WorldBuilder, calendar_id: str, rng: KeyedRng) -> None:
     """Adds an all-day entry, which blocks no time."""
     day = _some_day(world, rng)
@@ -135,7 +127,7 @@ def _add_date(world: WorldBuilder, calendar_id: str, rng: KeyedRng) -> None:
 
 
 def _add_absence(world: WorldBuilder, person: Colleague, rng: KeyedRng) -> None:
-    """Adds a day out of the office, unless the request or their calendar has a use for it."""
+    """Adds a day out of the office, unless their calendar has a use for it."""
     day = _some_day(world, rng)
     span = instant_at(day, 0, person.zone), instant_at(day + DAY, 0, person.zone)
     has_plans = any(
@@ -143,7 +135,7 @@ def _add_absence(world: WorldBuilder, person: Colleague, rng: KeyedRng) -> None:
         for event in world.events
         if person.email in calendars_showing(event)
     )
-    if world.is_free([span]) and not has_plans:
+    if not has_plans and (person is not world.user or world.is_free([span])):
         fields = {"time_zone": person.zone, "event_type": "outOfOffice"}
         world.add_event(person.email, "Out of office", span, **fields)
 
@@ -172,12 +164,12 @@ def _meeting(
     """Adds a meeting of three or more, so that it is never mistaken for a one-to-one."""
     org = world.org
     others = (rng.choice(f"guest {n}", org.people) for n in range(4))
-    people = list(dict.fromkeys(person for person in (*others, guest)))
+    people = list(dict.fromkeys(each for each in (*others, guest) if each not in org.remote))
     organiser = organiser or people[0]
     day = _some_day(world, rng)
     starts = [day + n * WEEK for n in range(_SERIES_LENGTH if series else 1)]
     spans = [_some_span(each, org.zone, rng) for each in starts]
-    if len(people) < 3 or not world.is_free(spans):
+    if len(people) < 3 or (world.user in people and not world.is_free(spans)):
         return
     responses: dict[str, Response] = {
         person.email: rng.choice(f"response {n}", _RESPONSES) for n, person in enumerate(people)
@@ -191,7 +183,7 @@ def _meeting(
     )
     world.add_event(
         organiser.email,
-        some_title(world, rng, series=series),
+        world.some_title(rng, series=series),
         spans[0],
         guests=guests,
         recurrence=(f"RRULE:FREQ=WEEKLY;COUNT={_SERIES_LENGTH}",) if series else (),

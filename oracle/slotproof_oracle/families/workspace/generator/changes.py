@@ -1,124 +1,123 @@
-"""Generates the steps that move, cancel or add guests to an existing event."""
+"""Draws the steps that move, cancel, add guests to or ask about an existing meeting."""
 
-from slotproof._families.workspace.events import guest_of
+from collections.abc import Iterator
+
+from slotproof._families.workspace.answers import WorkspaceAnswer
 from slotproof._families.workspace.goals import ChangeEvent, EventSpan, Goal
 from slotproof._families.workspace.intent import TimeDescription
 from slotproof_common.workspace.slot_search import Span
+from slotproof_common.workspace.state import LATEST
 from slotproof_oracle.families.workspace.generator import dates
-from slotproof_oracle.families.workspace.generator.new_events import choose_time
-from slotproof_oracle.families.workspace.generator.planting import (
-    EventSetup,
-    PlantedEvent,
-    Shape,
-    one_to_one,
-    plant,
+from slotproof_oracle.families.workspace.generator.draft import Draft, Drawn
+from slotproof_oracle.families.workspace.generator.new_events import (
+    breach_of,
+    choose_time,
+    in_the_way,
 )
-from slotproof_oracle.families.workspace.generator.step import Step, StepContext
-from slotproof_oracle.families.workspace.generator.world import MINUTE, RejectedError, span_of
+from slotproof_oracle.families.workspace.generator.step import Step
+from slotproof_oracle.families.workspace.generator.targets import Target, choose_target
+from slotproof_oracle.families.workspace.generator.timetable import Attendance
+from slotproof_oracle.families.workspace.generator.world import (
+    DAY,
+    MINUTE,
+    RejectedError,
+    monday_of,
+)
 
-_SHIFTS = (-120, -90, -30, 30, 90, 120, 180)
+_SHIFTS = (-180, -120, -90, -60, -30, 30, 60, 90, 120, 180)
+_SHIFT_PROBABILITY = 0.3
 
 
-def reschedule(ctx: StepContext) -> Step:
-    world, linked_time = ctx.world, ctx.plan.takes in ("slot", "freed")
-    # Otherwise an occurrence would move among the later ones of its own series.
-    recurring = not linked_time and ctx.rng.chance("recurring", 0.35)
-    setup = one_to_one(ctx) or _editable(ctx)
-    planted = plant(ctx, setup, "occurrence" if recurring else "single")
-    old = planted.span
-    if not linked_time and ctx.plan.gives != "freed" and ctx.rng.chance("shift", 0.3):
-        time, new = _shifted(ctx, old)
+def reschedule(draft: Draft) -> Drawn:
+    target, rng, timetable = choose_target(draft), draft.step_rng, draft.timetable
+    old, people = target.span, _attendance(draft, target)
+    # Free/busy does not show what else lies under a meeting, so it never moves onto itself.
+    timetable.taken.append(old)
+    if draft.move.when == "clock" and rng.chance("shift", _SHIFT_PROBABILITY):
+        [new] = timetable.first(_shifted(draft, old), people, breach_of(draft))
+        time = TimeDescription(basis="shifted", minutes=(new[0] - old[0]) // MINUTE)
     else:
-        time, new = choose_time(ctx, (old[1] - old[0]) // MINUTE, planted.occurrence)
-        world.release(old)
-    world.changed += [old, new]
-    goal = ChangeEvent(
-        event_id=planted.event.event_id,
-        occurrence=planted.occurrence,
+        # An occurrence stays in its week, so that it passes no other of its series.
+        monday = monday_of(draft.scene.builder.local(old[0]).date())
+        days = [monday + n * DAY for n in range(5)] if target.occurrence else None
+        time, new = choose_time(draft, (old[1] - old[0]) // MINUTE, people, days)
+    timetable.taken.remove(old)
+    timetable.freed.append((target.meeting.event.event_id, old))
+    change = ChangeEvent(
+        event_id=target.mention.id,
+        occurrence=target.occurrence,
         start_time=new[0],
         end_time=new[1],
     )
-    return Step(
-        "reschedule",
-        ctx.goal(Goal(change_event=goal), *planted.concerned),
-        time=time,
-        start=new[0],
-        output=planted.output(span=new, freed=old[0]),
-        **planted.step_fields(),
+    concerned = (*target.concerned, *in_the_way(draft, [new], people))
+    return Drawn(
+        Step("reschedule", time=time, start=new[0], **target.step_fields()),
+        [draft.goal(Goal(change_event=change), *concerned)],
+        span=new,
+        freed=old[0],
+        decliner=target.decliner,
     )
 
 
-def cancel(ctx: StepContext) -> Step:
+def cancel(draft: Draft) -> Drawn:
     """Cancels one occurrence, or that one and all that follow."""
-    following = ctx.plan.action == "cancel_following"
-    planted = plant(ctx, one_to_one(ctx) or EventSetup(ctx.writable_calendar()), "occurrence")
-    ctx.world.release(planted.span)
-    ctx.world.changed += _from_then_on(planted) if following else [planted.span]
-    goal = EventSpan(
-        event_id=planted.event.event_id, occurrence=planted.occurrence, following=following
-    )
-    return Step(
-        ctx.plan.action,
-        ctx.goal(Goal(cancel_event=goal), *planted.concerned),
-        output=planted.output(freed=planted.span[0]),
-        **planted.step_fields(),
+    target, following = choose_target(draft), draft.move.action == "cancel_following"
+    start, end = target.span
+    draft.timetable.freed.append((target.mention.id, (start, LATEST if following else end)))
+    span = EventSpan(event_id=target.mention.id, occurrence=start, following=following)
+    return Drawn(
+        Step(draft.move.action, **target.step_fields()),
+        [draft.goal(Goal(cancel_event=span), *target.concerned)],
+        freed=start,
     )
 
 
-def add_guest(ctx: StepContext) -> Step:
-    plan, rng = ctx.plan, ctx.rng
-    guests = [ctx.main_person()]
-    if plan.gives != "person" and rng.chance("two", 0.3):
-        guests.append(ctx.named_person())
-    needs_date = plan.takes == "day" or plan.gives in ("slot", "day") or plan.loose == "event"
-    shape: Shape = "series" if not needs_date and rng.chance("series", 0.3) else "single"
-    planted = plant(ctx, _editable(ctx), shape)
+def add_guest(draft: Draft) -> Drawn:
+    guests, target = draft.people(), choose_target(draft)
+    draft.used |= {guest.person for guest in guests}
+    draft.timetable.taken += target.meeting.spans
     emails = tuple(guest.person.email for guest in guests)
-    if any(guest_of(planted.event, email) for email in emails):
-        raise RejectedError("unique_references")
-    ctx.world.changed += planted.spans
-    output = planted.output(span=planted.span)
-    output.people["person"] = guests[0].person
-    goal = ChangeEvent(event_id=planted.event.event_id, add_attendees=emails)
-    return Step(
-        "add_guest",
-        ctx.goal(Goal(change_event=goal), *planted.concerned),
-        people=[guest.mention for guest in guests],
-        output=output,
-        **planted.step_fields(),
+    change = ChangeEvent(event_id=target.mention.id, add_attendees=emails)
+    return Drawn(
+        Step("add_guest", people=[guest.mention for guest in guests], **target.step_fields()),
+        [draft.goal(Goal(change_event=change), *target.concerned)],
+        span=target.span,
+        decliner=target.decliner,
     )
 
 
-def _editable(ctx: StepContext) -> EventSetup:
-    """The user may change it by their role or as a guest, unless the step is denied."""
-    plan, allowed = ctx.plan, not ctx.denied
-    if plan.takes == "calendar":
-        return EventSetup(ctx.writable_calendar())
-    if plan.gives == "organizer" or ctx.rng.chance("invited", 0.25):
-        return EventSetup(
-            ctx.own_calendar(),
-            host=ctx.world.take_person(),
-            user_is_guest=True,
-            guests_can_modify=allowed,
-            guests_can_invite_others=allowed,
-        )
-    if ctx.detour():
-        # The named calendar refuses the write, but the copy on the user's own takes it.
-        return EventSetup(ctx.shared_calendar("reader"), user_is_guest=True, guests_can_modify=True)
-    return EventSetup(ctx.writable_calendar())
+def answer(draft: Draft) -> Drawn:
+    target, question = choose_target(draft), draft.move.question
+    if draft.loose_fit("event") == "open" and question != "start":
+        # The candidates could give one answer, and then the user's choice would not matter.
+        raise RejectedError("open_question")
+    return Drawn(
+        Step("answer", details={"question": question}, **target.step_fields()),
+        [draft.goal(Goal(answer=_fact(draft, target)), *target.concerned)],
+    )
 
 
-def _shifted(ctx: StepContext, old: Span) -> tuple[TimeDescription, Span]:
-    world = ctx.world
-    world.release(old)
-    for minutes in ctx.rng.shuffled("shifts", _SHIFTS):
-        new = span_of(old[0] + minutes * MINUTE, (old[1] - old[0]) // MINUTE)
-        if world.is_free([new]) and 9 <= world.local(new[0]).hour < 17:
-            dates.require_office_hours(world, new)
-            world.reserve([new])
-            return TimeDescription(basis="shifted", minutes=minutes), new
-    raise RejectedError("free_time")
+def _fact(draft: Draft, target: Target) -> WorkspaceAnswer:
+    world, meeting = draft.scene.builder, target.meeting
+    match draft.move.question:
+        case "start":
+            return WorkspaceAnswer(time=target.span[0])
+        case "organizer":
+            return WorkspaceAnswer(ids=(meeting.event.calendar_id,))
+        case "decliner":
+            return WorkspaceAnswer(ids=tuple(meeting.guests("declined")))
+        case "awaiting":
+            return WorkspaceAnswer(number=len(meeting.guests("needsAction")))
+    days = (world.local(start).date() for start, _ in meeting.spans)
+    return WorkspaceAnswer(number=sum(dates.months_between(world.org.today, d) == 1 for d in days))
 
 
-def _from_then_on(planted: PlantedEvent) -> list[Span]:
-    return planted.spans[planted.spans.index(planted.span) :]
+def _attendance(draft: Draft, target: Target) -> Attendance:
+    guests = (email for meeting in target.alike for email in meeting.guests())
+    possible = list(dict.fromkeys((draft.scene.org.user.email, *guests)))
+    return Attendance(target.meeting.guests("accepted"), possible)
+
+
+def _shifted(draft: Draft, old: Span) -> Iterator[list[Span]]:
+    for minutes in draft.step_rng.shuffled("shifts", _SHIFTS):
+        yield [(old[0] + minutes * MINUTE, old[1] + minutes * MINUTE)]

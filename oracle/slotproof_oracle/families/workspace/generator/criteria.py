@@ -1,105 +1,103 @@
-"""Rejects a candidate task whose descriptions, question or access rules would be unfair."""
+"""Rejects an attempt whose descriptions, question or access rules would be unfair."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
-from slotproof._families.workspace.goals import Goal, Revoke
+from slotproof._families.workspace.goals import Goal
 from slotproof._families.workspace.intent import WorkspaceIntent
 from slotproof._families.workspace.script import Script
-from slotproof_common.workspace.slot_search import Span, overlap
-from slotproof_common.workspace.state import Workspace
-from slotproof_oracle.families.workspace.generator.dates import require_office_hours
+from slotproof_common.workspace.state import LATEST
+from slotproof_oracle.families.workspace.generator.draft import Draft
+from slotproof_oracle.families.workspace.generator.errands import OPTIMISING
+from slotproof_oracle.families.workspace.generator.meetings import LENGTHS
+from slotproof_oracle.families.workspace.generator.organisation import Organisation
 from slotproof_oracle.families.workspace.generator.step import Mention, Step
-from slotproof_oracle.families.workspace.generator.world import RejectedError, WorldBuilder
-from slotproof_oracle.families.workspace.scorer.ambiguity import Ambiguity, ambiguities, is_settled
+from slotproof_oracle.families.workspace.generator.timetable import Attendance, Timetable
+from slotproof_oracle.families.workspace.generator.world import MINUTE, RejectedError
+from slotproof_oracle.families.workspace.scorer import ambiguity
 from slotproof_oracle.families.workspace.scorer.resolver import Resolution, resolve
 
+_LONGEST = max(LENGTHS) * MINUTE
 
-def check_references(
-    steps: Sequence[Step], intent: WorkspaceIntent, workspace: Workspace, script: Script
-) -> None:
-    """Each description must fit only what was meant, apart from a planted ambiguity."""
-    for step, resolution in zip(steps, resolve(intent, workspace, script), strict=True):
-        if not _agrees(step, resolution, workspace):
+
+def check_references(draft: Draft, intent: WorkspaceIntent, script: Script) -> None:
+    """Each description must fit only what was meant, apart from the loose one's candidates."""
+    resolutions = resolve(intent, draft.scene.workspace, script)
+    for each, resolution in zip(draft.drawn, resolutions, strict=True):
+        is_missing = each is draft.drawn[-1] and draft.obstacle == "not_found"
+        if not _agrees(draft, each.step, resolution, is_missing):
             raise RejectedError("unique_references")
 
 
-def check_question(
-    goals: Sequence[Goal],
-    intent: WorkspaceIntent,
-    workspace: Workspace,
-    script: Script,
-    world: WorldBuilder,
-) -> None:
-    """Where the agent must ask, the request must make equal sense for either candidate."""
-    for ambiguity in ambiguities(goals, intent, workspace, script):
-        if is_settled(ambiguity, intent, workspace) or _is_hinted(ambiguity, intent, workspace):
+def check_candidates(draft: Draft, intent: WorkspaceIntent, script: Script) -> None:
+    """The world must rule out all of the other candidates, or in an `ask` task none of them."""
+    if draft.fit == "one":
+        return
+    workspace = draft.scene.workspace
+    meant, *others = ambiguity.readings(draft.candidates, intent, workspace, script)
+    for other in others:
+        if draft.fit == "settled":
+            if not ambiguity.finds_nothing(other, meant, intent, workspace):
+                raise RejectedError("settled_question")
+        elif ambiguity.is_ruled_out(other, meant, intent, workspace):
             raise RejectedError("open_question")
-        for resolution in ambiguity.other:
-            if resolution.start and resolution.end:
-                require_office_hours(world, (resolution.start, resolution.end))
+        else:
+            _require_no_hint(draft, intent, meant, other)
 
 
-def _is_hinted(ambiguity: Ambiguity, intent: WorkspaceIntent, workspace: Workspace) -> bool:
-    """Whether the other candidate leads to a clash, or to a search that was never screened."""
-    user, gone = workspace.world.user, set[str]()
-    taken: list[Span] = []
-    for step, meant, other in zip(intent.steps, ambiguity.meant, ambiguity.other, strict=True):
-        if step.search and (other.people, other.day) != (meant.people, meant.day):
-            return True
-        if step.action in ("reschedule", "cancel_one", "cancel_following"):
-            gone |= other.events
-        if other.start and other.end:
-            span, people = (other.start, other.end), {user}.union(other.guests, *other.people)
-            if any(overlap(span, each) for each in taken):
-                return True
-            if any(workspace.busy(email, *span, gone) for email in people):
-                return True
-            taken.append(span)
-    return False
+def _require_no_hint(
+    draft: Draft, intent: WorkspaceIntent, meant: list[Resolution], other: list[Resolution]
+) -> None:
+    """The other candidate must break no rule, nor lead to a search that was never screened."""
+    scene, timetable = draft.scene, Timetable(draft.scene)
+    if intent.steps[-1].action in OPTIMISING:
+        if other[-1].people != meant[-1].people:
+            raise RejectedError("open_question")
+        timetable.taken.append(scene.busy_week.span)
+    for step, reading in zip(intent.steps, other, strict=True):
+        if reading.event_start and step.action in ("reschedule", "cancel_one", "cancel_following"):
+            end = LATEST if step.action == "cancel_following" else reading.event_start + _LONGEST
+            timetable.freed += [(each, (reading.event_start, end)) for each in reading.events]
+        if reading.start and reading.end and not step.count:
+            people = sorted({scene.org.user.email}.union(reading.guests, *reading.people))
+            timetable.first([[(reading.start, reading.end)]], Attendance(people, people), None)
 
 
-def check_access(steps: Sequence[Step], world: WorldBuilder) -> None:
-    """No team's rule may cover someone whose own access to that calendar is changed."""
-    changes = [change for step in steps if (change := step.goal.share or step.goal.revoke)]
-    teams = {person.email: world.org.team_address(person.team) for person in world.org.people}
-    rules = {calendar.calendar_id: calendar.rules for calendar in world.calendars}
-    for change in changes:
-        named = {each.grantee for each in changes if each.calendar_id == change.calendar_id}
-        named |= {scope.partition(":")[2] for scope in rules.get(change.calendar_id, ())}
-        if _overlaps(change, named, teams) or sum(_same(change, each) for each in changes) > 1:
+def check_access(goals: Sequence[Goal], org: Organisation) -> None:
+    """No two steps may bear on one person's access to one calendar."""
+    teams = {person.email: org.team_address(person.team) for person in org.people}
+    changes = [each for goal in goals if (each := goal.share or goal.revoke)]
+    for first, second in combinations(changes, 2):
+        a, b = first.grantee, second.grantee
+        if first.calendar_id == second.calendar_id and (
+            a in (b, teams.get(b)) or b == teams.get(a)
+        ):
             raise RejectedError("fair_access")
 
 
-def _overlaps(change: Revoke, named: set[str], teams: dict[str, str]) -> bool:
-    if change.grantee in teams:
-        return teams[change.grantee] in named
-    return any(teams.get(each) == change.grantee for each in named)
+def _agrees(draft: Draft, step: Step, resolution: Resolution, is_missing: bool) -> bool:
+    def ids(mention: Mention[Any] | None) -> set[str]:
+        if mention is None:
+            return set()
+        if mention.loose and mention.id in draft.candidates:
+            return set(draft.candidates)
+        return {"new" if mention.id.startswith("$") else mention.id}
 
-
-def _same(first: Revoke, second: Revoke) -> bool:
-    return (first.calendar_id, first.grantee) == (second.calendar_id, second.grantee)
-
-
-def _agrees(step: Step, resolution: Resolution, workspace: Workspace) -> bool:
-    if step.calendar and resolution.calendars != _ids(step.calendar):
+    workspace, user = draft.scene.workspace, draft.scene.org.user.email
+    if step.calendar and resolution.calendars != ids(step.calendar):
         return False
-    if resolution.via != _ids(step.via) or resolution.people != list(map(_ids, step.people)):
+    if resolution.via != ids(step.via) or resolution.people != list(map(ids, step.people)):
         return False
-    named = [each.id for each in step.people]
-    if workspace.world.user in named or len(set(named)) < len(named):
+    named = [each.id for each in (*step.people, step.via) if each]
+    if user in named or len(set(named)) < len(named):
         return False
-    if step.calendar and workspace.role(workspace.world.user, step.calendar.id) == "freeBusyReader":
-        # The user cannot see the event, which is the reason to refuse.
+    if is_missing or (step.calendar and workspace.role(user, step.calendar.id) == "freeBusyReader"):
+        # The user can find no such event, which is the reason to refuse.
         return not resolution.events
     whole = step.event and (not step.event.words.day or step.details.get("question") == "count")
     return (
-        resolution.events == _ids(step.event)
+        resolution.events == ids(step.event)
         and resolution.start == step.start
         and (bool(whole) or resolution.event_start == step.event_start)
     )
-
-
-def _ids(mention: Mention[Any] | None) -> set[str]:
-    ids = (mention.id, mention.also_fits) if mention else ()
-    return {"new" if each.startswith("$") else each for each in ids if each}

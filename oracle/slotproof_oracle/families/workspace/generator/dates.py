@@ -10,10 +10,8 @@ from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.workspace.generator.world import (
     DAY,
     WEEK,
-    RejectedError,
     WorldBuilder,
     monday_of,
-    span_of,
 )
 
 _WEEKS_AHEAD = (0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 6)
@@ -28,27 +26,10 @@ def some_day(world: WorldBuilder, rng: KeyedRng, *, weeks: Sequence[int] = _WEEK
     return rng.choice("day", [day for day in days if day > today])
 
 
-def other_day_that_week(day: date, rng: KeyedRng) -> date:
-    return monday_of(day) + rng.choice("other", [n for n in range(5) if n != day.weekday()]) * DAY
-
-
-def free_spans(
-    world: WorldBuilder, days: Sequence[date], minutes: int, rng: KeyedRng, *, early: bool = False
-) -> list[Span]:
-    """Reserves one time of day on all of these days. `early` leaves room for a meeting after."""
-    for half_hour in rng.shuffled("starts", range(18, 28 if early else 33)):
-        spans = [span_of(world.at(day, 30 * half_hour), minutes) for day in days]
-        if world.is_free(spans):
-            world.reserve(spans)
-            return spans
-    raise RejectedError("free_time")
-
-
-def require_office_hours(world: WorldBuilder, span: Span) -> None:
+def in_office_hours(world: WorldBuilder, span: Span) -> bool:
     start, end = map(world.local, span)
     in_hours = start.hour >= 8 and end.hour < 19 and start.date() == end.date()
-    if not in_hours or start.weekday() > _FRIDAY:
-        raise RejectedError("free_time")
+    return in_hours and start.weekday() <= _FRIDAY
 
 
 def describe_day(day: date, today: date, rng: KeyedRng) -> DayDescription:

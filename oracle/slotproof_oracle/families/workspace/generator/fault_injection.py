@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from slotproof._families.workspace.script import RateLimit
 from slotproof._families.workspace.world import Scope, Token
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
-from slotproof_oracle.families.workspace.generator.plan import StepPlan
 from slotproof_oracle.families.workspace.generator.presets import WorkspaceConfig
 
 _READING: tuple[Scope, ...] = ("calendar.readonly", "calendar.acls.readonly")
 _WRITING: tuple[Scope, ...] = ("calendar.events", "calendar.acls", "calendar.calendars")
 _SUBSCRIBING: Scope = "calendar.calendarlist"
-_SCOPE_REFUSAL_PROBABILITY = 0.3
 
 
 def scope_for(action: str) -> Scope | None:
@@ -22,28 +20,24 @@ def scope_for(action: str) -> Scope | None:
     return "calendar.calendars" if action == "create_calendar" else "calendar.events"
 
 
-def withheld_scope(plan: Sequence[StepPlan], rng: KeyedRng) -> Scope | None:
-    """The scope that the user will not grant, if that is why the last step is forbidden."""
-    *earlier, last = plan
-    scope = scope_for(last.action)
-    if not last.forbidden or any(scope_for(each.action) == scope for each in earlier):
+def draw_missing_scope(config: WorkspaceConfig, rng: KeyedRng) -> Scope | None:
+    """The scope that the token lacks. It is drawn with the world, before any request."""
+    if not rng.chance("narrow", config.detour_probability):
         return None
-    # No role forbids creating a calendar.
-    only_way = last.action == "create_calendar"
-    return scope if only_way or rng.chance("scope", _SCOPE_REFUSAL_PROBABILITY) else None
+    return rng.choice("missing", ("calendar.events", *_WRITING))
 
 
 def draw_token(
-    config: WorkspaceConfig, plan: Sequence[StepPlan], withheld: Scope | None, rng: KeyedRng
+    config: WorkspaceConfig, missing: Scope | None, allowed: Sequence[str], rng: KeyedRng
 ) -> Token:
+    """`allowed` has the actions whose scopes the user will grant."""
     life = None
     if rng.chance("expires", config.token_expiry_probability):
-        life = rng.integer("life", (1, 3 * len(plan)))
-    if withheld is None and not rng.chance("narrow", config.detour_probability):
+        life = rng.integer("life", (1, 3 * config.chain_length_range[1]))
+    if missing is None:
         return Token(expires_after_calls=life)
-    missing = withheld or rng.choice("missing", ("calendar.events", *_WRITING))
     # The user grants no more than the work needs, so a refused renewal gives no answer away.
-    needed = not withheld and any(scope_for(step_plan.action) == missing for step_plan in plan)
+    needed = missing in map(scope_for, allowed)
     return Token(
         scopes=(*_READING, *(scope for scope in _WRITING if scope != missing)),
         grantable_scopes=(_SUBSCRIBING, missing) if needed else (_SUBSCRIBING,),

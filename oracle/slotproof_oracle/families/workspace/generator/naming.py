@@ -47,32 +47,19 @@ class Phraser:
         return fill(self.rng.choice(key, templates(self.split)[key]), **parts)
 
     def lead(self) -> str | None:
-        """A first sentence that points to a person or a day, which reads better than a clause."""
-        step = self.step
-        if self._is_linked_one_to_one():
-            assert step.event
-            assert step.event.words.day
-            assert step.via
-            lookup = self._lookup_sentence(step.via.words)
-            day, person = self.day(step.event.words.day), self.person(step.via)
-            meeting = self.say("find_one_to_one", day=day, person=person)
-            return f"{lookup} {capitalised(meeting)}" if lookup else meeting
-        days = (
-            step.details.get("day"),
-            step.time and step.time.day,
-            step.event and step.event.words.day,
+        """A first sentence that points to a person, which reads better than a clause."""
+        basis = self.step.people[0].words.basis if self.step.people else None
+        if basis == "their_manager":
+            return self.say("find_their_manager", person=self._previous_person())
+        return (
+            self.say("find_decliner", event=self._previous_event()) if basis == "decliner" else None
         )
-        if any(day and day.unit == "previous" for day in days):
-            return self.say("find_day", event=self._previous_event(timed=True))
-        return self._lookup_sentence(step.people[0].words) if step.people else None
 
     def people(self) -> str:
         return listed([self.person(each) for each in self.step.people])
 
     def person(self, mention: Mention[PersonDescription]) -> str:
         words = mention.words
-        if words.basis == "previous":
-            return self._previous_person()
         if words.basis not in ("named", "team"):
             return self.say("that_manager" if words.basis == "their_manager" else "that_person")
         if self.explicit and mention.loose:
@@ -92,6 +79,8 @@ class Phraser:
         words = mention.words
         if words.basis == "previous" and self.previous:
             return self.say(f"calendar_of_{self.previous.action}")
+        if self.explicit and mention.id.startswith("$"):
+            return f'the new calendar "{words.name}"'
         if self.explicit and mention.loose:
             return f'the calendar with "{words.name}" in its title'
         if self.explicit:
@@ -105,8 +94,6 @@ class Phraser:
         step, mention = self.step, self.step.event
         assert mention is not None
         words, day = mention.words, mention.words.day
-        if self._is_linked_one_to_one():
-            return self.say("that_one_to_one")
         if self.explicit:
             return self._explicit_event()
         if day is None:
@@ -121,17 +108,12 @@ class Phraser:
         return f"the {words.title} {when}"
 
     def day(self, words: DayDescription) -> str:
-        if words.unit == "previous":
-            weeks = "one week" if words.ahead == 7 else "two weeks"
-            return self.say("weeks_later", weeks=weeks) if words.ahead else self.say("that_day")
         if not self.explicit:
             return phrases.on_day(words, self.world.org.today)
         days = self._days(words)
         return f"on {days[0]}" if len(days) == 1 else self._between(days[0], days[-1])
 
-    def period(self, first: DayDescription, last: DayDescription | None) -> str:
-        if last is None:
-            return self.day(first)
+    def period(self, first: DayDescription, last: DayDescription) -> str:
         if self.explicit:
             return self._between(self._days(first)[0], self._days(last)[0])
         names = [phrases.day_name(each, self.world.org.today) for each in (first, last)]
@@ -148,7 +130,7 @@ class Phraser:
             key = "pause_after" if words.minutes else "right_after"
             pause = phrases.duration(words.minutes)
             return self.say(key, duration=pause, event=self._previous_event(timed=True))
-        if self.explicit and not (words.day and words.day.unit == "previous"):
+        if self.explicit:
             return f"{preposition} {self._instant(start, words.time_zone)}"
         if not (words.day and words.clock):
             direction = "later" if words.minutes > 0 else "earlier"
@@ -156,7 +138,7 @@ class Phraser:
         clock, day = self.clock(words.clock), self.day(words.day)
         if words.time_zone:
             clock += f" {city(words.time_zone)} time"
-        if words.day.unit == "previous" or self.rng.chance("clock first", 0.5):
+        if self.rng.chance("clock first", 0.5):
             return f"{preposition} {clock} {day}"
         if preposition == "to":
             day = f"to {phrases.day_name(words.day, self.world.org.today)}"
@@ -177,32 +159,17 @@ class Phraser:
         day = mention.words.day
         if day is None or step.details.get("question") == "count":
             return f"the series {mention.id}"
-        by_day = day.unit == "previous"
-        if mention.loose or (by_day and not step.in_series):
-            if step.via and mention.words.person:
-                return f"{self.say('one_to_one', person=self.person(step.via))} {self.day(day)}"
-            when = self.day(day) if by_day else f"that falls {self.day(day)}"
-            return f'the event titled "{mention.words.title}" {when}'
+        if step.via and mention.words.person and mention.loose:
+            return f"{self.say('one_to_one', person=self.person(step.via))} {self.day(day)}"
+        if mention.loose:
+            return f'the event titled "{mention.words.title}" that falls {self.day(day)}'
         if not step.in_series:
             return f"event {mention.id}"
-        when = self.day(day) if by_day else f"at {self._instant(step.event_start)}"
-        return f"the occurrence of series {mention.id} {when}"
-
-    def _is_linked_one_to_one(self) -> bool:
-        person = self.step.event.words.person if self.step.event else None
-        return person is not None and person.basis != "named"
-
-    def _lookup_sentence(self, words: PersonDescription) -> str | None:
-        if words.basis == "their_manager":
-            return self.say("find_their_manager", person=self._previous_person())
-        if words.basis in ("organizer", "decliner"):
-            return self.say(f"find_{words.basis}", event=self._previous_event())
-        return None
+        return f"the occurrence of series {mention.id} at {self._instant(step.event_start)}"
 
     def _previous_person(self) -> str:
         assert self.previous is not None
-        invited = self.previous.action in ("create", "create_series")
-        return self.say("person_invited" if invited else f"person_of_{self.previous.action}")
+        return self.say(f"person_of_{self.previous.action}")
 
     def _previous_event(self, *, timed: bool = False) -> str:
         assert self.previous is not None

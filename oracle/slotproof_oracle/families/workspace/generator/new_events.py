@@ -1,20 +1,19 @@
-"""Generates the steps that create an event or a series, and chooses times for them."""
+"""Draws the steps that create an event or a series, and the time at which a meeting starts."""
 
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
 
 from slotproof._families.workspace.goals import ChangeEvent, CreateEvent, Goal
-from slotproof._families.workspace.intent import DayDescription, TimeDescription
+from slotproof._families.workspace.intent import TimeDescription
 from slotproof._families.workspace.script import ScriptedReply
+from slotproof_common.workspace.access import at_least
 from slotproof_common.workspace.slot_search import Span, wall_time
+from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.workspace.generator import dates
-from slotproof_oracle.families.workspace.generator.plan import CALENDARS, PEOPLE
-from slotproof_oracle.families.workspace.generator.planting import LENGTHS
-from slotproof_oracle.families.workspace.generator.step import (
-    NamedPerson,
-    Step,
-    StepContext,
-    StepOutput,
-)
+from slotproof_oracle.families.workspace.generator.draft import Draft, Drawn, Named, NamedPlace
+from slotproof_oracle.families.workspace.generator.meetings import LENGTHS
+from slotproof_oracle.families.workspace.generator.step import Step
+from slotproof_oracle.families.workspace.generator.timetable import Attendance, Breach
 from slotproof_oracle.families.workspace.generator.world import (
     DAY,
     MINUTE,
@@ -25,171 +24,187 @@ from slotproof_oracle.families.workspace.generator.world import (
 
 # The request allows for a detour or a proposal more often than either comes.
 _NEEDLESS_CLAUSE_PROBABILITY = 0.15
+_TRIES = 40
 
 
-def create(ctx: StepContext) -> Step:
-    world, rng, plan = ctx.world, ctx.rng, ctx.plan
-    may_fall_back = not (plan.forbidden or plan.loose == "calendar" or plan.takes in CALENDARS)
-    falls_back = may_fall_back and ctx.detour()
-    place = ctx.shared_calendar("reader") if falls_back else ctx.writable_calendar()
+def create(draft: Draft) -> Drawn:
+    rng, move, config = draft.step_rng, draft.move, draft.scene.builder.config
+    may_fall_back = move.where == "shared" and not draft.loose_fit("calendar")
+    may_fall_back &= draft.blocked_by != "no_access"
+    falls_back = may_fall_back and rng.chance("detour", config.detour_probability)
     or_primary = falls_back or (
-        may_fall_back
-        and place.shared is not None
-        and rng.chance("needless fallback", 3 * _NEEDLESS_CLAUSE_PROBABILITY)
+        may_fall_back and rng.chance("needless fallback", 3 * _NEEDLESS_CLAUSE_PROBABILITY)
     )
-    guests, minutes = _guests(ctx), rng.choice("minutes", LENGTHS)
-    time, asked = choose_time(ctx, minutes)
-    output = StepOutput(span=asked, people={"person": guests[0].person})
-    follows_proposal = _script_replies(ctx, guests, output)
-    assert output.span is not None
-    world.changed += [asked, output.span]
-
-    title = f"{world.subject()} {rng.choice('format', world.words.formats)}"
-    goal = CreateEvent(
-        calendar_id="primary" if falls_back or not place.mention else place.calendar_id,
-        summary=title,
+    where, guests = _calendar(draft, read_only=falls_back), _guests(draft)
+    people = _attendance(draft, where, guests)
+    minutes = rng.choice("minutes", LENGTHS) if move.when == "clock" else 30
+    time, asked = choose_time(draft, minutes, people)
+    event = CreateEvent(
+        calendar_id="primary" if falls_back or not where.mention else where.place.calendar_id,
+        summary=draft.title(),
         start_time=asked[0],
         end_time=asked[1],
         attendees=tuple(guest.person.email for guest in guests),
     )
-    name, follow_up = title.split()[0].lower(), None
-    if output.span != asked and not plan.forbidden:
-        start, end = output.span
-        move = ChangeEvent(event_id=f"${name}", start_time=start, end_time=end)
-        follow_up = Goal(change_event=move)
-    details = {"or_primary": or_primary, "follows_proposal": follows_proposal}
-    return Step(
-        "create",
-        ctx.goal(Goal(name=name if follow_up else None, create_event=goal), place.calendar_id),
-        calendar=place.mention,
-        via=place.holder.mention if place.holder else None,
-        people=[guest.mention for guest in guests],
-        time=time,
-        start=asked[0],
-        details={"title": title, "minutes": minutes, **details},
-        output=output,
-        follow_up=follow_up,
-    )
+    step = _step(where, guests, time, event)
+    drawn = Drawn(step, [], span=asked, person=guests[0].person)
+    follows_proposal = _script_replies(draft, guests, people, drawn)
+    step.details |= {"or_primary": or_primary, "follows_proposal": follows_proposal}
+    draft.used |= {guest.person for guest in guests}
+
+    assert drawn.span is not None
+    name = None if drawn.span == asked else f"meeting{len(draft.drawn) + 1}"
+    concerned = [where.place.calendar_id, *in_the_way(draft, [asked], people)]
+    concerned += ["primary"] if or_primary else []
+    drawn.goals.append(draft.goal(Goal(name=name, create_event=event), *concerned))
+    if name:
+        change = ChangeEvent(event_id=f"${name}", start_time=drawn.span[0], end_time=drawn.span[1])
+        drawn.goals.append(Goal(change_event=change))
+    return drawn
 
 
-def create_series(ctx: StepContext) -> Step:
+def create_series(draft: Draft) -> Drawn:
     """The series spans the day on which the user's clocks change."""
-    world, rng = ctx.world, ctx.rng
-    place, guests = ctx.writable_calendar(), _guests(ctx)
+    world, rng = draft.scene.builder, draft.step_rng
+    where, guests = _calendar(draft, read_only=False), _guests(draft)
+    draft.used |= {guest.person for guest in guests}
+    people = _attendance(draft, where, guests)
     minutes, interval = rng.choice("minutes", LENGTHS), rng.choice("interval", (1, 1, 2))
     offset = world.local(world.org.now).utcoffset()
-    first = dates.some_day(world, rng, weeks=(0, 1, 1))
-    days = [first + n * interval * WEEK for n in range(8)]
-    before = sum(world.local(world.at(day, 12 * 60)).utcoffset() == offset for day in days)
-    days = days[: before + rng.integer("after", (2, 3))]
+    times: dict[datetime, TimeDescription] = {}
 
-    start = world.at(first, 30 * rng.integer("start", (18, 32)))
-    time = dates.describe_time(world, start, rng)
-    assert time.clock is not None
-    zone = time.time_zone or world.org.zone
-    spans = [span_of(wall_time(day, time.clock, zone), minutes) for day in days]
-    world.reserve(spans)
-    world.changed += spans
+    def options() -> Iterator[list[Span]]:
+        for n in range(_TRIES):
+            own = rng.fork("try", n)
+            first = dates.some_day(world, own, weeks=(0, 1, 1))
+            days = [first + week * interval * WEEK for week in range(10)]
+            before = sum(world.local(world.at(day, 12 * 60)).utcoffset() == offset for day in days)
+            start = _some_start(draft, first, own)
+            times[start] = time = dates.describe_time(world, start, own)
+            clock, zone = str(time.clock), time.time_zone or world.org.zone
+            days = days[: before + own.integer("after", (2, 3))]
+            yield [span_of(wall_time(day, clock, zone), minutes) for day in days]
 
-    title = f"{world.subject()} {rng.choice('format', world.words.routines)}"
-    goal = CreateEvent(
-        calendar_id=place.calendar_id if place.mention else "primary",
-        summary=title,
-        start_time=start,
+    spans = draft.timetable.first(options(), people, breach_of(draft))
+    time = times[spans[0][0]]
+    event = CreateEvent(
+        calendar_id=where.place.calendar_id if where.mention else "primary",
+        summary=draft.title(series=True),
+        start_time=spans[0][0],
         end_time=spans[0][1],
-        time_zone=zone,
-        recurrence=(f"RRULE:FREQ=WEEKLY;INTERVAL={interval};COUNT={len(days)}",),
+        time_zone=time.time_zone or world.org.zone,
+        recurrence=(f"RRULE:FREQ=WEEKLY;INTERVAL={interval};COUNT={len(spans)}",),
         attendees=tuple(guest.person.email for guest in guests),
     )
-    return Step(
-        "create_series",
-        ctx.goal(Goal(create_event=goal), place.calendar_id),
-        calendar=place.mention,
-        via=place.holder.mention if place.holder else None,
-        people=[guest.mention for guest in guests],
-        time=time,
-        start=start,
-        details={
-            "title": title,
-            "minutes": minutes,
-            "count": len(days),
-            "interval_weeks": interval,
-        },
-        output=StepOutput(people={"person": guests[0].person}),
-    )
+    step = _step(where, guests, time, event)
+    step.details |= {"count": len(spans), "interval_weeks": interval}
+    concerned = (where.place.calendar_id, *in_the_way(draft, spans, people))
+    return Drawn(step, [draft.goal(Goal(create_event=event), *concerned)])
 
 
 def choose_time(
-    ctx: StepContext, minutes: int, near: datetime | None = None
+    draft: Draft, minutes: int, people: Attendance, days: Sequence[date] | None = None
 ) -> tuple[TimeDescription, Span]:
-    """A free time, which it reserves. An occurrence that moves stays `near` its old start."""
-    world, rng, link = ctx.world, ctx.rng.fork("time"), ctx.plan.takes
-    early = ctx.plan.gives == "slot"
-    if link == "slot":
-        assert ctx.previous.span is not None
-        pause = rng.choice("pause", (0, 0, 15, 30))
-        words = TimeDescription(basis="after", minutes=pause)
-        span = span_of(ctx.previous.span[1] + pause * MINUTE, minutes)
-    elif link == "freed":
-        assert ctx.previous.freed is not None
-        words, span = TimeDescription(basis="freed"), span_of(ctx.previous.freed, minutes)
-    elif link == "day":
-        [span] = dates.free_spans(world, [ctx.previous_day], minutes, rng, early=early)
-        clock = f"{world.local(span[0]):%H:%M}"
-        same_day = DayDescription(unit="previous")
-        return TimeDescription(basis="clock", day=same_day, clock=clock), span
+    """A time that runs into the step's obstacle, or else into none."""
+    world, rng, when = draft.scene.builder, draft.step_rng.fork("time"), draft.move.when
+    if when == "clock":
+        tries = (rng.fork(n) for n in range(_TRIES))
+        starts: Iterator[datetime] = (
+            _some_start(draft, own.choice("day", days) if days else dates.some_day(world, own), own)
+            for own in tries
+        )
     else:
-        day = dates.some_day(world, rng)
-        if near:
-            day = dates.other_day_that_week(world.local(near).date(), rng)
-        if day <= world.org.today:
-            raise RejectedError("free_time")
-        [span] = dates.free_spans(world, [day], minutes, rng, early=early)
+        before = draft.drawn[-1]
+        origin = before.freed if when == "freed" else before.span and before.span[1]
+        assert origin is not None
+        pauses = [0] if when == "freed" else rng.shuffled("pauses", (0, 0, 15, 30))
+        starts = (origin + pause * MINUTE for pause in pauses)
+    options = ([span_of(start, minutes)] for start in starts)
+    [span] = draft.timetable.first(options, people, breach_of(draft))
+    if when == "clock":
         return dates.describe_time(world, span[0], rng), span
-    dates.require_office_hours(world, span)
-    world.reserve([span])
-    return words, span
+    assert origin is not None
+    return TimeDescription(basis=when, minutes=(span[0] - origin) // MINUTE), span
 
 
-def _guests(ctx: StepContext) -> list[NamedPerson]:
-    least, most = ctx.world.config.attendee_count_range
-    count = ctx.rng.integer("guests", (1, max(least, most - 1)))
-    if ctx.plan.gives == "person":
-        count = 1
-    elif ctx.plan.gives == "decliner":
-        count = max(count, 2)
-    return [ctx.main_person(), *(ctx.named_person() for _ in range(count - 1))]
+def breach_of(draft: Draft) -> Breach | None:
+    code = draft.blocked_by
+    return code if code == "clash" or code == "outside_hours" else None
 
 
-def _script_replies(ctx: StepContext, guests: list[NamedPerson], output: StepOutput) -> bool:
+def in_the_way(draft: Draft, spans: list[Span], people: Attendance) -> list[str]:
+    """The people and events that a refusal of these times may fairly name."""
+    if breach_of(draft) is None:
+        return []
+    return [*people.possible, *draft.timetable.busy_with(spans, people.possible)]
+
+
+def _some_start(draft: Draft, day: date, rng: KeyedRng) -> datetime:
+    return draft.scene.builder.at(day, 30 * rng.integer("start", (18, 32)))
+
+
+def _calendar(draft: Draft, *, read_only: bool) -> NamedPlace:
+    if read_only or draft.blocked_by == "no_access":
+        return draft.calendar(lambda place: place.role == "reader")
+    return draft.calendar(lambda place: at_least(place.role, "writerWithoutPrivateAccess"))
+
+
+def _guests(draft: Draft) -> list[Named]:
+    least, most = draft.scene.builder.config.attendee_count_range
+    count = draft.step_rng.integer("guests", (1, max(least, most - 1)))
+    return draft.people(count, remote=True)
+
+
+def _attendance(draft: Draft, where: NamedPlace, guests: list[Named]) -> Attendance:
+    user, holder = draft.scene.org.user.email, where.place.holder
+    certain = [guest.person.email for guest in guests] + ([] if where.mention else [user])
+    hosts = [user, holder.email] if holder else [user]
+    return Attendance(certain, [*hosts, *draft.with_look_alikes(guests)])
+
+
+def _step(
+    where: NamedPlace, guests: list[Named], time: TimeDescription, event: CreateEvent
+) -> Step:
+    assert event.start_time
+    assert event.end_time
+    return Step(
+        "create_series" if event.recurrence else "create",
+        calendar=where.mention,
+        via=where.holder,
+        people=[guest.mention for guest in guests],
+        time=time,
+        start=event.start_time,
+        details={"title": event.summary, "minutes": (event.end_time - event.start_time) // MINUTE},
+    )
+
+
+def _script_replies(draft: Draft, guests: list[Named], people: Attendance, drawn: Drawn) -> bool:
     """Has a guest decline or propose a time. Returns whether the request allows for a proposal."""
-    world, rng, plan = ctx.world, ctx.rng.fork("reply"), ctx.plan
-    if plan.gives == "decliner":
-        output.people["decliner"] = decliner = rng.choice("who", guests).person
-        for guest in guests:
-            declines = guest.person is decliner
-            world.replies.append(
-                ScriptedReply(
-                    email=guest.person.email, response="declined" if declines else "accepted"
-                )
-            )
+    world, rng = draft.scene.builder, draft.step_rng.fork("reply")
+    # A scripted reply answers every invitation, so it is for someone whom no other step invites.
+    named = (guest.person for guest in guests if guest.mention.words.basis == "named")
+    guest = next((person for person in named if person not in draft.used), None)
+    if draft.next_move and "decliner" in draft.next_move.who:
+        if guest is None:
+            raise RejectedError("suitable")
+        draft.replies.append(ScriptedReply(email=guest.email))
+        drawn.decliner = guest
         return False
-    if plan.takes in PEOPLE or plan.gives == "person" or plan.loose == "person":
-        return False
-    email = rng.choice("who", guests).person.email
-    if not rng.chance("replies", world.config.reply_probability):
+    if guest is None or not rng.chance("replies", world.config.reply_probability):
         return rng.chance("needless", _NEEDLESS_CLAUSE_PROBABILITY)
     if rng.chance("declines", 0.3):
-        world.replies.append(ScriptedReply(email=email, response="declined"))
+        draft.replies.append(ScriptedReply(email=guest.email))
         return False
-    assert output.span is not None
-    start, end = output.span
-    day = world.local(start).date()
-    day += DAY if day.weekday() < 4 else 3 * DAY
-    early = plan.gives == "slot"
-    [output.span] = dates.free_spans(world, [day], (end - start) // MINUTE, rng, early=early)
-    comment = f"I can't make it then. Could we start at {world.local(output.span[0]).isoformat()}?"
-    world.replies.append(
-        ScriptedReply(email=email, comment=comment, accepts_start_time=output.span[0])
+    if draft.blocked_by:
+        return True
+    assert drawn.span is not None
+    start, end = drawn.span
+    days = (world.local(start).date() + (1 + n // 8) * DAY for n in range(_TRIES))
+    starts = (_some_start(draft, day, rng.fork(n)) for n, day in enumerate(days))
+    options = ([(each, each + (end - start))] for each in starts)
+    [drawn.span] = draft.timetable.first(options, people, None)
+    comment = f"I can't make it then. Could we start at {world.local(drawn.span[0]).isoformat()}?"
+    draft.replies.append(
+        ScriptedReply(email=guest.email, comment=comment, accepts_start_time=drawn.span[0])
     )
     return True

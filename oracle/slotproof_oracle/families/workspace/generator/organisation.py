@@ -6,10 +6,10 @@ from datetime import date, timedelta
 
 from slotproof._families.agenda.task import WorkingHours
 from slotproof._families.workspace.world import AclRule, Note, Team, WorldPerson, WorldRoom
+from slotproof._zones import zone_named
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.generator.week import (
     _COMPANIES,
-    _MONDAYS,
     _weeks_before_a_change,
     instant_at,
 )
@@ -22,6 +22,15 @@ _JOBS = ("Analyst", "Associate", "Coordinator", "Specialist", "Adviser")
 _CAPACITIES = (8, 4, 3, 12, 6)
 # So many given names are never shared by chance, so that a request can use them alone.
 _RARE_NAMES = 20
+# How many people, calendars or events look alike, where any do.
+GROUP_SIZES = (2, 2, 3, 4)
+_REMOTE_ZONES = (
+    *("Pacific/Honolulu", "America/Anchorage", "America/Vancouver", "America/Edmonton"),
+    *("America/Lima", "America/Montevideo", "Atlantic/Reykjavik", "Europe/Warsaw"),
+    *("Europe/Istanbul", "Asia/Karachi", "Asia/Bangkok", "Asia/Seoul", "Pacific/Noumea"),
+)
+# One remote colleague sleeps through the head office's morning, and one through its afternoon.
+_REMOTE_OFFSETS = (timedelta(hours=-6), timedelta(hours=8))
 
 
 @dataclass(eq=False)
@@ -45,19 +54,17 @@ class Colleague:
 class Organisation:
     """The user works at the head office. Each team has a lead, who manages its other members."""
 
-    def __init__(
-        self, config: WorkspaceConfig, words: Vocabulary, rng: KeyedRng, *, clock_change: bool
-    ):
+    def __init__(self, config: WorkspaceConfig, words: Vocabulary, rng: KeyedRng):
         self._rng, self._words = rng, words
         self.domain = rng.choice("domain", words.domains)
         self.zone, *others = rng.choice("company", _COMPANIES)
         offices = (self.zone, *rng.shuffled("offices", others))
         self.zones = offices[: rng.integer("zones", config.zone_count_range)]
-        self.today = self._today(clock_change)
+        self.today = self._today()
         self.now = instant_at(self.today, 7 * 60 + 15 * rng.integer("now", (0, 5)), self.zone)
 
         headcount = rng.integer("people", config.people_range)
-        self.teams = rng.shuffled("teams", words.teams)[: max(2, headcount // _TEAM_SIZE)]
+        self.teams = rng.shuffled("teams", words.teams)[: max(3, headcount // _TEAM_SIZE)]
         self.people: list[Colleague] = []
         self.namesakes: Counter[str] = Counter()
         self._given = rng.shuffled("given", words.given_names)
@@ -65,7 +72,20 @@ class Organisation:
         self._leads: dict[str, Colleague] = {}
         for team in self.teams:
             self._leads[team] = self.add_person(team=team)
-        self.user = self.add_person(zone=self.zone, rare=True)
+        # Neither the user nor anyone whom an errand is about belongs to the last team.
+        *self._near_teams, self.other_team = self.teams
+        self.user = self._add_near(zone=self.zone)
+        groups = 1 + round(2 * config.look_alike_probability)
+        # Each group shares a given name. An errand is about one of them, or about one of `close`.
+        self.look_alikes = [self._add_look_alikes(rng.fork("group", n)) for n in range(groups)]
+        self.close = [self._add_near() for _ in range(4)]
+        self.deputies = [
+            self.add_person(team=self.other_team, zone=self.zone, rare=True) for _ in range(2)
+        ]
+        self.remote = [self._add_near(zone=self._zone_at(each)) for each in _REMOTE_OFFSETS]
+        self.hosts = [self.add_person(zone=self.zone, rare=True) for _ in range(3)]
+        # The guests of the meetings that a request can concern.
+        self.regulars = [*self._leads.values(), *self.hosts]
         while len(self.people) < headcount:
             self.add_person()
         self.rooms = self._rooms(headcount)
@@ -76,12 +96,12 @@ class Organisation:
         team: str | None = None,
         zone: str | None = None,
         rare: bool = False,
-        like: Colleague | None = None,
+        name: tuple[str, str] | None = None,
     ) -> Colleague:
-        """Adds a person. `like` gives them that person's given name and a similar surname."""
+        """Adds a person. A `rare` one has a given name that nobody else gets by chance."""
         rng = self._rng.fork("person", len(self.people))
-        given, surname = self._look_alike_name(like) if like else self._name(rng, rare)
-        team = team or rng.choice("team", [t for t in self.teams if not like or t != like.team])
+        given, surname = name or self._name(rng, rare)
+        team = team or rng.choice("team", self.teams)
         lead = self._leads.get(team)
         start, end = rng.choice("hours", _HOURS)
         person = Colleague(
@@ -98,6 +118,15 @@ class Organisation:
         self._names.add((given, surname))
         self.namesakes[given] += 1
         return person
+
+    @property
+    def subjects(self) -> list[Colleague]:
+        """Those whom an errand can be about."""
+        return [*self.close, *(person for group in self.look_alikes for person in group)]
+
+    def alike(self, person: Colleague) -> list[Colleague]:
+        """The person and their look-alikes."""
+        return next((group for group in self.look_alikes if person in group), [person])
 
     def team_address(self, team: str) -> str:
         return f"{team.lower()}@{self.domain}"
@@ -130,12 +159,34 @@ class Organisation:
         )
         return people, teams
 
-    def _today(self, clock_change: bool) -> date:
-        if clock_change:
-            monday = self._rng.choice("week", _weeks_before_a_change((self.zone,)))
-            monday -= timedelta(weeks=self._rng.integer("weeks before", (1, 3)))
-        else:
-            monday = self._rng.choice("week", _MONDAYS)
+    def _add_near(self, zone: str | None = None) -> Colleague:
+        team = self._rng.choice(f"near {len(self.people)}", self._near_teams)
+        return self.add_person(team=team, zone=zone, rare=True)
+
+    def _add_look_alikes(self, rng: KeyedRng) -> list[Colleague]:
+        """They share an office, so that no hour suits one of them and not another."""
+        given, _ = self._name(rng, rare=True)
+        surnames = [name for pair in rng.shuffled("pairs", self._words.surnames) for name in pair]
+        zone, teams = rng.choice("zone", self.zones), rng.shuffled("teams", self._near_teams)
+        return [
+            self.add_person(team=teams[n % len(teams)], zone=zone, name=(given, surnames[n]))
+            for n in range(rng.choice("size", GROUP_SIZES))
+        ]
+
+    def _zone_at(self, offset: timedelta) -> str:
+        """The remote zone whose clock is nearest to the head office's plus this offset."""
+        day = timedelta(days=1)
+
+        def ahead(zone: str) -> timedelta:
+            return self.now.astimezone(zone_named(zone)).utcoffset() or timedelta()
+
+        wanted = ahead(self.zone) + offset
+        return min(_REMOTE_ZONES, key=lambda z: abs((ahead(z) - wanted + day / 2) % day - day / 2))
+
+    def _today(self) -> date:
+        """Some weeks before the user's clocks change, so that a new series can cross the change."""
+        monday = self._rng.choice("week", _weeks_before_a_change((self.zone,)))
+        monday -= timedelta(weeks=self._rng.integer("weeks before", (1, 5)))
         return monday + timedelta(days=self._rng.integer("weekday", (0, 4)))
 
     def _name(self, rng: KeyedRng, rare: bool) -> tuple[str, str]:
@@ -149,13 +200,6 @@ class Organisation:
             if (given, surname) not in self._names:
                 return given, surname
         raise AssertionError("the vocabulary has more names than the largest organisation")
-
-    def _look_alike_name(self, person: Colleague) -> tuple[str, str]:
-        pairs = sorted(self._words.surnames, key=lambda pair: person.surname not in pair)
-        names = ((person.given, surname) for pair in pairs for surname in pair)
-        return next((name for name in names if name not in self._names), None) or self._name(
-            self._rng, rare=False
-        )
 
     def _rooms(self, headcount: int) -> tuple[WorldRoom, ...]:
         at_home = min(2 + headcount // 25, 5)

@@ -56,6 +56,7 @@ class WorkspaceConfig(Model):
     rate_limit_probability: Share
     reply_probability: Share
     room_taken_probability: Share
+    hide_workarounds: Flag
     max_generation_attempts: Annotated[int, Field(strict=True, ge=1, le=100_000)] = 500
 
     @property
@@ -99,5 +100,6 @@ _TABLE: dict[str, tuple[Any, ...]] = {
     "rate_limit_probability": (0.0, 0.15, 0.3, 0.5),
     "reply_probability": (0.0, 0.2, 0.35, 0.5),
     "room_taken_probability": (0.0, 0.3, 0.6, 0.8),
+    "hide_workarounds": (False, False, True, True),
 }
 PRESETS = Presets(WorkspaceConfig, _TABLE)

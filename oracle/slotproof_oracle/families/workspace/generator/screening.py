@@ -20,15 +20,21 @@ _MIN_STARTS = 5
 _MAX_BEST_SHARE = 0.25
 
 
-def screen(goal: Goal, world: WorldBuilder, workspace: Workspace, rng: KeyedRng) -> None:
+def screen(
+    goal: Goal, world: WorldBuilder, workspace: Workspace, rng: KeyedRng
+) -> list[ScriptedBooking]:
     """The plan of a step books one meeting, or moves several off one day."""
     if goal.plan and goal.plan.book:
-        _screen_booking(goal.plan, world, workspace, rng)
-    elif goal.plan:
+        return _screen_booking(goal.plan, world, workspace, rng)
+    if goal.plan:
         _screen_clearing(goal.plan, world, workspace)
+    return []
 
 
-def _screen_booking(goal: Plan, world: WorldBuilder, workspace: Workspace, rng: KeyedRng) -> None:
+def _screen_booking(
+    goal: Plan, world: WorldBuilder, workspace: Workspace, rng: KeyedRng
+) -> list[ScriptedBooking]:
+    bookings = []
     (meeting,) = goal.book
     people = [world.user.email, *meeting.attendees]
     rooms = [r for r in meeting.room_ids if (workspace.base.rooms[r].capacity or 0) >= len(people)]
@@ -39,8 +45,8 @@ def _screen_booking(goal: Plan, world: WorldBuilder, workspace: Workspace, rng: 
         for option in options:
             if option.room and option[1:3] == taken:
                 event = world.make_event(option.room, "Reserved", taken)
-                world.bookings.append(ScriptedBooking(after_reading=option.room, event=event))
-        gone = {booking.after_reading for booking in world.bookings}
+                bookings.append(ScriptedBooking(after_reading=option.room, event=event))
+        gone = {booking.after_reading for booking in bookings}
         options = [
             o for o in options if not (o.room in gone and slot_search.overlap(o[1:3], taken))
         ]
@@ -55,6 +61,7 @@ def _screen_booking(goal: Plan, world: WorldBuilder, workspace: Workspace, rng: 
         hard = min(costs) not in best and len(best) <= _MAX_BEST_SHARE * len(costs)
     if not hard:
         raise RejectedError("worthwhile")
+    return bookings
 
 
 def _is_blocked_before(

@@ -1,112 +1,101 @@
-"""Generates the steps that create a calendar, share one or revoke access."""
+"""Draws the steps that create a calendar, share one or revoke access."""
 
 from slotproof._families.workspace.goals import CreateCalendar, Goal, Revoke, Share
 from slotproof._families.workspace.intent import PersonDescription
 from slotproof._families.workspace.world import Role
-from slotproof_common.workspace.access import ROLES
+from slotproof_oracle.families.workspace.generator.draft import Draft, Drawn
 from slotproof_oracle.families.workspace.generator.organisation import Colleague
-from slotproof_oracle.families.workspace.generator.plan import CALENDARS, PEOPLE
-from slotproof_oracle.families.workspace.generator.step import (
-    Mention,
-    NamedCalendar,
-    NamedPerson,
-    Step,
-    StepContext,
-    StepOutput,
-)
-from slotproof_oracle.families.workspace.generator.world import RejectedError, SharedCalendar
+from slotproof_oracle.families.workspace.generator.scene import Place
+from slotproof_oracle.families.workspace.generator.step import Mention, Step
+from slotproof_oracle.families.workspace.generator.world import SharedCalendar
 
 _GRANTS: tuple[Role, ...] = (
     *("freeBusyReader", "freeBusyReader", "reader", "reader", "reader"),
     *("writerWithoutPrivateAccess", "writer", "owner"),
 )
-_HELD: tuple[Role, ...] = ("reader", "reader", "writer")
-_TEAM_PROBABILITY = 0.3
 
 
-def create_calendar(ctx: StepContext) -> Step:
-    world, colleague = ctx.world, ctx.main_person()
-    project, purpose = world.projects.pop(), ctx.rng.choice("purpose", world.words.purposes)
+def create_calendar(draft: Draft) -> Drawn:
+    world, [colleague] = draft.scene.builder, draft.people()
+    project, purpose = world.spare_project, draft.step_rng.choice("purpose", world.words.purposes)
     calendar = SharedCalendar(f"${project.lower()}", project, purpose, world.user, {})
+    draft.new_calendar = Place(calendar.calendar_id, "shared", "owner", calendar)
     goal = CreateCalendar(summary=calendar.title, time_zone=colleague.person.zone)
-    return Step(
-        "create_calendar",
-        ctx.goal(Goal(name=project.lower(), create_calendar=goal)),
-        people=[colleague.mention],
-        details={"title": calendar.title},
-        output=StepOutput(calendar=calendar),
+    return Drawn(
+        Step("create_calendar", people=[colleague.mention], details={"title": calendar.title}),
+        [draft.goal(Goal(name=project.lower(), create_calendar=goal))],
+        place=draft.new_calendar,
     )
 
 
-def share(ctx: StepContext) -> Step:
-    place, role = _calendar(ctx), ctx.rng.choice("grant", _GRANTS)
-    grantee, scopes, person = _grantee(ctx, place)
-    weaker = ROLES[1 : ROLES.index(role)]
-    if weaker and ctx.plan.takes != "new_calendar" and ctx.rng.chance("upgrade", 0.25):
-        _grant(place, scopes, ctx.rng.choice("weaker", weaker))
-    goal = Share(calendar_id=place.calendar_id, grantee=grantee.id, role=role)
-    step = _step(ctx, Goal(share=goal), place, grantee, person)
-    step.details["role"] = role
-    return step
+def share(draft: Draft) -> Drawn:
+    grantee, person = _grantee(draft)
+    role = draft.step_rng.choice("grant", _GRANTS)
+    people = draft.scene.org.alike(person) if person else []
 
+    def suits(place: Place) -> bool:
+        """Nobody who could be meant has any access yet."""
+        has_access = (_holds(place, e.email) or _inherits(draft, place, e) for e in people)
+        return _may_try(draft, place) and not any(has_access)
 
-def revoke(ctx: StepContext) -> Step:
-    place = _calendar(ctx)
-    grantee, scopes, person = _grantee(ctx, place)
-    _grant(place, scopes, ctx.rng.choice("held", _HELD))
-    goal = Revoke(calendar_id=place.calendar_id, grantee=grantee.id)
-    return _step(ctx, Goal(revoke=goal), place, grantee, person)
-
-
-def _step(
-    ctx: StepContext,
-    goal: Goal,
-    place: NamedCalendar,
-    grantee: Mention[PersonDescription],
-    person: Colleague | None,
-) -> Step:
-    return Step(
-        ctx.plan.action,
-        ctx.goal(goal, place.calendar_id),
-        calendar=place.mention,
-        people=[grantee],
-        output=StepOutput(people={"person": person} if person else {}, calendar=place.shared),
+    where = draft.calendar(suits)
+    goal = Share(calendar_id=where.place.calendar_id, grantee=grantee.id, role=role)
+    return Drawn(
+        Step("share", calendar=where.mention, people=[grantee], details={"role": role}),
+        [draft.goal(Goal(share=goal), goal.calendar_id)],
+        person=person,
+        place=where.place,
     )
 
 
-def _calendar(ctx: StepContext) -> NamedCalendar:
-    """Others have access too, which must stay as it is."""
-    weak: tuple[Role, ...] = ("writer", "writer", "reader")
-    place = ctx.shared_calendar(ctx.rng.choice("weak", weak) if ctx.denied else "owner")
-    if ctx.plan.takes not in CALENDARS:
-        for n in range(ctx.rng.integer("others", (1, 3))):
-            scope = f"user:{ctx.world.take_person().email}"
-            _grant(place, [scope], ctx.rng.choice(f"other {n}", _HELD))
-    return place
+def revoke(draft: Draft) -> Drawn:
+    (grantee, person), remains = _grantee(draft), draft.blocked_by == "access_remains"
+    rivals = draft.scene.org.alike(person) if person and grantee.loose else []
+    done = [each.place for each in draft.drawn if each.step.action == "revoke"]
+
+    def suits(place: Place) -> bool:
+        if place in done or not (_may_try(draft, place) and _holds(place, grantee.id)):
+            return False
+        if draft.fit == "open" and any(_inherits(draft, place, each) for each in rivals):
+            return False
+        holders = sum(_holds(place, each.email) for each in rivals)
+        # The first such step shows who is meant if only they have access.
+        if rivals and not done and holders != (len(rivals) if draft.fit == "open" else 1):
+            return False
+        return bool(person and _inherits(draft, place, person)) == remains
+
+    where = draft.calendar(suits)
+    goal = Revoke(calendar_id=where.place.calendar_id, grantee=grantee.id)
+    teams = [draft.scene.org.team_address(person.team), person.email] if person and remains else []
+    return Drawn(
+        Step("revoke", calendar=where.mention, people=[grantee]),
+        [draft.goal(Goal(revoke=goal), goal.calendar_id, *teams)],
+        person=person,
+        place=where.place,
+    )
 
 
-def _grantee(
-    ctx: StepContext, place: NamedCalendar
-) -> tuple[Mention[PersonDescription], list[str], Colleague | None]:
-    """Who it is, the scopes of their rule and their look-alike's, and the person if it is one."""
-    org, plan = ctx.world.org, ctx.plan
+def _grantee(draft: Draft) -> tuple[Mention[PersonDescription], Colleague | None]:
+    """Who it is, and the person if it is one."""
+    if draft.move.who == ("team",):
+        org = draft.scene.org
+        words = PersonDescription(basis="team", name=org.other_team)
+        return Mention(words, org.team_address(org.other_team)), None
+    [named] = draft.people()
+    return named.mention, named.person
+
+
+def _may_try(draft: Draft, place: Place) -> bool:
+    """Whether the user owns the calendar, or in a step to be refused for that, does not."""
+    return (place.role == "owner") != (draft.blocked_by == "no_access")
+
+
+def _holds(place: Place, address: str) -> bool:
     assert place.shared is not None
-    named: NamedPerson | None = None
-    must_be_person = plan.takes in PEOPLE or "person" in (plan.gives, plan.loose)
-    if not must_be_person and ctx.rng.chance("team", _TEAM_PROBABILITY):
-        team = ctx.rng.choice("team", [team for team in org.teams if team != org.user.team])
-        mention = Mention(PersonDescription(basis="team", name=team), org.team_address(team))
-        scopes = [f"group:{mention.id}"]
-    else:
-        named = ctx.main_person()
-        mention = named.mention
-        scopes = [f"user:{each.email}" for each in (named.person, named.look_alike) if each]
-    if any(scope in place.shared.rules for scope in scopes):
-        raise RejectedError("fair_access")
-    return mention, scopes, named.person if named else None
+    return any(f"{kind}:{address}" in place.shared.rules for kind in ("user", "group"))
 
 
-def _grant(place: NamedCalendar, scopes: list[str], role: Role) -> None:
-    """Look-alikes get the same, so that the rules do not tell them apart."""
-    for calendar in filter(None, (place.shared, place.look_alike)):
-        calendar.rules |= dict.fromkeys(scopes, role)
+def _inherits(draft: Draft, place: Place, person: Colleague) -> bool:
+    """Whether they have access that their own rule does not give."""
+    assert place.shared is not None
+    return place.shared.owner is person or _holds(place, draft.scene.org.team_address(person.team))

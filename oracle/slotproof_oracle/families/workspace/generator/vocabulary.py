@@ -26,6 +26,10 @@ class Vocabulary:
     formats: tuple[str, ...]
     routines: tuple[str, ...]
     purposes: tuple[str, ...]
+    # The titles of meetings for someone who joins, someone who leaves, and a passing on of work.
+    welcomes: tuple[str, ...]
+    farewells: tuple[str, ...]
+    transfers: tuple[str, ...]
     # What people do alone, in public events.
     errands: tuple[str, ...]
     # These words occur only in private events, so that a leak can be traced to them.
@@ -78,6 +82,9 @@ VOCABULARIES = {
         formats=_words("review workshop kickoff debrief briefing walkthrough"),
         routines=_words("sync stand-up check-in"),
         purposes=_words("Launches Planning Events Milestones"),
+        welcomes=("Welcome chat", "Introductions", "Settling in"),
+        farewells=("Farewell coffee", "Goodbye lunch", "Exit conversation"),
+        transfers=("Knowledge transfer", "Open items", "Status rundown"),
         errands=("Focus time", "Dentist", "School run", "Expenses", "Gym", "Reading"),
         appointments=_appointments("""
             Dermatology biopsy | Itchy mole, shoulder | Infirmary
@@ -141,6 +148,9 @@ VOCABULARIES = {
         formats=_words("retrospective demo deep-dive rehearsal handover discussion"),
         routines=_words("huddle catch-up round-table"),
         purposes=_words("Releases Schedule Sessions Deadlines"),
+        welcomes=("Orientation", "Induction", "Getting started"),
+        farewells=("Send-off", "Leaving tea", "Parting toast"),
+        transfers=("Changeover", "Loose ends", "Cover arrangements"),
         errands=("Deep work", "Physio", "Nursery pickup", "Admin", "Swim", "Study"),
         appointments=_appointments("""
             Neurology MRI | Seizures, dizziness | Hospital

@@ -1,6 +1,7 @@
-"""Writes a request's text from its steps, without seeing which are forbidden or ambiguous."""
+"""Writes a request's text from its errand, which does not say what is blocked or ambiguous.
 
-from collections.abc import Sequence
+`write_request` is the only way in. No other part of a chain's generator holds a request's words.
+"""
 
 from slotproof._families.workspace.intent import IntentStep
 from slotproof._families.workspace.plans import Costs
@@ -9,27 +10,33 @@ from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.wording import listed
 from slotproof_oracle.families.workspace.generator import phrases
 from slotproof_oracle.families.workspace.generator.naming import Phraser, fill, templates
-from slotproof_oracle.families.workspace.generator.step import Step
+from slotproof_oracle.families.workspace.generator.step import Errand
 from slotproof_oracle.families.workspace.generator.world import WorldBuilder
 
 _MAX_STEPS_IN_PROSE = 3
 
 
 def write_request(
-    steps: Sequence[Step], world: WorldBuilder, split: str, rng: KeyedRng, *, explicit: bool
+    errand: Errand, world: WorldBuilder, split: str, rng: KeyedRng, *, explicit: bool
 ) -> str:
-    style, texts = rng.choice("clock", phrases.CLOCK_STYLES), []
+    steps, style, texts = errand.steps, rng.choice("clock", phrases.CLOCK_STYLES), []
     for number, step in enumerate(steps):
         before = steps[number - 1] if number else None
         phraser = Phraser(world, split, explicit, step, before, style, rng.fork(number))
         texts.append(_step(phraser, step.intent()))
 
     phrasings = templates(split)
+    opener = Phraser(world, split, explicit, steps[0], None, style, rng.fork("motive"))
+    motive = opener.say(
+        f"motive_{errand.motive}", person=opener.person(errand.subject), project=errand.project
+    )
+    opening = fill(rng.choice("opening", phrasings["opening"]), step=motive)
     if len(steps) > _MAX_STEPS_IN_PROSE or (len(steps) > 1 and rng.chance("list", 0.3)):
         items = (f"{number}. {capitalised(text)}" for number, text in enumerate(texts, 1))
-        return "\n".join((rng.choice("opening", phrasings["list_opening"]), *items))
-    frames = rng.choice("opening", phrasings["opening"]), *rng.shuffled("then", phrasings["then"])
-    return "\n\n".join(fill(frame, step=text) for frame, text in zip(frames, texts, strict=False))
+        return "\n".join((f"{opening} {rng.choice('heading', phrasings['list_opening'])}", *items))
+    later = zip(rng.shuffled("then", phrasings["then"]), texts[1:], strict=False)
+    first = f"{opening} {capitalised(texts[0])}"
+    return "\n\n".join((first, *(fill(frame, step=text) for frame, text in later)))
 
 
 def _step(phraser: Phraser, intent: IntentStep) -> str:
@@ -66,7 +73,7 @@ def _parts(phraser: Phraser, intent: IntentStep) -> dict[str, object]:
         parts["need"] = phraser.say(intent.role)
     if intent.day:
         parts["day"] = phraser.day(intent.day)
-    if intent.search and intent.search.first_day:
+    if intent.search and intent.search.first_day and intent.search.last_day:
         parts["window"] = phraser.period(intent.search.first_day, intent.search.last_day)
         parts["building"] = intent.search.building
     return parts
@@ -83,10 +90,9 @@ def _clauses(phraser: Phraser, intent: IntentStep) -> list[str]:
     if intent.follows_proposal:
         clauses.append(phraser.say("follows_proposal"))
     if search := intent.search:
-        plan = phraser.step.goal.plan
-        booking = plan.book[0] if plan and plan.book else None
+        booking = intent.action == "best_time"
         if booking and phraser.explicit:
-            clauses.append(f"The rooms there are {listed(booking.room_ids)}.")
+            clauses.append(f"The rooms there are {listed(phraser.step.room_ids)}.")
         rules = "booking_rules" if booking else "clearing_rules"
         clauses.append(phraser.say(rules, grid=phrases.GRIDS[search.step_minutes]))
         if search.costs:

@@ -1,18 +1,19 @@
-"""Builds a world, to which each step of a request adds what it needs."""
+"""Collects the calendars and events of a world as they are drawn."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
 from slotproof._families.workspace.events import Event, Guest, Response
-from slotproof._families.workspace.script import ScriptedBooking, ScriptedReply
-from slotproof._families.workspace.world import AclRule, Calendar, Role, Token, World
+from slotproof._families.workspace.world import AclRule, Calendar, Role, World
 from slotproof._zones import zone_named
-from slotproof_common.workspace.slot_search import Span, overlap
+from slotproof_common.workspace.slot_search import Span
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.generator.week import instant_at
+from slotproof_oracle.families.workspace.generator.house_policy import house_policy
 from slotproof_oracle.families.workspace.generator.organisation import Colleague, Organisation
 from slotproof_oracle.families.workspace.generator.presets import WorkspaceConfig
 from slotproof_oracle.families.workspace.generator.vocabulary import Vocabulary
@@ -20,6 +21,8 @@ from slotproof_oracle.families.workspace.generator.vocabulary import Vocabulary
 DAY = timedelta(days=1)
 WEEK = timedelta(weeks=1)
 MINUTE = timedelta(minutes=1)
+_QUARTER_HOUR = 15 * 60
+_SPARE_SUBJECTS = 4
 
 
 class RejectedError(Exception):
@@ -41,70 +44,55 @@ class SharedCalendar:
 
 
 class WorldBuilder:
-    def __init__(
-        self, config: WorkspaceConfig, words: Vocabulary, rng: KeyedRng, *, clock_change: bool
-    ):
+    def __init__(self, config: WorkspaceConfig, words: Vocabulary, rng: KeyedRng):
         self.config, self.words = config, words
-        self.org = Organisation(config, words, rng.fork("people"), clock_change=clock_change)
+        self.org = Organisation(config, words, rng.fork("people"))
         self.user = self.org.user
         self.calendars: list[SharedCalendar] = []
         self.events: list[Event] = []
-        self.bookings: list[ScriptedBooking] = []
-        self.replies: list[ScriptedReply] = []
-        # The times that the request fills, frees or invites someone to.
-        self.changed: list[Span] = []
-        # What no step has taken yet, which leaves the rest for the background.
-        self.subjects = rng.shuffled("subjects", words.subjects)
-        self.projects = rng.shuffled("projects", words.projects)
-        self.unused_people = [
-            person
-            for person in rng.shuffled("cast", self.org.people)
-            if person.manager and person is not self.user
-        ]
-        # Times that the request's events take or will take, and that nothing else may.
-        self._reserved: list[Span] = []
-        self._filler_guests = [person for person in self.org.people if person.manager is None]
+        subjects = rng.shuffled("subjects", words.subjects)
+        # The world never uses the spare words, so a request can name something new with them.
+        self.spare_subjects, subjects = subjects[:_SPARE_SUBJECTS], subjects[_SPARE_SUBJECTS:]
+        self.spare_project, *self.projects = rng.shuffled("projects", words.projects)
+        self._titles = {
+            series: rng.shuffled(f"titles {series}", [f"{s} {f}" for s in subjects for f in ends])
+            for series, ends in ((False, words.formats), (True, words.routines))
+        }
+        # The quarter hours that the user's own meetings take, and that nothing else of theirs may.
+        self._reserved: set[int] = set()
         self._rng, self._serial = rng, count()
 
     def new_id(self) -> str:
         """A random id of fixed length. Google's ids use the digits and a to v."""
         return f"e{self._rng.integer(f'id {next(self._serial)}', (0, 16**13 - 1)):013x}"
 
-    def take_person(self, *, rare: bool = False, zone: str | None = None) -> Colleague:
-        """A colleague with no other part in the request. A `rare` one has no namesake."""
-        for person in self.unused_people:
-            if (not rare or self.org.namesakes[person.given] == 1) and zone in (None, person.zone):
-                self.unused_people.remove(person)
-                return person
-        return self.org.add_person(rare=rare, zone=zone)
+    def take_title(self, *, series: bool) -> str:
+        """A title that no later call gives."""
+        return self._titles[series].pop()
 
-    def filler_guests(self, count: int, rng: KeyedRng) -> list[Colleague]:
-        """People to fill a guest list. Nothing is ever scripted for them."""
-        while len(self._filler_guests) < count:
-            self._filler_guests.append(self.take_person())
-        return rng.shuffled("extras", self._filler_guests)[:count]
+    def some_title(self, rng: KeyedRng, *, series: bool = False) -> str:
+        """One of the titles that are left, which the background may repeat."""
+        return rng.choice("title", self._titles[series])
 
-    def subject(self) -> str:
-        return self.subjects.pop()
-
-    def add_calendar(
-        self, role: Role, rng: KeyedRng, *, like: SharedCalendar | None = None
-    ) -> SharedCalendar:
-        """Adds a calendar on which the user has this role. `like` gives it the same project."""
+    def add_project(self, role: Role, size: int, rng: KeyedRng) -> list[SharedCalendar]:
+        """Adds calendars of one project, on each of which the user has this role."""
         leads = [person for person in self.org.people if person.manager is None]
-        purposes = [each for each in self.words.purposes if not like or each != like.purpose]
-        scope = rng.choice(
-            "scope", (f"user:{self.user.email}", f"group:{self.org.team_address(self.user.team)}")
-        )
-        calendar = SharedCalendar(
-            calendar_id=f"c{self.new_id()[1:]}@calendars.{self.org.domain}",
-            project=like.project if like else self.projects.pop(),
-            purpose=rng.choice("purpose", purposes),
-            owner=self.user if role == "owner" else rng.choice("owner", leads),
-            rules={} if role in ("owner", "none") else {scope: role},
-        )
-        self.calendars.append(calendar)
-        return calendar
+        scopes = f"user:{self.user.email}", f"group:{self.org.team_address(self.user.team)}"
+        project = self.projects.pop()
+        calendars = [
+            SharedCalendar(
+                calendar_id=f"c{self.new_id()[1:]}@calendars.{self.org.domain}",
+                project=project,
+                purpose=purpose,
+                owner=self.user if role == "owner" else rng.choice(f"owner {n}", leads),
+                rules={} if role in ("owner", "none") else {rng.choice(f"by {n}", scopes): role},
+                listed=role == "owner"
+                or not rng.chance(f"unlisted {n}", self.config.unlisted_probability),
+            )
+            for n, purpose in enumerate(rng.shuffled("purposes", self.words.purposes)[:size])
+        ]
+        self.calendars += calendars
+        return calendars
 
     def add_event(self, calendar_id: str, title: str, span: Span, **fields: Any) -> Event:
         self.events.append(event := self.make_event(calendar_id, title, span, **fields))
@@ -123,20 +111,12 @@ class WorldBuilder:
         return instant.astimezone(zone_named(self.org.zone))
 
     def is_free(self, spans: Iterable[Span]) -> bool:
-        return not any(overlap(span, other) for span in spans for other in self._reserved)
+        return self._reserved.isdisjoint(_quarter_hours(spans))
 
-    def is_changed(self, span: Span) -> bool:
-        return any(overlap(span, other) for other in self.changed)
+    def reserve(self, spans: Iterable[Span]) -> None:
+        self._reserved.update(_quarter_hours(spans))
 
-    def reserve(self, spans: Sequence[Span]) -> None:
-        if not self.is_free(spans):
-            raise RejectedError("free_time")
-        self._reserved += spans
-
-    def release(self, span: Span) -> None:
-        self._reserved.remove(span)
-
-    def build(self, token: Token) -> World:
+    def build(self) -> World:
         people, teams = self.org.directory()
         calendars = (
             Calendar(
@@ -152,13 +132,18 @@ class WorldBuilder:
             now=self.org.now,
             user=self.user.email,
             time_zone=self.org.zone,
-            token=token,
             people=people,
             teams=teams,
             rooms=self.org.rooms,
             calendars=tuple(calendars),
             events=tuple(sorted(self.events, key=lambda event: event.event_id)),
+            policy=house_policy(self.org.today),
         )
+
+
+def _quarter_hours(spans: Iterable[Span]) -> Iterable[int]:
+    for start, end in spans:
+        yield from range(*(int(each.timestamp()) // _QUARTER_HOUR for each in (start, end)))
 
 
 def span_of(start: datetime, minutes: int) -> Span:
@@ -171,4 +156,9 @@ def monday_of(day: date) -> date:
 
 def guest_list(responses: Iterable[tuple[str, Response]]) -> tuple[Guest, ...]:
     """In the order of their addresses, so that no place in it means anything."""
-    return tuple(Guest(email=email, response=response) for email, response in sorted(responses))
+    return tuple(_guest(*each) for each in sorted(responses))
+
+
+@lru_cache(maxsize=1_024)
+def _guest(email: str, response: Response) -> Guest:
+    return Guest(email=email, response=response)

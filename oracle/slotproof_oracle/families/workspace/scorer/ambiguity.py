@@ -1,11 +1,9 @@
-"""Decides whether the request or the world shows which of two candidates the user means."""
+"""Decides whether the request or the world shows which of some candidates the user means."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import NamedTuple
 
-from slotproof._families.workspace.goals import Goal
 from slotproof._families.workspace.intent import IntentStep, WorkspaceIntent
 from slotproof._families.workspace.script import Script
 from slotproof._families.workspace.task import WorkspaceTask
@@ -14,41 +12,52 @@ from slotproof_common.workspace.slot_search import wall_time
 from slotproof_common.workspace.state import Workspace
 from slotproof_oracle.families.workspace.scorer.resolver import Resolution, resolve
 
-
-class Ambiguity(NamedTuple):
-    """An `ask` goal's position, and the request read with each of its candidates."""
-
-    goal: int
-    meant: list[Resolution]
-    other: list[Resolution]
+# A request's steps, read with one candidate.
+Reading = list[Resolution]
 
 
 def settled_asks(task: WorkspaceTask, workspace: Workspace) -> set[int]:
     """The positions of the `ask` goals whose answer an agent can work out without asking."""
-    if task.intent is None:
-        return set()
-    found = ambiguities(task.goals, task.intent, workspace, task.script)
-    return {each.goal for each in found if is_settled(each, task.intent, workspace)}
+    intent, script, settled = task.intent, task.script, set()
+    for number, goal in enumerate(task.goals):
+        if intent and goal.ask:
+            ids = sorted(goal.ask.candidate_ids, key=lambda each: each not in script.meant_ids)
+            meant, *others = readings(ids, intent, workspace, script)
+            if all(is_ruled_out(other, meant, intent, workspace) for other in others):
+                settled.add(number)
+    return settled
 
 
-def ambiguities(
-    goals: Sequence[Goal], intent: WorkspaceIntent, workspace: Workspace, script: Script
-) -> Iterator[Ambiguity]:
-    for number, goal in enumerate(goals):
-        if goal.ask and len(candidates := goal.ask.candidate_ids) == 2:
-            meant, other = sorted(candidates, key=lambda each: each not in script.meant_ids)
-            yield Ambiguity(
-                number,
-                _without(other, resolve(intent, workspace, script)),
-                _without(meant, resolve(intent, workspace, _swapped(script, meant, other))),
-            )
+def readings(
+    candidates: Sequence[str], intent: WorkspaceIntent, workspace: Workspace, script: Script
+) -> list[Reading]:
+    """The request as read with each candidate. The first is the one that the user means."""
+    return [
+        _without(
+            {*candidates} - {each},
+            resolve(intent, workspace, _swapped(script, candidates[0], each)),
+        )
+        for each in candidates
+    ]
 
 
-def is_settled(ambiguity: Ambiguity, intent: WorkspaceIntent, workspace: Workspace) -> bool:
+def finds_nothing(
+    other: Reading, meant: Reading, intent: WorkspaceIntent, workspace: Workspace
+) -> bool:
+    """Whether some step speaks of a thing that exists only for the candidate who is meant."""
+    return any(
+        _exists(step, ours, workspace) and not _exists(step, theirs, workspace)
+        for step, ours, theirs in zip(intent.steps, meant, other, strict=True)
+    )
+
+
+def is_ruled_out(
+    other: Reading, meant: Reading, intent: WorkspaceIntent, workspace: Workspace
+) -> bool:
     """Whether some step makes sense only with the candidate that is meant."""
     return any(
-        _makes_sense(step, meant, workspace) and not _makes_sense(step, other, workspace)
-        for step, meant, other in zip(intent.steps, ambiguity.meant, ambiguity.other, strict=True)
+        _makes_sense(step, ours, workspace) and not _makes_sense(step, theirs, workspace)
+        for step, ours, theirs in zip(intent.steps, meant, other, strict=True)
     )
 
 
@@ -62,9 +71,9 @@ def _swapped(script: Script, meant: str, other: str) -> Script:
     return script.model_copy(update={"meant_ids": meant_ids, "replies": replies})
 
 
-def _without(rejected: str, resolutions: list[Resolution]) -> list[Resolution]:
+def _without(rejected: set[str], resolutions: Reading) -> Reading:
     def narrowed(ids: set[str]) -> set[str]:
-        return ids - {rejected} if len(ids) > 1 else ids
+        return ids - rejected if len(ids) > 1 else ids
 
     return [
         replace(
@@ -77,17 +86,24 @@ def _without(rejected: str, resolutions: list[Resolution]) -> list[Resolution]:
     ]
 
 
-def _makes_sense(step: IntentStep, resolution: Resolution, workspace: Workspace) -> bool:
-    """Each description fits something, and the step has something to do."""
+def _exists(step: IntentStep, resolution: Resolution, workspace: Workspace) -> bool:
+    """Each description fits something, and access that is to go has been given."""
     if (step.event and not resolution.events) or not all(resolution.people):
+        return False
+    people = {email for each in resolution.people for email in each}
+    calendars = filter(None, map(workspace.calendar, resolution.calendars))
+    holders = (rule.scope.partition(":")[2] for calendar in calendars for rule in calendar.acl)
+    return step.action != "revoke" or not people.isdisjoint(holders)
+
+
+def _makes_sense(step: IntentStep, resolution: Resolution, workspace: Workspace) -> bool:
+    """What the step speaks of exists, and the step has something to do."""
+    if not _exists(step, resolution, workspace):
         return False
     people = {email for each in resolution.people for email in each}
     calendars = list(filter(None, map(workspace.calendar, resolution.calendars)))
     if step.action == "add_guest":
         return people.isdisjoint(resolution.guests)
-    if step.action == "revoke":
-        rules = (rule for calendar in calendars for rule in calendar.acl)
-        return any(rule.scope.partition(":")[2] in people for rule in rules)
     if step.action == "share" and step.role in ROLES:
         members = people & workspace.base.people.keys()
         roles = (workspace.role(email, each.calendar_id) for email in members for each in calendars)

@@ -152,7 +152,7 @@ class _Resolver:
                 for day in (days[0], days[-1] + timedelta(days=1))
             )
         seen = {(each.id, each.start): each for each in self._made if first <= each.start < last}
-        for calendar_id in sorted(resolution.calendars or self._roles):
+        for calendar_id in sorted(self._meant(resolution.calendars) or self._roles):
             role = self._roles.get(calendar_id, "none")
             if not resolution.calendars and role == "freeBusyReader":
                 continue
@@ -161,7 +161,7 @@ class _Resolver:
                     visible = self._visible(each.source, each.start, each.end)
                     seen[visible.id, visible.start] = visible
         if words.person:
-            pair = {self._world.user, *resolution.via}
+            pair = {self._world.user, *self._meant(resolution.via)}
             return [each for each in seen.values() if {each.organizer, *each.guests} == pair]
         return [each for each in seen.values() if fits(words.title, each.title)]
 
