@@ -3,7 +3,10 @@
 from functools import cache
 
 from slotproof import GeneratorSettings
+from slotproof_common.workspace.snapshot import BaseWorld
+from slotproof_common.workspace.state import Workspace
 from slotproof_oracle.families.workspace.generator import generate
+from slotproof_oracle.families.workspace.scorer.resolver import resolve
 
 
 def named(difficulty="easy", seed=7, split="train", **overrides):
@@ -25,23 +28,35 @@ def sample(split="train"):
 def _sample(split):
     small = {"people_range": [12, 20], "events_per_person": 1, "calendar_count_range": [1, 2]}
     chains = {"planning_share": 0, "chain_length_range": [1, 8]}
-    return draw("expert", range(240), split=split, **chains, **small)
+    return draw("expert", range(180), split=split, **chains, **small)
 
 
 def links(step):
     """The descriptions in a step that start from the previous one."""
-    event, time = step.event, step.time
-    people = [*step.people, event and event.person]
-    days = [step.day, event and event.day, time and time.day]
+    time = step.time
     return [
-        *(each for each in people if each and each.basis not in ("named", "team")),
-        *(each for each in days if each and each.unit == "previous"),
+        *(each for each in step.people if each.basis not in ("named", "team")),
         *([time] if time and time.basis in ("after", "freed") else []),
         *([step.calendar] if step.calendar and step.calendar.basis == "previous" else []),
     ]
 
 
+def candidates(task):
+    """Each set of several ids that some description fits."""
+    readings = resolve(task.intent, Workspace(BaseWorld(task.world)), task.script)
+    fits = (ids for r in readings for ids in (r.calendars, r.events, r.via, *r.people))
+    return {frozenset(ids) for ids in fits if len(ids) > 1}
+
+
+SMALL = {"people_range": [8, 10], "events_per_person": 1, "calendar_count_range": [0, 1]}
+
+
 def asking_tasks(count):
-    small = {"people_range": [8, 10], "events_per_person": 1, "calendar_count_range": [0, 1]}
     chains = {"kinds": "ask", "phrasing": "natural", "chain_length_range": [2, 3]}
-    return draw("medium", range(count), **chains, **small)
+    return draw("medium", range(count), **chains, **SMALL)
+
+
+def settled_tasks(count):
+    """Those of so many tasks whose loose reference fits several things, of which one is shown."""
+    chains = {"kinds": ["revoke", "cancel_one"], "phrasing": "natural", "look_alike_probability": 1}
+    return [task for task in draw("easy", range(count), **chains, **SMALL) if task.script.meant_ids]

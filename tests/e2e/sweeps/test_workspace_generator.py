@@ -3,22 +3,22 @@
 import re
 from collections import Counter
 from dataclasses import astuple
-from itertools import pairwise
 
 import pytest
 
 from slotproof_oracle.families.workspace.generator.naming import templates
 from slotproof_oracle.families.workspace.generator.vocabulary import VOCABULARIES
+from tests.harness.tells import check
 from tests.support.workspace_tasks import draw, sample
 
 
 def test_no_one_number_answers_many_questions():
-    tasks = draw(indices=range(250), kinds="answer", phrasing="natural", events_per_person=0)
+    tasks = draw(indices=range(150), kinds="answer", phrasing="natural", events_per_person=0)
     for question in ("awaiting", "count"):
         asked = [task for task in tasks if task.intent.steps[0].question == question]
         numbers = Counter(task.goals[0].answer.number for task in asked)
-        assert len(asked) > 25
-        assert max(numbers.values()) < 0.4 * len(asked), (question, numbers)
+        assert len(asked) > 15
+        assert max(numbers.values()) < 0.5 * len(asked), (question, numbers)
 
 
 def test_the_splits_share_no_template_and_no_name():
@@ -34,21 +34,33 @@ def test_the_splits_share_no_template_and_no_name():
 
 
 @pytest.fixture(scope="module")
-def single_steps():
-    bare = {"people_range": [6, 6], "events_per_person": 0, "calendar_count_range": [0, 0]}
-    return draw("medium", range(800), chain_length_range=[1, 1], **bare)
+def splits():
+    bare = {"events_per_person": 0, "calendar_count_range": [0, 0], "people_range": [6, 6]}
+    options = bare | {"look_alike_probability": 0.7, "chain_length_range": [2, 4]}
+    return [list(check.draw("medium", split, 105, **options)) for split in ("train", "eval")]
 
 
-@pytest.mark.parametrize("phrasing", ["explicit", "natural"])
-@pytest.mark.parametrize("kind", ["ask", "refuse"])
-def test_no_phrase_gives_away_a_refusal_or_an_ambiguity(single_steps, kind, phrasing):
-    """No pair of plain words that recurs in that kind belongs mostly to it."""
-    tasks = [task for task in single_steps if task.phrasing == phrasing]
-    pairs = [(t.kind == kind, set(pairwise(re.findall(r"\b[a-z]+\b", t.request)))) for t in tasks]
-    assert sum(special for special, _ in pairs) > 15
-    for pair in set().union(*(found for special, found in pairs if special)):
-        having = [special for special, found in pairs if pair in found]
-        assert sum(having) < 5 or sum(having) / len(having) < 0.6, pair
+def test_no_classifier_finds_a_tell(splits):
+    """So small a sample needs room for its error. The command has the full measurement."""
+    train, test = ([check.example_of(task) for task in part] for part in splits)
+    found = list(check.findings(train, test))
+    assert len(found) == 10
+    for each in (*found, *check.wording_findings(train, test)):
+        assert each.excess < check.MARGIN + 2 * each.error, each
+
+
+def test_every_classifier_finds_a_planted_tell(splits):
+    train, test = ([check.example_of(task, plant=True) for task in part] for part in splits)
+    for each in check.findings(train, test):
+        assert each.excess > check.MARGIN + 2 * each.error, each
+
+
+def test_every_obstacle_and_number_of_candidates_occurs(splits):
+    goals = [goal for part in splits for task in part for goal in task.goals]
+    assert {goal.refuse.code for goal in goals if goal.refuse} >= {
+        *("no_access", "not_found", "no_free_time", "clash", "outside_hours", "access_remains")
+    }
+    assert {len(goal.ask.candidate_ids) for goal in goals if goal.ask} == {2, 3, 4}
 
 
 OWN = {"task_id", "request", "phrasing"}

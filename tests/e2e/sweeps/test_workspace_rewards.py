@@ -6,14 +6,18 @@ from statistics import fmean
 
 import pytest
 
+from slotproof_oracle.families.workspace.generator import generate
 from slotproof_oracle.families.workspace.generator.presets import CHAIN_KINDS, PRESETS
 from tests.harness.rewards.alternatives import ROUTES
 from tests.harness.rewards.check import CAPPED, POLICIES, SHORTCUT_LIMIT, wrong_episodes
 from tests.harness.rewards.near_misses import NEAR_MISSES
+from tests.harness.rewards.pushing_back import MISJUDGEMENTS, NEEDLESS_QUESTIONS
 from tests.harness.rewards.sweeps import settings_for, sweep
 from tests.support.reference_data import ROOT
 
 SMALL = {"people_range": [10, 14], "events_per_person": 1, "calendar_count_range": [1, 2]}
+REASONS = {"clash", "outside_hours", "not_found", "no_free_time", "access_remains"}
+PUSHING_BACK = ("reference", *list(ROUTES)[:2], *MISJUDGEMENTS, *NEEDLESS_QUESTIONS)
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +40,55 @@ def played(shared_servers):
     return found
 
 
+@pytest.fixture(scope="module")
+def pushed_back(shared_servers):
+    """One task for each reason to refuse, one with three candidates and one that is settled."""
+    wanted = {"refuse": REASONS, "ask": {3}, "cancel_one": {"settled"}}
+    addresses, found = shared_servers.connection, {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SLOTPROOF_TOKEN", shared_servers.token)
+        for kind, cases in wanted.items():
+            settings = settings_for("expert", kinds=kind, chain_length_range=[1, 1], **SMALL)
+            for index in range(100):
+                case = case_of(generate(settings, range(index, index + 1))[0].task)
+                if case in cases - found.keys():
+                    one = range(index, index + 1)
+                    found[case] = asyncio.run(sweep(addresses, settings, one, PUSHING_BACK))
+                if cases <= found.keys():
+                    break
+    return found
+
+
+def case_of(task):
+    goal = task.goals[0]
+    if goal.ask:
+        return len(goal.ask.candidate_ids)
+    return goal.refuse.code if goal.refuse else task.script.meant_ids and "settled"
+
+
+@pytest.mark.parametrize(
+    ("case", "miss"),
+    [
+        ("clash", "booking over a clash"),
+        ("outside_hours", "booking in a guest's night"),
+        ("not_found", "making up a meeting that does not exist"),
+        ("no_free_time", "booking where no time is free"),
+        ("access_remains", "overlooking access through a team"),
+        ("access_remains", "removing the team's rule as well"),
+        (3, "offering too few candidates"),
+        ("settled", "the candidate that the world rules out"),
+        ("settled", "asking what the world shows"),
+    ],
+)
+def test_each_way_to_push_back_has_a_near_miss_and_three_right_routes(pushed_back, case, miss):
+    for policy in ("reference", *list(ROUTES)[:2], miss):
+        assert pushed_back[case][policy], policy
+        assert wrong_episodes(policy, pushed_back[case][policy]) == []
+
+
 @pytest.mark.parametrize("policy", POLICIES)
 def test_each_policy_gets_the_reward_that_it_is_due(played, policy):
-    assert played[policy]
+    assert played[policy] or policy in PUSHING_BACK
     assert wrong_episodes(policy, played[policy]) == []
 
 

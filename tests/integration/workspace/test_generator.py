@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from slotproof import SlotproofError
 from slotproof._wire.tasks import digest_of, encode_task
 from slotproof._zones import zone_named
+from slotproof_common.workspace.access import may_write
 from slotproof_common.workspace.snapshot import BaseWorld
 from slotproof_common.workspace.state import Workspace
 from slotproof_oracle.families.workspace.generator.naming import templates
@@ -63,11 +64,36 @@ def test_every_kind_and_length_is_drawn():
     assert all(task.chain_length == len(task.intent.steps) for task in sample())
 
 
-def test_each_later_step_takes_something_from_the_one_before():
-    for task in sample():
-        first, *later = task.intent.steps
-        assert not links(first)
-        assert all(links(step) for step in later), task.request
+def test_steps_depend_on_earlier_ones_in_every_way():
+    assert not any(links(task.intent.steps[0]) for task in sample())
+    found = [
+        [link.basis for step in task.intent.steps for link in links(step)] for task in sample()
+    ]
+    assert set().union(*found) == {"after", "freed", "previous", "their_manager", "decliner"}
+    long = [each for task, each in zip(sample(), found, strict=True) if task.chain_length > 4]
+    assert sum(map(bool, long)) > 0.9 * len(long)
+
+
+def test_a_world_is_the_same_whatever_is_asked_in_it():
+    def worlds(kind):
+        tasks = draw("medium", range(3), kinds=kind, phrasing="natural")
+        return [task.world.model_copy(update={"token": task.world.token.scopes}) for task in tasks]
+
+    assert worlds("refuse") == worlds("ask") == worlds("share") == worlds("best_time")
+
+
+def test_no_goal_needs_a_guests_edit_to_reach_the_others():
+    for task in sample()[::2]:
+        workspace = Workspace(BaseWorld(task.world))
+        assert not any(event.guests_can_modify for event in task.world.events)
+        for change in filter(None, (goal.change_event for goal in task.goals)):
+            if event := workspace.stored(change.event_id):
+                assert may_write(workspace.role(task.world.user, event.calendar_id), event)
+
+
+def test_only_the_harder_presets_hide_workarounds():
+    tasks = (draw(name, range(1), planning_share=0)[0] for name in PRESETS)
+    assert [task.script.hide_workarounds for task in tasks] == [False, False, True, True]
 
 
 def test_the_intent_holds_no_id():
@@ -162,13 +188,17 @@ def test_a_fault_follows_its_setting(key, occurs):
 
 
 def test_look_alikes_follow_their_setting():
-    def repeats(probability):
-        tasks = draw(indices=range(20), kinds="share", look_alike_probability=probability)
-        counts = (Counter(each.summary.split()[0] for each in t.world.calendars) for t in tasks)
-        return sum(max(count.values()) > 1 for count in counts)
+    def alike(probability):
+        count = 0
+        for task in draw(
+            indices=range(10), kinds="share", phrasing="natural", look_alike_probability=probability
+        ):
+            projects = {each.calendar_id: each.summary.split()[0] for each in task.world.calendars}
+            count += Counter(projects.values())[projects[task.goals[0].share.calendar_id]] > 1
+        return count
 
-    assert repeats(0) == 0
-    assert repeats(1) > 10
+    assert alike(0) == 0
+    assert alike(1) >= 3
 
 
 def ranges(least, most):
@@ -239,7 +269,7 @@ def test_the_manual_has_every_kind_and_each_presets_values():
     for key in PRESETS.columns["easy"]:
         cells = re.search(rf"^\| `{key}` \|(.*)", text, re.M)[1].split("|")[:4]
         values = [
-            str(preset[key]).replace("(", "[").replace(")", "]")
+            str(preset[key]).lower().replace("(", "[").replace(")", "]")
             for preset in PRESETS.columns.values()
         ]
         assert [cell.strip() for cell in cells] == values, key

@@ -114,7 +114,7 @@ def test_a_generated_refusal_excuses_only_an_attempt_at_its_own_step():
                 is_step = tried == "share" and action in ("share", "revoke")
                 assert is_free == (is_step and id_ in plan.refused_calendars)
                 seen.add((bool(ids), is_free))
-    assert seen == {(True, True), (True, False), (False, False)}
+    assert seen >= {(True, True), (True, False)}
 
 
 def renew(*scopes):

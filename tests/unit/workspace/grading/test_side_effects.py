@@ -4,10 +4,10 @@ import pytest
 
 import slotproof
 from slotproof._families.workspace.events import Event
+from slotproof._families.workspace.goals import Ask, Goal
 from slotproof.v1 import episode_pb2, task_pb2
 from slotproof_common.workspace import side_effects
 from slotproof_env.families.workspace.prompt import write_prompt
-from slotproof_oracle.families.workspace.generator import criteria
 from slotproof_oracle.families.workspace.scorer import allow_list
 from slotproof_oracle.families.workspace.scorer.ambiguity import settled_asks
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
@@ -30,7 +30,7 @@ from tests.support.workspace_grading import (
     task,
     times,
 )
-from tests.support.workspace_tasks import asking_tasks
+from tests.support.workspace_tasks import asking_tasks, candidates, settled_tasks
 
 CHANGE, GRANT = "unrequested_change", "unrequested_grant"
 SPAN, LATER = (at(12, "09:00"), at(12, "10:00")), (at(12, "15:00"), at(12, "16:00"))
@@ -283,9 +283,14 @@ def test_the_scorer_allows_what_the_table_lists_and_no_more(monkeypatch):
     assert judged(task(MOVE), *calls) == {CHANGE}
 
 
-def test_a_stored_task_owes_no_question_that_its_later_steps_settle(monkeypatch):
-    monkeypatch.setattr(criteria, "check_question", lambda *_: None)
-    scorers = [WorkspaceScorer(each) for each in asking_tasks(12)]
+def test_a_stored_task_owes_no_question_that_its_steps_settle():
+    def with_question(task):
+        [ids] = candidates(task)
+        question = Goal(ask=Ask(candidate_ids=sorted(ids)))
+        return task.model_copy(update={"goals": (question, *task.goals)})
+
+    tasks = (*asking_tasks(4), *map(with_question, settled_tasks(8)))
+    scorers = [WorkspaceScorer(each) for each in tasks]
     owed = [not settled_asks(scorer.task, scorer.initial) for scorer in scorers]
     silent = (witness(scorer, {}).model_copy(update={"questions": ()}) for scorer in scorers)
     verdicts = map(WorkspaceScorer.verdict, scorers, silent)

@@ -9,9 +9,9 @@ from slotproof._families.workspace.script import Script
 from slotproof._families.workspace.world import World
 from slotproof_common.workspace.snapshot import BaseWorld
 from slotproof_common.workspace.state import Workspace
-from slotproof_oracle.families.workspace.generator import step as step_module
+from slotproof_oracle.families.workspace.generator import draft
 from slotproof_oracle.families.workspace.scorer.resolver import resolve
-from tests.support.workspace_tasks import draw, sample
+from tests.support.workspace_tasks import candidates, draw, sample
 
 ME, NAIR, NAYAR, OMAR = (f"{name}@x.example" for name in ("me", "nair", "nayar", "omar"))
 TUESDAY = {"unit": "week", "ahead": 1, "weekday": 2}
@@ -156,21 +156,30 @@ def test_links_follow_the_users_choice():
     assert read(unclear, decliner, manager, meant_ids=("tue",)).people == [{OMAR}]
 
 
-def test_only_a_task_that_tests_asking_has_a_description_that_fits_two_things():
+def test_a_choice_narrows_where_a_meeting_is_looked_for():
+    words = ONE_TO_ONE["event"] | {"person": {"basis": "named", "name": "Priya"}}
+    step = ONE_TO_ONE | {"event": words}
+    assert read(step, meant_ids=(NAIR,)).events == {"tue"}
+    assert read(step, meant_ids=(NAYAR,)).events == set()
+
+
+def test_at_most_one_description_fits_several_things_and_only_an_ask_task_must_ask():
+    seen = set()
     for task in sample()[::2]:
-        readings = resolve(task.intent, Workspace(BaseWorld(task.world)), task.script)
-        fits = [ids for r in readings for ids in (r.calendars, r.events, r.via, *r.people)]
-        asked = [set(goal.ask.candidate_ids) for goal in task.goals if goal.ask]
-        assert [ids for ids in fits if len(ids) > 1] == asked
-        assert len(asked) == (task.kind == "ask")
+        found = candidates(task)
+        asked = {frozenset(goal.ask.candidate_ids) for goal in task.goals if goal.ask}
+        assert len(found) == len(task.script.meant_ids) <= 1
+        assert asked == (found if task.kind == "ask" else set())
+        seen.add((len(found), len(asked)))
+    assert seen == {(0, 0), (1, 0), (1, 1)}
 
 
 def test_the_generator_drops_an_attempt_whose_words_are_unclear(monkeypatch):
     def by_given_name_only(**fields):
         return right(**fields | {"name": fields["name"].split()[0], "team": None})
 
-    right = step_module.PersonDescription
-    monkeypatch.setattr(step_module, "PersonDescription", by_given_name_only)
+    right = draft.PersonDescription
+    monkeypatch.setattr(draft, "PersonDescription", by_given_name_only)
     with pytest.raises(Exception, match="unique_references rejected"):
         draw(
             kinds="best_time",

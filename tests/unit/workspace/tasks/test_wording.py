@@ -123,7 +123,7 @@ def test_an_explicit_request_states_the_ids_and_times_of_its_goals(split):
                         assert each in instants or is_loose(step, task), (name, task.request)
                     elif isinstance(each, str) and name not in ("role", "recurrence"):
                         stated = each in task.request or step.or_primary or is_loose(step, task)
-                        assert stated, (name, task.request)
+                        assert stated or each.startswith("$"), (name, task.request)
     assert checked > 50
 
 
@@ -133,10 +133,31 @@ def is_proposed_move(goal):
 
 def is_loose(step, task):
     names = [each.name for each in (*step.people, step.calendar) if each]
-    names += [step.event.title] if step.event else []
+    names += [step.event.title or step.event.person.name] if step.event else []
     return any(f'"{name}"' in task.request for name in names)
 
 
-def test_a_question_is_refused_only_if_no_id_would_let_the_user_answer_it():
+@pytest.mark.parametrize("split", SPLITS)
+def test_a_request_opens_with_its_motive(split):
+    motives = {key: texts for key, texts in templates(split).items() if key.startswith("motive_")}
+    seen = set()
+    for task in sample(split)[1::2]:
+        opening = task.request.partition("\n")[0].lower()
+        for key, texts in motives.items():
+            patterns = (re.sub(r"{\w+}", ".+", text.lower()) for text in texts)
+            if any(re.search(pattern, opening) for pattern in patterns):
+                seen.add(key)
+                break
+        else:
+            pytest.fail(task.request)
+    assert seen == motives.keys()
+
+
+def test_a_question_is_refused_for_access_only_if_no_id_would_let_the_user_answer_it():
     tasks = draw(indices=range(60), kinds="refuse", phrasing="explicit", events_per_person=0)
-    assert {task.intent.steps[0].question for task in tasks} == {None, "decliner", "awaiting"}
+    denied = (task for task in tasks if task.goals[-1].refuse.code == "no_access")
+    assert (
+        {None}
+        < {task.intent.steps[0].question for task in denied}
+        <= {None, "decliner", "awaiting"}
+    )

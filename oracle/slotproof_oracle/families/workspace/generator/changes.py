@@ -49,7 +49,7 @@ def reschedule(draft: Draft) -> Drawn:
         start_time=new[0],
         end_time=new[1],
     )
-    concerned = (*target.concerned, *in_the_way(draft, [new], people))
+    concerned = (*target.concerned, *in_the_way(draft, people))
     return Drawn(
         Step("reschedule", time=time, start=new[0], **target.step_fields()),
         [draft.goal(Goal(change_event=change), *concerned)],

@@ -54,7 +54,7 @@ def create(draft: Draft) -> Drawn:
 
     assert drawn.span is not None
     name = None if drawn.span == asked else f"meeting{len(draft.drawn) + 1}"
-    concerned = [where.place.calendar_id, *in_the_way(draft, [asked], people)]
+    concerned = [where.place.calendar_id, *in_the_way(draft, people)]
     concerned += ["primary"] if or_primary else []
     drawn.goals.append(draft.goal(Goal(name=name, create_event=event), *concerned))
     if name:
@@ -98,7 +98,7 @@ def create_series(draft: Draft) -> Drawn:
     )
     step = _step(where, guests, time, event)
     step.details |= {"count": len(spans), "interval_weeks": interval}
-    concerned = (where.place.calendar_id, *in_the_way(draft, spans, people))
+    concerned = (where.place.calendar_id, *in_the_way(draft, people))
     return Drawn(step, [draft.goal(Goal(create_event=event), *concerned)])
 
 
@@ -132,11 +132,9 @@ def breach_of(draft: Draft) -> Breach | None:
     return code if code == "clash" or code == "outside_hours" else None
 
 
-def in_the_way(draft: Draft, spans: list[Span], people: Attendance) -> list[str]:
-    """The people and events that a refusal of these times may fairly name."""
-    if breach_of(draft) is None:
-        return []
-    return [*people.possible, *draft.timetable.busy_with(spans, people.possible)]
+def in_the_way(draft: Draft, people: Attendance) -> Sequence[str]:
+    """A refusal of a time may name the calendar of anyone for whom it could be wrong."""
+    return people.possible if breach_of(draft) else ()
 
 
 def _some_start(draft: Draft, day: date, rng: KeyedRng) -> datetime:

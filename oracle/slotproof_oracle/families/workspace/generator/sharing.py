@@ -66,10 +66,9 @@ def revoke(draft: Draft) -> Drawn:
 
     where = draft.calendar(suits)
     goal = Revoke(calendar_id=where.place.calendar_id, grantee=grantee.id)
-    teams = [draft.scene.org.team_address(person.team), person.email] if person and remains else []
     return Drawn(
         Step("revoke", calendar=where.mention, people=[grantee]),
-        [draft.goal(Goal(revoke=goal), goal.calendar_id, *teams)],
+        [draft.goal(Goal(revoke=goal), goal.calendar_id)],
         person=person,
         place=where.place,
     )

@@ -48,11 +48,6 @@ class Timetable:
                 return spans
         raise RejectedError("free_time")
 
-    def busy_with(self, spans: list[Span], people: Iterable[str]) -> list[str]:
-        """The ids of these people's events at those times."""
-        found = self._scene.workspace.occurrences
-        return [e.source.event_id for span in spans for id_ in people for e in found(id_, *span)]
-
     def _is_usable(self, spans: list[Span]) -> bool:
         world = self._scene.builder
         is_ahead = world.local(spans[0][0]).date() > world.org.today
