@@ -92,7 +92,7 @@ def test_no_goal_needs_a_guests_edit_to_reach_the_others():
 
 
 def test_only_the_harder_presets_hide_workarounds():
-    tasks = (draw(name, range(1), planning_share=0)[0] for name in PRESETS)
+    tasks = (draw(name, range(1), planning_level_range=[1, 1])[0] for name in PRESETS)
     assert [task.script.hide_workarounds for task in tasks] == [False, False, True, True]
 
 

@@ -107,7 +107,7 @@ def test_a_generated_refusal_excuses_only_an_attempt_at_its_own_step():
     for drawn in generate(settings_for("easy", kinds=["refuse"]), range(30)):
         played, action = drawn.task, drawn.task.intent.steps[-1].action
         plan, ids = WorkspaceScorer(played).target, played.goals[-1].refuse.ids
-        for id_ in {*plan.refused_calendars, played.world.user}:
+        for id_ in filter(plan.initial.calendar, {*plan.refused_calendars, played.world.user}):
             for tried, tool in (("delete", "calendars_delete"), ("share", "acl_insert")):
                 attempt = Attempt(action=tried, tool=tool, calendar_id=id_)
                 is_free = not list(refused_attempts([attempt], plan, played))

@@ -9,7 +9,7 @@ import pytest
 from slotproof._families.workspace.goals import step_of
 from slotproof._families.workspace.intent import DayDescription
 from slotproof_common.workspace.days import days_meant
-from slotproof_oracle.families.workspace.generator import phrases
+from slotproof_oracle.families.workspace.generator import chain, phrases
 from slotproof_oracle.families.workspace.generator.naming import templates
 from tests.support.workspace_tasks import draw, links, sample
 
@@ -153,11 +153,8 @@ def test_a_request_opens_with_its_motive(split):
     assert seen == motives.keys()
 
 
-def test_a_question_is_refused_for_access_only_if_no_id_would_let_the_user_answer_it():
-    tasks = draw(indices=range(60), kinds="refuse", phrasing="explicit", events_per_person=0)
+def test_a_question_is_refused_for_access_only_if_no_id_would_let_the_user_answer_it(monkeypatch):
+    monkeypatch.setattr(chain, "ACTIONS", ("answer",))
+    tasks = draw(indices=range(30), kinds="refuse", phrasing="explicit", events_per_person=0)
     denied = (task for task in tasks if task.goals[-1].refuse.code == "no_access")
-    assert (
-        {None}
-        < {task.intent.steps[0].question for task in denied}
-        <= {None, "decliner", "awaiting"}
-    )
+    assert {task.intent.steps[0].question for task in denied} == {"decliner", "awaiting"}

@@ -159,7 +159,6 @@ def _assemble(draft: Draft) -> Chain:
         rate_limits=fault_injection.draw_rate_limits(config, len(steps), rng.fork("limits")),
         meant_ids=tuple(draft.candidates[:1]),
         needless_question_cost=_NEEDLESS_QUESTION_COST,
-        hide_workarounds=config.hide_workarounds,
     )
     intent = WorkspaceIntent(steps=tuple(step.intent() for step in steps))
     criteria.check_references(draft, intent, script)

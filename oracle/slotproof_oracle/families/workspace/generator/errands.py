@@ -128,6 +128,7 @@ ERRANDS: dict[Motive, tuple[tuple[Move, ...], ...]] = {
         (Move("reschedule", event="occurrence"),),
         (Move("cancel_one", event="occurrence"), Move("create", _SUBJECT, when="freed")),
         (Move("add_guest", _SUBJECT, "single"), Move("create", ("decliner",))),
+        (Move("create", _SUBJECT), Move("create", ("manager",), when="after")),
         (Move("create_series", _GROUP),),
         (Move("best_time", _GROUP),),
         (Move("clear_day"),),

@@ -87,6 +87,8 @@ def _pair(
     else:
         request = _chain_request(settings, config, number, rng)
     pair_id = sequence.id_at(number)
+    hidden = {"hide_workarounds": config.hide_workarounds}
+    fields = request.fields | {"script": request.fields["script"].model_copy(update=hidden)}
     for phrasing in phrasings:
         task = WorkspaceTask(
             task_id=opaque_id(pair_id, phrasing),
@@ -95,7 +97,7 @@ def _pair(
             request=request.write(phrasing == "explicit"),
             phrasing=phrasing,
             pair_id=pair_id,
-            **request.fields,
+            **fields,
         )
         yield SampledTask(task, request.rejections)
 
