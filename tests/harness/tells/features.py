@@ -124,7 +124,8 @@ def of_world(world: World) -> list[float]:
         Counter(person.name.split()[0] for person in world.people),
         Counter(calendar.summary.split()[0] for calendar in world.calendars),
     )
-    roles = Counter(rule.role for each in (*world.calendars, *world.people) for rule in each.acl)
+    acls = (*(each.acl for each in world.calendars), *(each.acl for each in world.people))
+    roles = Counter(rule.role for acl in acls for rule in acl)
     replies = Counter(guest.response for event in events for guest in event.guests)
     return [
         *(len(each) for each in (world.people, world.teams, world.calendars, events, meetings)),

@@ -59,7 +59,8 @@ def boosted(rows: Array, labels: Array) -> Scorer:
     def score(given: Array) -> Array:
         passed, places = tests(given), 2 ** np.arange(_DEPTH)[::-1]
         leaves = (values[(passed[:, columns] @ places).astype(int)] for columns, values in trees)
-        return sum(leaves, np.zeros(len(given)))
+        total: Array = np.sum(list(leaves), axis=0)
+        return total
 
     return score
 

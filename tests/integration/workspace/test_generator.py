@@ -30,12 +30,12 @@ from tests.support.workspace_tasks import draw, links, sample
 @pytest.mark.parametrize(
     ("difficulty", "overrides", "digests"),
     [
-        ("easy", {}, "132a76ef2d ee2275bc9c"),
-        ("medium", {}, "00d528f3fc 8371011315"),
-        ("hard", {"kinds": ["best_time"]}, "daf3b603cb ec22e81423"),
-        ("expert", {"planning_share": 0}, "bf2e5e731a c8811cd4cb"),
+        ("easy", {}, "ae18b73d9f 0e3011f715"),
+        ("medium", {}, "89862440fc 15d47403e3"),
+        ("hard", {"kinds": ["best_time"]}, "7937a85a06 08ca65d480"),
+        ("expert", {"planning_share": 0}, "ba28e032f3 0dc0d0b9ec"),
         ("easy", {"level": 2}, "72bf27f2dd 15501f0ea3"),
-        ("medium", {"sandbox": True}, "74dcc73b54 b6658bf928"),
+        ("medium", {"sandbox": True}, "c63280de69 219d61d915"),
     ],
 )
 def test_tasks_are_pinned(difficulty, overrides, digests):
