@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
+from slotproof._families.registry import Proposal
 from slotproof.v1.episode_pb2 import EpisodeSettings, Turn
 from slotproof.v1.task_pb2 import Violation
 from slotproof_env.core.tools import EpisodeState, Reply, Tool, ToolContext
@@ -44,6 +45,8 @@ class Family(Generic[TaskT, IndexT, StateT]):
     task_index: Callable[[TaskT], IndexT] | None = None
     # Rebuilds an episode's state from the journals of its turns. Tools that write need this.
     restore: Callable[[IndexT, Iterable[bytes]], StateT] | None = None
+    # What an episode that submitted nothing has written, in the form of an answer.
+    unsubmitted: Callable[[StateT], Proposal] | None = None
     # Charges an episode for the text of a call's arguments, before it is parsed.
     charge: Callable[[StateT, str], None] | None = None
 

@@ -102,9 +102,12 @@ class EpisodeService:
 
     async def get_episode(self, request: pb.GetEpisodeRequest) -> pb.GetEpisodeResponse:
         episode = await self._termination.with_id(request.episode_id)
-        return pb.GetEpisodeResponse(
+        response = pb.GetEpisodeResponse(
             episode=await self._live.report(episode, request.include_turns)
         )
+        if request.include_task:
+            response.task.MergeFromString(await self._store.task(episode.task_digest))
+        return response
 
     async def end_episode(self, request: pb.EndEpisodeRequest) -> pb.EndEpisodeResponse:
         reason: EndReason = "operator_failure" if request.failed else "abandoned"

@@ -80,6 +80,10 @@ class Family(Protocol[TaskT, ProposalT]):
         """Runs in a worker, after a proof. None if the task has no optimum to certify."""
         return None
 
+    def witness(self, task: TaskT, solution: task_pb2.Solution) -> Proposal | None:
+        """Runs in a worker. A best answer, in a family whose solution does not hold a whole one."""
+        return None
+
     def declares_infeasible(self, proposal: ProposalT) -> bool:
         """Whether the proposal claims that no answer is valid, which only a proof can settle."""
         return False

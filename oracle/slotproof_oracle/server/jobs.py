@@ -11,7 +11,13 @@ from collections.abc import Callable, Iterator
 from slotproof._errors import invalid_field
 from slotproof._families.registry import Task
 from slotproof._generation import GeneratorSettings
-from slotproof._wire.tasks import decode_proposal, decode_task, digest_of, encode_task
+from slotproof._wire.tasks import (
+    decode_proposal,
+    decode_task,
+    digest_of,
+    encode_proposal,
+    encode_task,
+)
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_common.server.time_limits import DEFAULT_TIME_LIMIT, time_limit
@@ -57,6 +63,8 @@ def solve_request(
         solution = _search(task, seconds, request.max_alternatives, relay if report else None)
         if request.include_certificate and (certificate := _certify(task, solution)):
             solution.certificate_json = json.dumps(certificate, separators=(",", ":"))
+        if request.include_witness and (best := family_named(task.family).witness(task, solution)):
+            solution.witness.CopyFrom(encode_proposal(best))
     return _labelled(solution, task, encode_task(task))
 
 

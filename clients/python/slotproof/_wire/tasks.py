@@ -61,6 +61,7 @@ def _proposal(message: task_pb2.Proposal) -> Proposal:
 
 def decode_solution(message: task_pb2.Solution) -> Solution:
     family, data = _flatten(message, "solution")
+    data.pop("witness", None)
     data["certificate"] = json.loads(text) if (text := data.pop("certificate_json")) else None
     return FAMILY_MODELS[family].solution.model_validate(data)
 

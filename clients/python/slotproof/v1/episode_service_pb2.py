@@ -28,7 +28,7 @@ from slotproof.v1 import grade_pb2 as slotproof_dot_v1_dot_grade__pb2
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"slotproof/v1/episode_service.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x18slotproof/v1/error.proto\x1a\x18slotproof/v1/grade.proto\x1a\x17slotproof/v1/task.proto\"\xfb\x01\n\x14\x43reateEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12(\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskH\x00R\x04task\x12?\n\tgenerator\x18\x03 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsH\x00R\tgenerator\x12\x14\n\x05index\x18\x04 \x01(\x03R\x05index\x12\x39\n\x08settings\x18\x05 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settingsB\x08\n\x06source\"m\n\x15\x43reateEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\"v\n\x11GetEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1d\n\nepisode_id\x18\x02 \x01(\tR\tepisodeId\x12#\n\rinclude_turns\x18\x03 \x01(\x08R\x0cincludeTurns\"E\n\x12GetEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\"\x8e\x01\n\x11\x45ndEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1d\n\nepisode_id\x18\x02 \x01(\tR\tepisodeId\x12#\n\rinclude_turns\x18\x03 \x01(\x08R\x0cincludeTurns\x12\x16\n\x06\x66\x61iled\x18\x04 \x01(\x08R\x06\x66\x61iled\"E\n\x12\x45ndEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\"\xdb\x01\n\x13ListEpisodesRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1b\n\tpage_size\x18\x02 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\x12\x1f\n\x0b\x65nded_since\x18\x04 \x01(\x01R\nendedSince\x12#\n\rinclude_turns\x18\x05 \x01(\x08R\x0cincludeTurns\x12#\n\rinclude_tasks\x18\x06 \x01(\x08R\x0cincludeTasks\"\x8a\x02\n\x14ListEpisodesResponse\x12\x37\n\x08\x65pisodes\x18\x01 \x03(\x0b\x32\x1b.slotproof.v1.ListedEpisodeR\x08\x65pisodes\x12\x43\n\x05tasks\x18\x02 \x03(\x0b\x32-.slotproof.v1.ListEpisodesResponse.TasksEntryR\x05tasks\x12&\n\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x1aL\n\nTasksEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x05value:\x02\x38\x01\"[\n\rListedEpisode\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\x12\x19\n\x08\x65nded_at\x18\x02 \x01(\x01R\x07\x65ndedAt\"V\n\x10ListToolsRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\"\x92\x01\n\x11ListToolsResponse\x12\x16\n\x06prompt\x18\x01 \x01(\tR\x06prompt\x12(\n\x05tools\x18\x02 \x03(\x0b\x32\x12.slotproof.v1.ToolR\x05tools\x12\'\n\x0fremaining_turns\x18\x03 \x01(\x05R\x0eremainingTurns\x12\x12\n\x04\x64one\x18\x04 \x01(\x08R\x04\x64one\"\x83\x01\n\x0fTakeTurnRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\x12,\n\x05\x63\x61lls\x18\x03 \x03(\x0b\x32\x16.slotproof.v1.ToolCallR\x05\x63\x61lls\"\x82\x01\n\x10TakeTurnResponse\x12\x31\n\x07replies\x18\x01 \x03(\x0b\x32\x17.slotproof.v1.ToolReplyR\x07replies\x12\'\n\x0fremaining_turns\x18\x02 \x01(\x05R\x0eremainingTurns\x12\x12\n\x04\x64one\x18\x03 \x01(\x08R\x04\x64one\"M\n\x10TakeTurnsRequest\x12\x39\n\x08requests\x18\x01 \x03(\x0b\x32\x1d.slotproof.v1.TakeTurnRequestR\x08requests\"K\n\x11TakeTurnsResponse\x12\x36\n\x07results\x18\x01 \x03(\x0b\x32\x1c.slotproof.v1.TakeTurnResultR\x07results\"\xa5\x01\n\x0eTakeTurnResult\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12<\n\x08response\x18\x02 \x01(\x0b\x32\x1e.slotproof.v1.TakeTurnResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xe4\x01\n\x17GradeSubmissionsRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x05tasks\x18\x02 \x03(\x0b\x32\x19.slotproof.v1.TaskToGradeR\x05tasks\x12:\n\x0bsubmissions\x18\x03 \x03(\x0b\x32\x18.slotproof.v1.SubmissionR\x0bsubmissions\x12#\n\rinclude_turns\x18\x04 \x01(\x08R\x0cincludeTurns\x12\x18\n\x07\x65xplain\x18\x05 \x01(\x08R\x07\x65xplain\"O\n\x18GradeSubmissionsResponse\x12\x33\n\x07results\x18\x01 \x03(\x0b\x32\x19.slotproof.v1.GradeResultR\x07results\"g\n\x0bGradeResult\x12)\n\x05grade\x18\x01 \x01(\x0b\x32\x13.slotproof.v1.GradeR\x05grade\x12-\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorR\x05\x65rror\"\xf3\x01\n\x11\x43reateExamRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05\x63ount\x18\x03 \x01(\x05R\x05\x63ount\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12/\n\x05tasks\x18\x05 \x03(\x0b\x32\x19.slotproof.v1.TaskToGradeR\x05tasks\"w\n\x12\x43reateExamResponse\x12\x17\n\x07\x65xam_id\x18\x01 \x01(\tR\x06\x65xamId\x12%\n\x0e\x65pisode_tokens\x18\x02 \x03(\tR\repisodeTokens\x12!\n\x0chttp_address\x18\x03 \x01(\tR\x0bhttpAddress\"\x85\x01\n\x10GradeExamRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x17\n\x07\x65xam_id\x18\x02 \x01(\tR\x06\x65xamId\x12\x14\n\x05\x63lose\x18\x03 \x01(\x08R\x05\x63lose\x12#\n\rinclude_turns\x18\x04 \x01(\x08R\x0cincludeTurns\"]\n\x11GradeExamResponse\x12)\n\x05grade\x18\x01 \x01(\x0b\x32\x13.slotproof.v1.GradeR\x05grade\x12\x1d\n\nhad_outage\x18\x02 \x01(\x08R\thadOutage2\xd6\x06\n\x0e\x45pisodeService\x12X\n\rCreateEpisode\x12\".slotproof.v1.CreateEpisodeRequest\x1a#.slotproof.v1.CreateEpisodeResponse\x12O\n\nGetEpisode\x12\x1f.slotproof.v1.GetEpisodeRequest\x1a .slotproof.v1.GetEpisodeResponse\x12O\n\nEndEpisode\x12\x1f.slotproof.v1.EndEpisodeRequest\x1a .slotproof.v1.EndEpisodeResponse\x12U\n\x0cListEpisodes\x12!.slotproof.v1.ListEpisodesRequest\x1a\".slotproof.v1.ListEpisodesResponse\x12L\n\tListTools\x12\x1e.slotproof.v1.ListToolsRequest\x1a\x1f.slotproof.v1.ListToolsResponse\x12I\n\x08TakeTurn\x12\x1d.slotproof.v1.TakeTurnRequest\x1a\x1e.slotproof.v1.TakeTurnResponse\x12P\n\tTakeTurns\x12\x1e.slotproof.v1.TakeTurnsRequest\x1a\x1f.slotproof.v1.TakeTurnsResponse(\x01\x30\x01\x12\x65\n\x10GradeSubmissions\x12%.slotproof.v1.GradeSubmissionsRequest\x1a&.slotproof.v1.GradeSubmissionsResponse(\x01\x30\x01\x12O\n\nCreateExam\x12\x1f.slotproof.v1.CreateExamRequest\x1a .slotproof.v1.CreateExamResponse\x12N\n\tGradeExam\x12\x1e.slotproof.v1.GradeExamRequest\x1a\x1f.slotproof.v1.GradeExamResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"slotproof/v1/episode_service.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x18slotproof/v1/error.proto\x1a\x18slotproof/v1/grade.proto\x1a\x17slotproof/v1/task.proto\"\xfb\x01\n\x14\x43reateEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12(\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskH\x00R\x04task\x12?\n\tgenerator\x18\x03 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsH\x00R\tgenerator\x12\x14\n\x05index\x18\x04 \x01(\x03R\x05index\x12\x39\n\x08settings\x18\x05 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settingsB\x08\n\x06source\"m\n\x15\x43reateEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\"\x99\x01\n\x11GetEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1d\n\nepisode_id\x18\x02 \x01(\tR\tepisodeId\x12#\n\rinclude_turns\x18\x03 \x01(\x08R\x0cincludeTurns\x12!\n\x0cinclude_task\x18\x04 \x01(\x08R\x0bincludeTask\"m\n\x12GetEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\x12&\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\"\x8e\x01\n\x11\x45ndEpisodeRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1d\n\nepisode_id\x18\x02 \x01(\tR\tepisodeId\x12#\n\rinclude_turns\x18\x03 \x01(\x08R\x0cincludeTurns\x12\x16\n\x06\x66\x61iled\x18\x04 \x01(\x08R\x06\x66\x61iled\"E\n\x12\x45ndEpisodeResponse\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\"\xdb\x01\n\x13ListEpisodesRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x1b\n\tpage_size\x18\x02 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\x12\x1f\n\x0b\x65nded_since\x18\x04 \x01(\x01R\nendedSince\x12#\n\rinclude_turns\x18\x05 \x01(\x08R\x0cincludeTurns\x12#\n\rinclude_tasks\x18\x06 \x01(\x08R\x0cincludeTasks\"\x8a\x02\n\x14ListEpisodesResponse\x12\x37\n\x08\x65pisodes\x18\x01 \x03(\x0b\x32\x1b.slotproof.v1.ListedEpisodeR\x08\x65pisodes\x12\x43\n\x05tasks\x18\x02 \x03(\x0b\x32-.slotproof.v1.ListEpisodesResponse.TasksEntryR\x05tasks\x12&\n\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x1aL\n\nTasksEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x05value:\x02\x38\x01\"[\n\rListedEpisode\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\x12\x19\n\x08\x65nded_at\x18\x02 \x01(\x01R\x07\x65ndedAt\"V\n\x10ListToolsRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\"\x92\x01\n\x11ListToolsResponse\x12\x16\n\x06prompt\x18\x01 \x01(\tR\x06prompt\x12(\n\x05tools\x18\x02 \x03(\x0b\x32\x12.slotproof.v1.ToolR\x05tools\x12\'\n\x0fremaining_turns\x18\x03 \x01(\x05R\x0eremainingTurns\x12\x12\n\x04\x64one\x18\x04 \x01(\x08R\x04\x64one\"\x83\x01\n\x0fTakeTurnRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12#\n\repisode_token\x18\x02 \x01(\tR\x0c\x65pisodeToken\x12,\n\x05\x63\x61lls\x18\x03 \x03(\x0b\x32\x16.slotproof.v1.ToolCallR\x05\x63\x61lls\"\x82\x01\n\x10TakeTurnResponse\x12\x31\n\x07replies\x18\x01 \x03(\x0b\x32\x17.slotproof.v1.ToolReplyR\x07replies\x12\'\n\x0fremaining_turns\x18\x02 \x01(\x05R\x0eremainingTurns\x12\x12\n\x04\x64one\x18\x03 \x01(\x08R\x04\x64one\"M\n\x10TakeTurnsRequest\x12\x39\n\x08requests\x18\x01 \x03(\x0b\x32\x1d.slotproof.v1.TakeTurnRequestR\x08requests\"K\n\x11TakeTurnsResponse\x12\x36\n\x07results\x18\x01 \x03(\x0b\x32\x1c.slotproof.v1.TakeTurnResultR\x07results\"\xa5\x01\n\x0eTakeTurnResult\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12<\n\x08response\x18\x02 \x01(\x0b\x32\x1e.slotproof.v1.TakeTurnResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\x8d\x02\n\x17GradeSubmissionsRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x05tasks\x18\x02 \x03(\x0b\x32\x19.slotproof.v1.TaskToGradeR\x05tasks\x12:\n\x0bsubmissions\x18\x03 \x03(\x0b\x32\x18.slotproof.v1.SubmissionR\x0bsubmissions\x12#\n\rinclude_turns\x18\x04 \x01(\x08R\x0cincludeTurns\x12\x18\n\x07\x65xplain\x18\x05 \x01(\x08R\x07\x65xplain\x12\'\n\x0finclude_answers\x18\x06 \x01(\x08R\x0eincludeAnswers\"O\n\x18GradeSubmissionsResponse\x12\x33\n\x07results\x18\x01 \x03(\x0b\x32\x19.slotproof.v1.GradeResultR\x07results\"\x97\x01\n\x0bGradeResult\x12)\n\x05grade\x18\x01 \x01(\x0b\x32\x13.slotproof.v1.GradeR\x05grade\x12-\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorR\x05\x65rror\x12.\n\x06\x61nswer\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x06\x61nswer\"\xf3\x01\n\x11\x43reateExamRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05\x63ount\x18\x03 \x01(\x05R\x05\x63ount\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12/\n\x05tasks\x18\x05 \x03(\x0b\x32\x19.slotproof.v1.TaskToGradeR\x05tasks\"w\n\x12\x43reateExamResponse\x12\x17\n\x07\x65xam_id\x18\x01 \x01(\tR\x06\x65xamId\x12%\n\x0e\x65pisode_tokens\x18\x02 \x03(\tR\repisodeTokens\x12!\n\x0chttp_address\x18\x03 \x01(\tR\x0bhttpAddress\"\x85\x01\n\x10GradeExamRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12\x17\n\x07\x65xam_id\x18\x02 \x01(\tR\x06\x65xamId\x12\x14\n\x05\x63lose\x18\x03 \x01(\x08R\x05\x63lose\x12#\n\rinclude_turns\x18\x04 \x01(\x08R\x0cincludeTurns\"]\n\x11GradeExamResponse\x12)\n\x05grade\x18\x01 \x01(\x0b\x32\x13.slotproof.v1.GradeR\x05grade\x12\x1d\n\nhad_outage\x18\x02 \x01(\x08R\thadOutage2\xd6\x06\n\x0e\x45pisodeService\x12X\n\rCreateEpisode\x12\".slotproof.v1.CreateEpisodeRequest\x1a#.slotproof.v1.CreateEpisodeResponse\x12O\n\nGetEpisode\x12\x1f.slotproof.v1.GetEpisodeRequest\x1a .slotproof.v1.GetEpisodeResponse\x12O\n\nEndEpisode\x12\x1f.slotproof.v1.EndEpisodeRequest\x1a .slotproof.v1.EndEpisodeResponse\x12U\n\x0cListEpisodes\x12!.slotproof.v1.ListEpisodesRequest\x1a\".slotproof.v1.ListEpisodesResponse\x12L\n\tListTools\x12\x1e.slotproof.v1.ListToolsRequest\x1a\x1f.slotproof.v1.ListToolsResponse\x12I\n\x08TakeTurn\x12\x1d.slotproof.v1.TakeTurnRequest\x1a\x1e.slotproof.v1.TakeTurnResponse\x12P\n\tTakeTurns\x12\x1e.slotproof.v1.TakeTurnsRequest\x1a\x1f.slotproof.v1.TakeTurnsResponse(\x01\x30\x01\x12\x65\n\x10GradeSubmissions\x12%.slotproof.v1.GradeSubmissionsRequest\x1a&.slotproof.v1.GradeSubmissionsResponse(\x01\x30\x01\x12O\n\nCreateExam\x12\x1f.slotproof.v1.CreateExamRequest\x1a .slotproof.v1.CreateExamResponse\x12N\n\tGradeExam\x12\x1e.slotproof.v1.GradeExamRequest\x1a\x1f.slotproof.v1.GradeExamResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,50 +41,50 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CREATEEPISODEREQUEST']._serialized_end=409
   _globals['_CREATEEPISODERESPONSE']._serialized_start=411
   _globals['_CREATEEPISODERESPONSE']._serialized_end=520
-  _globals['_GETEPISODEREQUEST']._serialized_start=522
-  _globals['_GETEPISODEREQUEST']._serialized_end=640
-  _globals['_GETEPISODERESPONSE']._serialized_start=642
-  _globals['_GETEPISODERESPONSE']._serialized_end=711
-  _globals['_ENDEPISODEREQUEST']._serialized_start=714
-  _globals['_ENDEPISODEREQUEST']._serialized_end=856
-  _globals['_ENDEPISODERESPONSE']._serialized_start=858
-  _globals['_ENDEPISODERESPONSE']._serialized_end=927
-  _globals['_LISTEPISODESREQUEST']._serialized_start=930
-  _globals['_LISTEPISODESREQUEST']._serialized_end=1149
-  _globals['_LISTEPISODESRESPONSE']._serialized_start=1152
-  _globals['_LISTEPISODESRESPONSE']._serialized_end=1418
-  _globals['_LISTEPISODESRESPONSE_TASKSENTRY']._serialized_start=1342
-  _globals['_LISTEPISODESRESPONSE_TASKSENTRY']._serialized_end=1418
-  _globals['_LISTEDEPISODE']._serialized_start=1420
-  _globals['_LISTEDEPISODE']._serialized_end=1511
-  _globals['_LISTTOOLSREQUEST']._serialized_start=1513
-  _globals['_LISTTOOLSREQUEST']._serialized_end=1599
-  _globals['_LISTTOOLSRESPONSE']._serialized_start=1602
-  _globals['_LISTTOOLSRESPONSE']._serialized_end=1748
-  _globals['_TAKETURNREQUEST']._serialized_start=1751
-  _globals['_TAKETURNREQUEST']._serialized_end=1882
-  _globals['_TAKETURNRESPONSE']._serialized_start=1885
-  _globals['_TAKETURNRESPONSE']._serialized_end=2015
-  _globals['_TAKETURNSREQUEST']._serialized_start=2017
-  _globals['_TAKETURNSREQUEST']._serialized_end=2094
-  _globals['_TAKETURNSRESPONSE']._serialized_start=2096
-  _globals['_TAKETURNSRESPONSE']._serialized_end=2171
-  _globals['_TAKETURNRESULT']._serialized_start=2174
-  _globals['_TAKETURNRESULT']._serialized_end=2339
-  _globals['_GRADESUBMISSIONSREQUEST']._serialized_start=2342
-  _globals['_GRADESUBMISSIONSREQUEST']._serialized_end=2570
-  _globals['_GRADESUBMISSIONSRESPONSE']._serialized_start=2572
-  _globals['_GRADESUBMISSIONSRESPONSE']._serialized_end=2651
-  _globals['_GRADERESULT']._serialized_start=2653
-  _globals['_GRADERESULT']._serialized_end=2756
-  _globals['_CREATEEXAMREQUEST']._serialized_start=2759
-  _globals['_CREATEEXAMREQUEST']._serialized_end=3002
-  _globals['_CREATEEXAMRESPONSE']._serialized_start=3004
-  _globals['_CREATEEXAMRESPONSE']._serialized_end=3123
-  _globals['_GRADEEXAMREQUEST']._serialized_start=3126
-  _globals['_GRADEEXAMREQUEST']._serialized_end=3259
-  _globals['_GRADEEXAMRESPONSE']._serialized_start=3261
-  _globals['_GRADEEXAMRESPONSE']._serialized_end=3354
-  _globals['_EPISODESERVICE']._serialized_start=3357
-  _globals['_EPISODESERVICE']._serialized_end=4211
+  _globals['_GETEPISODEREQUEST']._serialized_start=523
+  _globals['_GETEPISODEREQUEST']._serialized_end=676
+  _globals['_GETEPISODERESPONSE']._serialized_start=678
+  _globals['_GETEPISODERESPONSE']._serialized_end=787
+  _globals['_ENDEPISODEREQUEST']._serialized_start=790
+  _globals['_ENDEPISODEREQUEST']._serialized_end=932
+  _globals['_ENDEPISODERESPONSE']._serialized_start=934
+  _globals['_ENDEPISODERESPONSE']._serialized_end=1003
+  _globals['_LISTEPISODESREQUEST']._serialized_start=1006
+  _globals['_LISTEPISODESREQUEST']._serialized_end=1225
+  _globals['_LISTEPISODESRESPONSE']._serialized_start=1228
+  _globals['_LISTEPISODESRESPONSE']._serialized_end=1494
+  _globals['_LISTEPISODESRESPONSE_TASKSENTRY']._serialized_start=1418
+  _globals['_LISTEPISODESRESPONSE_TASKSENTRY']._serialized_end=1494
+  _globals['_LISTEDEPISODE']._serialized_start=1496
+  _globals['_LISTEDEPISODE']._serialized_end=1587
+  _globals['_LISTTOOLSREQUEST']._serialized_start=1589
+  _globals['_LISTTOOLSREQUEST']._serialized_end=1675
+  _globals['_LISTTOOLSRESPONSE']._serialized_start=1678
+  _globals['_LISTTOOLSRESPONSE']._serialized_end=1824
+  _globals['_TAKETURNREQUEST']._serialized_start=1827
+  _globals['_TAKETURNREQUEST']._serialized_end=1958
+  _globals['_TAKETURNRESPONSE']._serialized_start=1961
+  _globals['_TAKETURNRESPONSE']._serialized_end=2091
+  _globals['_TAKETURNSREQUEST']._serialized_start=2093
+  _globals['_TAKETURNSREQUEST']._serialized_end=2170
+  _globals['_TAKETURNSRESPONSE']._serialized_start=2172
+  _globals['_TAKETURNSRESPONSE']._serialized_end=2247
+  _globals['_TAKETURNRESULT']._serialized_start=2250
+  _globals['_TAKETURNRESULT']._serialized_end=2415
+  _globals['_GRADESUBMISSIONSREQUEST']._serialized_start=2418
+  _globals['_GRADESUBMISSIONSREQUEST']._serialized_end=2687
+  _globals['_GRADESUBMISSIONSRESPONSE']._serialized_start=2689
+  _globals['_GRADESUBMISSIONSRESPONSE']._serialized_end=2768
+  _globals['_GRADERESULT']._serialized_start=2771
+  _globals['_GRADERESULT']._serialized_end=2922
+  _globals['_CREATEEXAMREQUEST']._serialized_start=2925
+  _globals['_CREATEEXAMREQUEST']._serialized_end=3168
+  _globals['_CREATEEXAMRESPONSE']._serialized_start=3170
+  _globals['_CREATEEXAMRESPONSE']._serialized_end=3289
+  _globals['_GRADEEXAMREQUEST']._serialized_start=3292
+  _globals['_GRADEEXAMREQUEST']._serialized_end=3425
+  _globals['_GRADEEXAMRESPONSE']._serialized_start=3427
+  _globals['_GRADEEXAMRESPONSE']._serialized_end=3520
+  _globals['_EPISODESERVICE']._serialized_start=3523
+  _globals['_EPISODESERVICE']._serialized_end=4377
 # @@protoc_insertion_point(module_scope)

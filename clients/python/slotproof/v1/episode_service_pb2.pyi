@@ -107,22 +107,26 @@ class GetEpisodeRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     EPISODE_ID_FIELD_NUMBER: _builtins.int
     INCLUDE_TURNS_FIELD_NUMBER: _builtins.int
+    INCLUDE_TASK_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Labels the call in the logs. The server makes one if it is empty."""
     episode_id: _builtins.str
     """The episode."""
     include_turns: _builtins.bool
     """Also return the transcript."""
+    include_task: _builtins.bool
+    """Also return the task."""
     def __init__(
         self,
         *,
         request_id: _builtins.str = ...,
         episode_id: _builtins.str = ...,
         include_turns: _builtins.bool = ...,
+        include_task: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode_id", b"episode_id", "include_turns", b"include_turns", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode_id", b"episode_id", "include_task", b"include_task", "include_turns", b"include_turns", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -135,18 +139,24 @@ class GetEpisodeResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     EPISODE_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def episode(self) -> _episode_pb2.Episode:
         """The episode."""
+
+    @_builtins.property
+    def task(self) -> _task_pb2.Task:
+        """Its task, if that was asked for."""
 
     def __init__(
         self,
         *,
         episode: _episode_pb2.Episode | None = ...,
+        task: _task_pb2.Task | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["episode", b"episode"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["episode", b"episode", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode", b"episode"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode", b"episode", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -562,12 +572,15 @@ class GradeSubmissionsRequest(_message.Message):
     SUBMISSIONS_FIELD_NUMBER: _builtins.int
     INCLUDE_TURNS_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
+    INCLUDE_ANSWERS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Labels the message in the logs. The server makes one if it is empty."""
     include_turns: _builtins.bool
     """Return the turns of each transcript, with the replies that they got when played again."""
     explain: _builtins.bool
     """Give a missed_optimum for a proposal too, which slows its grading. A transcript always gets one."""
+    include_answers: _builtins.bool
+    """Return the answer that each transcript comes to."""
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[_grade_pb2.TaskToGrade]:
         """Tasks for this and later messages to refer to."""
@@ -584,10 +597,11 @@ class GradeSubmissionsRequest(_message.Message):
         submissions: _abc.Iterable[_grade_pb2.Submission] | None = ...,
         include_turns: _builtins.bool = ...,
         explain: _builtins.bool = ...,
+        include_answers: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "include_turns", b"include_turns", "request_id", b"request_id", "submissions", b"submissions", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "include_answers", b"include_answers", "include_turns", b"include_turns", "request_id", b"request_id", "submissions", b"submissions", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -625,6 +639,7 @@ class GradeResult(_message.Message):
 
     GRADE_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def grade(self) -> _grade_pb2.Grade:
         """The grade. A malformed submission is graded as no answer. Unset only for an unknown task_id."""
@@ -633,15 +648,22 @@ class GradeResult(_message.Message):
     def error(self) -> _error_pb2.ItemError:
         """What is wrong with the submission, if anything."""
 
+    @_builtins.property
+    def answer(self) -> _task_pb2.Proposal:
+        """If it was asked for, what a transcript submitted. For a workspace that the agent did not finish,
+        it holds the changes so far. Otherwise it is unset if nothing was submitted.
+        """
+
     def __init__(
         self,
         *,
         grade: _grade_pb2.Grade | None = ...,
         error: _error_pb2.ItemError | None = ...,
+        answer: _task_pb2.Proposal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "grade", b"grade"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "error", b"error", "grade", b"grade"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "grade", b"grade"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "error", b"error", "grade", b"grade"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -32,6 +32,7 @@ class SolveTaskRequest(_message.Message):
     TIME_LIMIT_SECONDS_FIELD_NUMBER: _builtins.int
     MAX_ALTERNATIVES_FIELD_NUMBER: _builtins.int
     INCLUDE_CERTIFICATE_FIELD_NUMBER: _builtins.int
+    INCLUDE_WITNESS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Labels the call in the logs. The server makes one if it is empty."""
     time_limit_seconds: _builtins.float
@@ -40,6 +41,8 @@ class SolveTaskRequest(_message.Message):
     """For an agenda of one meeting, also list up to this many of its best times, at most 1,000."""
     include_certificate: _builtins.bool
     """Also send the solution's certificate. It is made and checked whether or not it is sent."""
+    include_witness: _builtins.bool
+    """For a workspace, also send the solution's witness."""
     @_builtins.property
     def task(self) -> _task_pb2.Task:
         """The task."""
@@ -52,10 +55,11 @@ class SolveTaskRequest(_message.Message):
         time_limit_seconds: _builtins.float | None = ...,
         max_alternatives: _builtins.int = ...,
         include_certificate: _builtins.bool = ...,
+        include_witness: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "task", b"task", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "include_certificate", b"include_certificate", "max_alternatives", b"max_alternatives", "request_id", b"request_id", "task", b"task", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds", "include_certificate", b"include_certificate", "include_witness", b"include_witness", "max_alternatives", b"max_alternatives", "request_id", b"request_id", "task", b"task", "time_limit_seconds", b"time_limit_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__time_limit_seconds: _TypeAlias = _typing.Literal["time_limit_seconds"]  # noqa: Y015
     _WhichOneofArgType__time_limit_seconds: _TypeAlias = _typing.Literal["_time_limit_seconds", b"_time_limit_seconds"]  # noqa: Y015

@@ -521,6 +521,7 @@ class Solution(_message.Message):
     WORKSPACE_FIELD_NUMBER: _builtins.int
     CERTIFIED_FIELD_NUMBER: _builtins.int
     CERTIFICATE_JSON_FIELD_NUMBER: _builtins.int
+    WITNESS_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     """The task's own label."""
     task_digest: _builtins.str
@@ -556,6 +557,12 @@ class Solution(_message.Message):
     def workspace(self) -> _workspace_pb2.WorkspaceSolution:
         """Set for a workspace task."""
 
+    @_builtins.property
+    def witness(self) -> Global___Proposal:
+        """If the request asked for it, the changes and the ending that earn best_score in a workspace.
+        They are written from the goals, so the ids of new events are not those that a tool would give.
+        """
+
     def __init__(
         self,
         *,
@@ -570,10 +577,11 @@ class Solution(_message.Message):
         workspace: _workspace_pb2.WorkspaceSolution | None = ...,
         certified: _builtins.bool | None = ...,
         certificate_json: _builtins.str = ...,
+        witness: Global___Proposal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_certified", b"_certified", "agenda", b"agenda", "certified", b"certified", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_certified", b"_certified", "agenda", b"agenda", "certified", b"certified", "family", b"family", "meeting", b"meeting", "witness", b"witness", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_certified", b"_certified", "agenda", b"agenda", "best_bound", b"best_bound", "best_score", b"best_score", "certificate_json", b"certificate_json", "certified", b"certified", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_certified", b"_certified", "agenda", b"agenda", "best_bound", b"best_bound", "best_score", b"best_score", "certificate_json", b"certificate_json", "certified", b"certified", "conflict", b"conflict", "family", b"family", "meeting", b"meeting", "status", b"status", "task_digest", b"task_digest", "task_id", b"task_id", "witness", b"witness", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__certified: _TypeAlias = _typing.Literal["certified"]  # noqa: Y015
     _WhichOneofArgType__certified: _TypeAlias = _typing.Literal["_certified", b"_certified"]  # noqa: Y015

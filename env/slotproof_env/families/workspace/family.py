@@ -1,5 +1,6 @@
 """Declares the workspace family to the episode service."""
 
+from slotproof._families.workspace.answers import WorkspaceProposal
 from slotproof_env.core.family import Family, Labels
 from slotproof_env.core.tools import Reply
 from slotproof_env.families.workspace import guessed_ids, metering, planted, state
@@ -18,6 +19,7 @@ FAMILY = Family(
     aliases=ALIASES,
     task_index=state.TaskIndex,
     restore=state.restore,
+    unsubmitted=lambda written: WorkspaceProposal(changes=tuple(written.overlay.log)),
     charge=metering.charge_for_arguments,
     count_guessed_ids=guessed_ids.count_guessed_ids,
     remedy=_remedy,

@@ -28,6 +28,9 @@ class WorkspaceFamily(Family[WorkspaceTask, WorkspaceProposal]):
     def certifier(self, task: WorkspaceTask) -> Certifier | None:
         return proofs.certifier(task)
 
+    def witness(self, task: WorkspaceTask, solution: task_pb2.Solution) -> WorkspaceProposal | None:
+        return proofs.best_episode(task, solution)
+
     def prove_verdict(
         self, task: WorkspaceTask, proposal: WorkspaceProposal, time_limit: float
     ) -> task_pb2.Verdict:

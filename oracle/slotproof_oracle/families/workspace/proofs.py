@@ -63,6 +63,17 @@ def solve(task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
     return task_pb2.Solution(status=status, best_score=best, best_bound=bound, workspace=ours)
 
 
+def best_episode(task: WorkspaceTask, solution: task_pb2.Solution) -> WorkspaceProposal | None:
+    """The episode that `solve` confirmed, if it found one."""
+    if task.sandbox or solution.status == task_pb2.SOLVE_STATUS_UNKNOWN:
+        return None
+    return _built(witness, WorkspaceScorer(task), _slots(solution.workspace))
+
+
+def _slots(solution: workspace_pb2.WorkspaceSolution) -> _Slots:
+    return as_slots(Placement.model_validate(to_data(each)) for each in solution.schedule)
+
+
 def certifier(task: WorkspaceTask) -> Certifier | None:
     """The certificate is that of the plan's agenda, and holds that agenda too."""
     if not any(map(is_plan, task.goals)):
@@ -99,7 +110,7 @@ def _confirm(
     scorer: WorkspaceScorer, solution: workspace_pb2.WorkspaceSolution, best: float
 ) -> None:
     """The scorer must give the best score to an episode that does as the goals say."""
-    slots = as_slots(Placement.model_validate(to_data(each)) for each in solution.schedule)
+    slots = _slots(solution)
     done = _built(witness, scorer, slots)
     check_budgets(scorer, done.inquiries)
     _require_best(scorer, done, best)
