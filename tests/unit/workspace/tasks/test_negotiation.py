@@ -116,6 +116,12 @@ def test_every_colleague_can_have_a_reason_that_no_other_wording_shares(split):
     assert [each for each in reasons if each.split()[-1] in public] == []
 
 
+@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("keys", [DIFFICULTIES, ("offer_easy", "offer_painful")])
+def test_each_difficulty_has_wordings_of_the_very_same_lengths(split, keys):
+    assert len({tuple(map(len, words(split)[key])) for key in keys}) == 1
+
+
 def test_the_splits_have_the_same_keys_and_share_no_text():
     train, held_out = map(words, SPLITS)
     assert train.keys() == held_out.keys()
@@ -169,7 +175,10 @@ def visible_features(task):
 
 
 def tells(hours):
-    """The features with a value at which a difficulty's share is over 3.5 standard errors off."""
+    """The features with a value at which a difficulty's share is over 4 standard errors off.
+
+    There are about 150 comparisons, so chance would pass a bar of 3.5 in about one sample of ten.
+    """
     groups = defaultdict(list)
     for stretch, features in hours:
         for feature in features.items():
@@ -179,7 +188,7 @@ def tells(hours):
         usual = fmean(stretch.difficulty == difficulty for stretch, _ in hours)
         for (name, _), group in groups.items():
             error = math.sqrt(usual * (1 - usual) / len(group))
-            if len(group) >= 30 and abs(group.count(difficulty) / len(group) - usual) > 3.5 * error:
+            if len(group) >= 30 and abs(group.count(difficulty) / len(group) - usual) > 4 * error:
                 found.add(name)
     return found
 
