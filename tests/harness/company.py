@@ -1,4 +1,4 @@
-"""A company's week, of any size, in which each person has about seven meetings."""
+"""A company's week, of any size, in which each person has about seven meetings, or three."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -13,10 +13,11 @@ _WORKDAYS = ("2027-03-25", "2027-03-26", "2027-03-29", "2027-03-30", "2027-03-31
 _ZONES = ("Europe/London", "Europe/Madrid", "Europe/Helsinki", "Africa/Lagos", "Africa/Nairobi")
 
 
-def company(meetings: int, seed: int) -> AgendaTask:
+def company(meetings: int, seed: int, *, light: bool = False) -> AgendaTask:
     """Attendees and rooms are drawn from the whole company, so it has no independent parts."""
     draw = Random(seed)
-    people = [_person(draw, f"p{n}") for n in range(max(6, meetings // 2))]
+    headcount = max(6, meetings * 7 // 6 if light else meetings // 2)
+    people = [_person(draw, f"p{n}") for n in range(headcount)]
     rooms = [
         {"room_id": f"r{n}", "capacity": draw.choice((4, 6, 10)), "busy": _busy(draw, 14)}
         for n in range(2 + meetings // 10)
@@ -24,7 +25,7 @@ def company(meetings: int, seed: int) -> AgendaTask:
     pairs = [sorted(draw.sample(range(meetings), 2)) for _ in range(meetings // 5)]
     return AgendaTask.model_validate(
         {
-            "task_id": f"company-{meetings}-{seed}",
+            "task_id": f"{'light-' * light}company-{meetings}-{seed}",
             "start_time": _START,
             "end_time": _START + timedelta(days=7),
             "step_minutes": 30,

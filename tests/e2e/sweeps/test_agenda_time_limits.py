@@ -19,10 +19,9 @@ from slotproof_oracle.families.agenda.solver import (
     presolve,
     search,
 )
-from slotproof_oracle.families.agenda.solver.clique_cuts import ConflictGraph
+from slotproof_oracle.families.agenda.solver.clique_cuts import CliqueSeparator
 from slotproof_oracle.families.agenda.solver.grid import Availability
 from slotproof_oracle.families.agenda.solver.packing import Packing
-from slotproof_oracle.families.agenda.solver.relaxation import LpRelaxation
 from tests.harness.company import company, side_by_side
 from tests.support.agenda_solves import assert_true_figures, crowded_tasks, solve
 from tests.support.agendas import (
@@ -72,6 +71,7 @@ def solve_until_reading(monkeypatch, task, readings):
 def test_wherever_the_search_runs_out_of_time_the_status_and_the_bound_are_true(monkeypatch):
     monkeypatch.setattr(proofs, "with_grace_period", lambda _: deadline.unlimited)
     monkeypatch.setattr(presolve, "_MIN_COMPONENT_STARTS", 1)
+    monkeypatch.setattr(search, "_SMALL_CORE", 0)
     statuses = set()
     for task in [*crowded_tasks(), side_by_side([company(8, seed) for seed in (1, 2)])]:
         optimum = solve(task)
@@ -100,8 +100,8 @@ def test_wherever_the_grace_period_runs_out_the_status_and_the_bound_are_true(mo
     [
         (Availability, "utility", "UNKNOWN"),
         (heuristics.PartialSchedule, "earliest", "UNKNOWN"),
-        (Packing, "clique_rows", "FEASIBLE"),
-        (ConflictGraph, "_lift", "FEASIBLE"),
+        (Packing, "cliques", "FEASIBLE"),
+        (CliqueSeparator, "_lift", "FEASIBLE"),
     ],
     ids=["tables", "first fit", "LP", "cliques"],
 )
@@ -152,9 +152,9 @@ def test_an_lp_that_the_wall_clock_stops_goes_on_while_much_time_is_left(
 def test_a_search_of_the_kept_columns_that_is_cut_short_proves_nothing(monkeypatch, effort):
     tasks = crowded_tasks()
     optima = list(map(solve, tasks))
-    monkeypatch.setattr(LpRelaxation, "dive", lambda _: None)
-    limited = search._PARAMETERS | {"max_deterministic_time": effort}
-    monkeypatch.setattr(search, "_PARAMETERS", limited)
+    monkeypatch.setattr(search, "dive", lambda *_: None)
+    limited = search.CP_SAT_PARAMETERS | {"max_deterministic_time": effort}
+    monkeypatch.setattr(search, "CP_SAT_PARAMETERS", limited)
     solutions = list(map(solve, tasks))
     for solution, optimum in zip(solutions, optima, strict=True):
         assert_true_figures(solution, optimum)

@@ -20,7 +20,9 @@ from slotproof_oracle.families.agenda.solver.model import FULL_LP, PackingModel
 from slotproof_oracle.families.agenda.solver.packing import formulate
 from slotproof_oracle.families.agenda.solver.presolve import drop_dominated_starts
 from slotproof_oracle.families.agenda.solver.relaxation import LpRelaxation
+from slotproof_oracle.families.agenda.solver.rows import Rows
 from slotproof_oracle.families.agenda.solver.tables import Tables
+from slotproof_oracle.families.agenda.solver.zero_half_cuts import halved_sums
 from tests.harness.company import company
 from tests.support.agenda_solves import crowded_tasks, solve
 from tests.support.agendas import (
@@ -37,7 +39,8 @@ from tests.support.agendas import (
 )
 
 
-def test_reduced_cost_fixing_and_cuts_keep_the_optimum_of_the_whole_model():
+def test_reduced_cost_fixing_and_cuts_keep_the_optimum_of_the_whole_model(monkeypatch):
+    monkeypatch.setattr(search, "_SMALL_CORE", 0)
     tasks = [random_agenda(seed, meetings=9, steps=14, people=4) for seed in range(120)]
     tasks += [planning_agenda(seed, meetings=7, steps=14, people=6) for seed in range(60)]
     feasible = 0
@@ -55,24 +58,27 @@ def test_reduced_cost_fixing_and_cuts_keep_the_optimum_of_the_whole_model():
 
 
 @pytest.mark.parametrize(("draw_task", "count"), [(random_agenda, 80), (planning_agenda, 40)])
-def test_no_valid_schedule_has_a_conflict_or_beats_the_bound_of_any_multipliers(draw_task, count):
+def test_no_valid_schedule_has_a_conflict_breaks_a_cut_or_beats_any_bound(draw_task, count):
     draw, checked = np.random.default_rng(0), 0
     for task in map(draw_task, range(1_000, 1_000 + count)):
         tables = Tables(task)
         if not tables.problem.has_starts:
             continue
         packing = formulate(tables.problem)
-        rows = list(packing.capacity_rows()), packing.limit_rows(), packing.clique_rows()
-        relaxation = LagrangianRelaxation(packing.columns, *rows[:2])
-        relaxation.add_cliques(rows[2])
-        scale = packing.columns.profit.max() / 10
-        bound = relaxation.bound(scale * draw.normal(size=sum(map(len, rows))))
-        graph = ConflictGraph(tables.problem, packing.columns)
+        alone = LagrangianRelaxation(packing.columns).bound(Rows.of_sums([]), np.empty(0))
+        rows = LpRelaxation(packing, alone, math.inf).rows
+        sets = [tuple(np.flatnonzero(draw.random(len(rows)) < 0.3)) for _ in range(20)]
+        rows = Rows.stack(rows, halved_sums(rows, sets, len(packing)))
+        duals = packing.columns.profit.max() / 30 * draw.normal(size=len(rows))
+        bound = LagrangianRelaxation(packing.columns).bound(rows, duals)
+        graph = ConflictGraph(tables.problem, packing.columns, np.arange(len(packing)))
         for score, schedule in valid_schedules(task):
-            chosen = np.flatnonzero(packing.columns_of(tables.schedule_of(schedule)))
+            values = packing.columns_of(tables.schedule_of(schedule))
+            chosen = np.flatnonzero(values).tolist()
             objective = int(packing.columns.profit[chosen].sum())
             assert tables.score(objective) == pytest.approx(score, abs=1e-7)
-            assert not graph.adjacency(chosen, chosen).any()
+            assert not any(graph.neighbours(a) >> b & 1 for a, b in product(chosen, chosen))
+            assert (rows.slack(values) >= 0).all()
             assert bound.can_reach(objective)[chosen].all()
             checked += 1
     assert checked > 500
@@ -157,7 +163,7 @@ def test_an_lp_that_goes_wrong_costs_only_time(monkeypatch, fault):
     else:
         factors = partial(draw.choice, [1, 1, 1, -1, 1e30, np.nan])
     monkeypatch.setattr(
-        LagrangianRelaxation, "bound", lambda self, y: honest(self, y * factors(len(y)))
+        LagrangianRelaxation, "bound", lambda self, rows, y: honest(self, rows, y * factors(len(y)))
     )
     if fault == "no answer":
         monkeypatch.setattr(LpRelaxation, "solve", lambda _: False)

@@ -55,9 +55,9 @@ def solve(
             return _infeasible(tables, deadline)
         first_fit = first_fit and PartialSchedule(problem, first_fit).with_guests()
 
-    greedy, is_baseline_known = _best_greedy_pass(problem, check)
     checker = _SolutionChecker(tables, on_progress)
     result = search.maximize(problem, first_fit, deadline, checker.report if on_progress else None)
+    greedy, is_baseline_known = _best_greedy_pass(problem, result.bound, check)
     found, bound = _candidates(problem, result, check), checker.score_bound(result.bound)
     found += [greedy] if greedy else []
     if result.status == "INFEASIBLE":
@@ -151,12 +151,14 @@ def _refuse_if_too_large(problem: Problem, check: Check) -> None:
             )
 
 
-def _best_greedy_pass(problem: Problem, check: Check) -> tuple[Schedule | None, bool]:
-    """Also says whether there was time for all of the passes."""
+def _best_greedy_pass(problem: Problem, bound: int, check: Check) -> tuple[Schedule | None, bool]:
+    """Also says whether there was time for all of the passes, or for one that meets the bound."""
     passes, finished = [], False
     with suppress(OutOfTimeError):
         for schedule in heuristics.greedy_passes(problem, check):
             passes.append((problem.objective(schedule), schedule))
+            if passes[-1][0] >= bound:
+                break
         finished = True
     return max(passes, key=itemgetter(0))[1] if passes else None, finished
 

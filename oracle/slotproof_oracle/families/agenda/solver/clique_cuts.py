@@ -4,7 +4,9 @@ A person's own row misses a triangle such as Ana with Bo, Bo with Cy and Cy with
 hold half of each at one time, though at most one fits.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
 
 import numpy as np
 
@@ -12,86 +14,136 @@ from slotproof_oracle.families.agenda.solver.deadline import Check
 from slotproof_oracle.families.agenda.solver.grid import Floats, Ints, Mask
 from slotproof_oracle.families.agenda.solver.packing import NOBODY, Columns
 from slotproof_oracle.families.agenda.solver.problem import NO_ROOM, Problem
+from slotproof_oracle.families.agenda.solver.rows import Rows
 
 _MIN_VIOLATION = 0.02
-# These bound the adjacency matrices that are built.
-_MAX_FRACTIONAL_COLUMNS = 1_500
-_MAX_LIFTING_CANDIDATES = 150
+# These bound the search for one clique, and the columns that lifting adds to it.
+_MAX_SEARCH_STEPS = 50
+_MAX_LIFTED_COLUMNS = 150
 
 
 class ConflictGraph:
-    """Two columns are adjacent if no schedule has both. Edges are worked out on demand."""
+    """Two columns are adjacent if no schedule has both. Edges are worked out on demand.
 
-    def __init__(self, problem: Problem, columns: Columns) -> None:
-        self._columns = columns
-        meetings = problem.meetings
-        self._duration = np.array([options.duration for options in meetings])
-        people = 1 + max([columns.person.max(), *(p for each in meetings for p in each.required)])
-        # The spare last entry is the one that NOBODY reads.
-        self._requires = np.zeros((len(meetings), people + 1), np.bool_)
-        for meeting, options in enumerate(meetings):
-            self._requires[meeting, list(options.required)] = True
-        # Meeting b cannot start from 0 up to, but not including, `_lag[a, b]` steps after a.
-        self._lag = np.zeros((len(meetings), len(meetings)), np.int64)
-        for meeting, options in enumerate(meetings):
-            self._lag[meeting, self._requires[:, list(options.required)].any(1)] = options.duration
+    Vertex n is the column `order[n]`, and a set of vertices is a bitset.
+    """
+
+    def __init__(self, problem: Problem, columns: Columns, order: Ints) -> None:
+        self._meetings, self.order = problem.meetings, order
+        self._columns = columns = Columns(*(array[order] for array in columns))
+        self._neighbours: dict[int, int] = {}
+        # For each meeting: another, which cannot start from `low` up to `high` steps after it.
+        self._lags: defaultdict[int, list[tuple[int, int, int]]] = defaultdict(list)
         for first, second, forward, back in problem.lags:
-            self._lag[first, second] = max(self._lag[first, second], forward)
-            self._lag[second, first] = max(self._lag[second, first], back or problem.horizon)
+            self._lags[first].append((second, 1 - (back or problem.horizon), forward))
+            self._lags[second].append((first, 1 - forward, back or problem.horizon))
+        requires: defaultdict[int, Mask] = defaultdict(
+            lambda: np.zeros(len(problem.meetings), bool)
+        )
+        for meeting, options in enumerate(problem.meetings):
+            for person in options.required:
+                requires[person][meeting] = True
+        durations = np.array([options.duration for options in problem.meetings])
+        ends = columns.start + durations[columns.meeting]
+        self._starting_before = _bitsets(lambda step: columns.start < step)
+        self._ending_after = _bitsets(lambda step: ends > step)
+        self._of_meeting = _bitsets(lambda meeting: columns.meeting == meeting)
+        self._in_room = _bitsets(lambda room: columns.room == room)
+        self._with_person = _bitsets(lambda n: requires[n][columns.meeting] | (columns.person == n))
+        self._in_slot = _bitsets(lambda slot: columns.slot == slot)
+        self._person_columns = _bitset(~columns.is_meeting)
 
-    def adjacency(self, some: Ints, others: Ints) -> Mask:
-        """A row for each of `some`, with an entry for each of `others`. There are no loops."""
-        columns, some = self._columns, some[:, None]
-        a, b = columns.meeting[some], columns.meeting[others]
-        person_a, person_b = columns.person[some], columns.person[others]
-        room, later = columns.room[some], columns.start[others] - columns.start[some]
-        # Taking rows and then columns is several times quicker than indexing by both.
-        forward, back = (lags[a[:, 0]].take(b, 1) for lags in (self._lag, self._lag.T))
-        too_close = (later < forward) & (-later < back)
-        overlap = (later < self._duration[a]) & (-later < self._duration[b])
-        share = self._requires[a[:, 0]].take(person_b, 1)
-        share |= self._requires.T[person_a[:, 0]].take(b, 1)
-        share |= (person_a == person_b) & (person_a != NOBODY)
-        share |= (room == columns.room[others]) & (room != NO_ROOM)
-        other_room = (person_a == NOBODY) & (person_b == NOBODY) & (some != others)
-        other_slot = columns.slot[some] != columns.slot[others]
-        return np.where(a == b, other_slot | other_room, too_close | (overlap & share))
+    def neighbours(self, vertex: int) -> int:
+        if vertex not in self._neighbours:
+            self._neighbours[vertex] = self._find_neighbours(vertex)
+        return self._neighbours[vertex]
 
-    def separate(
-        self, lp_values: Floats, fractional: Mask, reduced_costs: Ints, check: Check
-    ) -> Iterator[list[int]]:
-        """Grows a clique greedily from each fractional column, and lifts the violated ones."""
-        seeds = np.flatnonzero(fractional)
-        seeds = seeds[np.argsort(-lp_values[seeds], kind="stable")][:_MAX_FRACTIONAL_COLUMNS]
-        neighbours, values = _bitsets(self.adjacency(seeds, seeds)), lp_values[seeds].tolist()
-        cliques = {
-            tuple(sorted([seed, *_greedy_clique(neighbours, neighbours[seed])]))
-            for seed in range(len(seeds))
-        }
-        cheapest_first = np.argsort(reduced_costs, kind="stable")
-        for clique in sorted(cliques):
-            if sum(values[seed] for seed in clique) > 1 + _MIN_VIOLATION:
+    def _find_neighbours(self, vertex: int) -> int:
+        columns = self._columns
+        meeting, start = columns.meeting.item(vertex), columns.start.item(vertex)
+        room, person = columns.room.item(vertex), columns.person.item(vertex)
+        options, own = self._meetings[meeting], self._of_meeting(meeting)
+        sharing = 0 if room == NO_ROOM else self._in_room(room)
+        for each in options.required if person == NOBODY else (*options.required, person):
+            sharing |= self._with_person(each)
+        found = (
+            sharing & self._starting_before(start + options.duration) & self._ending_after(start)
+        )
+        for other, low, high in self._lags[meeting]:
+            too_close = self._starting_before(start + high) ^ self._starting_before(start + low)
+            found |= self._of_meeting(other) & too_close
+        # In its own meeting, a column goes only with its slot, and a room with no other room.
+        compatible = self._in_slot(columns.slot.item(vertex))
+        if person == NOBODY:
+            compatible &= self._person_columns | 1 << vertex
+        return (found | own) ^ compatible
+
+
+class CliqueSeparator:
+    def __init__(self, problem: Problem, columns: Columns, reduced_costs: Ints) -> None:
+        self._problem, self._columns = problem, columns
+        # Lifting takes the lowest vertex first, so that one is the likeliest to enter the LP.
+        self._graph = ConflictGraph(problem, columns, np.argsort(reduced_costs, kind="stable"))
+        self._vertex_of = np.argsort(self._graph.order)
+
+    def separate(self, lp_values: Floats, fractional: Mask, check: Check) -> Rows:
+        """Seeks the heaviest clique that each fractional column leads, and lifts it if violated."""
+        order = np.flatnonzero(fractional)
+        if not len(order):
+            return Rows.of_sums([])
+        order = order[np.argsort(-lp_values[order], kind="stable")]
+        graph, weights = (
+            ConflictGraph(self._problem, self._columns, order),
+            lp_values[order].tolist(),
+        )
+        cuts = []
+        for leader in range(len(order)):
+            if clique := _heaviest_violated_clique(graph, weights, leader):
                 check()
-                yield self._lift(seeds[list(clique)], cheapest_first)
+                cuts.append(self._lift(order[clique]))
+        return Rows.of_sums(list(dict.fromkeys(cuts)))
 
-    def _lift(self, clique: Ints, candidates: Ints) -> list[int]:
-        """Extends the clique greedily, taking the candidates in order."""
-        candidates = candidates[self.adjacency(clique[:1], candidates)[0]]
-        candidates = candidates[self.adjacency(clique[1:], candidates).all(0)]
-        candidates = candidates[:_MAX_LIFTING_CANDIDATES]
-        neighbours = _bitsets(self.adjacency(candidates, candidates))
-        added = candidates[_greedy_clique(neighbours, (1 << len(candidates)) - 1)]
-        return sorted([*clique.tolist(), *added.tolist()])
-
-
-def _bitsets(matrix: Mask) -> list[int]:
-    return [int.from_bytes(row, "little") for row in np.packbits(matrix, 1, bitorder="little")]
+    def _lift(self, clique: Ints) -> tuple[int, ...]:
+        members, candidates = self._vertex_of[clique].tolist(), -1
+        for vertex in members:
+            candidates &= self._graph.neighbours(vertex)
+        while candidates and len(members) < len(clique) + _MAX_LIFTED_COLUMNS:
+            members.append(next(_members(candidates)))
+            candidates &= self._graph.neighbours(members[-1])
+        return tuple(sorted(self._graph.order[members].tolist()))
 
 
-def _greedy_clique(neighbours: list[int], candidates: int) -> list[int]:
-    """Takes the lowest candidate that is left, for as long as one is."""
-    members = []
-    while candidates:
-        members.append((candidates & -candidates).bit_length() - 1)
-        candidates &= neighbours[members[-1]]
-    return members
+def _heaviest_violated_clique(graph: ConflictGraph, weights: list[float], leader: int) -> list[int]:
+    """Branch and bound over the vertices after the leader. Its first descent is the greedy one."""
+    best: list[int] = []
+    best_weight = 1 + _MIN_VIOLATION
+    stack = [([leader], weights[leader], graph.neighbours(leader) >> leader << leader)]
+    for _ in range(_MAX_SEARCH_STEPS):
+        if not stack:
+            break
+        clique, weight, candidates = stack.pop()
+        if weight + sum(weights[vertex] for vertex in _members(candidates)) <= best_weight:
+            continue
+        while candidates:
+            vertex = next(_members(candidates))
+            stack.append((clique, weight, candidates ^ 1 << vertex))
+            clique, weight = [*clique, vertex], weight + weights[vertex]
+            candidates &= graph.neighbours(vertex)
+        if weight > best_weight:
+            best, best_weight = clique, weight
+    return best
+
+
+def _bitset(mask: Mask) -> int:
+    return int.from_bytes(np.packbits(mask, bitorder="little"), "little")
+
+
+def _bitsets(mask_of: Callable[[int], Mask]) -> Callable[[int], int]:
+    return cache(lambda key: _bitset(mask_of(key)))
+
+
+def _members(bitset: int) -> Iterator[int]:
+    while bitset:
+        lowest = bitset & -bitset
+        yield lowest.bit_length() - 1
+        bitset ^= lowest

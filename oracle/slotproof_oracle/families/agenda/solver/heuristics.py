@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, takewhile
 from typing import TypeAlias
 
@@ -68,6 +68,8 @@ class PartialSchedule:
         self._attended: Counter[tuple[int, int]] = Counter()
         self._lags: defaultdict[int, list[TimeLag]] = defaultdict(list)
         self._booked: dict[int, Assignment] = {}
+        # This has each meeting's best assignment on empty calendars, once that has been seen.
+        self._ideal: dict[int, Assignment] = {}
         for lag in problem.lags:
             self._lags[lag.first].append(lag)
             self._lags[lag.second].append(lag)
@@ -109,19 +111,15 @@ class PartialSchedule:
 
     def best(self, meeting: int) -> Assignment | None:
         """The free slot with the highest profit, and of those the earliest."""
-        options, ranking = self._meetings[meeting], self._rankings[meeting]
-        if not options.guests and not options.pools:
-            # Each slot earns its bound, so the first that is free is the best.
-            for (_, start), rooms in self._free(meeting, ranking):
-                return Assignment(start, rooms[0].room)
-            return None
-        best, rank = None, (-1, 0)
-        hopeful = takewhile(lambda slot: (ranking.bounds.item(slot[0]), -slot[0]) > rank, ranking)
-        for (at, _), rooms in self._free(meeting, hopeful):
-            profit, assignment = self._best_at(meeting, at, rooms)
-            if (profit, -at) > rank:
-                best, rank = assignment, (profit, -at)
-        return best
+        ideal = self._ideal.get(meeting)
+        return ideal if ideal and self._fits(meeting, ideal) else self._search_best(meeting)
+
+    def note_ideals(self, check: Check) -> None:
+        """Speeds up later calls of `best`. Nothing may be booked yet."""
+        for meeting in range(len(self._meetings)):
+            check()
+            if ideal := self._search_best(meeting):
+                self._ideal[meeting] = ideal
 
     def best_at_each(self, meeting: int, numbers: Ints) -> list[tuple[int, Assignment]]:
         """The best profit and assignment in each of these slots that is free."""
@@ -147,14 +145,40 @@ class PartialSchedule:
                 self.book(meeting, Assignment(start, room, (*guests, *more), chosen))
         return self.schedule()
 
+    def _search_best(self, meeting: int) -> Assignment | None:
+        options, ranking = self._meetings[meeting], self._rankings[meeting]
+        if not options.guests and not options.pools:
+            # Each slot earns its bound, so the first that is free is the best.
+            for (_, start), rooms in self._free(meeting, ranking):
+                return Assignment(start, rooms[0].room)
+            return None
+        best, rank = None, (-1, 0)
+        hopeful = takewhile(lambda slot: (ranking.bounds.item(slot[0]), -slot[0]) > rank, ranking)
+        for (at, _), rooms in self._free(meeting, hopeful):
+            profit, assignment = self._best_at(meeting, at, rooms)
+            if (profit, -at) > rank:
+                best, rank = assignment, (profit, -at)
+        return best
+
+    def _fits(self, meeting: int, assignment: Assignment) -> bool:
+        start, room, guests, chosen = assignment
+        options, taken = self._meetings[meeting], self._rooms[room]
+        for person in options.required + guests + chosen:
+            taken |= self._people[person]
+            if person in self._limits and self._is_day_full(person, start):
+                return False
+        if taken >> start & (1 << options.duration) - 1:
+            return False
+        return meeting not in self._lags or not self._starts_too_close(meeting) >> start & 1
+
     def _record(self, meeting: int, assignment: Assignment, change: int) -> None:
         """Takes the steps of an assignment, or with a change of -1 gives them back."""
         start, room, guests, chosen = assignment
-        steps = self._steps(meeting, start)
-        for person in (*self._meetings[meeting].required, *guests, *chosen):
-            self._people[person] ^= steps
-            if limit := self._limits.get(person):
-                self._attended[person, limit.days.item(start)] += change
+        steps, people, limits = self._steps(meeting, start), self._people, self._limits
+        for person in self._meetings[meeting].required + guests + chosen:
+            people[person] ^= steps
+            if person in limits:
+                self._attended[person, limits[person].days.item(start)] += change
         if room != NO_ROOM:
             self._rooms[room] ^= steps
 
@@ -168,7 +192,7 @@ class PartialSchedule:
     def _starts_too_close(self, meeting: int) -> int:
         """A bitset of the starts that would break a lag to a booked meeting."""
         starts = 0
-        for first, second, forward, back in self._lags[meeting]:
+        for first, second, forward, back in self._lags.get(meeting, ()):
             if other := self._booked.get(second if first == meeting else first):
                 before, after = (forward, back) if first == meeting else (back, forward)
                 low = 0 if before is None else max(0, other.start - before + 1)
@@ -246,6 +270,7 @@ def best_slot_greedy(problem: Problem, check: Check = unlimited) -> Schedule | N
 def greedy_passes(problem: Problem, check: Check = unlimited) -> Iterator[Schedule]:
     """Greedy with restarts, in each of the baseline's orders in which it does not stay stuck."""
     partial = PartialSchedule(problem)
+    partial.note_ideals(check)
     for order in dict.fromkeys(_greedy_orders(problem)):
         if _place_all(problem, partial, partial.best, order, _GREEDY_RESTARTS, check):
             yield partial.schedule()
@@ -292,11 +317,17 @@ def _greedy_orders(problem: Problem) -> Iterator[tuple[int, ...]]:
     order, stays = list(range(len(problem.meetings))), [m.can_stay for m in problem.meetings]
     for number in range(GREEDY_PASSES):
         if number:
-            keys = {n: hashlib.sha256(b"%d %d" % (number, n)).digest() for n in order}
-            order.sort(key=keys.__getitem__)
+            order = list(_shuffle(len(order), number))
         if number % 3:
             order.sort(key=stays.__getitem__, reverse=number % 3 == 1)
         yield tuple(order)
+
+
+@lru_cache(maxsize=1_000)
+def _shuffle(count: int, number: int) -> tuple[int, ...]:
+    return tuple(
+        sorted(range(count), key=lambda n: hashlib.sha256(b"%d %d" % (number, n)).digest())
+    )
 
 
 def _predecessors_first(problem: Problem, order: Sequence[int]) -> list[int]:
@@ -309,7 +340,8 @@ def _predecessors_first(problem: Problem, order: Sequence[int]) -> list[int]:
     stack = [(meeting, False) for meeting in reversed(order)]
     while stack:
         meeting, ready = stack.pop()
-        if ready:
+        if ready or (meeting not in predecessors and meeting not in seen):
+            seen.add(meeting)
             result.append(meeting)
         elif meeting not in seen:
             seen.add(meeting)

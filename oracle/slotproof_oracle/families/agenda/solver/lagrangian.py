@@ -1,18 +1,17 @@
 """Computes a Lagrangian bound on the optimum, and reduced costs, in exact integers.
 
-The capacity, limit and clique rows are dualised, and what is left splits by meeting: each picks its
-best slot, room, guests and members of pools as if it were alone. Any multipliers of 0 or more give
-a true bound, so the LP whose duals suggest them need not be trusted.
+The capacity, limit and clique rows and the cuts are dualised, and what is left splits by meeting:
+each picks its best slot, room, guests and members of pools as if it were alone. Any multipliers of
+0 or more give a true bound, so the LP whose duals suggest them need not be trusted.
 """
 
-from collections.abc import Collection, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from slotproof_oracle.families.agenda.solver.grid import Floats, Ints, Mask
-from slotproof_oracle.families.agenda.solver.packing import NO_POOL, Columns, LimitRow, Terms
+from slotproof_oracle.families.agenda.solver.packing import NO_POOL, Columns
+from slotproof_oracle.families.agenda.solver.rows import Rows
 
 _NEG_INF = -(2**61)
 
@@ -37,31 +36,18 @@ class LagrangianBound(NamedTuple):
 
 
 class LagrangianRelaxation:
-    def __init__(
-        self, columns: Columns, capacities: Sequence[Terms] = (), limits: Sequence[LimitRow] = ()
-    ) -> None:
+    def __init__(self, columns: Columns) -> None:
         self._columns = columns
         self._scale = max(1, 2**34 // max(1, int(columns.profit.max())))
-        # The dualised rows are a sparse matrix, with its entries in order of row.
-        self._rhs = self._row_sizes = self._column = np.empty(0, np.int64)
-        self._add_rows(capacities, [0] * len(capacities))
-        coefficients = chain.from_iterable(row.values() for row in capacities)
-        self._coefficient = np.fromiter(coefficients, np.int64)
-        self._add_sums([row.columns.tolist() for row in limits], [row.most for row in limits])
 
-    def add_cliques(self, cliques: Sequence[Collection[int]]) -> None:
-        self._add_sums(cliques, [1] * len(cliques))
-
-    def bound(self, duals: Floats) -> LagrangianBound:
-        """`duals` has an entry for each row, in the order in which the rows were added."""
+    def bound(self, rows: Rows, duals: Floats) -> LagrangianBound:
+        """`rows` are any that every schedule satisfies, and `duals` has an entry for each."""
         columns, slot = self._columns, self._columns.slot
         # Below this, no sum overflows.
-        largest = 2**60 // (1 + int(abs(self._coefficient).sum()))
+        largest = 2**60 // (1 + int(abs(rows.coefficient).sum() + abs(rows.upper).sum()))
         multipliers = np.nan_to_num(duals * self._scale).clip(0, largest).astype(np.int64)
         profit = columns.profit * self._scale
-        np.subtract.at(
-            profit, self._column, multipliers.repeat(self._row_sizes) * self._coefficient
-        )
+        np.subtract.at(profit, rows.column, multipliers[rows.row] * rows.coefficient)
 
         # `forced` is the most that a column's meeting earns with that column chosen.
         is_meeting, is_guest, has_seats = columns.is_meeting, columns.is_guest, columns.seats > 0
@@ -75,17 +61,8 @@ class LagrangianRelaxation:
         best = _by_group(np.maximum, _NEG_INF, columns.meeting, forced)
         forced = np.where(is_guest, with_seats[slot] + np.minimum(profit, 0), forced)
         forced = np.where(columns.pool != NO_POOL, in_slot[slot] - shortfall, forced)
-        value = int((multipliers * self._rhs).sum()) + sum(best.tolist())
+        value = int((multipliers * rows.upper).sum()) + sum(best.tolist())
         return LagrangianBound(value, best[columns.meeting] - forced, self._scale)
-
-    def _add_sums(self, rows: Sequence[Collection[int]], rhs: list[int]) -> None:
-        self._add_rows(rows, rhs)
-        self._coefficient = np.append(self._coefficient, np.ones(sum(map(len, rows)), np.int64))
-
-    def _add_rows(self, rows: Sequence[Collection[int]], rhs: list[int]) -> None:
-        self._rhs = np.append(self._rhs, np.array(rhs, np.int64))
-        self._row_sizes = np.append(self._row_sizes, np.fromiter(map(len, rows), np.int64))
-        self._column = np.append(self._column, np.fromiter(chain.from_iterable(rows), np.int64))
 
 
 def _best_of_pools(columns: Columns, profit: Ints) -> tuple[Mask, Ints]:

@@ -12,6 +12,7 @@ from slotproof_oracle.core.cp_sat import LeanCpModel
 from slotproof_oracle.families.agenda.solver.deadline import checked, until
 from slotproof_oracle.families.agenda.solver.grid import Ints, Mask
 from slotproof_oracle.families.agenda.solver.packing import Packing, Terms
+from slotproof_oracle.families.agenda.solver.rows import Rows
 
 _DEFAULTS = {
     # With one worker, a search that ends takes the same path each time.
@@ -41,6 +42,13 @@ class PackingModel:
 
     def maximize(self, profits: Ints) -> None:
         self.model.maximize(cp_model.LinearExpr.weighted_sum(self.x, profits.tolist()))
+
+    def add_cuts(self, cuts: Rows) -> None:
+        for row, upper in zip(checked(cuts.terms(), self._check), cuts.upper.tolist(), strict=True):
+            if upper == 1 and set(row.values()) <= {1}:
+                self.model.add_at_most_one([self.x[column] for column in row])
+            else:
+                self.model.add(self._sum(row) <= upper)
 
     def hint(self, chosen: Mask) -> None:
         for variable, value in zip(self.x, chosen.tolist(), strict=True):

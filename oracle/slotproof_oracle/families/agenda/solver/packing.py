@@ -27,6 +27,7 @@ from slotproof_oracle.families.agenda.solver.problem import (
     Resource,
     Schedule,
 )
+from slotproof_oracle.families.agenda.solver.rows import Rows, expand
 
 NOBODY = -1
 NO_POOL = -1
@@ -160,6 +161,13 @@ class Packing:
                 yield offered | dict.fromkeys(guests, 1)
 
     def clique_rows(self, check: Check = unlimited) -> list[tuple[int, ...]]:
+        """The same as `cliques`, with each listed once."""
+        cliques = self.cliques(check)
+        entries, firsts = tuple(cliques.column.tolist()), cliques.first_entry.tolist()
+        spans = checked(pairwise([*firsts, len(entries)]), check)
+        return list(dict.fromkeys([entries[first:end] for first, end in spans]))
+
+    def cliques(self, check: Check = unlimited) -> Rows:
         """The maximal cliques of the interval graph. At most one column of each is chosen."""
         check()
         column, start, end = self.intervals
@@ -167,16 +175,15 @@ class Packing:
         starts = np.sort(start)
         points = starts[starts.searchsorted(np.sort(end)) - 1]
         points = points[np.diff(points, prepend=-1) > 0]
-        rows, source = _expand(points.searchsorted(start), points.searchsorted(end))
+        rows, source = expand(points.searchsorted(start), points.searchsorted(end))
         check()
         rows, members = np.divmod(np.sort(rows * len(self) + column[source]), len(self))
         edges = rows.searchsorted(np.arange(len(points) + 1))
         firsts, ends, meeting = edges[:-1], edges[1:], self.columns.meeting
         # An assignment row already covers a clique within one meeting.
         mixed = meeting[members[firsts]] != meeting[members[ends - 1]]
-        ranges = checked(zip(firsts[mixed].tolist(), ends[mixed].tolist(), strict=True), check)
-        entries = tuple(members.tolist())
-        return list(dict.fromkeys([entries[first:last] for first, last in ranges]))
+        sizes, members = (ends - firsts)[mixed], members[mixed[rows]]
+        return Rows(np.ones_like(sizes), sizes, members, np.ones_like(members))
 
     @cached_property
     def _guest_lists(self) -> list[tuple[list[int], dict[int, int]]]:
@@ -301,14 +308,7 @@ def _intervals(resources: list[tuple[_Usage, ...]], start: Ints, horizon: int) -
         for usage in usages
     ]
     origin, low, high, before, after = np.array(flat, np.int64).reshape(-1, 5).T
-    column, usage = _expand(low, high)
+    column, usage = expand(low, high)
     begins = np.maximum(start[column] - before[usage], 0)
     ends = np.minimum(start[column] + after[usage], horizon)
     return Intervals(column, origin[usage] + begins, origin[usage] + ends)
-
-
-def _expand(low: Ints, high: Ints) -> tuple[Ints, Ints]:
-    """Every number of every range from `low` to `high`, and the range that it came from."""
-    sizes = high - low
-    source = np.repeat(np.arange(len(low)), sizes)
-    return np.arange(len(source)) - (sizes.cumsum() - high)[source], source

@@ -179,9 +179,11 @@ class Problem:
         total = 0
         for options, (start, room, guests, chosen) in zip(self.meetings, schedule, strict=True):
             at = options.slot(start, room)
-            total += int(options.profit[at])
-            total += sum(int(g.profit[at]) for g in options.guests if g.person in guests)
-            total += sum(int(m.profit[at]) for m in options.members if m.person in chosen)
+            total += options.profit.item(at)
+            if guests:
+                total += sum(g.profit.item(at) for g in options.guests if g.person in guests)
+            if chosen:
+                total += sum(m.profit.item(at) for m in options.members if m.person in chosen)
         return total
 
     def subproblem(self, meetings: Sequence[int]) -> Self:

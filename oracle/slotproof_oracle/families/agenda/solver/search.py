@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from slotproof._models.results import SolveStatus
-from slotproof_oracle.families.agenda.solver.clique_cuts import ConflictGraph
+from slotproof_oracle.families.agenda.solver.cutting_planes import CuttingPlanes
 from slotproof_oracle.families.agenda.solver.deadline import OutOfTimeError, until
+from slotproof_oracle.families.agenda.solver.diving import dive
 from slotproof_oracle.families.agenda.solver.grid import Mask
 from slotproof_oracle.families.agenda.solver.lagrangian import LagrangianRelaxation
 from slotproof_oracle.families.agenda.solver.model import FULL_LP, PackingModel
@@ -16,10 +17,17 @@ from slotproof_oracle.families.agenda.solver.packing import formulate
 from slotproof_oracle.families.agenda.solver.presolve import decompose, drop_dominated_starts
 from slotproof_oracle.families.agenda.solver.problem import Assignment, Problem, Schedule
 from slotproof_oracle.families.agenda.solver.relaxation import LpRelaxation
+from slotproof_oracle.families.agenda.solver.rows import Rows
 
-_MAX_CUT_ROUNDS = 8
-# The clique cuts found here are the ones that matter, and CP-SAT's own only slow its LP.
-_PARAMETERS = {**FULL_LP, "cut_level": 0, "use_sat_inprocessing": False}
+# A dive follows each series of this many rounds of cuts.
+_CUT_ROUNDS = 5
+# CP-SAT searches a core of this many columns sooner than zero-half cuts would shrink it.
+_SMALL_CORE = 900
+# Another series follows one that closes (this / meetings) ** 2 of the gap. The search tree grows so
+# fast with the meetings that a large component repays even slow progress.
+_ONE_SERIES_MEETINGS = 50
+# The cuts found here are the ones that matter, and CP-SAT's own only slow its LP.
+CP_SAT_PARAMETERS = {**FULL_LP, "cut_level": 0, "use_sat_inprocessing": False}
 # Each report has the whole schedule confirmed, so the roots of more components share one.
 _MAX_REPORTED_ROOTS = 4
 
@@ -55,13 +63,12 @@ def maximize(
             if len(components) <= _MAX_REPORTED_ROOTS:
                 component.on_progress = report
             if not component.is_solved:
-                relaxation = component.solve_relaxation()
-                component.add_clique_cuts(relaxation)
-                component.update_incumbent(relaxation.dive())
-                del relaxation  # Its memory is free before the next model is built.
+                component.solve_root()
         report()
         for component in components:
             component.on_progress = report
+            if status == "OPTIMAL":
+                component.tighten()
             if status == "OPTIMAL" and not component.is_solved:
                 status = component.branch_and_bound(component.fix_by_reduced_costs())
     except OutOfTimeError:
@@ -83,8 +90,9 @@ class _Component:
         self.on_progress: Callable[[], None] = lambda: None
         # Every schedule's objective is a multiple of this.
         self._gcd = int(np.gcd.reduce(self.packing.columns.profit)) or 1
-        self._lagrangian = LagrangianRelaxation(self.packing.columns).bound(np.empty(0))
-        self._cuts: list[list[int]] = []
+        self._planes: CuttingPlanes | None = None
+        self._cuts = Rows.of_sums([])
+        self._lagrangian = LagrangianRelaxation(self.packing.columns).bound(self._cuts, np.empty(0))
         self.incumbent: Schedule | None = None
         self._objective, self.bound = -self._gcd, self._lagrangian.value
         if incumbent is not None:
@@ -94,23 +102,29 @@ class _Component:
     def is_solved(self) -> bool:
         return self._objective >= self.bound
 
-    def solve_relaxation(self) -> LpRelaxation:
-        relaxation = LpRelaxation(self.packing, self._deadline)
-        self._bound_by(relaxation)
-        return relaxation
+    def solve_root(self) -> None:
+        """Solves the LP, adds clique cuts and dives."""
+        relaxation = LpRelaxation(self.packing, self._lagrangian, self._deadline)
+        if not self._bound_by(relaxation):
+            return
+        if not relaxation.fractional().any():
+            self.update_incumbent(dive(relaxation, self._objective))
+            return
+        planes = CuttingPlanes(self.problem, relaxation, until(self._deadline))
+        self._cut_and_dive(planes, with_zero_half=False)
+        # Otherwise the LP's memory is free before the next one is built.
+        if self._has_large_core():
+            self._planes = planes
 
-    def add_clique_cuts(self, relaxation: LpRelaxation) -> None:
-        graph = None
-        for _ in range(_MAX_CUT_ROUNDS):
-            if not relaxation.is_optimal or not (fractional := relaxation.fractional()).any():
+    def tighten(self) -> None:
+        """Adds zero-half cuts and dives again, for as long as that pays."""
+        planes, self._planes = self._planes, None
+        share = (_ONE_SERIES_MEETINGS / len(self.meetings)) ** 2
+        while planes and self._has_large_core() and self._bound_by(planes.relaxation):
+            gap = self.bound - self._objective
+            self._cut_and_dive(planes, with_zero_half=True)
+            if self.bound - self._objective >= (1 - share) * gap:
                 return
-            graph = graph or ConflictGraph(self.problem, self.packing.columns)
-            costs, check = self._lagrangian.reduced_costs, until(self._deadline)
-            if not (cuts := list(graph.separate(relaxation.lp_values, fractional, costs, check))):
-                return
-            self._cuts += cuts
-            relaxation.add_cuts(cuts)
-            self._bound_by(relaxation)
 
     def fix_by_reduced_costs(self) -> Mask:
         """Keeps only the incumbent's columns, and all that a better schedule could use."""
@@ -120,9 +134,7 @@ class _Component:
     def branch_and_bound(self, kept: Mask) -> SolveStatus:
         """Has CP-SAT search the kept columns, with the cuts and with the incumbent as its hint."""
         core = PackingModel(self.packing.restrict(kept), self._deadline)
-        x = dict(zip(np.flatnonzero(kept).tolist(), core.x, strict=True))
-        for cut in self._cuts:
-            core.model.add_at_most_one([x[column] for column in cut if column in x])
+        core.add_cuts(self._cuts.restrict(kept))
         core.maximize(self.packing.columns.profit[kept] // self._gcd)
         if self.incumbent is not None:
             core.hint(self.packing.columns_of(self.incumbent)[kept])
@@ -136,7 +148,7 @@ class _Component:
             if math.isfinite(bound):
                 self.update_bound(self._gcd * math.ceil(bound))
 
-        status, values = core.solve(_PARAMETERS, on_solution, on_bound)
+        status, values = core.solve(CP_SAT_PARAMETERS, on_solution, on_bound)
         if values is not None:
             on_solution(values)
         if status == "OPTIMAL":
@@ -156,10 +168,26 @@ class _Component:
             self.bound = bound
             self.on_progress()
 
-    def _bound_by(self, relaxation: LpRelaxation) -> None:
+    def _has_large_core(self) -> bool:
+        return not self.is_solved and bool(self.fix_by_reduced_costs().sum() > _SMALL_CORE)
+
+    def _cut_and_dive(self, planes: CuttingPlanes, *, with_zero_half: bool) -> None:
+        for _ in range(_CUT_ROUNDS):
+            if self.is_solved:
+                return
+            if not planes.add_round(with_zero_half=with_zero_half):
+                break
+            if not self._bound_by(planes.relaxation):
+                break
+        self._cuts = planes.useful_cuts()
+        self.update_incumbent(dive(planes.relaxation, self._objective))
+
+    def _bound_by(self, relaxation: LpRelaxation) -> bool:
+        """Returns whether the LP has an optimum."""
         if relaxation.solve():
-            self._lagrangian = relaxation.lagrangian_bound()
+            self._lagrangian = relaxation.lagrangian_bound
             self.update_bound(self._lagrangian.value)
+        return relaxation.is_optimal
 
 
 def _combine(components: list[_Component]) -> tuple[Schedule | None, int]:
