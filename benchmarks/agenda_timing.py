@@ -1,78 +1,54 @@
-"""Timing one proof of an agenda: on one core, in CPU seconds, and in a process of its own."""
+"""Times one proof of an agenda: on one core, in CPU seconds, and in a process of its own."""
 
-import json
+import gc
 import multiprocessing
 import os
+import resource
 import signal
-import statistics
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
 from slotproof import AgendaTask
 from slotproof.v1 import task_pb2
 from slotproof_oracle.families.agenda.proofs import solve
 from tests.harness.company import company
-from tests.harness.measuring import SHARED
+from tests.harness.measuring import Figure
 
 Result = TypeVar("Result")
 # Gives the optimum, or None if there is no schedule.
 Prover = Callable[[AgendaTask], float | None]
 
-# A run that is over this soon is made three times, and the median counts.
-SHORT_SECONDS = 0.5
 # Two answers that are each within 1e-6 of the optimum.
 _SAME = 2e-6
-
-
-class Case(NamedTuple):
-    task: AgendaTask
-    optimum: float | None
 
 
 class Timing(NamedTuple):
     seconds: float
     # Whether it was stopped there, with no proof.
-    capped: bool
+    stopped: bool
+    optimum: float | None = None
 
     def __str__(self) -> str:
-        return f"{'over ' * self.capped}{self.seconds:.3g} s"
+        return f"{'over ' * self.stopped}{self.seconds:.3g} s"
 
-    def beside(self, other: "Timing") -> str:
-        return f"{self} ({'over ' * self.capped}{self.seconds / other.seconds:.1f} times)"
+    def check_against(self, optimum: float | None, task: AgendaTask) -> None:
+        differs = (self.optimum is None) != (optimum is None)
+        if not self.stopped and (differs or abs((self.optimum or 0) - (optimum or 0)) > _SAME):
+            raise AssertionError(f"{task.task_id} has the optima {self.optimum} and {optimum}")
 
 
-def cases() -> list[Case]:
-    """The outside reference tasks if they are present, or else tasks of our own."""
-    stored = SHARED / "data/agenda"
-    if not stored.exists():
-        tasks = [company(size, seed) for size in (20, 50, 100) for seed in (1, 2)]
-        return [Case(task, oracle(task)) for task in tasks]
-    lines = [(stored / name).read_text().splitlines() for name in ("zones.jsonl", "dense.jsonl")]
-    return [
-        Case(
-            AgendaTask.model_validate(record["task"]),
-            None if record["oracle"]["status"] == "INFEASIBLE" else record["oracle"]["best_score"],
-        )
-        for record in map(json.loads, lines[0] + lines[1])
-    ]
+def total(timings: list[Timing]) -> Timing:
+    return Timing(sum(each.seconds for each in timings), any(each.stopped for each in timings))
 
 
 def oracle(task: AgendaTask) -> float | None:
-    """All that a worker does for a task, first fit and the scorer's confirmation included."""
+    """The whole of a solve, with the reward's baseline and the scorer's confirmation."""
     solution = solve(task, 1e6)
     return solution.best_score if solution.status == task_pb2.SOLVE_STATUS_OPTIMAL else None
 
 
-def time_to_prove(prover: Prover, case: Case, cap: float) -> Timing:
-    """A wrong answer is an error."""
-    outcome = in_child(lambda: _timed(prover, case.task, cap))
-    if outcome is None:
-        return Timing(cap, capped=True)
-    (seconds, answer), right = outcome, case.optimum
-    if (answer is None) != (right is None) or abs((answer or 0) - (right or 0)) > _SAME:
-        raise AssertionError(f"{prover} gave {answer} for {case.task.task_id}, not {right}")
-    return Timing(seconds, capped=False)
+def time_to_prove(prover: Prover, task: AgendaTask, most_seconds: float) -> Timing:
+    return in_child(lambda: _timed(prover, task, most_seconds)) or Timing(most_seconds, True)
 
 
 def in_child(work: Callable[[], Result]) -> Result | None:
@@ -81,6 +57,8 @@ def in_child(work: Callable[[], Result]) -> Result | None:
     ours, theirs = context.Pipe(duplex=False)
 
     def on_one_core() -> None:
+        # Nobody is charged for collecting the benchmark's own objects.
+        gc.freeze()
         if hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         theirs.send(work())
@@ -99,15 +77,25 @@ def in_child(work: Callable[[], Result]) -> Result | None:
     return result
 
 
-def _timed(prover: Prover, task: AgendaTask, cap: float) -> tuple[float, float | None]:
+def show(figures: Iterable[Figure]) -> None:
+    """Prints a part that is run alone, with its own options."""
+    for *cells, met in figures:
+        print(*cells, "met" if met else "NOT MET", sep=" | ", flush=True)
+
+
+def _timed(prover: Prover, task: AgendaTask, most_seconds: float) -> Timing:
     # Nobody is charged for what a library loads on first use.
-    prover(company(3, seed=1))
-    times: list[float] = []
-    while not times or (times[0] < SHORT_SECONDS and len(times) < 3):
-        # Solvers limit only wall time. This timer counts CPU time, and its signal ends the process.
-        signal.setitimer(signal.ITIMER_PROF, cap)
-        began = time.process_time()
-        answer = prover(task)
-        times.append(time.process_time() - began)
+    prover(company(8, seed=1))
+    # Solvers limit only wall time. This timer counts CPU time, and its signal ends the process.
+    signal.setitimer(signal.ITIMER_PROF, most_seconds)
+    began = _cpu_seconds()
+    optimum = prover(task)
+    seconds = _cpu_seconds() - began
     signal.setitimer(signal.ITIMER_PROF, 0)
-    return statistics.median(times), answer
+    return Timing(seconds, False, optimum)
+
+
+def _cpu_seconds() -> float:
+    # While the timer runs, `time.process_time` moves only in whole ticks of the kernel.
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_utime + usage.ru_stime
