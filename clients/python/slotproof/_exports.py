@@ -51,7 +51,10 @@ from slotproof._models.episodes import ToolCall as ToolCall
 from slotproof._models.episodes import Turn as Turn
 from slotproof._models.results import ConflictMember as ConflictMember
 from slotproof._models.results import Difference as Difference
+from slotproof._models.results import Finding as Finding
 from slotproof._models.results import MissedOptimum as MissedOptimum
 from slotproof._models.results import Score as Score
 from slotproof._models.results import SolveProgress as SolveProgress
+from slotproof._models.results import Verification as Verification
 from slotproof._models.results import Violation as Violation
+from slotproof._verification import verify as verify

@@ -20,6 +20,7 @@ from slotproof_common.processes import gc_frozen_imports
 _COMMANDS = {
     "eval": "play episodes with an agent and print its metrics",
     "solve": "prove the optimum or the infeasibility of each task in a file",
+    "verify": "check the certificates of solutions, and the rewards of grades, with no solver",
     "generate": "write tasks with their proved answers",
     "grade": "grade a file of answers or transcripts",
     "exam": "open live episodes on secret tasks, and collect their results",

@@ -5,7 +5,7 @@ A family builds one `Family` in its `family.py`. Only `prompt` and `tools` are r
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from slotproof._families.registry import Proposal
 from slotproof.v1.episode_pb2 import EpisodeSettings, Turn
@@ -55,6 +55,8 @@ class Family(Generic[TaskT, IndexT, StateT]):
     # Refuses a task that is too large to read or to answer within an episode's limits.
     require_playable: Callable[[TaskT], None] | None = None
 
+    # Reads the final answer from the arguments of the call that submitted it, for its grade.
+    final_answer: Callable[[Any], Proposal] | None = None
     # Counts guessed ids from the prompt and the turns, where the prompt does not hold every id.
     count_guessed_ids: Callable[[str, Iterable[Turn]], int] | None = None
     # Takes an error reply, and names the tool after which the same call is worth repeating.

@@ -96,6 +96,13 @@ class OracleClient:
                 self._generated[key] = encoded = response.task.SerializeToString()
         return task_pb2.Task.FromString(encoded)
 
+    async def certified_solution(self, task: task_pb2.Task, request_id: str) -> task_pb2.Solution:
+        request = pb.SolveTaskRequest(request_id=request_id, task=task, include_certificate=True)
+        response: pb.SolveTaskResponse = await self._call(
+            self._stub.SolveTask, request, route(request) if self._replicated else (), grading=True
+        )
+        return response.solution
+
     async def score_no_answer(
         self, task: task_pb2.Task, mode: _Mode, request_id: str, unproved_after: float | None
     ) -> pb.ScoreSubmissionResponse:

@@ -4,8 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 
 from slotproof._models.episodes import MISTAKE_METRICS
+from slotproof._wire.tasks import encode_proposal
 from slotproof.v1.episode_pb2 import OUTCOME_TRUNCATED, Episode, Turn
 from slotproof.v1.episode_service_pb2 import TakeTurnResponse
+from slotproof_env.core.arguments import parse_arguments
+from slotproof_env.core.limits import MAX_ANSWER_CHARACTERS
 from slotproof_env.core.scheduling import run_in_thread_if_large
 from slotproof_env.core.status import EpisodeStatus
 from slotproof_env.episodes.tasks import ProvedTask
@@ -66,6 +69,12 @@ async def report(
             mistakes["guessed_ids"] = family.count_guessed_ids(prompt, executed)
         episode = summarize(task, status)
         episode.metrics.update(mistakes)
+        if family.final_answer and status.end_reason == "submitted":
+            call = next(turn.calls[-1] for turn in reversed(executed) if turn.calls)
+            tool = family.tool(call.tool)
+            assert tool is not None
+            arguments = parse_arguments(tool, call.arguments_json, MAX_ANSWER_CHARACTERS)
+            episode.proposal.CopyFrom(encode_proposal(family.final_answer(arguments)))
         if family.findings and family.restore and family.has_findings(task.model):
             found = family.findings(status.state or family.restore(task.task_index, journals))
             episode.metrics.update(found.metrics)

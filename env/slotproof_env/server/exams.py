@@ -11,7 +11,7 @@ from grpc import StatusCode
 from slotproof._errors import SlotproofError, invalid_field
 from slotproof._families.defaults import for_single_calls
 from slotproof._models.episodes import MAX_EXAM_TASKS
-from slotproof._text import quoted
+from slotproof._text import counted, quoted
 from slotproof._wire.episodes import decode_settings
 from slotproof.v1 import episode_service_pb2 as pb
 from slotproof.v1 import grade_pb2
@@ -20,6 +20,7 @@ from slotproof_common.server.logs import log
 from slotproof_common.server.streams import gather_or_cancel
 from slotproof_env.core.status import EndReason
 from slotproof_env.episodes.admission import OpenEpisodes
+from slotproof_env.episodes.heartbeat import LowWatermarks
 from slotproof_env.episodes.live import LiveEpisodes, reused_request_id
 from slotproof_env.episodes.termination import abandon_provisionally
 from slotproof_env.episodes.turns import start_episode
@@ -114,17 +115,52 @@ class Exams:
         await self._live.termination.record_interruptions()
         low = await self._live.watermarks.lowest()
         had_outage = await self._store.exam_opened_at(request.exam_id) < low.up_since
-        for episode_id in episode_ids:
-            episode = await self._live.termination.with_id(episode_id)
-            if still_open := not episode.status.over:
-                abandon_provisionally(episode, low)
-            reported = await self._live.report(episode, request.include_turns)
-            grade = grade_of(reported, grade_pb2.BASIS_LIVE)
-            grade.still_open = still_open
-            task = await self._live.task_of(episode)
-            if labels_of := task.family.labels:
-                grade.MergeFrom(grade_pb2.Grade(**labels_of(task.model)._asdict()))
-            yield pb.GradeExamResponse(grade=grade, had_outage=had_outage)
+        for first in range(0, len(episode_ids), _CONCURRENCY):
+            some = episode_ids[first : first + _CONCURRENCY]
+            responses = [await self._grade(episode_id, request, low) for episode_id in some]
+            if request.include_certificates:
+                await self._add_solutions(responses, request)
+            for response in responses:
+                response.had_outage = had_outage
+                yield response
+
+    async def _grade(
+        self, episode_id: str, request: pb.GradeExamRequest, low: LowWatermarks
+    ) -> pb.GradeExamResponse:
+        episode = await self._live.termination.with_id(episode_id)
+        if still_open := not episode.status.over:
+            abandon_provisionally(episode, low)
+        reported = await self._live.report(episode, request.include_turns)
+        grade = grade_of(reported, grade_pb2.BASIS_LIVE)
+        grade.still_open = still_open
+        task = await self._live.task_of(episode)
+        if labels_of := task.family.labels:
+            grade.MergeFrom(grade_pb2.Grade(**labels_of(task.model)._asdict()))
+        response = pb.GradeExamResponse(grade=grade)
+        if request.include_certificates:
+            response.task.MergeFromString(task.encoded)
+        return response
+
+    async def _add_solutions(
+        self, responses: list[pb.GradeExamResponse], request: pb.GradeExamRequest
+    ) -> None:
+        await self._require_none_open(request.exam_id)
+        solutions = await gather_or_cancel(
+            self._oracle.certified_solution(each.task, request.request_id) for each in responses
+        )
+        # An episode may have been opened during the proofs.
+        await self._require_none_open(request.exam_id)
+        for response, solution in zip(responses, solutions, strict=True):
+            response.solution.CopyFrom(solution)
+
+    async def _require_none_open(self, exam_id: str) -> None:
+        """One task may tell of the others, by its seed or its counterpart, so all are held back."""
+        if count := await self._store.count_open_on_tasks_of(exam_id):
+            message = (
+                f"certificates would give away the answers of {counted(count, 'open episode')} on "
+                "this exam's tasks; close this exam, and end any other episode on its tasks"
+            )
+            raise SlotproofError(StatusCode.FAILED_PRECONDITION, message)
 
     async def _end_all(self, episode_ids: list[str], reason: EndReason) -> None:
         now = (await self._store.uptime()).now

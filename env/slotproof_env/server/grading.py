@@ -130,7 +130,7 @@ class Grader:
             ],
             brief=not explain,
         )
-        for (_, _, result), score in zip(answers, scores, strict=True):
+        for (_, submission, result), score in zip(answers, scores, strict=True):
             if isinstance(score, SlotproofError):
                 result.error.CopyFrom(encode_error(score))
                 continue
@@ -138,6 +138,7 @@ class Grader:
             episode.outcome = episode_pb2.OUTCOME_FINISHED
             episode.end_reason = "submitted"
             episode.reward = score.reward
+            episode.proposal.CopyFrom(submission.proposal)
             episode.metrics.MergeFrom(score.metrics)
             episode.violations.MergeFrom(score.verdict.violations)
             if score.HasField("missed_optimum"):

@@ -155,6 +155,13 @@ class Store(ABC):
         ((count,),) = await self._scan("SELECT count(*) FROM episodes WHERE ended_at IS NULL")
         return int(count)
 
+    async def count_open_on_tasks_of(self, exam_id: str) -> int:
+        """The open episodes, in any exam or none, whose task is one of this exam's."""
+        query = """SELECT count(*) FROM episodes WHERE ended_at IS NULL
+                   AND task_digest IN (SELECT task_digest FROM episodes WHERE exam_id = $1)"""
+        ((count,),) = await self._scan(query, exam_id)
+        return int(count)
+
     async def overdue(self, up_since: float, at: float, limit: int) -> list[str]:
         """The ids of open episodes whose idle time-out had passed `at` that time."""
         query = f"""

@@ -24,6 +24,7 @@ from slotproof_oracle.server.auditing import audit
 from slotproof_oracle.server.pool import Pool
 from slotproof_oracle.server.solving import in_groups, watch
 from slotproof_oracle.server.task_cache import TaskCache
+from slotproof_oracle.server.verifying import verify_request
 
 _MAX_BATCH = 10_000
 # An admitted stream has a few jobs in flight for each worker, and those are never refused.
@@ -78,6 +79,10 @@ class OracleService:
                 tasks += len(response.results)
                 yield response
         log.info("stream", method="SolveTasks", tasks=tasks)
+
+    async def verify_solution(self, request: pb.VerifySolutionRequest) -> pb.VerifySolutionResponse:
+        with self._pool.limiter.permit(request.ByteSize()):
+            return await self._pool.run(verify_request, request)
 
     async def check_proposal(self, request: pb.CheckProposalRequest) -> pb.CheckProposalResponse:
         cached = await self._tasks.find(request.task)

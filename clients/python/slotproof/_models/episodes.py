@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
-from slotproof._models.base import Flag, Model, Whole, refusal
+from slotproof._models.base import OMITTED_IF_EMPTY, Flag, Model, Whole, refusal
 from slotproof._models.results import MissedOptimum, RewardMode, Violation
 from slotproof._text import quoted
 
@@ -83,6 +83,8 @@ class Episode(Model):
     violations: tuple[Violation, ...]
     turns: tuple[Turn, ...]
     missed_optimum: MissedOptimum | None = None
+    # The final answer to a meeting or an agenda.
+    proposal: Annotated[dict[str, Any] | None, OMITTED_IF_EMPTY] = None
 
 
 class OpenedEpisode(Model):

@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from slotproof._models.base import OMITTED_IF_EMPTY, Model, SparseModel
+from slotproof._models.base import OMITTED_IF_EMPTY, FirstVersion, Model, SparseModel
 
 MAX_ALTERNATIVES = 1_000
+SOLUTION_VERSION = 1
 
 SolveStatus = Literal["OPTIMAL", "FEASIBLE", "INFEASIBLE", "UNKNOWN"]
 RewardMode = Literal["utility", "ratio", "gain", "optimal"]
@@ -36,6 +37,7 @@ class Violation(SparseModel):
 
 
 class BaseSolution(Model):
+    version: FirstVersion = SOLUTION_VERSION
     task_id: str
     task_digest: str
     status: SolveStatus
@@ -45,6 +47,25 @@ class BaseSolution(Model):
     # None if the task has no optimum to certify.
     certified: Annotated[bool | None, Field(exclude_if=lambda value: value is None)] = None
     certificate: Annotated[dict[str, Any] | None, OMITTED_IF_EMPTY] = None
+
+
+class Finding(Model):
+    """Whether one claim holds. It is `unchecked` only if no certificate could cover it."""
+
+    result: Literal["holds", "fails", "unchecked"]
+    reason: str
+
+
+class Verification(Model):
+    """The findings on a solution, and on each grade in order."""
+
+    solution: Finding
+    grades: tuple[Finding, ...]
+
+    @property
+    def holds(self) -> bool:
+        """Whether nothing fails."""
+        return all(each.result != "fails" for each in (self.solution, *self.grades))
 
 
 class SolveProgress(Model):

@@ -8,7 +8,7 @@ import pydantic_core
 from slotproof._models.episodes import Episode, EpisodeSettings, Tool, ToolCall
 from slotproof._models.validation import validate
 from slotproof._wire.fields import from_data, to_data
-from slotproof.v1 import episode_pb2
+from slotproof.v1 import episode_pb2, task_pb2
 
 
 def encode_settings(settings: EpisodeSettings) -> episode_pb2.EpisodeSettings:
@@ -64,7 +64,16 @@ def decode_episode(message: episode_pb2.Episode) -> Episode:
         }
         for turn in message.turns
     ]
+    data["proposal"] = proposal_json(message.proposal)
     return Episode.model_validate(data)
+
+
+def proposal_json(message: task_pb2.Proposal) -> dict[str, Any] | None:
+    """As a row of submissions gives it. Building its model would slow bulk grading."""
+    if (family := message.WhichOneof("family")) is None:
+        return None
+    data: dict[str, Any] = pydantic_core.to_jsonable_python(to_data(getattr(message, family)))
+    return data
 
 
 def _plain(value: Any) -> Any:

@@ -280,6 +280,7 @@ class Episode(_message.Message):
     VIOLATIONS_FIELD_NUMBER: _builtins.int
     TURNS_FIELD_NUMBER: _builtins.int
     MISSED_OPTIMUM_FIELD_NUMBER: _builtins.int
+    PROPOSAL_FIELD_NUMBER: _builtins.int
     episode_id: _builtins.str
     """Names the episode to the operator. It does not let anyone take a turn."""
     task_id: _builtins.str
@@ -316,6 +317,10 @@ class Episode(_message.Message):
     def missed_optimum(self) -> _task_pb2.MissedOptimum:
         """Set if the final answer is a valid schedule or plan that is not optimal."""
 
+    @_builtins.property
+    def proposal(self) -> _task_pb2.Proposal:
+        """The final answer to a meeting or an agenda, if one was given."""
+
     def __init__(
         self,
         *,
@@ -330,10 +335,11 @@ class Episode(_message.Message):
         violations: _abc.Iterable[_task_pb2.Violation] | None = ...,
         turns: _abc.Iterable[Global___Turn] | None = ...,
         missed_optimum: _task_pb2.MissedOptimum | None = ...,
+        proposal: _task_pb2.Proposal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_end_reason", b"_end_reason", "_reward", b"_reward", "end_reason", b"end_reason", "missed_optimum", b"missed_optimum", "reward", b"reward", "settings", b"settings"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_end_reason", b"_end_reason", "_reward", b"_reward", "end_reason", b"end_reason", "missed_optimum", b"missed_optimum", "proposal", b"proposal", "reward", b"reward", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_end_reason", b"_end_reason", "_reward", b"_reward", "end_reason", b"end_reason", "episode_id", b"episode_id", "metrics", b"metrics", "missed_optimum", b"missed_optimum", "outcome", b"outcome", "reward", b"reward", "settings", b"settings", "task_digest", b"task_digest", "task_id", b"task_id", "turns", b"turns", "violations", b"violations"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_end_reason", b"_end_reason", "_reward", b"_reward", "end_reason", b"end_reason", "episode_id", b"episode_id", "metrics", b"metrics", "missed_optimum", b"missed_optimum", "outcome", b"outcome", "proposal", b"proposal", "reward", b"reward", "settings", b"settings", "task_digest", b"task_digest", "task_id", b"task_id", "turns", b"turns", "violations", b"violations"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__end_reason: _TypeAlias = _typing.Literal["end_reason"]  # noqa: Y015
     _WhichOneofArgType__end_reason: _TypeAlias = _typing.Literal["_end_reason", b"_end_reason"]  # noqa: Y015

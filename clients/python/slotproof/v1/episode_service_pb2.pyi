@@ -760,6 +760,7 @@ class GradeExamRequest(_message.Message):
     EXAM_ID_FIELD_NUMBER: _builtins.int
     CLOSE_FIELD_NUMBER: _builtins.int
     INCLUDE_TURNS_FIELD_NUMBER: _builtins.int
+    INCLUDE_CERTIFICATES_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Labels the call in the logs. The server makes one if it is empty."""
     exam_id: _builtins.str
@@ -768,6 +769,11 @@ class GradeExamRequest(_message.Message):
     """First end every episode that still runs, so that the grades are final."""
     include_turns: _builtins.bool
     """Also return the transcripts."""
+    include_certificates: _builtins.bool
+    """Also return each task, and its solution with the certificate. Since these give the answers
+    away, the call fails with FAILED_PRECONDITION while any episode in the store, of this exam or
+    not, is open on any of the exam's tasks.
+    """
     def __init__(
         self,
         *,
@@ -775,10 +781,11 @@ class GradeExamRequest(_message.Message):
         exam_id: _builtins.str = ...,
         close: _builtins.bool = ...,
         include_turns: _builtins.bool = ...,
+        include_certificates: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["close", b"close", "exam_id", b"exam_id", "include_turns", b"include_turns", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["close", b"close", "exam_id", b"exam_id", "include_certificates", b"include_certificates", "include_turns", b"include_turns", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -792,21 +799,33 @@ class GradeExamResponse(_message.Message):
 
     GRADE_FIELD_NUMBER: _builtins.int
     HAD_OUTAGE_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    SOLUTION_FIELD_NUMBER: _builtins.int
     had_outage: _builtins.bool
     """At some time since the exam was opened, no replica could take turns."""
     @_builtins.property
     def grade(self) -> _grade_pb2.Grade:
         """The grade. An episode that was in play during an outage has failed, unless it went on."""
 
+    @_builtins.property
+    def task(self) -> _task_pb2.Task:
+        """With include_certificates, the episode's task."""
+
+    @_builtins.property
+    def solution(self) -> _task_pb2.Solution:
+        """With include_certificates, its solution. VerifySolution takes these two and the episode."""
+
     def __init__(
         self,
         *,
         grade: _grade_pb2.Grade | None = ...,
         had_outage: _builtins.bool = ...,
+        task: _task_pb2.Task | None = ...,
+        solution: _task_pb2.Solution | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "solution", b"solution", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "had_outage", b"had_outage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "had_outage", b"had_outage", "solution", b"solution", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -23,11 +23,12 @@ _sym_db = _symbol_database.Default()
 
 
 from slotproof.v1 import audit_pb2 as slotproof_dot_v1_dot_audit__pb2
+from slotproof.v1 import episode_pb2 as slotproof_dot_v1_dot_episode__pb2
 from slotproof.v1 import error_pb2 as slotproof_dot_v1_dot_error__pb2
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!slotproof/v1/oracle_service.proto\x12\x0cslotproof.v1\x1a\x18slotproof/v1/audit.proto\x1a\x18slotproof/v1/error.proto\x1a\x17slotproof/v1/task.proto\"\xa8\x02\n\x10SolveTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12&\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x31\n\x12time_limit_seconds\x18\x03 \x01(\x01H\x00R\x10timeLimitSeconds\x88\x01\x01\x12)\n\x10max_alternatives\x18\x04 \x01(\x05R\x0fmaxAlternatives\x12/\n\x13include_certificate\x18\x05 \x01(\x08R\x12includeCertificate\x12\'\n\x0finclude_witness\x18\x06 \x01(\x08R\x0eincludeWitnessB\x15\n\x13_time_limit_seconds\"G\n\x11SolveTaskResponse\x12\x32\n\x08solution\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"M\n\x11WatchSolveRequest\x12\x38\n\x07request\x18\x01 \x01(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x07request\"\x8f\x01\n\x12WatchSolveResponse\x12\x39\n\x08progress\x18\x01 \x01(\x0b\x32\x1b.slotproof.v1.SolveProgressH\x00R\x08progress\x12\x34\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionH\x00R\x08solutionB\x08\n\x06update\"\x8a\x01\n\rSolveProgress\x12\"\n\nbest_score\x18\x01 \x01(\x01H\x00R\tbestScore\x88\x01\x01\x12\x1d\n\nbest_bound\x18\x02 \x01(\x01R\tbestBound\x12\'\n\x0f\x65lapsed_seconds\x18\x03 \x01(\x01R\x0e\x65lapsedSecondsB\r\n\x0b_best_score\"O\n\x11SolveTasksRequest\x12:\n\x08requests\x18\x01 \x03(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x08requests\"M\n\x12SolveTasksResponse\x12\x37\n\x07results\x18\x01 \x03(\x0b\x32\x1d.slotproof.v1.SolveTaskResultR\x07results\"\x8b\x01\n\x0fSolveTaskResult\x12=\n\x08response\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.SolveTaskResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xb0\x01\n\x14\x43heckProposalRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x14\n\x05prove\x18\x04 \x01(\x08R\x05prove\"i\n\x15\x43heckProposalResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12/\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\"\\\n\x1a\x42\x61tchCheckProposalsRequest\x12>\n\x08requests\x18\x01 \x03(\x0b\x32\".slotproof.v1.CheckProposalRequestR\x08requests\"Z\n\x1b\x42\x61tchCheckProposalsResponse\x12;\n\x07results\x18\x01 \x03(\x0b\x32!.slotproof.v1.CheckProposalResultR\x07results\"\x93\x01\n\x13\x43heckProposalResult\x12\x41\n\x08response\x18\x01 \x01(\x0b\x32#.slotproof.v1.CheckProposalResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xc3\x02\n\x16ScoreSubmissionRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x39\n\x0breward_mode\x18\x04 \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\x12\x14\n\x05\x62rief\x18\x05 \x01(\x08R\x05\x62rief\x12\x39\n\x16unproved_after_seconds\x18\x06 \x01(\x01H\x00R\x14unprovedAfterSeconds\x88\x01\x01\x42\x19\n\x17_unproved_after_seconds\"\xec\x03\n\x17ScoreSubmissionResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12\x16\n\x06reward\x18\x02 \x01(\x01R\x06reward\x12L\n\x07metrics\x18\x03 \x03(\x0b\x32\x32.slotproof.v1.ScoreSubmissionResponse.MetricsEntryR\x07metrics\x12/\n\x07verdict\x18\x04 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\x12I\n\x06ranges\x18\x05 \x03(\x0b\x32\x31.slotproof.v1.ScoreSubmissionResponse.RangesEntryR\x06ranges\x12\x42\n\x0emissed_optimum\x18\x06 \x01(\x0b\x32\x1b.slotproof.v1.MissedOptimumR\rmissedOptimum\x1a:\n\x0cMetricsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value:\x02\x38\x01\x1aN\n\x0bRangesEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x13.slotproof.v1.RangeR\x05value:\x02\x38\x01\"`\n\x1c\x42\x61tchScoreSubmissionsRequest\x12@\n\x08requests\x18\x01 \x03(\x0b\x32$.slotproof.v1.ScoreSubmissionRequestR\x08requests\"^\n\x1d\x42\x61tchScoreSubmissionsResponse\x12=\n\x07results\x18\x01 \x03(\x0b\x32#.slotproof.v1.ScoreSubmissionResultR\x07results\"\x97\x01\n\x15ScoreSubmissionResult\x12\x43\n\x08response\x18\x01 \x01(\x0b\x32%.slotproof.v1.ScoreSubmissionResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\x89\x01\n\x13GenerateTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05index\x18\x03 \x01(\x03R\x05index\"r\n\x14GenerateTaskResponse\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x32\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"\xa0\x01\n\x14GenerateTasksRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x03 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x04 \x01(\x03R\x05\x63ount\"Q\n\x15GenerateTasksResponse\x12\x38\n\x05tasks\x18\x01 \x03(\x0b\x32\".slotproof.v1.GenerateTaskResponseR\x05tasks\"\xc8\x01\n\x11\x41uditTasksRequest\x12*\n\x03run\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.AuditRunH\x00R\x03run\x12\x30\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x18.slotproof.v1.AuditBatchH\x00R\x05\x62\x61tch\x12\x30\n\x05tally\x18\x03 \x01(\x0b\x32\x18.slotproof.v1.AuditTallyH\x00R\x05tally\x12\x19\n\x08\x61s_tally\x18\x04 \x01(\x08R\x07\x61sTallyB\x08\n\x06source\"\x9c\x01\n\x12\x41uditTasksResponse\x12#\n\rtasks_audited\x18\x01 \x01(\x03R\x0ctasksAudited\x12\x31\n\x06report\x18\x02 \x01(\x0b\x32\x19.slotproof.v1.AuditReportR\x06report\x12.\n\x05tally\x18\x03 \x01(\x0b\x32\x18.slotproof.v1.AuditTallyR\x05tally2\xa5\x07\n\rOracleService\x12L\n\tSolveTask\x12\x1e.slotproof.v1.SolveTaskRequest\x1a\x1f.slotproof.v1.SolveTaskResponse\x12Q\n\nWatchSolve\x12\x1f.slotproof.v1.WatchSolveRequest\x1a .slotproof.v1.WatchSolveResponse0\x01\x12S\n\nSolveTasks\x12\x1f.slotproof.v1.SolveTasksRequest\x1a .slotproof.v1.SolveTasksResponse(\x01\x30\x01\x12X\n\rCheckProposal\x12\".slotproof.v1.CheckProposalRequest\x1a#.slotproof.v1.CheckProposalResponse\x12j\n\x13\x42\x61tchCheckProposals\x12(.slotproof.v1.BatchCheckProposalsRequest\x1a).slotproof.v1.BatchCheckProposalsResponse\x12^\n\x0fScoreSubmission\x12$.slotproof.v1.ScoreSubmissionRequest\x1a%.slotproof.v1.ScoreSubmissionResponse\x12p\n\x15\x42\x61tchScoreSubmissions\x12*.slotproof.v1.BatchScoreSubmissionsRequest\x1a+.slotproof.v1.BatchScoreSubmissionsResponse\x12U\n\x0cGenerateTask\x12!.slotproof.v1.GenerateTaskRequest\x1a\".slotproof.v1.GenerateTaskResponse\x12Z\n\rGenerateTasks\x12\".slotproof.v1.GenerateTasksRequest\x1a#.slotproof.v1.GenerateTasksResponse0\x01\x12S\n\nAuditTasks\x12\x1f.slotproof.v1.AuditTasksRequest\x1a .slotproof.v1.AuditTasksResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!slotproof/v1/oracle_service.proto\x12\x0cslotproof.v1\x1a\x18slotproof/v1/audit.proto\x1a\x1aslotproof/v1/episode.proto\x1a\x18slotproof/v1/error.proto\x1a\x17slotproof/v1/task.proto\"\xa8\x02\n\x10SolveTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12&\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x31\n\x12time_limit_seconds\x18\x03 \x01(\x01H\x00R\x10timeLimitSeconds\x88\x01\x01\x12)\n\x10max_alternatives\x18\x04 \x01(\x05R\x0fmaxAlternatives\x12/\n\x13include_certificate\x18\x05 \x01(\x08R\x12includeCertificate\x12\'\n\x0finclude_witness\x18\x06 \x01(\x08R\x0eincludeWitnessB\x15\n\x13_time_limit_seconds\"G\n\x11SolveTaskResponse\x12\x32\n\x08solution\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"\xc5\x01\n\x15VerifySolutionRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12&\n\x04task\x18\x02 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x32\n\x08solution\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\x12\x31\n\x08\x65pisodes\x18\x04 \x03(\x0b\x32\x15.slotproof.v1.EpisodeR\x08\x65pisodes\"z\n\x16VerifySolutionResponse\x12\x31\n\x08solution\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.FindingR\x08solution\x12-\n\x06grades\x18\x02 \x03(\x0b\x32\x15.slotproof.v1.FindingR\x06grades\"V\n\x07\x46inding\x12\x33\n\x06result\x18\x01 \x01(\x0e\x32\x1b.slotproof.v1.FindingResultR\x06result\x12\x16\n\x06reason\x18\x02 \x01(\tR\x06reason\"M\n\x11WatchSolveRequest\x12\x38\n\x07request\x18\x01 \x01(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x07request\"\x8f\x01\n\x12WatchSolveResponse\x12\x39\n\x08progress\x18\x01 \x01(\x0b\x32\x1b.slotproof.v1.SolveProgressH\x00R\x08progress\x12\x34\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionH\x00R\x08solutionB\x08\n\x06update\"\x8a\x01\n\rSolveProgress\x12\"\n\nbest_score\x18\x01 \x01(\x01H\x00R\tbestScore\x88\x01\x01\x12\x1d\n\nbest_bound\x18\x02 \x01(\x01R\tbestBound\x12\'\n\x0f\x65lapsed_seconds\x18\x03 \x01(\x01R\x0e\x65lapsedSecondsB\r\n\x0b_best_score\"O\n\x11SolveTasksRequest\x12:\n\x08requests\x18\x01 \x03(\x0b\x32\x1e.slotproof.v1.SolveTaskRequestR\x08requests\"M\n\x12SolveTasksResponse\x12\x37\n\x07results\x18\x01 \x03(\x0b\x32\x1d.slotproof.v1.SolveTaskResultR\x07results\"\x8b\x01\n\x0fSolveTaskResult\x12=\n\x08response\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.SolveTaskResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xb0\x01\n\x14\x43heckProposalRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x14\n\x05prove\x18\x04 \x01(\x08R\x05prove\"i\n\x15\x43heckProposalResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12/\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\"\\\n\x1a\x42\x61tchCheckProposalsRequest\x12>\n\x08requests\x18\x01 \x03(\x0b\x32\".slotproof.v1.CheckProposalRequestR\x08requests\"Z\n\x1b\x42\x61tchCheckProposalsResponse\x12;\n\x07results\x18\x01 \x03(\x0b\x32!.slotproof.v1.CheckProposalResultR\x07results\"\x93\x01\n\x13\x43heckProposalResult\x12\x41\n\x08response\x18\x01 \x01(\x0b\x32#.slotproof.v1.CheckProposalResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\xc3\x02\n\x16ScoreSubmissionRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12/\n\x04task\x18\x02 \x01(\x0b\x32\x1b.slotproof.v1.TaskReferenceR\x04task\x12\x32\n\x08proposal\x18\x03 \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x12\x39\n\x0breward_mode\x18\x04 \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\x12\x14\n\x05\x62rief\x18\x05 \x01(\x08R\x05\x62rief\x12\x39\n\x16unproved_after_seconds\x18\x06 \x01(\x01H\x00R\x14unprovedAfterSeconds\x88\x01\x01\x42\x19\n\x17_unproved_after_seconds\"\xec\x03\n\x17ScoreSubmissionResponse\x12\x1f\n\x0btask_digest\x18\x01 \x01(\tR\ntaskDigest\x12\x16\n\x06reward\x18\x02 \x01(\x01R\x06reward\x12L\n\x07metrics\x18\x03 \x03(\x0b\x32\x32.slotproof.v1.ScoreSubmissionResponse.MetricsEntryR\x07metrics\x12/\n\x07verdict\x18\x04 \x01(\x0b\x32\x15.slotproof.v1.VerdictR\x07verdict\x12I\n\x06ranges\x18\x05 \x03(\x0b\x32\x31.slotproof.v1.ScoreSubmissionResponse.RangesEntryR\x06ranges\x12\x42\n\x0emissed_optimum\x18\x06 \x01(\x0b\x32\x1b.slotproof.v1.MissedOptimumR\rmissedOptimum\x1a:\n\x0cMetricsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value:\x02\x38\x01\x1aN\n\x0bRangesEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x13.slotproof.v1.RangeR\x05value:\x02\x38\x01\"`\n\x1c\x42\x61tchScoreSubmissionsRequest\x12@\n\x08requests\x18\x01 \x03(\x0b\x32$.slotproof.v1.ScoreSubmissionRequestR\x08requests\"^\n\x1d\x42\x61tchScoreSubmissionsResponse\x12=\n\x07results\x18\x01 \x03(\x0b\x32#.slotproof.v1.ScoreSubmissionResultR\x07results\"\x97\x01\n\x15ScoreSubmissionResult\x12\x43\n\x08response\x18\x01 \x01(\x0b\x32%.slotproof.v1.ScoreSubmissionResponseH\x00R\x08response\x12/\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.ItemErrorH\x00R\x05\x65rrorB\x08\n\x06result\"\x89\x01\n\x13GenerateTaskRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05index\x18\x03 \x01(\x03R\x05index\"r\n\x14GenerateTaskResponse\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x32\n\x08solution\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.SolutionR\x08solution\"\xa0\x01\n\x14GenerateTasksRequest\x12\x1d\n\nrequest_id\x18\x01 \x01(\tR\trequestId\x12=\n\tgenerator\x18\x02 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x03 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x04 \x01(\x03R\x05\x63ount\"Q\n\x15GenerateTasksResponse\x12\x38\n\x05tasks\x18\x01 \x03(\x0b\x32\".slotproof.v1.GenerateTaskResponseR\x05tasks\"\xc8\x01\n\x11\x41uditTasksRequest\x12*\n\x03run\x18\x01 \x01(\x0b\x32\x16.slotproof.v1.AuditRunH\x00R\x03run\x12\x30\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x18.slotproof.v1.AuditBatchH\x00R\x05\x62\x61tch\x12\x30\n\x05tally\x18\x03 \x01(\x0b\x32\x18.slotproof.v1.AuditTallyH\x00R\x05tally\x12\x19\n\x08\x61s_tally\x18\x04 \x01(\x08R\x07\x61sTallyB\x08\n\x06source\"\x9c\x01\n\x12\x41uditTasksResponse\x12#\n\rtasks_audited\x18\x01 \x01(\x03R\x0ctasksAudited\x12\x31\n\x06report\x18\x02 \x01(\x0b\x32\x19.slotproof.v1.AuditReportR\x06report\x12.\n\x05tally\x18\x03 \x01(\x0b\x32\x18.slotproof.v1.AuditTallyR\x05tally*\x81\x01\n\rFindingResult\x12\x1e\n\x1a\x46INDING_RESULT_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46INDING_RESULT_HOLDS\x10\x01\x12\x18\n\x14\x46INDING_RESULT_FAILS\x10\x02\x12\x1c\n\x18\x46INDING_RESULT_UNCHECKED\x10\x03\x32\x82\x08\n\rOracleService\x12L\n\tSolveTask\x12\x1e.slotproof.v1.SolveTaskRequest\x1a\x1f.slotproof.v1.SolveTaskResponse\x12Q\n\nWatchSolve\x12\x1f.slotproof.v1.WatchSolveRequest\x1a .slotproof.v1.WatchSolveResponse0\x01\x12S\n\nSolveTasks\x12\x1f.slotproof.v1.SolveTasksRequest\x1a .slotproof.v1.SolveTasksResponse(\x01\x30\x01\x12[\n\x0eVerifySolution\x12#.slotproof.v1.VerifySolutionRequest\x1a$.slotproof.v1.VerifySolutionResponse\x12X\n\rCheckProposal\x12\".slotproof.v1.CheckProposalRequest\x1a#.slotproof.v1.CheckProposalResponse\x12j\n\x13\x42\x61tchCheckProposals\x12(.slotproof.v1.BatchCheckProposalsRequest\x1a).slotproof.v1.BatchCheckProposalsResponse\x12^\n\x0fScoreSubmission\x12$.slotproof.v1.ScoreSubmissionRequest\x1a%.slotproof.v1.ScoreSubmissionResponse\x12p\n\x15\x42\x61tchScoreSubmissions\x12*.slotproof.v1.BatchScoreSubmissionsRequest\x1a+.slotproof.v1.BatchScoreSubmissionsResponse\x12U\n\x0cGenerateTask\x12!.slotproof.v1.GenerateTaskRequest\x1a\".slotproof.v1.GenerateTaskResponse\x12Z\n\rGenerateTasks\x12\".slotproof.v1.GenerateTasksRequest\x1a#.slotproof.v1.GenerateTasksResponse0\x01\x12S\n\nAuditTasks\x12\x1f.slotproof.v1.AuditTasksRequest\x1a .slotproof.v1.AuditTasksResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,58 +39,66 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_options = b'8\001'
   _globals['_SCORESUBMISSIONRESPONSE_RANGESENTRY']._loaded_options = None
   _globals['_SCORESUBMISSIONRESPONSE_RANGESENTRY']._serialized_options = b'8\001'
-  _globals['_SOLVETASKREQUEST']._serialized_start=129
-  _globals['_SOLVETASKREQUEST']._serialized_end=425
-  _globals['_SOLVETASKRESPONSE']._serialized_start=427
-  _globals['_SOLVETASKRESPONSE']._serialized_end=498
-  _globals['_WATCHSOLVEREQUEST']._serialized_start=500
-  _globals['_WATCHSOLVEREQUEST']._serialized_end=577
-  _globals['_WATCHSOLVERESPONSE']._serialized_start=580
-  _globals['_WATCHSOLVERESPONSE']._serialized_end=723
-  _globals['_SOLVEPROGRESS']._serialized_start=726
-  _globals['_SOLVEPROGRESS']._serialized_end=864
-  _globals['_SOLVETASKSREQUEST']._serialized_start=866
-  _globals['_SOLVETASKSREQUEST']._serialized_end=945
-  _globals['_SOLVETASKSRESPONSE']._serialized_start=947
-  _globals['_SOLVETASKSRESPONSE']._serialized_end=1024
-  _globals['_SOLVETASKRESULT']._serialized_start=1027
-  _globals['_SOLVETASKRESULT']._serialized_end=1166
-  _globals['_CHECKPROPOSALREQUEST']._serialized_start=1169
-  _globals['_CHECKPROPOSALREQUEST']._serialized_end=1345
-  _globals['_CHECKPROPOSALRESPONSE']._serialized_start=1347
-  _globals['_CHECKPROPOSALRESPONSE']._serialized_end=1452
-  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_start=1454
-  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_end=1546
-  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_start=1548
-  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_end=1638
-  _globals['_CHECKPROPOSALRESULT']._serialized_start=1641
-  _globals['_CHECKPROPOSALRESULT']._serialized_end=1788
-  _globals['_SCORESUBMISSIONREQUEST']._serialized_start=1791
-  _globals['_SCORESUBMISSIONREQUEST']._serialized_end=2114
-  _globals['_SCORESUBMISSIONRESPONSE']._serialized_start=2117
-  _globals['_SCORESUBMISSIONRESPONSE']._serialized_end=2609
-  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_start=2471
-  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_end=2529
-  _globals['_SCORESUBMISSIONRESPONSE_RANGESENTRY']._serialized_start=2531
-  _globals['_SCORESUBMISSIONRESPONSE_RANGESENTRY']._serialized_end=2609
-  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_start=2611
-  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_end=2707
-  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_start=2709
-  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_end=2803
-  _globals['_SCORESUBMISSIONRESULT']._serialized_start=2806
-  _globals['_SCORESUBMISSIONRESULT']._serialized_end=2957
-  _globals['_GENERATETASKREQUEST']._serialized_start=2960
-  _globals['_GENERATETASKREQUEST']._serialized_end=3097
-  _globals['_GENERATETASKRESPONSE']._serialized_start=3099
-  _globals['_GENERATETASKRESPONSE']._serialized_end=3213
-  _globals['_GENERATETASKSREQUEST']._serialized_start=3216
-  _globals['_GENERATETASKSREQUEST']._serialized_end=3376
-  _globals['_GENERATETASKSRESPONSE']._serialized_start=3378
-  _globals['_GENERATETASKSRESPONSE']._serialized_end=3459
-  _globals['_AUDITTASKSREQUEST']._serialized_start=3462
-  _globals['_AUDITTASKSREQUEST']._serialized_end=3662
-  _globals['_AUDITTASKSRESPONSE']._serialized_start=3665
-  _globals['_AUDITTASKSRESPONSE']._serialized_end=3821
-  _globals['_ORACLESERVICE']._serialized_start=3824
-  _globals['_ORACLESERVICE']._serialized_end=4757
+  _globals['_FINDINGRESULT']._serialized_start=4264
+  _globals['_FINDINGRESULT']._serialized_end=4393
+  _globals['_SOLVETASKREQUEST']._serialized_start=157
+  _globals['_SOLVETASKREQUEST']._serialized_end=453
+  _globals['_SOLVETASKRESPONSE']._serialized_start=455
+  _globals['_SOLVETASKRESPONSE']._serialized_end=526
+  _globals['_VERIFYSOLUTIONREQUEST']._serialized_start=529
+  _globals['_VERIFYSOLUTIONREQUEST']._serialized_end=726
+  _globals['_VERIFYSOLUTIONRESPONSE']._serialized_start=728
+  _globals['_VERIFYSOLUTIONRESPONSE']._serialized_end=850
+  _globals['_FINDING']._serialized_start=852
+  _globals['_FINDING']._serialized_end=938
+  _globals['_WATCHSOLVEREQUEST']._serialized_start=940
+  _globals['_WATCHSOLVEREQUEST']._serialized_end=1017
+  _globals['_WATCHSOLVERESPONSE']._serialized_start=1020
+  _globals['_WATCHSOLVERESPONSE']._serialized_end=1163
+  _globals['_SOLVEPROGRESS']._serialized_start=1166
+  _globals['_SOLVEPROGRESS']._serialized_end=1304
+  _globals['_SOLVETASKSREQUEST']._serialized_start=1306
+  _globals['_SOLVETASKSREQUEST']._serialized_end=1385
+  _globals['_SOLVETASKSRESPONSE']._serialized_start=1387
+  _globals['_SOLVETASKSRESPONSE']._serialized_end=1464
+  _globals['_SOLVETASKRESULT']._serialized_start=1467
+  _globals['_SOLVETASKRESULT']._serialized_end=1606
+  _globals['_CHECKPROPOSALREQUEST']._serialized_start=1609
+  _globals['_CHECKPROPOSALREQUEST']._serialized_end=1785
+  _globals['_CHECKPROPOSALRESPONSE']._serialized_start=1787
+  _globals['_CHECKPROPOSALRESPONSE']._serialized_end=1892
+  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_start=1894
+  _globals['_BATCHCHECKPROPOSALSREQUEST']._serialized_end=1986
+  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_start=1988
+  _globals['_BATCHCHECKPROPOSALSRESPONSE']._serialized_end=2078
+  _globals['_CHECKPROPOSALRESULT']._serialized_start=2081
+  _globals['_CHECKPROPOSALRESULT']._serialized_end=2228
+  _globals['_SCORESUBMISSIONREQUEST']._serialized_start=2231
+  _globals['_SCORESUBMISSIONREQUEST']._serialized_end=2554
+  _globals['_SCORESUBMISSIONRESPONSE']._serialized_start=2557
+  _globals['_SCORESUBMISSIONRESPONSE']._serialized_end=3049
+  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_start=2911
+  _globals['_SCORESUBMISSIONRESPONSE_METRICSENTRY']._serialized_end=2969
+  _globals['_SCORESUBMISSIONRESPONSE_RANGESENTRY']._serialized_start=2971
+  _globals['_SCORESUBMISSIONRESPONSE_RANGESENTRY']._serialized_end=3049
+  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_start=3051
+  _globals['_BATCHSCORESUBMISSIONSREQUEST']._serialized_end=3147
+  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_start=3149
+  _globals['_BATCHSCORESUBMISSIONSRESPONSE']._serialized_end=3243
+  _globals['_SCORESUBMISSIONRESULT']._serialized_start=3246
+  _globals['_SCORESUBMISSIONRESULT']._serialized_end=3397
+  _globals['_GENERATETASKREQUEST']._serialized_start=3400
+  _globals['_GENERATETASKREQUEST']._serialized_end=3537
+  _globals['_GENERATETASKRESPONSE']._serialized_start=3539
+  _globals['_GENERATETASKRESPONSE']._serialized_end=3653
+  _globals['_GENERATETASKSREQUEST']._serialized_start=3656
+  _globals['_GENERATETASKSREQUEST']._serialized_end=3816
+  _globals['_GENERATETASKSRESPONSE']._serialized_start=3818
+  _globals['_GENERATETASKSRESPONSE']._serialized_end=3899
+  _globals['_AUDITTASKSREQUEST']._serialized_start=3902
+  _globals['_AUDITTASKSREQUEST']._serialized_end=4102
+  _globals['_AUDITTASKSRESPONSE']._serialized_start=4105
+  _globals['_AUDITTASKSRESPONSE']._serialized_end=4261
+  _globals['_ORACLESERVICE']._serialized_start=4396
+  _globals['_ORACLESERVICE']._serialized_end=5422
 # @@protoc_insertion_point(module_scope)

@@ -7,7 +7,9 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from slotproof.v1 import audit_pb2 as _audit_pb2
+from slotproof.v1 import episode_pb2 as _episode_pb2
 from slotproof.v1 import error_pb2 as _error_pb2
 from slotproof.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
@@ -20,6 +22,34 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _FindingResult:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FindingResultEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FindingResult.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FINDING_RESULT_UNSPECIFIED: _FindingResult.ValueType  # 0
+    """Never sent."""
+    FINDING_RESULT_HOLDS: _FindingResult.ValueType  # 1
+    """It is confirmed."""
+    FINDING_RESULT_FAILS: _FindingResult.ValueType  # 2
+    """It is false, or lacks its evidence."""
+    FINDING_RESULT_UNCHECKED: _FindingResult.ValueType  # 3
+    """No certificate could cover it: a task with no optimum, a workspace's reward, or no reward."""
+
+class FindingResult(_FindingResult, metaclass=_FindingResultEnumTypeWrapper):
+    """Whether a claim holds."""
+
+FINDING_RESULT_UNSPECIFIED: FindingResult.ValueType  # 0
+"""Never sent."""
+FINDING_RESULT_HOLDS: FindingResult.ValueType  # 1
+"""It is confirmed."""
+FINDING_RESULT_FAILS: FindingResult.ValueType  # 2
+"""It is false, or lacks its evidence."""
+FINDING_RESULT_UNCHECKED: FindingResult.ValueType  # 3
+"""No certificate could cover it: a task with no optimum, a workspace's reward, or no reward."""
+Global___FindingResult: _TypeAlias = FindingResult  # noqa: Y015
 
 @_typing.final
 class SolveTaskRequest(_message.Message):
@@ -90,6 +120,102 @@ class SolveTaskResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SolveTaskResponse: _TypeAlias = SolveTaskResponse  # noqa: Y015
+
+@_typing.final
+class VerifySolutionRequest(_message.Message):
+    """Claims about one task."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    SOLUTION_FIELD_NUMBER: _builtins.int
+    EPISODES_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """Labels the call in the logs. The server makes one if it is empty."""
+    @_builtins.property
+    def task(self) -> _task_pb2.Task:
+        """The task."""
+
+    @_builtins.property
+    def solution(self) -> _task_pb2.Solution:
+        """Its solution, with the certificate."""
+
+    @_builtins.property
+    def episodes(self) -> _containers.RepeatedCompositeFieldContainer[_episode_pb2.Episode]:
+        """Any number of graded episodes on the task."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        task: _task_pb2.Task | None = ...,
+        solution: _task_pb2.Solution | None = ...,
+        episodes: _abc.Iterable[_episode_pb2.Episode] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["solution", b"solution", "task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episodes", b"episodes", "request_id", b"request_id", "solution", b"solution", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VerifySolutionRequest: _TypeAlias = VerifySolutionRequest  # noqa: Y015
+
+@_typing.final
+class VerifySolutionResponse(_message.Message):
+    """Which of the claims hold."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOLUTION_FIELD_NUMBER: _builtins.int
+    GRADES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def solution(self) -> Global___Finding:
+        """Whether the solution's status, best score and best answers hold."""
+
+    @_builtins.property
+    def grades(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:
+        """Whether each episode's reward holds, in order."""
+
+    def __init__(
+        self,
+        *,
+        solution: Global___Finding | None = ...,
+        grades: _abc.Iterable[Global___Finding] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["solution", b"solution"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grades", b"grades", "solution", b"solution"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VerifySolutionResponse: _TypeAlias = VerifySolutionResponse  # noqa: Y015
+
+@_typing.final
+class Finding(_message.Message):
+    """What became of one claim."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    result: Global___FindingResult.ValueType
+    """The result."""
+    reason: _builtins.str
+    """What was confirmed and what that rests on, or else why it was not. It is written for people."""
+    def __init__(
+        self,
+        *,
+        result: Global___FindingResult.ValueType = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Finding: _TypeAlias = Finding  # noqa: Y015
 
 @_typing.final
 class WatchSolveRequest(_message.Message):

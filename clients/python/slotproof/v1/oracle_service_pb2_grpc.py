@@ -57,6 +57,11 @@ class OracleServiceStub:
                 request_serializer=slotproof_dot_v1_dot_oracle__service__pb2.SolveTasksRequest.SerializeToString,
                 response_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.SolveTasksResponse.FromString,
                 _registered_method=True)
+        self.VerifySolution = channel.unary_unary(
+                '/slotproof.v1.OracleService/VerifySolution',
+                request_serializer=slotproof_dot_v1_dot_oracle__service__pb2.VerifySolutionRequest.SerializeToString,
+                response_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.VerifySolutionResponse.FromString,
+                _registered_method=True)
         self.CheckProposal = channel.unary_unary(
                 '/slotproof.v1.OracleService/CheckProposal',
                 request_serializer=slotproof_dot_v1_dot_oracle__service__pb2.CheckProposalRequest.SerializeToString,
@@ -122,6 +127,14 @@ class OracleServiceServicer:
 
     def SolveTasks(self, request_iterator, context):
         """Solves a stream of tasks on all cores. There is one result for each task, in order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def VerifySolution(self, request, context):
+        """Checks a solution's certificate, and the rewards that rest on it, as `slotproof verify` does. It
+        runs no solver and uses no cache. A claim that is false is a finding, and not an error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -207,6 +220,11 @@ def add_OracleServiceServicer_to_server(servicer, server):
                     servicer.SolveTasks,
                     request_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.SolveTasksRequest.FromString,
                     response_serializer=slotproof_dot_v1_dot_oracle__service__pb2.SolveTasksResponse.SerializeToString,
+            ),
+            'VerifySolution': grpc.unary_unary_rpc_method_handler(
+                    servicer.VerifySolution,
+                    request_deserializer=slotproof_dot_v1_dot_oracle__service__pb2.VerifySolutionRequest.FromString,
+                    response_serializer=slotproof_dot_v1_dot_oracle__service__pb2.VerifySolutionResponse.SerializeToString,
             ),
             'CheckProposal': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckProposal,
@@ -333,6 +351,33 @@ class OracleService:
             '/slotproof.v1.OracleService/SolveTasks',
             slotproof_dot_v1_dot_oracle__service__pb2.SolveTasksRequest.SerializeToString,
             slotproof_dot_v1_dot_oracle__service__pb2.SolveTasksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def VerifySolution(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/slotproof.v1.OracleService/VerifySolution',
+            slotproof_dot_v1_dot_oracle__service__pb2.VerifySolutionRequest.SerializeToString,
+            slotproof_dot_v1_dot_oracle__service__pb2.VerifySolutionResponse.FromString,
             options,
             channel_credentials,
             insecure,

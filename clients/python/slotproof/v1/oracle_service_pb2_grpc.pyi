@@ -49,6 +49,10 @@ class OracleServiceStub:
     """
     SolveTasks: _grpc.StreamStreamMultiCallable[_oracle_service_pb2.SolveTasksRequest, _oracle_service_pb2.SolveTasksResponse]
     """Solves a stream of tasks on all cores. There is one result for each task, in order."""
+    VerifySolution: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.VerifySolutionRequest, _oracle_service_pb2.VerifySolutionResponse]
+    """Checks a solution's certificate, and the rewards that rest on it, as `slotproof verify` does. It
+    runs no solver and uses no cache. A claim that is false is a finding, and not an error.
+    """
     CheckProposal: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.CheckProposalRequest, _oracle_service_pb2.CheckProposalResponse]
     """Judges one proposal. An unknown digest fails with NOT_FOUND."""
     BatchCheckProposals: _grpc.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchCheckProposalsRequest, _oracle_service_pb2.BatchCheckProposalsResponse]
@@ -103,6 +107,10 @@ class OracleServiceAsyncStub(OracleServiceStub):
     """
     SolveTasks: _aio.StreamStreamMultiCallable[_oracle_service_pb2.SolveTasksRequest, _oracle_service_pb2.SolveTasksResponse]  # type: ignore[assignment]
     """Solves a stream of tasks on all cores. There is one result for each task, in order."""
+    VerifySolution: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.VerifySolutionRequest, _oracle_service_pb2.VerifySolutionResponse]  # type: ignore[assignment]
+    """Checks a solution's certificate, and the rewards that rest on it, as `slotproof verify` does. It
+    runs no solver and uses no cache. A claim that is false is a finding, and not an error.
+    """
     CheckProposal: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.CheckProposalRequest, _oracle_service_pb2.CheckProposalResponse]  # type: ignore[assignment]
     """Judges one proposal. An unknown digest fails with NOT_FOUND."""
     BatchCheckProposals: _aio.UnaryUnaryMultiCallable[_oracle_service_pb2.BatchCheckProposalsRequest, _oracle_service_pb2.BatchCheckProposalsResponse]  # type: ignore[assignment]
@@ -172,6 +180,16 @@ class OracleServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_oracle_service_pb2.SolveTasksResponse], _abc.AsyncIterator[_oracle_service_pb2.SolveTasksResponse]]:
         """Solves a stream of tasks on all cores. There is one result for each task, in order."""
+
+    @_abc_1.abstractmethod
+    def VerifySolution(
+        self,
+        request: _oracle_service_pb2.VerifySolutionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oracle_service_pb2.VerifySolutionResponse, _abc.Awaitable[_oracle_service_pb2.VerifySolutionResponse]]:
+        """Checks a solution's certificate, and the rewards that rest on it, as `slotproof verify` does. It
+        runs no solver and uses no cache. A claim that is false is a finding, and not an error.
+        """
 
     @_abc_1.abstractmethod
     def CheckProposal(

@@ -21,12 +21,12 @@ from slotproof._models.episodes import MAX_EXAM_TASKS
 from slotproof._text import counted
 from slotproof._transport.addresses import ENV_VARIABLE, mcp_url
 from slotproof._wire.episodes import encode_settings
-from slotproof._wire.tasks import encode_generator, encode_task
+from slotproof._wire.tasks import decode_solution, decode_task, encode_generator, encode_task
 from slotproof.v1.episode_service_pb2 import CreateExamRequest, GradeExamRequest
 from slotproof_cli.flags.common import add_json_flag, add_service_flags
 from slotproof_cli.flags.settings import add_episode_flags, add_generator_flags, read_settings
 from slotproof_cli.flags.sources import add_tasks_argument
-from slotproof_cli.output.grades import GradeOutput, add_output_flags
+from slotproof_cli.output.grades import GradeOutput, add_output_flags, writes_json
 from slotproof_cli.output.terminal import note, say
 from slotproof_eval.agents.registry import Labels
 from slotproof_eval.runs.grades import GradeRecords
@@ -60,6 +60,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     results.add_argument(
         "--close", action="store_true", help="end the episodes that still run, for good"
+    )
+    results.add_argument(
+        "--certificate",
+        action="store_true",
+        help="add each task and its certified solution to the JSON, for `slotproof verify`; this "
+        "gives the tasks away",
     )
     add_output_flags(results)
     add_service_flags(results)
@@ -133,8 +139,13 @@ def _exam_request(options: argparse.Namespace) -> CreateExamRequest:
 
 
 def _results(options: argparse.Namespace, client: Client) -> int:
+    if options.certificate and not writes_json(options):
+        raise invalid_field("--certificate", "is written only as JSON; add --json or -o FILE.jsonl")
     request = GradeExamRequest(
-        exam_id=_exam_id(options.exam), close=options.close, include_turns=options.replay
+        exam_id=_exam_id(options.exam),
+        close=options.close,
+        include_turns=options.replay,
+        include_certificates=options.certificate,
     )
     records, still_open = GradeRecords(with_replies=options.replay), 0
     failed: list[str] = []
@@ -150,6 +161,9 @@ def _results(options: argparse.Namespace, client: Client) -> int:
             elif response.had_outage and not grade.episode.metrics["turns_used"]:
                 unplayed += 1
             stamps = {"episode_id": grade.episode.episode_id, "still_open": grade.still_open}
+            if options.certificate:
+                stamps["task"] = decode_task(response.task).model_dump(mode="json")
+                stamps["solution"] = decode_solution(response.solution).model_dump(mode="json")
             labels: Labels = {"kind": grade.kind, "level": grade.level, "pair_id": grade.pair_id}
             output.labels[grade.episode.task_id] = {k: v for k, v in labels.items() if v}
             output.add(records.of(grade) | stamps)

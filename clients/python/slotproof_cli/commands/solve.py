@@ -12,11 +12,11 @@ from grpc import StatusCode
 
 from slotproof._client import chunks, requests
 from slotproof._client.blocking import Client, oracle_connection
-from slotproof._errors import SlotproofError, decode_error
+from slotproof._errors import SlotproofError, decode_error, invalid_field
 from slotproof._families.registry import Solution
 from slotproof._files.spool import Spool, spooled
 from slotproof._files.tasks import read_entries
-from slotproof._models.results import SolveProgress
+from slotproof._models.results import SOLUTION_VERSION, SolveProgress
 from slotproof._text import printable, quoted
 from slotproof._wire.tasks import decode_solution
 from slotproof.v1 import task_pb2
@@ -44,17 +44,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_tasks_argument(parser, optional=False)
     add_time_limit_flag(parser)
     add_json_flag(parser, "a line of JSON for each task, in order")
+    parser.add_argument(
+        "--certificate",
+        action="store_true",
+        help="with --json, add each solution's certificate, which `slotproof verify` checks",
+    )
     add_service_flags(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.certificate and not options.json:
+        raise invalid_field("--certificate", "is printed only as JSON; add --json")
     any_slow = False
 
     def encoded() -> Iterator[_Job]:
         nonlocal any_slow
         for entry in read_entries(options.tasks):
             any_slow |= view_of(entry.task.family).slow_to_solve
-            yield entry.task.task_id, requests.solve(entry.task, options.time_limit)
+            request = requests.solve(
+                entry.task, options.time_limit, certificate=options.certificate
+            )
+            yield entry.task.task_id, request
 
     failures = 0
     with (
@@ -71,7 +81,8 @@ def run(options: argparse.Namespace) -> int:
                     failures += 1
                     note(f"slotproof: task {quoted(task_id)}: {result}")
                     if options.json:
-                        print(json.dumps({"task_id": task_id, "error": result.message}))
+                        line = {"task_id": task_id, "error": result.message}
+                        print(json.dumps({"version": SOLUTION_VERSION, **line}))
                 elif options.json:
                     print(result.model_dump_json())
                 else:

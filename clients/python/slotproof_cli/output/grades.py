@@ -50,6 +50,11 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--replay", action="store_true", help="add each turn's tool replies")
 
 
+def writes_json(options: argparse.Namespace) -> bool:
+    to_json_file = options.output and not options.output.lower().endswith(".csv")
+    return bool(options.json or (to_json_file and not options.csv))
+
+
 class GradeOutput:
     """Its files are opened before any work, and appear only if all of the work succeeds."""
 
@@ -60,8 +65,7 @@ class GradeOutput:
         self._write: Callable[[Record], object] = lambda _: None
         if to_file or self.prints_grades:
             file = files.enter_context(whole_file(options.output))
-            as_csv = options.csv or (not options.json and options.output.lower().endswith(".csv"))
-            self._write = _csv_writer(file, to_file) if as_csv else _json_writer(file)
+            self._write = _json_writer(file) if writes_json(options) else _csv_writer(file, to_file)
         self._summary_file = options.summary and files.enter_context(whole_file(options.summary))
         # By task id, for the tasks whose results are to be broken down.
         self.labels: dict[str, Labels] = {}

@@ -14,7 +14,7 @@ from slotproof._client.blocking import Client, env_connection
 from slotproof._client.retry import Backoff
 from slotproof._errors import SlotproofError
 from slotproof._files.spool import Spool
-from slotproof._wire.episodes import decode_settings
+from slotproof._wire.episodes import decode_settings, proposal_json
 from slotproof._wire.fields import to_data
 from slotproof.v1 import episode_pb2, grade_pb2
 from slotproof.v1.episode_service_pb2 import GradeSubmissionsRequest, GradeSubmissionsResponse
@@ -163,6 +163,8 @@ class GradeRecords:
             "slotproof_version": grade.slotproof_version,
             "basis": _BASES[grade.basis],
         }
+        if episode.HasField("proposal"):
+            record["proposal"] = proposal_json(episode.proposal)
         if episode.HasField("missed_optimum"):
             record["missed_optimum"] = to_data(episode.missed_optimum)
         if ranges := grade.ranges:

@@ -35,6 +35,8 @@ def episode_record(episode: Episode, basis: Basis) -> Record:
         "slotproof_version": __version__,
         "basis": basis,
     }
+    if episode.proposal:
+        record["proposal"] = episode.proposal
     if episode.missed_optimum:
         record["missed_optimum"] = episode.missed_optimum.model_dump(mode="json")
     return record

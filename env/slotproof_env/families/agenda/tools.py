@@ -134,8 +134,14 @@ async def submit_schedule(context: _Context, arguments: _Schedule) -> Reply:
 @TOOLS.add("Answer that no schedule is valid. This ends the episode, even if you are wrong.")
 async def declare_infeasible(context: _Context, arguments: _NoArguments) -> Reply:
     # The verdict would tell the agent the answer.
-    await context.submit(AgendaProposal(infeasible=True))
+    await context.submit(final_answer(arguments))
     return {"submitted": True}
+
+
+def final_answer(arguments: _Schedule | _NoArguments) -> AgendaProposal:
+    if isinstance(arguments, _Schedule):
+        return arguments.proposal()
+    return AgendaProposal(infeasible=True)
 
 
 async def _ask_oracle(

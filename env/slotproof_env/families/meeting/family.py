@@ -4,4 +4,4 @@ from slotproof_env.core.family import Family
 from slotproof_env.families.meeting.prompt import write_prompt
 from slotproof_env.families.meeting.tools import TOOLS
 
-FAMILY = Family(prompt=write_prompt, tools=TOOLS)
+FAMILY = Family(prompt=write_prompt, tools=TOOLS, final_answer=lambda window: window)

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from slotproof._errors import invalid_field
 from slotproof._families.agenda.answers import Placement
+from slotproof._families.agenda.task import AgendaTask
 from slotproof._families.workspace.answers import WorkspaceProposal, case_of
 from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.goals import is_plan
@@ -80,14 +81,19 @@ def certifier(task: WorkspaceTask) -> Certifier | None:
         return None
     from slotproof_oracle.families.agenda.certifier import parts
 
-    optimisation = WorkspaceScorer(task).optimisation
-    assert optimisation is not None
-    agenda, make, is_very_large = parts.certifier(optimisation.agenda)
+    agenda, make, is_very_large = parts.certifier(plan_agenda(task))
     return Certifier(
         task.model_dump(mode="json", include={"family", "version", "task_id", "goals"}),
         lambda solution, work: {"agenda": agenda, **make(solution, work)},
         is_very_large,
     )
+
+
+def plan_agenda(task: WorkspaceTask) -> AgendaTask:
+    """The agenda that the task's plan compiles to. `slotproof.verify` calls this by name."""
+    optimisation = WorkspaceScorer(task).optimisation
+    assert optimisation is not None
+    return optimisation.agenda
 
 
 def _conflict_in_words(plan: Plan, conflict: Sequence[task_pb2.ConflictMember]) -> str:

@@ -2,10 +2,12 @@
 // @generated from file slotproof/v1/oracle_service.proto (package slotproof.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { AuditBatch, AuditReport, AuditRun, AuditTally } from "./audit_pb.js";
 import { file_slotproof_v1_audit } from "./audit_pb.js";
+import type { Episode } from "./episode_pb.js";
+import { file_slotproof_v1_episode } from "./episode_pb.js";
 import type { ItemError } from "./error_pb.js";
 import { file_slotproof_v1_error } from "./error_pb.js";
 import type { GeneratorSettings, MissedOptimum, Proposal, Range, RewardMode, Solution, Task, TaskReference, Verdict } from "./task_pb.js";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/oracle_service.proto.
  */
 export const file_slotproof_v1_oracle_service: GenFile = /*@__PURE__*/
-  fileDesc("CiFzbG90cHJvb2YvdjEvb3JhY2xlX3NlcnZpY2UucHJvdG8SDHNsb3Rwcm9vZi52MSLQAQoQU29sdmVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEiAKBHRhc2sYAiABKAsyEi5zbG90cHJvb2YudjEuVGFzaxIfChJ0aW1lX2xpbWl0X3NlY29uZHMYAyABKAFIAIgBARIYChBtYXhfYWx0ZXJuYXRpdmVzGAQgASgFEhsKE2luY2x1ZGVfY2VydGlmaWNhdGUYBSABKAgSFwoPaW5jbHVkZV93aXRuZXNzGAYgASgIQhUKE190aW1lX2xpbWl0X3NlY29uZHMiPQoRU29sdmVUYXNrUmVzcG9uc2USKAoIc29sdXRpb24YASABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb24iRAoRV2F0Y2hTb2x2ZVJlcXVlc3QSLwoHcmVxdWVzdBgBIAEoCzIeLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXF1ZXN0InsKEldhdGNoU29sdmVSZXNwb25zZRIvCghwcm9ncmVzcxgBIAEoCzIbLnNsb3Rwcm9vZi52MS5Tb2x2ZVByb2dyZXNzSAASKgoIc29sdXRpb24YAiABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb25IAEIICgZ1cGRhdGUiZAoNU29sdmVQcm9ncmVzcxIXCgpiZXN0X3Njb3JlGAEgASgBSACIAQESEgoKYmVzdF9ib3VuZBgCIAEoARIXCg9lbGFwc2VkX3NlY29uZHMYAyABKAFCDQoLX2Jlc3Rfc2NvcmUiRQoRU29sdmVUYXNrc1JlcXVlc3QSMAoIcmVxdWVzdHMYASADKAsyHi5zbG90cHJvb2YudjEuU29sdmVUYXNrUmVxdWVzdCJEChJTb2x2ZVRhc2tzUmVzcG9uc2USLgoHcmVzdWx0cxgBIAMoCzIdLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXN1bHQiegoPU29sdmVUYXNrUmVzdWx0EjMKCHJlc3BvbnNlGAEgASgLMh8uc2xvdHByb29mLnYxLlNvbHZlVGFza1Jlc3BvbnNlSAASKAoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9ySABCCAoGcmVzdWx0Io4BChRDaGVja1Byb3Bvc2FsUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEikKBHRhc2sYAiABKAsyGy5zbG90cHJvb2YudjEuVGFza1JlZmVyZW5jZRIoCghwcm9wb3NhbBgDIAEoCzIWLnNsb3Rwcm9vZi52MS5Qcm9wb3NhbBINCgVwcm92ZRgEIAEoCCJUChVDaGVja1Byb3Bvc2FsUmVzcG9uc2USEwoLdGFza19kaWdlc3QYASABKAkSJgoHdmVyZGljdBgCIAEoCzIVLnNsb3Rwcm9vZi52MS5WZXJkaWN0IlIKGkJhdGNoQ2hlY2tQcm9wb3NhbHNSZXF1ZXN0EjQKCHJlcXVlc3RzGAEgAygLMiIuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXF1ZXN0IlEKG0JhdGNoQ2hlY2tQcm9wb3NhbHNSZXNwb25zZRIyCgdyZXN1bHRzGAEgAygLMiEuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXN1bHQiggEKE0NoZWNrUHJvcG9zYWxSZXN1bHQSNwoIcmVzcG9uc2UYASABKAsyIy5zbG90cHJvb2YudjEuQ2hlY2tQcm9wb3NhbFJlc3BvbnNlSAASKAoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9ySABCCAoGcmVzdWx0Iv8BChZTY29yZVN1Ym1pc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSKQoEdGFzaxgCIAEoCzIbLnNsb3Rwcm9vZi52MS5UYXNrUmVmZXJlbmNlEigKCHByb3Bvc2FsGAMgASgLMhYuc2xvdHByb29mLnYxLlByb3Bvc2FsEi0KC3Jld2FyZF9tb2RlGAQgASgOMhguc2xvdHByb29mLnYxLlJld2FyZE1vZGUSDQoFYnJpZWYYBSABKAgSIwoWdW5wcm92ZWRfYWZ0ZXJfc2Vjb25kcxgGIAEoAUgAiAEBQhkKF191bnByb3ZlZF9hZnRlcl9zZWNvbmRzIpcDChdTY29yZVN1Ym1pc3Npb25SZXNwb25zZRITCgt0YXNrX2RpZ2VzdBgBIAEoCRIOCgZyZXdhcmQYAiABKAESQwoHbWV0cmljcxgDIAMoCzIyLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXNwb25zZS5NZXRyaWNzRW50cnkSJgoHdmVyZGljdBgEIAEoCzIVLnNsb3Rwcm9vZi52MS5WZXJkaWN0EkEKBnJhbmdlcxgFIAMoCzIxLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXNwb25zZS5SYW5nZXNFbnRyeRIzCg5taXNzZWRfb3B0aW11bRgGIAEoCzIbLnNsb3Rwcm9vZi52MS5NaXNzZWRPcHRpbXVtGi4KDE1ldHJpY3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAE6AjgBGkIKC1Jhbmdlc0VudHJ5EgsKA2tleRgBIAEoCRIiCgV2YWx1ZRgCIAEoCzITLnNsb3Rwcm9vZi52MS5SYW5nZToCOAEiVgocQmF0Y2hTY29yZVN1Ym1pc3Npb25zUmVxdWVzdBI2CghyZXF1ZXN0cxgBIAMoCzIkLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXF1ZXN0IlUKHUJhdGNoU2NvcmVTdWJtaXNzaW9uc1Jlc3BvbnNlEjQKB3Jlc3VsdHMYASADKAsyIy5zbG90cHJvb2YudjEuU2NvcmVTdWJtaXNzaW9uUmVzdWx0IoYBChVTY29yZVN1Ym1pc3Npb25SZXN1bHQSOQoIcmVzcG9uc2UYASABKAsyJS5zbG90cHJvb2YudjEuU2NvcmVTdWJtaXNzaW9uUmVzcG9uc2VIABIoCgVlcnJvchgCIAEoCzIXLnNsb3Rwcm9vZi52MS5JdGVtRXJyb3JIAEIICgZyZXN1bHQibAoTR2VuZXJhdGVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEjIKCWdlbmVyYXRvchgCIAEoCzIfLnNsb3Rwcm9vZi52MS5HZW5lcmF0b3JTZXR0aW5ncxINCgVpbmRleBgDIAEoAyJiChRHZW5lcmF0ZVRhc2tSZXNwb25zZRIgCgR0YXNrGAEgASgLMhIuc2xvdHByb29mLnYxLlRhc2sSKAoIc29sdXRpb24YAiABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb24ifAoUR2VuZXJhdGVUYXNrc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIyCglnZW5lcmF0b3IYAiABKAsyHy5zbG90cHJvb2YudjEuR2VuZXJhdG9yU2V0dGluZ3MSDQoFc3RhcnQYAyABKAMSDQoFY291bnQYBCABKAMiSgoVR2VuZXJhdGVUYXNrc1Jlc3BvbnNlEjEKBXRhc2tzGAEgAygLMiIuc2xvdHByb29mLnYxLkdlbmVyYXRlVGFza1Jlc3BvbnNlIqwBChFBdWRpdFRhc2tzUmVxdWVzdBIlCgNydW4YASABKAsyFi5zbG90cHJvb2YudjEuQXVkaXRSdW5IABIpCgViYXRjaBgCIAEoCzIYLnNsb3Rwcm9vZi52MS5BdWRpdEJhdGNoSAASKQoFdGFsbHkYAyABKAsyGC5zbG90cHJvb2YudjEuQXVkaXRUYWxseUgAEhAKCGFzX3RhbGx5GAQgASgIQggKBnNvdXJjZSJ/ChJBdWRpdFRhc2tzUmVzcG9uc2USFQoNdGFza3NfYXVkaXRlZBgBIAEoAxIpCgZyZXBvcnQYAiABKAsyGS5zbG90cHJvb2YudjEuQXVkaXRSZXBvcnQSJwoFdGFsbHkYAyABKAsyGC5zbG90cHJvb2YudjEuQXVkaXRUYWxseTKlBwoNT3JhY2xlU2VydmljZRJMCglTb2x2ZVRhc2sSHi5zbG90cHJvb2YudjEuU29sdmVUYXNrUmVxdWVzdBofLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXNwb25zZRJRCgpXYXRjaFNvbHZlEh8uc2xvdHByb29mLnYxLldhdGNoU29sdmVSZXF1ZXN0GiAuc2xvdHByb29mLnYxLldhdGNoU29sdmVSZXNwb25zZTABElMKClNvbHZlVGFza3MSHy5zbG90cHJvb2YudjEuU29sdmVUYXNrc1JlcXVlc3QaIC5zbG90cHJvb2YudjEuU29sdmVUYXNrc1Jlc3BvbnNlKAEwARJYCg1DaGVja1Byb3Bvc2FsEiIuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXF1ZXN0GiMuc2xvdHByb29mLnYxLkNoZWNrUHJvcG9zYWxSZXNwb25zZRJqChNCYXRjaENoZWNrUHJvcG9zYWxzEiguc2xvdHByb29mLnYxLkJhdGNoQ2hlY2tQcm9wb3NhbHNSZXF1ZXN0Gikuc2xvdHByb29mLnYxLkJhdGNoQ2hlY2tQcm9wb3NhbHNSZXNwb25zZRJeCg9TY29yZVN1Ym1pc3Npb24SJC5zbG90cHJvb2YudjEuU2NvcmVTdWJtaXNzaW9uUmVxdWVzdBolLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXNwb25zZRJwChVCYXRjaFNjb3JlU3VibWlzc2lvbnMSKi5zbG90cHJvb2YudjEuQmF0Y2hTY29yZVN1Ym1pc3Npb25zUmVxdWVzdBorLnNsb3Rwcm9vZi52MS5CYXRjaFNjb3JlU3VibWlzc2lvbnNSZXNwb25zZRJVCgxHZW5lcmF0ZVRhc2sSIS5zbG90cHJvb2YudjEuR2VuZXJhdGVUYXNrUmVxdWVzdBoiLnNsb3Rwcm9vZi52MS5HZW5lcmF0ZVRhc2tSZXNwb25zZRJaCg1HZW5lcmF0ZVRhc2tzEiIuc2xvdHByb29mLnYxLkdlbmVyYXRlVGFza3NSZXF1ZXN0GiMuc2xvdHByb29mLnYxLkdlbmVyYXRlVGFza3NSZXNwb25zZTABElMKCkF1ZGl0VGFza3MSHy5zbG90cHJvb2YudjEuQXVkaXRUYXNrc1JlcXVlc3QaIC5zbG90cHJvb2YudjEuQXVkaXRUYXNrc1Jlc3BvbnNlKAEwAWIGcHJvdG8z", [file_slotproof_v1_audit, file_slotproof_v1_error, file_slotproof_v1_task]);
+  fileDesc("CiFzbG90cHJvb2YvdjEvb3JhY2xlX3NlcnZpY2UucHJvdG8SDHNsb3Rwcm9vZi52MSLQAQoQU29sdmVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEiAKBHRhc2sYAiABKAsyEi5zbG90cHJvb2YudjEuVGFzaxIfChJ0aW1lX2xpbWl0X3NlY29uZHMYAyABKAFIAIgBARIYChBtYXhfYWx0ZXJuYXRpdmVzGAQgASgFEhsKE2luY2x1ZGVfY2VydGlmaWNhdGUYBSABKAgSFwoPaW5jbHVkZV93aXRuZXNzGAYgASgIQhUKE190aW1lX2xpbWl0X3NlY29uZHMiPQoRU29sdmVUYXNrUmVzcG9uc2USKAoIc29sdXRpb24YASABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb24ioAEKFVZlcmlmeVNvbHV0aW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEiAKBHRhc2sYAiABKAsyEi5zbG90cHJvb2YudjEuVGFzaxIoCghzb2x1dGlvbhgDIAEoCzIWLnNsb3Rwcm9vZi52MS5Tb2x1dGlvbhInCghlcGlzb2RlcxgEIAMoCzIVLnNsb3Rwcm9vZi52MS5FcGlzb2RlImgKFlZlcmlmeVNvbHV0aW9uUmVzcG9uc2USJwoIc29sdXRpb24YASABKAsyFS5zbG90cHJvb2YudjEuRmluZGluZxIlCgZncmFkZXMYAiADKAsyFS5zbG90cHJvb2YudjEuRmluZGluZyJGCgdGaW5kaW5nEisKBnJlc3VsdBgBIAEoDjIbLnNsb3Rwcm9vZi52MS5GaW5kaW5nUmVzdWx0Eg4KBnJlYXNvbhgCIAEoCSJEChFXYXRjaFNvbHZlUmVxdWVzdBIvCgdyZXF1ZXN0GAEgASgLMh4uc2xvdHByb29mLnYxLlNvbHZlVGFza1JlcXVlc3QiewoSV2F0Y2hTb2x2ZVJlc3BvbnNlEi8KCHByb2dyZXNzGAEgASgLMhsuc2xvdHByb29mLnYxLlNvbHZlUHJvZ3Jlc3NIABIqCghzb2x1dGlvbhgCIAEoCzIWLnNsb3Rwcm9vZi52MS5Tb2x1dGlvbkgAQggKBnVwZGF0ZSJkCg1Tb2x2ZVByb2dyZXNzEhcKCmJlc3Rfc2NvcmUYASABKAFIAIgBARISCgpiZXN0X2JvdW5kGAIgASgBEhcKD2VsYXBzZWRfc2Vjb25kcxgDIAEoAUINCgtfYmVzdF9zY29yZSJFChFTb2x2ZVRhc2tzUmVxdWVzdBIwCghyZXF1ZXN0cxgBIAMoCzIeLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXF1ZXN0IkQKElNvbHZlVGFza3NSZXNwb25zZRIuCgdyZXN1bHRzGAEgAygLMh0uc2xvdHByb29mLnYxLlNvbHZlVGFza1Jlc3VsdCJ6Cg9Tb2x2ZVRhc2tSZXN1bHQSMwoIcmVzcG9uc2UYASABKAsyHy5zbG90cHJvb2YudjEuU29sdmVUYXNrUmVzcG9uc2VIABIoCgVlcnJvchgCIAEoCzIXLnNsb3Rwcm9vZi52MS5JdGVtRXJyb3JIAEIICgZyZXN1bHQijgEKFENoZWNrUHJvcG9zYWxSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSKQoEdGFzaxgCIAEoCzIbLnNsb3Rwcm9vZi52MS5UYXNrUmVmZXJlbmNlEigKCHByb3Bvc2FsGAMgASgLMhYuc2xvdHByb29mLnYxLlByb3Bvc2FsEg0KBXByb3ZlGAQgASgIIlQKFUNoZWNrUHJvcG9zYWxSZXNwb25zZRITCgt0YXNrX2RpZ2VzdBgBIAEoCRImCgd2ZXJkaWN0GAIgASgLMhUuc2xvdHByb29mLnYxLlZlcmRpY3QiUgoaQmF0Y2hDaGVja1Byb3Bvc2Fsc1JlcXVlc3QSNAoIcmVxdWVzdHMYASADKAsyIi5zbG90cHJvb2YudjEuQ2hlY2tQcm9wb3NhbFJlcXVlc3QiUQobQmF0Y2hDaGVja1Byb3Bvc2Fsc1Jlc3BvbnNlEjIKB3Jlc3VsdHMYASADKAsyIS5zbG90cHJvb2YudjEuQ2hlY2tQcm9wb3NhbFJlc3VsdCKCAQoTQ2hlY2tQcm9wb3NhbFJlc3VsdBI3CghyZXNwb25zZRgBIAEoCzIjLnNsb3Rwcm9vZi52MS5DaGVja1Byb3Bvc2FsUmVzcG9uc2VIABIoCgVlcnJvchgCIAEoCzIXLnNsb3Rwcm9vZi52MS5JdGVtRXJyb3JIAEIICgZyZXN1bHQi/wEKFlNjb3JlU3VibWlzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIpCgR0YXNrGAIgASgLMhsuc2xvdHByb29mLnYxLlRhc2tSZWZlcmVuY2USKAoIcHJvcG9zYWwYAyABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWwSLQoLcmV3YXJkX21vZGUYBCABKA4yGC5zbG90cHJvb2YudjEuUmV3YXJkTW9kZRINCgVicmllZhgFIAEoCBIjChZ1bnByb3ZlZF9hZnRlcl9zZWNvbmRzGAYgASgBSACIAQFCGQoXX3VucHJvdmVkX2FmdGVyX3NlY29uZHMilwMKF1Njb3JlU3VibWlzc2lvblJlc3BvbnNlEhMKC3Rhc2tfZGlnZXN0GAEgASgJEg4KBnJld2FyZBgCIAEoARJDCgdtZXRyaWNzGAMgAygLMjIuc2xvdHByb29mLnYxLlNjb3JlU3VibWlzc2lvblJlc3BvbnNlLk1ldHJpY3NFbnRyeRImCgd2ZXJkaWN0GAQgASgLMhUuc2xvdHByb29mLnYxLlZlcmRpY3QSQQoGcmFuZ2VzGAUgAygLMjEuc2xvdHByb29mLnYxLlNjb3JlU3VibWlzc2lvblJlc3BvbnNlLlJhbmdlc0VudHJ5EjMKDm1pc3NlZF9vcHRpbXVtGAYgASgLMhsuc2xvdHByb29mLnYxLk1pc3NlZE9wdGltdW0aLgoMTWV0cmljc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEaQgoLUmFuZ2VzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMuc2xvdHByb29mLnYxLlJhbmdlOgI4ASJWChxCYXRjaFNjb3JlU3VibWlzc2lvbnNSZXF1ZXN0EjYKCHJlcXVlc3RzGAEgAygLMiQuc2xvdHByb29mLnYxLlNjb3JlU3VibWlzc2lvblJlcXVlc3QiVQodQmF0Y2hTY29yZVN1Ym1pc3Npb25zUmVzcG9uc2USNAoHcmVzdWx0cxgBIAMoCzIjLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXN1bHQihgEKFVNjb3JlU3VibWlzc2lvblJlc3VsdBI5CghyZXNwb25zZRgBIAEoCzIlLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXNwb25zZUgAEigKBWVycm9yGAIgASgLMhcuc2xvdHByb29mLnYxLkl0ZW1FcnJvckgAQggKBnJlc3VsdCJsChNHZW5lcmF0ZVRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSMgoJZ2VuZXJhdG9yGAIgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBWluZGV4GAMgASgDImIKFEdlbmVyYXRlVGFza1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi5zbG90cHJvb2YudjEuVGFzaxIoCghzb2x1dGlvbhgCIAEoCzIWLnNsb3Rwcm9vZi52MS5Tb2x1dGlvbiJ8ChRHZW5lcmF0ZVRhc2tzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEjIKCWdlbmVyYXRvchgCIAEoCzIfLnNsb3Rwcm9vZi52MS5HZW5lcmF0b3JTZXR0aW5ncxINCgVzdGFydBgDIAEoAxINCgVjb3VudBgEIAEoAyJKChVHZW5lcmF0ZVRhc2tzUmVzcG9uc2USMQoFdGFza3MYASADKAsyIi5zbG90cHJvb2YudjEuR2VuZXJhdGVUYXNrUmVzcG9uc2UirAEKEUF1ZGl0VGFza3NSZXF1ZXN0EiUKA3J1bhgBIAEoCzIWLnNsb3Rwcm9vZi52MS5BdWRpdFJ1bkgAEikKBWJhdGNoGAIgASgLMhguc2xvdHByb29mLnYxLkF1ZGl0QmF0Y2hIABIpCgV0YWxseRgDIAEoCzIYLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5SAASEAoIYXNfdGFsbHkYBCABKAhCCAoGc291cmNlIn8KEkF1ZGl0VGFza3NSZXNwb25zZRIVCg10YXNrc19hdWRpdGVkGAEgASgDEikKBnJlcG9ydBgCIAEoCzIZLnNsb3Rwcm9vZi52MS5BdWRpdFJlcG9ydBInCgV0YWxseRgDIAEoCzIYLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5KoEBCg1GaW5kaW5nUmVzdWx0Eh4KGkZJTkRJTkdfUkVTVUxUX1VOU1BFQ0lGSUVEEAASGAoURklORElOR19SRVNVTFRfSE9MRFMQARIYChRGSU5ESU5HX1JFU1VMVF9GQUlMUxACEhwKGEZJTkRJTkdfUkVTVUxUX1VOQ0hFQ0tFRBADMoIICg1PcmFjbGVTZXJ2aWNlEkwKCVNvbHZlVGFzaxIeLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tSZXF1ZXN0Gh8uc2xvdHByb29mLnYxLlNvbHZlVGFza1Jlc3BvbnNlElEKCldhdGNoU29sdmUSHy5zbG90cHJvb2YudjEuV2F0Y2hTb2x2ZVJlcXVlc3QaIC5zbG90cHJvb2YudjEuV2F0Y2hTb2x2ZVJlc3BvbnNlMAESUwoKU29sdmVUYXNrcxIfLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tzUmVxdWVzdBogLnNsb3Rwcm9vZi52MS5Tb2x2ZVRhc2tzUmVzcG9uc2UoATABElsKDlZlcmlmeVNvbHV0aW9uEiMuc2xvdHByb29mLnYxLlZlcmlmeVNvbHV0aW9uUmVxdWVzdBokLnNsb3Rwcm9vZi52MS5WZXJpZnlTb2x1dGlvblJlc3BvbnNlElgKDUNoZWNrUHJvcG9zYWwSIi5zbG90cHJvb2YudjEuQ2hlY2tQcm9wb3NhbFJlcXVlc3QaIy5zbG90cHJvb2YudjEuQ2hlY2tQcm9wb3NhbFJlc3BvbnNlEmoKE0JhdGNoQ2hlY2tQcm9wb3NhbHMSKC5zbG90cHJvb2YudjEuQmF0Y2hDaGVja1Byb3Bvc2Fsc1JlcXVlc3QaKS5zbG90cHJvb2YudjEuQmF0Y2hDaGVja1Byb3Bvc2Fsc1Jlc3BvbnNlEl4KD1Njb3JlU3VibWlzc2lvbhIkLnNsb3Rwcm9vZi52MS5TY29yZVN1Ym1pc3Npb25SZXF1ZXN0GiUuc2xvdHByb29mLnYxLlNjb3JlU3VibWlzc2lvblJlc3BvbnNlEnAKFUJhdGNoU2NvcmVTdWJtaXNzaW9ucxIqLnNsb3Rwcm9vZi52MS5CYXRjaFNjb3JlU3VibWlzc2lvbnNSZXF1ZXN0Gisuc2xvdHByb29mLnYxLkJhdGNoU2NvcmVTdWJtaXNzaW9uc1Jlc3BvbnNlElUKDEdlbmVyYXRlVGFzaxIhLnNsb3Rwcm9vZi52MS5HZW5lcmF0ZVRhc2tSZXF1ZXN0GiIuc2xvdHByb29mLnYxLkdlbmVyYXRlVGFza1Jlc3BvbnNlEloKDUdlbmVyYXRlVGFza3MSIi5zbG90cHJvb2YudjEuR2VuZXJhdGVUYXNrc1JlcXVlc3QaIy5zbG90cHJvb2YudjEuR2VuZXJhdGVUYXNrc1Jlc3BvbnNlMAESUwoKQXVkaXRUYXNrcxIfLnNsb3Rwcm9vZi52MS5BdWRpdFRhc2tzUmVxdWVzdBogLnNsb3Rwcm9vZi52MS5BdWRpdFRhc2tzUmVzcG9uc2UoATABYgZwcm90bzM", [file_slotproof_v1_audit, file_slotproof_v1_episode, file_slotproof_v1_error, file_slotproof_v1_task]);
 
 /**
  * A task to solve.
@@ -96,6 +98,104 @@ export const SolveTaskResponseSchema: GenMessage<SolveTaskResponse> = /*@__PURE_
   messageDesc(file_slotproof_v1_oracle_service, 1);
 
 /**
+ * Claims about one task.
+ *
+ * @generated from message slotproof.v1.VerifySolutionRequest
+ */
+export type VerifySolutionRequest = Message<"slotproof.v1.VerifySolutionRequest"> & {
+  /**
+   * Labels the call in the logs. The server makes one if it is empty.
+   *
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * The task.
+   *
+   * @generated from field: slotproof.v1.Task task = 2;
+   */
+  task?: Task | undefined;
+
+  /**
+   * Its solution, with the certificate.
+   *
+   * @generated from field: slotproof.v1.Solution solution = 3;
+   */
+  solution?: Solution | undefined;
+
+  /**
+   * Any number of graded episodes on the task.
+   *
+   * @generated from field: repeated slotproof.v1.Episode episodes = 4;
+   */
+  episodes: Episode[];
+};
+
+/**
+ * Describes the message slotproof.v1.VerifySolutionRequest.
+ * Use `create(VerifySolutionRequestSchema)` to create a new message.
+ */
+export const VerifySolutionRequestSchema: GenMessage<VerifySolutionRequest> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_oracle_service, 2);
+
+/**
+ * Which of the claims hold.
+ *
+ * @generated from message slotproof.v1.VerifySolutionResponse
+ */
+export type VerifySolutionResponse = Message<"slotproof.v1.VerifySolutionResponse"> & {
+  /**
+   * Whether the solution's status, best score and best answers hold.
+   *
+   * @generated from field: slotproof.v1.Finding solution = 1;
+   */
+  solution?: Finding | undefined;
+
+  /**
+   * Whether each episode's reward holds, in order.
+   *
+   * @generated from field: repeated slotproof.v1.Finding grades = 2;
+   */
+  grades: Finding[];
+};
+
+/**
+ * Describes the message slotproof.v1.VerifySolutionResponse.
+ * Use `create(VerifySolutionResponseSchema)` to create a new message.
+ */
+export const VerifySolutionResponseSchema: GenMessage<VerifySolutionResponse> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_oracle_service, 3);
+
+/**
+ * What became of one claim.
+ *
+ * @generated from message slotproof.v1.Finding
+ */
+export type Finding = Message<"slotproof.v1.Finding"> & {
+  /**
+   * The result.
+   *
+   * @generated from field: slotproof.v1.FindingResult result = 1;
+   */
+  result: FindingResult;
+
+  /**
+   * What was confirmed and what that rests on, or else why it was not. It is written for people.
+   *
+   * @generated from field: string reason = 2;
+   */
+  reason: string;
+};
+
+/**
+ * Describes the message slotproof.v1.Finding.
+ * Use `create(FindingSchema)` to create a new message.
+ */
+export const FindingSchema: GenMessage<Finding> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_oracle_service, 4);
+
+/**
  * A task to solve while the caller watches.
  *
  * @generated from message slotproof.v1.WatchSolveRequest
@@ -114,7 +214,7 @@ export type WatchSolveRequest = Message<"slotproof.v1.WatchSolveRequest"> & {
  * Use `create(WatchSolveRequestSchema)` to create a new message.
  */
 export const WatchSolveRequestSchema: GenMessage<WatchSolveRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 2);
+  messageDesc(file_slotproof_v1_oracle_service, 5);
 
 /**
  * News of a solve.
@@ -151,7 +251,7 @@ export type WatchSolveResponse = Message<"slotproof.v1.WatchSolveResponse"> & {
  * Use `create(WatchSolveResponseSchema)` to create a new message.
  */
 export const WatchSolveResponseSchema: GenMessage<WatchSolveResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 3);
+  messageDesc(file_slotproof_v1_oracle_service, 6);
 
 /**
  * Where a search stands. Within one call the score never falls and the bound never rises.
@@ -186,7 +286,7 @@ export type SolveProgress = Message<"slotproof.v1.SolveProgress"> & {
  * Use `create(SolveProgressSchema)` to create a new message.
  */
 export const SolveProgressSchema: GenMessage<SolveProgress> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 4);
+  messageDesc(file_slotproof_v1_oracle_service, 7);
 
 /**
  * The next tasks of a stream.
@@ -207,7 +307,7 @@ export type SolveTasksRequest = Message<"slotproof.v1.SolveTasksRequest"> & {
  * Use `create(SolveTasksRequestSchema)` to create a new message.
  */
 export const SolveTasksRequestSchema: GenMessage<SolveTasksRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 5);
+  messageDesc(file_slotproof_v1_oracle_service, 8);
 
 /**
  * The next results of a stream.
@@ -228,7 +328,7 @@ export type SolveTasksResponse = Message<"slotproof.v1.SolveTasksResponse"> & {
  * Use `create(SolveTasksResponseSchema)` to create a new message.
  */
 export const SolveTasksResponseSchema: GenMessage<SolveTasksResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 6);
+  messageDesc(file_slotproof_v1_oracle_service, 9);
 
 /**
  * The result for one task of a stream.
@@ -265,7 +365,7 @@ export type SolveTaskResult = Message<"slotproof.v1.SolveTaskResult"> & {
  * Use `create(SolveTaskResultSchema)` to create a new message.
  */
 export const SolveTaskResultSchema: GenMessage<SolveTaskResult> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 7);
+  messageDesc(file_slotproof_v1_oracle_service, 10);
 
 /**
  * A proposal to judge.
@@ -307,7 +407,7 @@ export type CheckProposalRequest = Message<"slotproof.v1.CheckProposalRequest"> 
  * Use `create(CheckProposalRequestSchema)` to create a new message.
  */
 export const CheckProposalRequestSchema: GenMessage<CheckProposalRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 8);
+  messageDesc(file_slotproof_v1_oracle_service, 11);
 
 /**
  * A judged proposal.
@@ -335,7 +435,7 @@ export type CheckProposalResponse = Message<"slotproof.v1.CheckProposalResponse"
  * Use `create(CheckProposalResponseSchema)` to create a new message.
  */
 export const CheckProposalResponseSchema: GenMessage<CheckProposalResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 9);
+  messageDesc(file_slotproof_v1_oracle_service, 12);
 
 /**
  * Proposals to judge, for any mix of tasks.
@@ -356,7 +456,7 @@ export type BatchCheckProposalsRequest = Message<"slotproof.v1.BatchCheckProposa
  * Use `create(BatchCheckProposalsRequestSchema)` to create a new message.
  */
 export const BatchCheckProposalsRequestSchema: GenMessage<BatchCheckProposalsRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 10);
+  messageDesc(file_slotproof_v1_oracle_service, 13);
 
 /**
  * Judged proposals.
@@ -377,7 +477,7 @@ export type BatchCheckProposalsResponse = Message<"slotproof.v1.BatchCheckPropos
  * Use `create(BatchCheckProposalsResponseSchema)` to create a new message.
  */
 export const BatchCheckProposalsResponseSchema: GenMessage<BatchCheckProposalsResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 11);
+  messageDesc(file_slotproof_v1_oracle_service, 14);
 
 /**
  * The result for one proposal of a batch.
@@ -414,7 +514,7 @@ export type CheckProposalResult = Message<"slotproof.v1.CheckProposalResult"> & 
  * Use `create(CheckProposalResultSchema)` to create a new message.
  */
 export const CheckProposalResultSchema: GenMessage<CheckProposalResult> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 12);
+  messageDesc(file_slotproof_v1_oracle_service, 15);
 
 /**
  * A final answer to score.
@@ -471,7 +571,7 @@ export type ScoreSubmissionRequest = Message<"slotproof.v1.ScoreSubmissionReques
  * Use `create(ScoreSubmissionRequestSchema)` to create a new message.
  */
 export const ScoreSubmissionRequestSchema: GenMessage<ScoreSubmissionRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 13);
+  messageDesc(file_slotproof_v1_oracle_service, 16);
 
 /**
  * A scored answer.
@@ -528,7 +628,7 @@ export type ScoreSubmissionResponse = Message<"slotproof.v1.ScoreSubmissionRespo
  * Use `create(ScoreSubmissionResponseSchema)` to create a new message.
  */
 export const ScoreSubmissionResponseSchema: GenMessage<ScoreSubmissionResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 14);
+  messageDesc(file_slotproof_v1_oracle_service, 17);
 
 /**
  * Final answers to score, for any mix of tasks.
@@ -549,7 +649,7 @@ export type BatchScoreSubmissionsRequest = Message<"slotproof.v1.BatchScoreSubmi
  * Use `create(BatchScoreSubmissionsRequestSchema)` to create a new message.
  */
 export const BatchScoreSubmissionsRequestSchema: GenMessage<BatchScoreSubmissionsRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 15);
+  messageDesc(file_slotproof_v1_oracle_service, 18);
 
 /**
  * Scored answers.
@@ -570,7 +670,7 @@ export type BatchScoreSubmissionsResponse = Message<"slotproof.v1.BatchScoreSubm
  * Use `create(BatchScoreSubmissionsResponseSchema)` to create a new message.
  */
 export const BatchScoreSubmissionsResponseSchema: GenMessage<BatchScoreSubmissionsResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 16);
+  messageDesc(file_slotproof_v1_oracle_service, 19);
 
 /**
  * The result for one answer of a batch.
@@ -607,7 +707,7 @@ export type ScoreSubmissionResult = Message<"slotproof.v1.ScoreSubmissionResult"
  * Use `create(ScoreSubmissionResultSchema)` to create a new message.
  */
 export const ScoreSubmissionResultSchema: GenMessage<ScoreSubmissionResult> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 17);
+  messageDesc(file_slotproof_v1_oracle_service, 20);
 
 /**
  * One task to generate.
@@ -642,7 +742,7 @@ export type GenerateTaskRequest = Message<"slotproof.v1.GenerateTaskRequest"> & 
  * Use `create(GenerateTaskRequestSchema)` to create a new message.
  */
 export const GenerateTaskRequestSchema: GenMessage<GenerateTaskRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 18);
+  messageDesc(file_slotproof_v1_oracle_service, 21);
 
 /**
  * A generated task.
@@ -670,7 +770,7 @@ export type GenerateTaskResponse = Message<"slotproof.v1.GenerateTaskResponse"> 
  * Use `create(GenerateTaskResponseSchema)` to create a new message.
  */
 export const GenerateTaskResponseSchema: GenMessage<GenerateTaskResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 19);
+  messageDesc(file_slotproof_v1_oracle_service, 22);
 
 /**
  * A run of tasks to generate.
@@ -712,7 +812,7 @@ export type GenerateTasksRequest = Message<"slotproof.v1.GenerateTasksRequest"> 
  * Use `create(GenerateTasksRequestSchema)` to create a new message.
  */
 export const GenerateTasksRequestSchema: GenMessage<GenerateTasksRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 20);
+  messageDesc(file_slotproof_v1_oracle_service, 23);
 
 /**
  * The next tasks of a run.
@@ -733,7 +833,7 @@ export type GenerateTasksResponse = Message<"slotproof.v1.GenerateTasksResponse"
  * Use `create(GenerateTasksResponseSchema)` to create a new message.
  */
 export const GenerateTasksResponseSchema: GenMessage<GenerateTasksResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 21);
+  messageDesc(file_slotproof_v1_oracle_service, 24);
 
 /**
  * More tasks for an audit.
@@ -786,7 +886,7 @@ export type AuditTasksRequest = Message<"slotproof.v1.AuditTasksRequest"> & {
  * Use `create(AuditTasksRequestSchema)` to create a new message.
  */
 export const AuditTasksRequestSchema: GenMessage<AuditTasksRequest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 22);
+  messageDesc(file_slotproof_v1_oracle_service, 25);
 
 /**
  * The progress of an audit, or its result.
@@ -821,7 +921,48 @@ export type AuditTasksResponse = Message<"slotproof.v1.AuditTasksResponse"> & {
  * Use `create(AuditTasksResponseSchema)` to create a new message.
  */
 export const AuditTasksResponseSchema: GenMessage<AuditTasksResponse> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_oracle_service, 23);
+  messageDesc(file_slotproof_v1_oracle_service, 26);
+
+/**
+ * Whether a claim holds.
+ *
+ * @generated from enum slotproof.v1.FindingResult
+ */
+export enum FindingResult {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: FINDING_RESULT_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * It is confirmed.
+   *
+   * @generated from enum value: FINDING_RESULT_HOLDS = 1;
+   */
+  HOLDS = 1,
+
+  /**
+   * It is false, or lacks its evidence.
+   *
+   * @generated from enum value: FINDING_RESULT_FAILS = 2;
+   */
+  FAILS = 2,
+
+  /**
+   * No certificate could cover it: a task with no optimum, a workspace's reward, or no reward.
+   *
+   * @generated from enum value: FINDING_RESULT_UNCHECKED = 3;
+   */
+  UNCHECKED = 3,
+}
+
+/**
+ * Describes the enum slotproof.v1.FindingResult.
+ */
+export const FindingResultSchema: GenEnum<FindingResult> = /*@__PURE__*/
+  enumDesc(file_slotproof_v1_oracle_service, 0);
 
 /**
  * Proves optima, judges proposals, and generates and audits tasks. It keeps nothing but a cache, so
@@ -866,6 +1007,17 @@ export const OracleService: GenService<{
     methodKind: "bidi_streaming";
     input: typeof SolveTasksRequestSchema;
     output: typeof SolveTasksResponseSchema;
+  },
+  /**
+   * Checks a solution's certificate, and the rewards that rest on it, as `slotproof verify` does. It
+   * runs no solver and uses no cache. A claim that is false is a finding, and not an error.
+   *
+   * @generated from rpc slotproof.v1.OracleService.VerifySolution
+   */
+  verifySolution: {
+    methodKind: "unary";
+    input: typeof VerifySolutionRequestSchema;
+    output: typeof VerifySolutionResponseSchema;
   },
   /**
    * Judges one proposal. An unknown digest fails with NOT_FOUND.
