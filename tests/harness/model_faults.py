@@ -84,7 +84,7 @@ def overstated_costs(f, bound, objective):
 
 # The solver is right without its LP, and then leaves more to reduced costs and to CP-SAT.
 NO_LP = (LpRelaxation, "solve", lambda *_: False)
-# The meeting's scorer sees every window, so only a fault that it shares with the model gets past it.
+# The meeting's scorer sees every window, so only a fault that it shares gets past it.
 MODEL, BOTH = ("prove",), ("prove", "enumerate_windows")
 
 FAULTS = {
