@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, get_args
 
 from grpc import StatusCode
 
-from slotproof import checker
 from slotproof._errors import SlotproofError
 from slotproof._families.registry import FAMILY_MODELS, Solution, Task
 from slotproof._files.tasks import task_in
@@ -19,12 +18,20 @@ from slotproof._models.results import Finding, RewardMode, Verification
 from slotproof._models.validation import validate
 from slotproof._text import quoted
 from slotproof._wire.tasks import digest_of, encode_task
-from slotproof.checker import Proof, RejectedError, require
+from slotproof.checker import (
+    FLOAT_ERROR,
+    Proof,
+    RejectedError,
+    check_solution,
+    has_optimum,
+    require,
+    strictly,
+)
 
 Json = dict[str, Any]
 
 # The oracle works in floats, so its scores and rewards may be this far from the exact ones.
-_SCORE_ERROR, _REWARD_ERROR = float(checker.FLOAT_ERROR), 1e-9
+_SCORE_ERROR, _REWARD_ERROR = float(FLOAT_ERROR), 1e-9
 # A score must pass the baseline by this much to earn a gain.
 _LEAST_GAIN = 1e-9
 # The SDK can be installed without this package, which holds the rules of a workspace.
@@ -86,18 +93,18 @@ def _prove(task: Task, digest: str, solution: Json) -> _Proved | None:
     require("error" not in solution, "the task was not solved")
     require(solution.get("task_digest") == digest, "its task_digest is not the task's")
     data, certificate = task.model_dump(mode="json"), solution.get("certificate")
-    if not checker.has_optimum(data):
+    if not has_optimum(data):
         return None
     if not certificate:
         require(solution.get("certified") is not False, "the oracle could not certify it")
         raise RejectedError("it has no certificate; solve it with --certificate")
-    with checker.strictly():
+    with strictly():
         claimed_agenda = certificate.get("agenda")
     # This comes first, so that the checker never works on an agenda that nobody has validated.
     if task.family == "workspace":
         problem = "the certificate's agenda is not the one that the task's plan compiles to"
         require(claimed_agenda == _compiled_agenda(task), problem)
-    proof = checker.check_solution(data, solution)
+    proof = check_solution(data, solution)
     assert proof is not None
     best, mean = float(solution["best_score"]), proof.baseline()
     if mean is not None:
