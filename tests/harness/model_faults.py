@@ -73,9 +73,9 @@ def mirrored_zone(who):
 
 
 def merged_cliques(f, *arguments):
-    """Adds the union of every fourth clique and the next, which need not be a clique."""
+    """Adds the union of each clique and the next, which need not be a clique."""
     rows = [list(row) for row in f(*arguments)]
-    return rows + [sorted({*one, *other}) for one, other in list(pairwise(rows))[::4]]
+    return rows + [sorted({*one, *other}) for one, other in pairwise(rows)]
 
 
 def overstated_costs(f, bound, objective):
