@@ -1,0 +1,1 @@
+"""Builds the HTML report, and the view of one episode that it shares with the terminal."""

@@ -1,0 +1,208 @@
+"""Reads runs from run folders, grade files and exams."""
+
+import csv
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, TextIO
+
+from pydantic import ValidationError
+
+from slotproof._client.blocking import Client, env_connection
+from slotproof._files.json_records import read_records
+from slotproof._files.tasks import read_entries
+from slotproof._files.text import file_error, open_text
+from slotproof._models.episodes import EpisodeSettings
+from slotproof._models.validation import dotted
+from slotproof._wire.episodes import decode_episode
+from slotproof._wire.tasks import decode_task
+from slotproof.v1.episode_service_pb2 import GetEpisodeRequest, GradeExamRequest
+from slotproof_eval.results.run import Episode, Result, Run, StoredTask, share_tasks
+from slotproof_eval.runs.grades import GradeRecords
+from slotproof_eval.runs.records import RECORD_VERSION, Record, episode_record, transcript_fields
+from slotproof_eval.runs.stored import EPISODES_FILE, TASKS_FILE
+
+_EXAM_ID = re.compile(r"exam-[0-9a-f]+")
+_SOURCES = "give the folder of `eval -o`, or what `grade -o` or `exam results -o` wrote"
+_TEXT_COLUMNS = (
+    *("task_id", "task_digest", "error", "outcome", "end_reason", "basis", "slotproof_version"),
+    *("episode_id", "label"),
+)
+_JSON_COLUMNS = ("version", "reward", "settings", "ranges")
+_LABEL_COLUMNS = ("family", "kind", "level", "pair_id", "phrasing", "chain_length")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def load_runs(
+    sources: Sequence[str], *, tasks: str | None = None, client: Client | None = None
+) -> list[Run]:
+    """A source is a folder, a file of grades, or an exam's id or file. Only exams need `client`.
+
+    `tasks` names a task file, for the grade files, which hold none.
+    """
+    runs = [_load(source, client) for source in sources]
+    if tasks is not None:
+        given = {
+            task.digest: task for task in (StoredTask.of(e.task) for e in read_entries(tasks))
+        }
+        if not any(digest in given for run in runs for digest in run.by_task):
+            raise file_error(tasks, "holds none of the tasks that were graded; name their file")
+        runs[0].tasks |= given
+    share_tasks(runs)
+    names = Counter(run.name for run in runs)
+    for place, (run, source) in enumerate(zip(runs, sources, strict=True), 1):
+        if names[run.name] > 1:
+            run.name = source if sources.count(source) == 1 else f"{source} ({place})"
+    return runs
+
+
+def stored_episode(client: Client, episode_id: str) -> Run:
+    """One episode of a service's store, as a run of its own."""
+    env = env_connection(client)
+    request = GetEpisodeRequest(episode_id=episode_id, include_turns=True, include_task=True)
+    response = env.call(env.stub.GetEpisode, request)
+    episode = decode_episode(response.episode)
+    record = episode_record(episode, "live") | transcript_fields(episode)
+    run = Run("the store", [_episode(record | {"episode_id": episode_id}, episode_id)])
+    if response.HasField("task"):
+        run.tasks[episode.task_digest] = StoredTask.of(decode_task(response.task))
+    return run
+
+
+def _load(source: str, client: Client | None) -> Run:
+    folder, name = os.path.split(source)
+    if os.path.isdir(source):
+        run = _folder(source)
+    elif name == EPISODES_FILE and os.path.exists(os.path.join(folder, TASKS_FILE)):
+        run = _folder(folder or ".")
+    elif _EXAM_ID.fullmatch(source) and not os.path.exists(source):
+        run = _exam(source, source, client)
+    else:
+        run = _file(source, client)
+    if not run.episodes:
+        raise file_error(source, f"holds no episode; {_SOURCES}")
+    return run
+
+
+def _folder(path: str) -> Run:
+    """That of `eval -o`, or of `episodes export`, which has no run.json and no failures."""
+    files = {name: os.path.join(path, name) for name in (TASKS_FILE, EPISODES_FILE)}
+    if missing := [name for name, file in files.items() if not os.path.exists(file)]:
+        raise file_error(path, f"has no {missing[0]}; {_SOURCES}")
+    run = Run(os.path.basename(os.path.abspath(path)), list(_log(files[EPISODES_FILE])))
+    if not run.episodes:
+        return run
+    played = {(each.result.task_id, each.result.rollout) for each in run.episodes}
+    if os.path.exists(failures := os.path.join(path, "failures.jsonl")):
+        # An outage counts only if no later run has played that rollout to its end.
+        latest = {(each.result.task_id, each.result.rollout): each for each in _log(failures)}
+        run.episodes += [each for key, each in latest.items() if key not in played]
+    # An export may rename a task, which changes its digest, so ids join these two files.
+    digests = {each.result.task_id: each.result.task_digest for each in run.episodes}
+    for task, settings, _ in read_entries(files[TASKS_FILE]):
+        stored = StoredTask.of(task)
+        run.tasks[digests.get(task.task_id, stored.digest)] = stored
+        if task.task_id not in digests:
+            run.episodes.append(_interrupted(task.task_id, stored.digest, settings))
+    if os.path.exists(identity := os.path.join(path, "run.json")):
+        with open_text(identity) as file:
+            for _, player in _objects(file, identity):
+                run.agent = str(player.get("model") or player.get("agent"))
+    return run
+
+
+def _log(path: str) -> Iterator[Episode]:
+    """A run that is under way, or was killed, may have written only part of its last line."""
+    with open_text(path) as file:
+        for number, line in enumerate(file, 1):
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                if line.strip() and line.endswith("\n"):
+                    raise file_error(path, "is not JSON; delete the line", number) from None
+            else:
+                yield _episode(record, path, number)
+
+
+def _interrupted(task_id: str, digest: str, settings: EpisodeSettings) -> Episode:
+    record = {"version": RECORD_VERSION, "task_id": task_id, "task_digest": digest, "reward": None}
+    record |= {"settings": settings.model_dump(), "end_reason": "interrupted"}
+    return _episode(record, task_id)
+
+
+def _file(path: str, client: Client | None) -> Run:
+    episodes = []
+    with open_text(path) as file:
+        head = file.readline(100)
+        is_table = head.lstrip("\ufeff").startswith("task_id,")
+        for line, record in (_rows if is_table else _objects)(file, path, head):
+            if "token" in record and isinstance(exam_id := record.get("exam_id"), str):
+                return _exam(exam_id, path, client)
+            # `grade` reports a row that names no known task, but gives it no grade.
+            if "task_digest" in record or "error" not in record:
+                episodes.append(_episode(record, path, line))
+    label = episodes[0].result.label if episodes else None
+    return Run(label or os.path.splitext(os.path.basename(path))[0], episodes)
+
+
+def _objects(file: TextIO, path: str, head: str = "") -> Iterator[tuple[int, Record]]:
+    for record in read_records(file, head):
+        if record.problem or not isinstance(record.value, dict):
+            raise file_error(path, record.problem or f"is not a grade; {_SOURCES}", record.line)
+        yield record.line, record.value
+
+
+def _rows(file: TextIO, path: str, head: str) -> Iterator[tuple[int, Record]]:
+    reader = csv.DictReader(chain([head + ("" if "\n" in head else file.readline())], file))
+    try:
+        for row in reader:
+            yield reader.line_num, _from_cells({k: v for k, v in row.items() if k and v})
+    except (csv.Error, ValueError, RecursionError):
+        problem = "is not as `grade --csv` writes it; use its JSON Lines"
+        raise file_error(path, problem, reader.line_num) from None
+
+
+def _from_cells(marked: dict[str, str]) -> Record:
+    """A table keeps the words of violations and of a missed optimum, but not their fields."""
+    cells = {name: text.removeprefix("'") for name, text in marked.items()}
+    record: Record = {"reward": None}
+    record |= {name: cells.pop(name) for name in _TEXT_COLUMNS if name in cells}
+    record |= {name: json.loads(cells.pop(name)) for name in _JSON_COLUMNS if name in cells}
+    record["labels"] = {name: cells.pop(name) for name in _LABEL_COLUMNS if name in cells}
+    if "violations" in cells:
+        record["violations"] = [{"kind": "broke_a_rule", "message": cells.pop("violations")}]
+    cells.pop("line", None)
+    record["metrics"] = {k: float(text) for k, text in cells.items() if _NUMBER.fullmatch(text)}
+    return record
+
+
+def _exam(exam_id: str, source: str, client: Client | None) -> Run:
+    if client is None:
+        advice = "give --env ADDRESS, or a file from `slotproof exam results -o FILE`"
+        raise file_error(source, f"is an exam, which needs its running service; {advice}")
+    env, records = env_connection(client), GradeRecords(with_replies=False)
+    run = Run(exam_id, [])
+    request = GradeExamRequest(exam_id=exam_id, include_turns=True)
+    for grade in (response.grade for response in env.stream(env.stub.GradeExam, request)):
+        episode = decode_episode(grade.episode)
+        record = records.of(grade) | transcript_fields(episode)
+        record |= {"episode_id": episode.episode_id, "still_open": grade.still_open}
+        run.episodes.append(_episode(record, source))
+        asked = GetEpisodeRequest(episode_id=episode.episode_id, include_task=True)
+        if (found := env.call(env.stub.GetEpisode, asked)).HasField("task"):
+            run.tasks[episode.task_digest] = StoredTask.of(decode_task(found.task))
+    return run
+
+
+def _episode(record: Any, path: str, line: int | None = None) -> Episode:
+    if not isinstance(record, dict) or "task_digest" not in record:
+        raise file_error(path, f"is not a grade; {_SOURCES}", line)
+    try:
+        return Episode.of(Result.model_validate(record), record)
+    except ValidationError as error:
+        first = error.errors()[0]
+        advice = "upgrade Slotproof" if first["loc"] == ("version",) else "write the file again"
+        raise file_error(path, f"{dotted(first['loc'])}: {first['msg']}; {advice}", line) from None
