@@ -1,10 +1,10 @@
-"""Implements `slotproof episodes`, which lists or exports the finished episodes in a store."""
+"""Implements `slotproof episodes`, which shows an episode, or lists or exports those in a store."""
 
 import argparse
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 
 from grpc import StatusCode
@@ -12,12 +12,29 @@ from grpc import StatusCode
 from slotproof._client.blocking import Client
 from slotproof._client.processes import private_services
 from slotproof._errors import SlotproofError
+from slotproof._files.output import InputPath
 from slotproof._files.text import file_error
 from slotproof._text import counted, quoted
 from slotproof._transport.addresses import ENV_VARIABLE, STORE_VARIABLE
 from slotproof._transport.channels import operator_token
-from slotproof_cli.flags.common import add_json_flag
+from slotproof_cli.flags.common import (
+    add_json_flag,
+    add_service_flags,
+    add_time_limit_flag,
+    whole_number,
+)
+from slotproof_cli.flags.runs import (
+    RUN_HELP,
+    add_calendar_flag,
+    add_tasks_flag,
+    calendar_client,
+    read_runs,
+)
+from slotproof_cli.output.episode import print_episode
 from slotproof_cli.output.terminal import note, progress, say
+from slotproof_eval.report.details import details_of
+from slotproof_eval.results.reasons import reason_for
+from slotproof_eval.results.sources import stored_episode
 from slotproof_eval.runs.stored import EPISODES_FILE, TASKS_FILE, export, finished_episodes
 
 _ROW = "{:<20}  {:<24}  {:<9}  {:<16}  {:>6}  {}"
@@ -37,7 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     exporting.set_defaults(step=_export)
 
+    purpose = "print one episode: its request, the reason for its reward, and each call and reply"
+    showing = steps.add_parser("show", help=purpose, description=purpose, allow_abbrev=False)
+    _add_show_arguments(showing)
+
     for step in (listing, exporting):
+        step.set_defaults(run_step=_on_store)
         step.add_argument(
             "--since",
             type=_unix_seconds,
@@ -58,10 +80,57 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
 
 
+def _add_show_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run_step=_show)
+    parser.add_argument(
+        "source", nargs="?", type=InputPath, metavar="RUN", help=f"{RUN_HELP} (default: the store)"
+    )
+    parser.add_argument("id", metavar="ID", help="an episode's id or, in a RUN, a task's id")
+    parser.add_argument(
+        "--rollout", type=whole_number(0), metavar="N", help="which of the task's, from 0"
+    )
+    parser.add_argument("--full", action="store_true", help="cut no call or reply short")
+    parser.add_argument(
+        "--store", metavar="URL", help=f"a store to read, with no RUN (default: ${STORE_VARIABLE})"
+    )
+    add_json_flag(parser, "the episode's record, with the reason for its reward")
+    add_tasks_flag(parser)
+    add_calendar_flag(parser)
+    add_time_limit_flag(parser)
+    add_service_flags(parser)
+
+
 def run(options: argparse.Namespace) -> int:
+    options.run_step(options)
+    return 0
+
+
+def _on_store(options: argparse.Namespace) -> None:
     with _client(options) as client:
         options.step(options, client)
-    return 0
+
+
+def _show(options: argparse.Namespace) -> None:
+    if options.source is not None:
+        (source,) = read_runs([options.source], options)
+    elif os.path.exists(options.id):
+        raise file_error(options.id, "is a run; add the id of the task to show")
+    else:
+        # A store that is named outranks the address in the environment.
+        options.env = None if options.store else options.env
+        with _client(options) as client:
+            source = stored_episode(client, options.id)
+    episode = source.episode(options.id, options.rollout)
+    digest = episode.result.task_digest
+    if options.json:
+        say(json.dumps(episode.record() | {"reason": reason_for(episode.result)._asdict()}))
+        return
+    with ExitStack() as stack:
+        drawer = calendar_client([source], options, stack)
+        (detail,) = details_of(source.tasks.get(digest), [episode], drawer, options.time_limit)
+    print_episode(detail, source.labels(digest), full=options.full)
+    if options.rollout is None and (count := len(source.by_task[digest])) > 1:
+        note(f"This task has {count:,} rollouts; choose another with --rollout.")
 
 
 @contextmanager

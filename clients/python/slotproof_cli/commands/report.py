@@ -4,11 +4,16 @@ import argparse
 import os
 from contextlib import ExitStack
 
-from slotproof._client.blocking import Client
 from slotproof._files.output import InputPath, OutputPath, refuse_overwriting, whole_file
 from slotproof._text import counted
-from slotproof_cli.flags.common import add_service_flags, add_time_limit_flag, amount, services
-from slotproof_cli.flags.runs import RUN_HELP, add_calendar_flag, add_tasks_flag, read_runs
+from slotproof_cli.flags.common import add_service_flags, add_time_limit_flag, amount
+from slotproof_cli.flags.runs import (
+    RUN_HELP,
+    add_calendar_flag,
+    add_tasks_flag,
+    calendar_client,
+    read_runs,
+)
 from slotproof_cli.output.terminal import note, progress
 from slotproof_eval.report.page import MAX_MEGABYTES, write_report
 from slotproof_eval.runs.directory import run_files
@@ -38,10 +43,8 @@ def run(options: argparse.Namespace) -> int:
     refuse_overwriting([*map(InputPath, within), options.html])
     runs = read_runs(options.runs, options)
     with ExitStack() as stack:
-        file, client = stack.enter_context(whole_file(options.html)), None
-        if not options.no_calendars and any(each.tasks for each in runs):
-            endpoints = stack.enter_context(services(options, with_env=True))
-            client = stack.enter_context(Client(**endpoints._asdict()))
+        file = stack.enter_context(whole_file(options.html))
+        client = calendar_client(runs, options, stack)
         total = sum(len(each.episodes) for each in runs)
         written = write_report(
             runs,

@@ -31,7 +31,10 @@ def print_episode(detail: Detail, labels: Labels, *, full: bool) -> None:
                 say(line)
 
     section("Request", detail.request.splitlines())
-    section("Reward: " + ("none" if result.reward is None else f"{result.reward:.3f}"), [reason.headline])
+    section(
+        "Reward: " + ("none" if result.reward is None else f"{result.reward:.3f}"),
+        [reason.headline],
+    )
     for text in reason.details:
         for line in wrapped(text, width, "  - "):
             say(line)

@@ -53,6 +53,8 @@ class Written(NamedTuple):
     episodes: int
     # How many of them have no transcript and no calendar on the page, for want of room.
     left_out: int
+    # Why runs are ranked apart, and what a reader of their means should know.
+    remarks: list[str]
 
 
 def write_report(
@@ -72,9 +74,13 @@ def write_report(
         for rollout, episode in enumerate(rollouts)
     ]
     packed = _packed_details(runs, entries, client, 1e6 * max_megabytes, time_limit, advance)
-    written = Written(len(entries), len(entries) - len(packed))
     standings = [_standing(number, run, entries) for number, run in enumerate(runs)]
-    boards = _boards(standings)
+    groups = _comparable(standings)
+    boards = [_board(group, runs[0]) for group in groups]
+    remarks = [remark for board in boards for remark in (*board["apart"], *board["notes"])]
+    written = Written(len(entries), len(entries) - len(packed), remarks)
+    summaries = [each.summary for each in standings]
+    mistakes = {name for each in summaries for name, share in each["mistakes"].items() if share}
     style, script = (files(__package__).joinpath(n).read_text("utf-8") for n in _ASSETS)
     causes = sum((each.causes for each in standings), Counter[str]())
     page = _environment().get_template("page.html.jinja")
@@ -84,9 +90,11 @@ def write_report(
             style=Markup(style),
             script=Markup(script),
             hashes=[_csp_hash(text) for text in (style, script)],
-            boards=[_board(board, boards[0][0].run) for board in boards],
-            standings=[each for board in boards for each in board],
-            pairs=[pair for board in boards for pair in _pairs(board)],
+            boards=boards,
+            standings=[each for group in groups for each in group],
+            pairs=[pair for group in groups for pair in _pairs(group)],
+            mistakes=sorted(mistakes - {"recovered"}),
+            kinds=sorted({k for s in summaries for k in s.get("breakdown", {}).get("kind", ())}),
             causes=[cause for cause, _ in causes.most_common()],
             verdicts=_VERDICTS,
             index=_index(runs, entries),
@@ -123,7 +131,7 @@ def _standing(number: int, run: Run, entries: Sequence[_Entry]) -> _Standing:
     return _Standing(number, run, run.summary(), Counter(r.verdict for r in reasons), causes)
 
 
-def _boards(standings: Sequence[_Standing]) -> list[list[_Standing]]:
+def _comparable(standings: Sequence[_Standing]) -> list[list[_Standing]]:
     """Groups the runs that can be compared, since a rank among others would mean nothing."""
     boards: list[list[_Standing]] = []
     for each in standings:

@@ -20,6 +20,7 @@ GROUPINGS = ("family", "kind", "level")
 TIE = 1e-9
 
 _MAX_NAMED = 3
+_ASKING = ("system_prompt", "sampling", "api")
 _NO_ANSWER = ("no_submission", "bad_submission")
 _REMARKS: dict[str, Callable[[Result], bool]] = {
     "with no reward, left out": lambda each: each.reward is None,
@@ -142,8 +143,11 @@ def unlabelled(*runs: Run) -> Iterator[str]:
         )
 
 
-def unlike(a: Run, b: Run) -> Iterator[str]:
-    """Differences in how two runs were graded that do not bar a comparison."""
+def _unlike(a: Run, b: Run) -> Iterator[str]:
+    """Differences that do not bar a comparison: in how a model was asked, and in the grading."""
+    both_models = "model" in a.identity and "model" in b.identity
+    if both_models and (asked := [n for n in _ASKING if a.identity.get(n) != b.identity.get(n)]):
+        yield f"The models were asked with a different {' and '.join(asked)}; see each run.json."
     for name, what in (("basis", "basis"), ("slotproof_version", "version of Slotproof")):
         mine, theirs = (
             " and ".join(sorted({str(getattr(each, name)) for each in _answered(run)}))
@@ -163,7 +167,7 @@ def _notes(a: Run, b: Run, left_out: int) -> Iterator[str]:
     yield from (*caveats(a), *caveats(b))
     if left_out:
         yield f"The comparison leaves out {counted(left_out, 'task')} with no reward in a run."
-    yield from (*unlabelled(a, b), *unlike(a, b))
+    yield from (*unlabelled(a, b), *_unlike(a, b))
 
 
 def _side(run: Run) -> dict[str, Any]:

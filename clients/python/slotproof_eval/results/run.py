@@ -9,8 +9,10 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, FiniteFloat
 
+from slotproof._errors import invalid_field
 from slotproof._families.registry import Task
 from slotproof._models.episodes import EpisodeSettings
+from slotproof._text import nearest, quoted
 from slotproof._wire.tasks import decode_task, digest_of, encode_task
 from slotproof.v1 import task_pb2
 from slotproof_eval.agents.registry import Labels, extras_of
@@ -62,6 +64,7 @@ class Result(BaseModel):
     rollout: int | None = None
     still_open: bool = False
     ranges: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
+    departures: list[_Remark] = []
     labels: _Labels | None = None
     # An exam's label, which names its entrant.
     label: str | None = None
@@ -106,8 +109,13 @@ class Run:
     episodes: list[Episode]
     # By the digest that its episodes carry. A grade file holds no task.
     tasks: dict[str, StoredTask] = field(default_factory=dict)
-    # The agent or the model, if the source says.
-    agent: str | None = None
+    # A run folder's run.json, which says who played.
+    identity: Record = field(default_factory=dict)
+
+    @property
+    def agent(self) -> str | None:
+        name = self.identity.get("model") or self.identity.get("agent")
+        return str(name) if name else None
 
     @cached_property
     def by_task(self) -> dict[str, list[Episode]]:
@@ -121,6 +129,23 @@ class Run:
 
     def results(self, digest: str) -> list[Result]:
         return [episode.result for episode in self.by_task[digest]]
+
+    def episode(self, wanted: str, rollout: int | None = None) -> Episode:
+        """Finds it by its own id or its task's. A task's first rollout is the default."""
+        numbered = {
+            place if each.result.rollout is None else each.result.rollout: each
+            for rollouts in self.by_task.values()
+            for place, each in enumerate(rollouts)
+            if wanted in (each.result.task_id, each.result.episode_id)
+        }
+        if not numbered:
+            guess = nearest(wanted, {each.result.task_id for each in self.episodes}, cutoff=80)
+            advice = f"did you mean {quoted(guess)}?" if guess else "check the id"
+            raise invalid_field("ID", f"the run has no task or episode {quoted(wanted)}; {advice}")
+        if rollout is not None and rollout not in numbered:
+            problem = f"the task has no rollout {rollout}; its last is {max(numbered)}"
+            raise invalid_field("--rollout", problem)
+        return numbered[min(numbered) if rollout is None else rollout]
 
     def labels(self, digest: str) -> Labels:
         if digest in self.tasks:

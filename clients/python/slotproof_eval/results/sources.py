@@ -45,9 +45,7 @@ def load_runs(
     """
     runs = [_load(source, client) for source in sources]
     if tasks is not None:
-        given = {
-            task.digest: task for task in (StoredTask.of(e.task) for e in read_entries(tasks))
-        }
+        given = {task.digest: task for task in (StoredTask.of(e.task) for e in read_entries(tasks))}
         if not any(digest in given for run in runs for digest in run.by_task):
             raise file_error(tasks, "holds none of the tasks that were graded; name their file")
         runs[0].tasks |= given
@@ -109,8 +107,8 @@ def _folder(path: str) -> Run:
             run.episodes.append(_interrupted(task.task_id, stored.digest, settings))
     if os.path.exists(identity := os.path.join(path, "run.json")):
         with open_text(identity) as file:
-            for _, player in _objects(file, identity):
-                run.agent = str(player.get("model") or player.get("agent"))
+            for _, fields in _objects(file, identity):
+                run.identity |= fields
     return run
 
 

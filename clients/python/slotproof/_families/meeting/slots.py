@@ -9,7 +9,7 @@ SLOT_MINUTES = 30
 SLOTS_PER_HOUR = 2
 SLOTS_PER_DAY = 48
 
-_DAY_ZERO = date(2026, 1, 5)
+DAY_ZERO = date(2026, 1, 5)
 # strftime would follow the locale.
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -40,7 +40,7 @@ def clock(minute: int) -> str:
 def day_label(day: int) -> str:
     if day < 0:
         return f"Day {day}"
-    when = _DAY_ZERO + timedelta(day)
+    when = DAY_ZERO + timedelta(day)
     return f"Day {day} ({_WEEKDAYS[when.weekday()]} {_MONTHS[when.month - 1]} {when.day:02d})"
 
 

@@ -53,7 +53,9 @@ class AgendaCalendar:
                 if was != start:
                     yield Block(was, was + length, title, "vacated")
                 note = self._note(placement)
-                yield Block(start, start + length, title, "booked" if was == start else "moved", note)
+                yield Block(
+                    start, start + length, title, "booked" if was == start else "moved", note
+                )
 
     def background(self, start: datetime, end: datetime) -> list[Block]:
         people = [[(b.start_time, b.end_time) for b in who.busy] for who in self._task.people]

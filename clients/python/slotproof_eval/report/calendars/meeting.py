@@ -45,10 +45,14 @@ class MeetingCalendar:
         assert isinstance(answer, MeetingProposal)
         # A day that the task lacks may lie outside any calendar.
         if 0 <= answer.day_index < self._task.num_days:
-            start = self.start + timedelta(answer.day_index, 60 * parse_start(answer.start_time_utc))
+            start = self.start + timedelta(
+                answer.day_index, 60 * parse_start(answer.start_time_utc)
+            )
             rooms = {room.room_id: room.display_name for room in self._task.rooms}
             end = start + timedelta(minutes=answer.duration_minutes)
-            yield Block(start, end, "The meeting", "booked", rooms.get(answer.room_id, answer.room_id))
+            yield Block(
+                start, end, "The meeting", "booked", rooms.get(answer.room_id, answer.room_id)
+            )
 
     def background(self, start: datetime, end: datetime) -> list[Block]:
         people = [
