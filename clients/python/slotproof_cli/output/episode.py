@@ -14,10 +14,11 @@ from slotproof_eval.results.transcript import Call, Turn
 
 _MIN_WIDTH, _MAX_WIDTH = 40, 120
 _LINES_OF_TEXT = 3
+_MAX_CHANGES = 20
 
 
 def print_episode(detail: Detail, labels: Labels, *, full: bool) -> None:
-    """Unless it is `full`, each call and reply is cut to a few lines."""
+    """Unless it is `full`, each call, reply and list is cut to a few lines."""
     width = min(max(shutil.get_terminal_size().columns, _MIN_WIDTH), _MAX_WIDTH)
     result, reason = detail.result, detail.reason
     level = labels.get("level") and f"level {labels['level']}"
@@ -41,13 +42,20 @@ def print_episode(detail: Detail, labels: Labels, *, full: bool) -> None:
     if detail.calendar:
         zone = detail.calendar.zone
         best = "An optimal answer" if detail.proved else "The best answer found in time"
-        section(f"What the agent did ({zone})", _changes(detail.agent, zone), "  - ")
-        section(f"{best} ({zone})", _changes(detail.best, zone), "  - ")
+        section(f"What the agent did ({zone})", _cut(_changes(detail.agent, zone), full), "  - ")
+        section(f"{best} ({zone})", _cut(_changes(detail.best, zone), full), "  - ")
     section("What the best answer does", detail.goals, "  - ")
     section("Not shown", detail.notes)
     for number, turn in enumerate(detail.turns or (), 1):
         for line in ("", f"Turn {number}", *_turn(turn, width, full)):
             say(line)
+
+
+def _cut(changes: Iterable[str], full: bool) -> list[str]:
+    lines = list(changes)
+    if not full and (more := len(lines[_MAX_CHANGES:])):
+        lines[_MAX_CHANGES:] = [f"and {more:,} more; see --full"]
+    return lines
 
 
 def _changes(blocks: list[Block] | None, zone: tzinfo) -> Iterator[str]:

@@ -5,7 +5,9 @@
 const ROWS_AT_ONCE = 50;
 const MAX_OTHER_EPISODES = 24;
 const MAX_PREVIEW = 300;
-const HOUR_PIXELS = 34;
+const MAX_CHANGES_UNFOLDED = 6;
+const HOUR_PIXELS = 32;
+const LINE_PIXELS = 13;
 const VERBS = { booked: "Books", moved: "Moves", edited: "Edits", cancelled: "Cancels" };
 
 const byId = (id) => document.getElementById(id);
@@ -169,10 +171,11 @@ function grid(week, marks, toneOf) {
   const height = (minutes) => `${(100 * minutes) / (60 * (last - first))}%`;
   const draw = (block) => {
     const busy = block.state === "busy";
-    const node = make("div", `block ${block.state} ${busy ? "" : toneOf(block)}`, block.title);
-    if (!busy && block.state !== "vacated") node.append(make("span", "", hoursOf(block)));
+    const lines = block.all_day ? 1 : ((block.end - block.start) * HOUR_PIXELS) / 60 / LINE_PIXELS;
+    const title = block.title && make("span", "", block.title);
+    const node = make("div", `block ${block.state} ${busy ? "" : toneOf(block)}`, title);
     node.title = [block.title, hoursOf(block), block.note].filter(Boolean).join("\n");
-    return styled(node, { "--share": block.share });
+    return styled(node, { "--share": block.share, "--lines": Math.max(1, Math.floor(lines)) });
   };
   const place = ({ block, lane, group }) => {
     const [start, end] = [Math.max(block.start, 60 * first), Math.min(block.end, 60 * last)];
@@ -200,7 +203,8 @@ function grid(week, marks, toneOf) {
       make("div", "day", [busy, marks].map((blocks) => inLanes(timed(blocks, day)).map(place))),
     ),
   );
-  return styled(node, { "--days": days.length, "--hours": last - first, "--hour": `${HOUR_PIXELS}px` });
+  const sizes = { "--hour": `${HOUR_PIXELS}px`, "--line": `${LINE_PIXELS}px` };
+  return styled(node, { "--days": days.length, "--hours": last - first, ...sizes });
 }
 
 // The same changes in words, for a screen reader and for titles that a block cuts short.
@@ -209,53 +213,63 @@ function changes(week, marks, toneOf) {
   listed.sort((a, b) => a.day - b.day || a.start - b.start);
   const line = (block) => {
     const when = `${dateOf(week, block.day, { weekday: "short" })}, ${hoursOf(block)}`;
-    const text = `${VERBS[block.state]} “${block.title}”${block.state === "moved" ? " to" : ":"} ${when} `;
-    return make("li", toneOf(block), text, make("span", "quiet", block.note));
+    const what = `${VERBS[block.state]} “${block.title}”${block.state === "moved" ? " to" : ":"}`;
+    const note = make("span", "quiet", block.note && ` · ${block.note}`);
+    return make("li", toneOf(block), `${what} ${when}`, note);
   };
-  return make("ul", "changes", listed.length ? listed.map(line) : items(["No event changes this week."]));
+  if (!listed.length) return make("p", "quiet", "No event changes this week.");
+  const list = make("ul", "changes", listed.map(line));
+  if (listed.length <= MAX_CHANGES_UNFOLDED) return list;
+  return folded(`List the ${listed.length} changes`, () => list);
 }
 
-function calendarView(calendar, proved, number = calendar.first) {
+function calendarView(episode, detail, number = detail.calendar.first) {
+  const { calendar } = detail;
   const week = calendar.weeks[number];
+  // Answers may tie, so the differences of an optimal one are no mistakes.
+  const optimal = episode.verdict === "optimal";
+  const contrasted = calendar.has_agent && calendar.has_best && !optimal;
   const key = ({ day, start, end, title, state, note }) =>
     JSON.stringify([day, start, end, title.trim().toLowerCase(), state, note]);
-  const side = (title, known, marks, others, ownTone) => {
-    const shared = new Set(others.map(key));
-    const toneOf = (block) => (shared.has(key(block)) || !both ? "same" : ownTone);
-    const body = known
-      ? [grid(week, marks, toneOf), changes(week, marks, toneOf)]
+  const side = (title, name, other) => {
+    const shared = new Set(week[other].map(key));
+    const toneOf = (block) => (contrasted && !shared.has(key(block)) ? `only-${name}` : "same");
+    const body = calendar[`has_${name}`]
+      ? [grid(week, week[name], toneOf), changes(week, week[name], toneOf)]
       : make("div", "unknown", "Not known for this episode.");
-    return make("div", "", make("h4", "", title), body);
+    return make("div", name, make("h4", "", title), body);
   };
-  const both = calendar.has_agent && calendar.has_best;
-  const choice = make("select", { ariaLabel: "Week" });
-  for (const each of calendar.weeks) {
-    choice.add(new Option(`Week of ${dateOf(each, 0, { month: "long", year: "numeric" })}`));
-  }
-  choice.selectedIndex = number;
-  const legend = both
-    ? [["same", "In both"], ["only-agent", "Only the agent"], ["only-best", "Only the best answer"]]
-    : [];
-  legend.push(["vacated", "Moved away or cancelled"], ["busy", calendar.legend]);
-  const view = make(
+  const choices = calendar.weeks.map((each, n) => {
+    const text = dateOf(each, 0, { month: "short", year: "numeric" });
+    const onclick = () => {
+      byId("calendar").replaceWith(calendarView(episode, detail, n));
+      byId("calendar").querySelector("[aria-pressed=true]").focus();
+    };
+    return make("button", { onclick, ariaPressed: String(n === number) }, text);
+  });
+  const legend = Object.entries({
+    same: contrasted && "In both",
+    "only-agent": contrasted && "Only the agent",
+    "only-best": contrasted && "Only the best answer",
+    vacated: "Moved away or cancelled",
+    busy: calendar.legend,
+  }).map(([name, text]) => text && make("span", name, text));
+  const best = detail.proved ? "An optimal answer" : "The best answer found in time";
+  return make(
     "div",
     { id: "calendar" },
-    make("div", "heading", make("h3", "", `Calendar, in ${calendar.zone}`), choice),
     make(
       "div",
-      "columns",
-      side("What the agent did", calendar.has_agent, week.agent, week.best, "only-agent"),
-      side(proved ? "An optimal answer" : "The best answer found in time", calendar.has_best, week.best, week.agent, "only-best"),
+      "heading",
+      make("h3", "", `Calendar, in ${calendar.zone}`),
+      make("div", "weeks", make("span", "quiet", "Week of"), choices),
     ),
-    make("p", "legend", legend.map(([name, text]) => make("span", name, text))),
-    calendar.left_out > 0 && make("p", "quiet", `Weeks with changes that are not drawn: ${calendar.left_out}.`),
+    make("p", "legend", legend),
+    make("div", "columns", side("What the agent did", "agent", "best"), side(best, "best", "agent")),
+    optimal && make("p", "quiet", "If the two differ, they tie."),
+    calendar.left_out > 0 &&
+      make("p", "quiet", `Weeks with changes that are not drawn: ${calendar.left_out}.`),
   );
-  choice.onchange = () => {
-    const other = calendarView(calendar, proved, choice.selectedIndex);
-    view.replaceWith(other);
-    other.querySelector("select").focus();
-  };
-  return view;
 }
 
 // One episode.
@@ -314,19 +328,20 @@ function reasonView(episode, headline, details) {
 
 function detailView(episode, detail) {
   const request = make("div", { className: "request text", tabIndex: 0 }, detail.request);
+  const goals = make("ul", "goals", items(detail.goals));
   return [
     make(
       "div",
-      "columns",
+      "columns opening",
       detail.request && make("div", "", make("h3", "", "Request"), request),
       reasonView(episode, detail.headline, detail.details),
     ),
     detail.notes.map((note) => make("p", "warning", note)),
-    detail.calendar && calendarView(detail.calendar, detail.proved),
-    detail.goals.length > 0 && [make("h3", "", "The best answer"), make("ul", "goals", items(detail.goals))],
+    detail.calendar && calendarView(episode, detail),
+    detail.goals.length > 0 && [make("h3", "", "What the best answer does"), goals],
     detail.turns && transcriptView(detail.turns),
     detail.prompt && folded("The whole prompt", () => code(detail.prompt)),
-    folded("Metrics and settings", () => json({ metrics: detail.metrics, settings: detail.settings })),
+    folded("Metrics and settings", () => [json(detail.metrics), json(detail.settings)]),
   ];
 }
 
@@ -358,7 +373,8 @@ async function route() {
   });
   const about = [runOf(episode), labelsOf(episode), episode.id].filter(Boolean).join(" · ");
   byId("title").replaceChildren(episode.labels.id, make("small", "", about));
-  const runs = others.length > 1 && make("nav", { className: "runs", ariaLabel: "This task's episodes" }, others);
+  const runs = make("nav", { className: "runs", ariaLabel: "This task's episodes" }, others);
+  runs.hidden = others.length < 2;
   const body = detail ? detailView(episode, detail) : leftOutView(episode);
   byId("detail").replaceChildren(make("div", "", runs, ...body));
   byId("previous").disabled = !neighbour(-1);

@@ -49,6 +49,15 @@ class _Standing(NamedTuple):
     causes: Counter[str]
 
 
+class _Board(NamedTuple):
+    standings: list[_Standing]
+    tasks: int
+    # Why its runs cannot be compared with the first run.
+    apart: list[str]
+    notes: list[str]
+    has_utility: bool
+
+
 class Written(NamedTuple):
     episodes: int
     # How many of them have no transcript and no calendar on the page, for want of room.
@@ -77,7 +86,7 @@ def write_report(
     standings = [_standing(number, run, entries) for number, run in enumerate(runs)]
     groups = _comparable(standings)
     boards = [_board(group, runs[0]) for group in groups]
-    remarks = [remark for board in boards for remark in (*board["apart"], *board["notes"])]
+    remarks = [remark for board in boards for remark in _remarks(board)]
     written = Written(len(entries), len(entries) - len(packed), remarks)
     summaries = [each.summary for each in standings]
     mistakes = {name for each in summaries for name, share in each["mistakes"].items() if share}
@@ -144,12 +153,20 @@ def _comparable(standings: Sequence[_Standing]) -> list[list[_Standing]]:
     return [sorted(board, key=lambda s: -s.summary["mean"].get("reward", -1)) for board in boards]
 
 
-def _board(standings: list[_Standing], first: Run) -> dict[str, Any]:
+def _board(standings: list[_Standing], first: Run) -> _Board:
     runs = [each.run for each in standings]
     notes = [note for run in runs for note in comparison.caveats(run)]
     notes += comparison.unlabelled(*runs)
     apart = [] if any(run is first for run in runs) else comparison.mismatches(first, runs[0])
-    return {"standings": standings, "tasks": len(runs[0].by_task), "notes": notes, "apart": apart}
+    has_utility = any(result.settings.reward_mode == "utility" for result, _ in runs[0].episodes)
+    return _Board(standings, len(runs[0].by_task), apart, notes, has_utility)
+
+
+def _remarks(board: _Board) -> Iterator[str]:
+    if board.apart:
+        names = ", ".join(each.run.name for each in board.standings)
+        yield f"These cannot be compared with the first run, and are ranked apart: {names}."
+    yield from (*(f"  {line}" for line in board.apart), *board.notes)
 
 
 def _pairs(board: list[_Standing]) -> Iterator[dict[str, Any]]:

@@ -219,4 +219,5 @@ def _task_id(run: Run, digest: str) -> str:
 
 def _named(task_ids: Counter[str]) -> str:
     first = ", ".join(map(quoted, sorted(task_ids)[:_MAX_NAMED]))
-    return first + (", ..." if len(task_ids) > _MAX_NAMED else "")
+    more = len(task_ids) - _MAX_NAMED
+    return f"{first} and {more:,} more" if more > 0 else first

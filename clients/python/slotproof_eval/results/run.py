@@ -80,7 +80,8 @@ class Episode(NamedTuple):
         return cls(result, zlib.compress(json.dumps(record).encode(), _FAST))
 
     def record(self) -> Record:
-        record: Record = json.loads(zlib.decompress(self.packed))
+        # A browser would refuse NaN, which an agent can get into a reply.
+        record: Record = json.loads(zlib.decompress(self.packed), parse_constant=str)
         return record
 
 

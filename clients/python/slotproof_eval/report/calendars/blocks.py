@@ -71,11 +71,11 @@ def busy_blocks(people: Sequence[Iterable[Range]], start: datetime, end: datetim
 
 
 def weeks(calendar: Calendar, agent: Sequence[Block], best: Sequence[Block]) -> dict[str, Any]:
-    """The weeks that an answer touches. If they are too many, those that differ come first."""
+    """The weeks that an answer touches. If they are too many, those that differ most are kept."""
     zone = calendar.zone
-    differing = {_monday(each.start, zone) for each in _places(agent) ^ _places(best)}
+    differences = Counter(_monday(each.start, zone) for each in _places(agent) ^ _places(best))
     touched = {_monday(each.start, zone) for each in (*agent, *best)}
-    ranked = sorted(touched, key=lambda monday: (monday not in differing, monday))
+    ranked = sorted(touched, key=lambda monday: (-differences[monday], monday))
     chosen = ranked[:MAX_WEEKS] or [_monday(calendar.start, zone)]
     drawn = []
     for monday in sorted(chosen):

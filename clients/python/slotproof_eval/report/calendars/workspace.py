@@ -14,7 +14,7 @@ from slotproof_common.workspace.state import Occurrence, Workspace
 from slotproof_eval.report.calendars.blocks import Block, State
 
 # A series may have no end, so it is drawn for this long.
-_SERIES_SPAN = timedelta(weeks=8)
+_SERIES_SPAN = timedelta(weeks=26)
 
 
 class WorkspaceCalendar:
