@@ -1,0 +1,1 @@
+"""Reads transcripts as other harnesses save them, and compares a replay with its record."""
