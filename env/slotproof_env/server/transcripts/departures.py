@@ -1,12 +1,10 @@
 """Says how a reply on replay differs from the one that a transcript recorded."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
 from slotproof._text import quoted
-from slotproof.v1.episode_pb2 import ToolReply
-from slotproof_env.server.transcripts.steps import Reply, parsed
+from slotproof_env.server.transcripts.steps import parsed
 
 # These follow from the budgets, the tool's alias or an id, and say nothing of what a call did.
 _NOT_COMPARED = {
@@ -32,19 +30,16 @@ def episode_reply(text: str) -> dict[str, Any] | None:
     return None
 
 
-def difference(recorded: Reply, replayed: ToolReply) -> str | None:
+def difference(was: dict[str, Any] | None, now: dict[str, Any]) -> str | None:
     """Only what both replies have is compared, since a harness may keep a part or nothing."""
-    if recorded.text == replayed.content_json:
-        return None
-    was, now = episode_reply(recorded.text), json.loads(replayed.content_json)
-    if replayed.ok and (not was["ok"] if was else recorded.is_error):
-        return "the record has an error, but the call succeeded on replay"
     if was is None:
         return None
-    if not replayed.ok and was["ok"]:
+    if now["ok"] and not was["ok"]:
+        return "the record has an error, but the call succeeded on replay"
+    if was["ok"] and not now["ok"]:
         return f"the record has a success, but the replay refused the call: {now['message']}"
     # How much an error says depends on the settings.
-    compared = now if replayed.ok else {"error_type": now["error_type"]}
+    compared = now if now["ok"] else {"error_type": now["error_type"]}
     return next(_differences(was, compared, ""), None)
 
 
