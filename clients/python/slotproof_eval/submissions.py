@@ -23,6 +23,7 @@ from slotproof._wire.episodes import recorded_call
 from slotproof._wire.tasks import encode_proposal
 from slotproof.v1 import task_pb2
 from slotproof.v1.grade_pb2 import Submission
+from slotproof_eval import inspect_logs
 from slotproof_eval.agents.registry import EXTRAS
 from slotproof_eval.spreadsheets import CellParser, read_table
 
@@ -30,6 +31,9 @@ _TASK_ID = re.compile(r'"task_id"\s*:\s*("(?:[^"\\]|\\.){0,1200}")')
 # As Python prints a dict, or with no quotes.
 _LOOSE_TASK_ID = re.compile(r"""task_id['"]?\s*[:=]\s*['"]?([^'",}\s]{1,200})""")
 _KEYS_OF_A_CALL = {"tool", "arguments", "id"}
+# Where harnesses keep their messages. A row with a final answer may use the later ones otherwise.
+_MESSAGE_KEYS = ("messages", "conversations")
+_OTHER_MESSAGE_KEYS = ("contents", "history", "items", "conversation")
 # More than an episode keeps of its calls, and less than a request holds.
 MAX_TRANSCRIPT_BYTES = 25_000_000
 _MAX_CACHE_KEY_LENGTH = 200
@@ -57,9 +61,12 @@ def read_submissions(
     By task id, `families` gives each family, and `assumed` the settings that the grade will use
     although no flag asked for them.
     """
+    if inspect_logs.is_archive(file.buffer):
+        records = inspect_logs.read_archive(file.buffer, path)
+        return (_row(record, families, assumed) for record in records)
     head = file.read(4096)
     if head.lstrip(" \t\n\ufeff")[:1] in ("{", "[", "") or '{"task_id"' in head:
-        records = read_records(file, head)
+        records = inspect_logs.with_samples(read_records(file, head), path)
     else:
         columns = _table_columns(set(families.values()), path)
         records = read_table(_table_lines(file, head), path, columns)
@@ -127,14 +134,17 @@ def _why_unknown(value: object, task_id: str | None) -> str:
 
 def _submission(task_id: str, row: dict[str, Any], family: str) -> Submission:
     submission = Submission(task_id=task_id)
-    for name in ("turns", "messages"):
-        if row.get(name) == [] and any(row.get(key) for key in ("proposal", *_FIELDS[family])):
+    has_answer = any(row.get(key) for key in ("proposal", *_FIELDS[family]))
+    for name in ("turns", *_MESSAGE_KEYS):
+        if row.get(name) == [] and has_answer:
             raise invalid_field(name, "is empty; remove it to have the answer beside it graded")
     # A transcript outranks an answer beside it, which is then only a claim.
     if row.get("turns") is not None:
         _add_turns(submission, row["turns"])
-    elif (messages := row.get("messages")) is not None:
-        submission.chat_messages_json = json.dumps(messages)
+    elif (messages := _messages(row, has_answer=has_answer)) is not None:
+        # Data sets store the list as JSON text.
+        is_text = isinstance(messages, str) and is_utf8(messages)
+        submission.chat_messages_json = messages if is_text else json.dumps(messages)
     elif FAMILY_MODELS[family].needs_transcript:
         raise invalid_field(
             "", f"has no transcript, which a {family} needs; give turns or messages"
@@ -146,7 +156,37 @@ def _submission(task_id: str, row: dict[str, Any], family: str) -> Submission:
         raise invalid_field(
             "", f"is a transcript of more than {MAX_TRANSCRIPT_BYTES:,} bytes; shorten it"
         )
+    # In Slotproof's own records, a call in plain text or under another name was not run.
+    submission.verbatim = "version" in row and isinstance(row.get("settings"), dict)
+    if submission.HasField("transcript"):
+        _add_replies(submission, row.get("replies"))
     return submission
+
+
+def _messages(row: dict[str, Any], *, has_answer: bool) -> Any:
+    for name in _MESSAGE_KEYS:
+        if row.get(name) is not None:
+            return row[name]
+    if has_answer:
+        return None
+    for name in _OTHER_MESSAGE_KEYS:
+        if isinstance(row.get(name), list):
+            return row[name]
+    # The last request to the Responses API holds all but the last response.
+    lists = [row[name] for name in ("input", "output") if isinstance(row.get(name), list)]
+    return list(chain(*lists)) if lists else None
+
+
+def _add_replies(submission: Submission, replies: object) -> None:
+    """They only explain a grade, so those that do not fit are left out."""
+    room = MAX_TRANSCRIPT_BYTES - submission.ByteSize()
+    recorded = replies if isinstance(replies, list) else []
+    for turn, given in zip(submission.transcript.turns, recorded, strict=False):
+        for reply in given[: len(turn.calls)] if isinstance(given, list) else ():
+            text = json.dumps(reply, separators=(",", ":"))
+            if (room := room - len(text)) < 0:
+                return
+            turn.replies.add(content_json=text)
 
 
 def _check_replayable(row: dict[str, Any], assumed: Mapping[str, Any]) -> None:
@@ -177,7 +217,7 @@ def _calls_by_turn(row: dict[str, Any]) -> list[int]:
     if row.get("turns") is not None:
         return [len(calls) for calls in row["turns"]]
     # The service checks the form of messages.
-    messages = row["messages"] if isinstance(row["messages"], list) else ()
+    messages = row["messages"] if isinstance(row.get("messages"), list) else ()
     responses = (m for m in messages if isinstance(m, dict) and m.get("role") == "assistant")
     return [len(c) if isinstance(c := m.get("tool_calls"), list) else 0 for m in responses]
 

@@ -5,14 +5,14 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from slotproof._errors import invalid_field
 from slotproof._models.episodes import ToolCall
 from slotproof._text import quoted
 from slotproof_eval.agents.base import Rollout, TruncationError
 from slotproof_eval.chat.completion import CompletionClient, Conversation, ModelSettings
-from slotproof_eval.chat.endpoint import Endpoint, checked_key, checked_url
+from slotproof_eval.chat.endpoint import Api, Endpoint, checked_key, checked_url
 from slotproof_eval.chat.errors import is_truncated
 from slotproof_eval.chat.messages import (
     Message,
@@ -25,8 +25,14 @@ from slotproof_eval.chat.messages import (
 )
 
 _TIMEOUT_SECONDS = 600.0
-_OUR_FIELDS = ("model", "messages", "tools", "stream", "n")
-_SETTINGS = ("model", "base_url", "api_key", "sampling", "max_tokens", "request_timeout")
+_OUR_FIELDS = {
+    "chat": ("model", "messages", "tools", "stream", "n"),
+    "responses": (
+        *("model", "input", "tools", "stream"),
+        *("background", "conversation", "previous_response_id"),
+    ),
+}
+_SETTINGS = ("model", "api", "base_url", "api_key", "sampling", "max_tokens", "request_timeout")
 _FIELDS = (
     *("prompt_tokens", "completion_tokens", "total_tokens"),
     *("responses", "responses_without_usage", "unreadable_responses"),
@@ -43,6 +49,7 @@ _DROPPED_MESSAGES = (
 class ModelAgent:
     """Calls a model at an OpenAI-compatible endpoint. Share one among all the episodes of a run.
 
+    `api` is "chat" for chat completions, or "responses" for the Responses API.
     `base_url` and `api_key` default to OPENAI_BASE_URL and OPENAI_API_KEY. `sampling` holds more
     fields for each request. Each warning is given once, to `on_warning` or else to the log.
     """
@@ -51,6 +58,7 @@ class ModelAgent:
         self,
         model: str,
         *,
+        api: Api = "chat",
         base_url: str | None = None,
         api_key: str | None = None,
         sampling: Mapping[str, Any] | None = None,
@@ -64,7 +72,9 @@ class ModelAgent:
         labels = {name: name for name in _SETTINGS} | dict(_labels or {})
         if not model.strip() or not model.isprintable():
             raise invalid_field(labels["model"], f"must be a model's name, not {quoted(model)}")
-        for name in _OUR_FIELDS:
+        if api not in get_args(Api):
+            raise invalid_field(labels["api"], f'must be "chat" or "responses", not {quoted(api)}')
+        for name in _OUR_FIELDS[api]:
             if name in (sampling or {}):
                 raise invalid_field(labels["sampling"], f"cannot set {quoted(name)}; leave it out")
         if request_timeout is not None and not request_timeout > 0:
@@ -74,10 +84,11 @@ class ModelAgent:
         self._endpoint = Endpoint(
             checked_url(url.strip(), labels["base_url"]),
             checked_key(key.strip(), labels["api_key"]),
+            api,
         )
         timeout = request_timeout or _TIMEOUT_SECONDS
         self._settings = ModelSettings(model, dict(sampling or {}), timeout, max_retries, labels)
-        self._system_prompt = system_prompt
+        self._api, self._system_prompt = api, system_prompt
         warn = on_warning or logging.getLogger("slotproof").warning
         self._warn_once = cache(lambda text: warn(text))
         self._completions = CompletionClient(self._endpoint, self._settings, self._warn_once)
@@ -86,7 +97,10 @@ class ModelAgent:
     @property
     def identity(self) -> dict[str, Any]:
         """The URL is left out: it may hold secrets, and a server may come back at another one."""
-        return {"model": self._settings.name, "sampling": self._settings.sampling}
+        identity = {"model": self._settings.name, "sampling": self._settings.sampling}
+        # Each is absent at its default, so that a run from before it existed still resumes.
+        identity |= {} if self._api == "chat" else {"api": self._api}
+        return identity | ({"system_prompt": self._system_prompt} if self._system_prompt else {})
 
     async def __aenter__(self) -> Self:
         return self

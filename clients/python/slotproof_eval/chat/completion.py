@@ -22,6 +22,7 @@ from slotproof_eval.chat.messages import (
     reasoning_formats,
     sendable,
 )
+from slotproof_eval.chat.responses import TOKEN_LIMITS
 
 _FIRST_WAIT, _MAX_WAIT = 0.25, 30.0
 _DEFAULT_RETRIES = 7
@@ -36,7 +37,6 @@ _CONTROL_SECONDS = 60.0
 _QUIET_SECONDS = 30.0
 
 _TRANSIENT = (ErrorKind.UNREACHABLE, ErrorKind.BUSY, ErrorKind.THROTTLED)
-_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 PROMPT_TOO_LONG = (
     "the prompt alone does not fit, so raise the server's context or the account's tier, "
     "or lower {max_tokens}"
@@ -243,10 +243,10 @@ class CompletionClient:
     async def _control_request(self, conversation: Conversation, seconds: float) -> None:
         """Returns if the endpoint serves the episode's prompt alone."""
         sampling = self._settings.sampling
-        limit = next((name for name in _TOKEN_LIMITS if name in sampling), _TOKEN_LIMITS[0])
+        limit = next((name for name in TOKEN_LIMITS if name in sampling), TOKEN_LIMITS[0])
         seconds = min(seconds, _CONTROL_SECONDS)
-        # With one token the model can neither ramble nor garble, but not every endpoint allows it.
-        for settings in (sampling | {limit: 1}, sampling):
+        # So few tokens let the model neither ramble nor garble, but not every endpoint allows it.
+        for settings in (sampling | {limit: self._endpoint.least_tokens}, sampling):
             try:
                 await self._send(conversation, conversation.prompt, settings, seconds)
                 return
@@ -304,6 +304,8 @@ class CompletionClient:
     def _setup_error(self, error: RequestError) -> SetupError:
         if error.kind is ErrorKind.OVERFLOW:
             advice = PROMPT_TOO_LONG
+        elif "v1/responses" in error.problem and "Invalid URL" not in error.problem:
+            advice = "this model may need the Responses API, which {api} chooses"
         elif error.status in (401, 403):
             advice = "check the key in {api_key}"
         elif error.kind is ErrorKind.THROTTLED:

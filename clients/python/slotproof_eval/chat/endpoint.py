@@ -5,13 +5,14 @@ import base64
 import json
 import re
 import ssl
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Literal, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from slotproof._errors import invalid_field
 from slotproof._text import printable
 from slotproof._transport.addresses import is_local
+from slotproof_eval.chat import responses
 from slotproof_eval.chat.errors import (
     ErrorKind,
     RequestError,
@@ -21,6 +22,9 @@ from slotproof_eval.chat.errors import (
 )
 from slotproof_eval.chat.messages import Message
 
+Api = Literal["chat", "responses"]
+
+_PATHS = {"chat": "/chat/completions", "responses": "/responses"}
 _CONNECT_SECONDS = 5
 _MAX_DETAIL_LENGTH = 400
 _MIN_SECRET_LENGTH = 4
@@ -37,12 +41,16 @@ class Completion(NamedTuple):
 class Endpoint:
     """No error that it raises holds the key, or the URL's user, password or query."""
 
-    def __init__(self, url: SplitResult, key: str | None) -> None:
+    def __init__(self, url: SplitResult, key: str | None, api: Api) -> None:
         # This import takes half a second, which only a run with a model should pay.
         import openai
 
+        self._api = api
+        # The lowest limit on a response that the API takes.
+        self.least_tokens = responses.LEAST_TOKENS if api == "responses" else 1
+        self._encrypts_reasoning = True
         host = url.netloc.rpartition("@")[2]
-        self.url = f"{url.scheme}://{host}{url.path}"
+        self.url = f"{url.scheme}://{host}{url.path.removesuffix(_PATHS[api])}"
         query = dict(parse_qsl(url.query, keep_blank_values=True))
         secrets = [key, *query.values(), *re.findall("=([^&]+)", url.query)]
         headers = {}
@@ -78,10 +86,34 @@ class Endpoint:
     async def complete(
         self, request: Mapping[str, Any], sampling: Mapping[str, Any], seconds: float
     ) -> Completion:
+        """`request` is that of a chat completion, whichever API the endpoint speaks."""
+        if self._api == "chat":
+            create = self._client.chat.completions.with_raw_response.create
+            return await self._post(create, request, sampling, seconds)
+        fields, extra = responses.request_of(request), responses.sampling_of(sampling)
+        respond = self._client.responses.with_raw_response.create
+        if self._encrypts_reasoning:
+            try:
+                include = {"include": ["reasoning.encrypted_content"]}
+                return await self._post(respond, fields | include, extra, seconds)
+            except RequestError as error:
+                # A model that does not reason may refuse to be asked for its reasoning.
+                if "Encrypted content is not supported" not in error.problem:
+                    raise
+        completion = await self._post(respond, fields, extra, seconds)
+        self._encrypts_reasoning = False
+        return completion
+
+    async def _post(
+        self,
+        create: Callable[..., Awaitable[Any]],
+        request: Mapping[str, Any],
+        sampling: Mapping[str, Any],
+        seconds: float,
+    ) -> Completion:
         """The raw body is read here, since the client's own types assume a faultless endpoint."""
         import openai
 
-        create = self._client.chat.completions.with_raw_response.create
         try:
             # The client's time-out is for each read, so a trickle of bytes would defeat it.
             async with self._connections, asyncio.timeout(seconds):
@@ -90,7 +122,7 @@ class Endpoint:
             problem = f"gave no answer in {seconds:g} seconds"
             raise RequestError(ErrorKind.SLOW, problem, timed_out=True) from None
         except openai.APIStatusError as error:
-            raise self._error(error.status_code, error.response) from None
+            raise self._error(error.status_code, error.response.text, error.response.headers) from None
         except openai.APIConnectionError as error:
             # By name, because the client's HTTP library differs between its versions.
             cause = type(error.__cause__).__name__
@@ -103,6 +135,8 @@ class Endpoint:
 
     def _completion(self, response: Any) -> Completion:
         body = _json_object(response.text)
+        if self._api == "responses":
+            body = responses.as_chat_completion(body)
         choices = body.get("choices")
         choice = choices[0] if isinstance(choices, list) and choices else None
         choice = choice if isinstance(choice, dict) else {}
@@ -110,7 +144,9 @@ class Endpoint:
         if error := body.get("error") or choice.get("error"):
             code = error.get("code") if isinstance(error, dict) else None
             status = code if isinstance(code, int) and 400 <= code < 600 else 500
-            raise self._error(status, response)
+            # A failed response repeats what the model wrote, which must not decide the blame.
+            text = json.dumps(body) if self._api == "responses" else response.text
+            raise self._error(status, text, response.headers)
         reason = choice.get("finish_reason")
         if kind := classify_choice(choice):
             problem = f"broke off a response (finish_reason {self._redacted(str(reason))})"
@@ -120,15 +156,16 @@ class Endpoint:
             return Completion(message, body.get("usage"), reason)
         # Something that does not even look like a completion may come from a wrong URL.
         is_api = "choices" in body or "json" in response.headers.get("content-type", "")
-        detail = f"sent no chat completion: {self._redacted(_error_message(response.text))}"
+        wanted = "chat completion" if self._api == "chat" else "response"
+        detail = f"sent no {wanted}: {self._redacted(_error_message(response.text))}"
         raise RequestError(ErrorKind.BROKEN, detail, None if is_api else response.status_code)
 
-    def _error(self, status: int, response: Any) -> RequestError:
+    def _error(self, status: int, text: str, headers: Mapping[str, str]) -> RequestError:
         # Endpoints quote a part of a wrong key, which no search for the whole would find.
-        detail = "" if status == 401 else self._redacted(_error_message(response.text))
-        wait = retry_after(response.headers)
+        detail = "" if status == 401 else self._redacted(_error_message(text))
+        wait = retry_after(headers)
         return RequestError(
-            classify_status(status, response.text, wait),
+            classify_status(status, text, wait),
             f"answered {status}: {detail}" if detail else f"answered {status}",
             status,
             wait,
@@ -148,7 +185,7 @@ def checked_url(text: str, field: str) -> SplitResult:
         # An @ after the host means that an unescaped character cut the password short.
         is_whole = "@" not in url.fragment + url.query and not re.search(r"[^/]@", url.path)
         if url.scheme in ("http", "https") and has_host and is_whole and _is_plain(text):
-            return url._replace(path=url.path.rstrip("/").removesuffix("/chat/completions"))
+            return url._replace(path=url.path.rstrip("/"))
     except ValueError:
         pass
     example = "such as http://localhost:8000/v1 or https://api.openai.com/v1"

@@ -95,6 +95,9 @@ def classify_status(status: int, body: str, retry_after: float = 0.0) -> ErrorKi
         return ErrorKind.UNREADABLE
     if status == 413 or _OVERFLOW.search(body):
         return ErrorKind.OVERFLOW
+    # The Responses API says this of reasoning that it did not store, which can be left out.
+    if status == 404 and "Item with id" in body:
+        return ErrorKind.REFUSED
     # Such a body may quote the model, so it counts only once a control request confirms it.
     if status in _DENIED_STATUSES or (status == 400 and _NO_CREDIT.search(body)):
         return ErrorKind.DENIED

@@ -12,12 +12,16 @@ from slotproof._text import counted
 
 Message = dict[str, Any]
 
+# The output of a response from the Responses API, where it has reasoning among it.
+RESPONSE_ITEMS = "response_items"
 # Some endpoints need these back in order to go on with a chain of thought.
 _REASONING_FIELDS = (
     *("reasoning", "reasoning_content", "reasoning_details"),
-    *("reasoning_text", "reasoning_opaque", "thinking_blocks"),
+    *("reasoning_text", "reasoning_opaque", "thinking_blocks", RESPONSE_ITEMS),
 )
 _CALL_SIGNATURE = "extra_content"
+# How the Responses API speaks of a reasoning item, whose id begins with "rs_".
+_ITEM_WORDS = ("'rs_", "encrypted content", "encrypted_content")
 _MAX_NAME_LENGTH = 64
 _MAX_ECHO_LENGTH = 2_000
 
@@ -51,7 +55,7 @@ def reasoning_formats(messages: list[Message]) -> list[ReasoningFormat]:
 
 
 def mentions_reasoning(text: str) -> bool:
-    return any(name in text for name in (*_REASONING_FIELDS, _CALL_SIGNATURE))
+    return any(name in text for name in (*_REASONING_FIELDS, _CALL_SIGNATURE, *_ITEM_WORDS))
 
 
 def has_reasoning(message: Message) -> bool:
