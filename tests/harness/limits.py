@@ -107,9 +107,10 @@ from slotproof_env.families.workspace.tools.freebusy import MAX_CALENDARS as MAX
 from slotproof_env.families.workspace.tools.freebusy import MAX_DAYS as MAX_FREEBUSY_DAYS
 from slotproof_env.families.workspace.tools.freebusy import MAX_GROUP, _Query
 from slotproof_env.families.workspace.tools.paging import MAX_PAGE_BYTES
-from slotproof_env.server.grading import _MAX_CALLS, _MAX_SUBMISSIONS
+from slotproof_env.server.grading import _MAX_SUBMISSIONS
 from slotproof_env.server.listing import MAX_PAGE_SIZE
 from slotproof_env.server.service import _TURNS_AT_ONCE
+from slotproof_env.server.transcripts.recording import MAX_REPLAYED_CALLS
 from slotproof_eval.submissions import MAX_TRANSCRIPT_BYTES
 from slotproof_gateway.openenv.sessions import MAX_SESSIONS
 from slotproof_gateway.web import MAX_MESSAGE_BYTES
@@ -372,7 +373,7 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
         ),
         ("Depth of JSON in a record", MAX_NESTING, "Refused, or a bad row"),
         ("Bytes in a transcript's calls or messages", MAX_TRANSCRIPT_BYTES, "A bad row"),
-        ("Turns, or calls, in a transcript", _MAX_CALLS, "A bad row"),
+        ("Turns, or calls, in a transcript", MAX_REPLAYED_CALLS, "A bad row"),
         ("Characters in a cell of a table", csv.field_size_limit(), "Refused"),
     ],
     "`find`": [

@@ -11,25 +11,27 @@ from slotproof._files.text import file_error
 from slotproof._nesting import loads
 from slotproof._text import quoted
 
-if sys.version_info >= (3, 14):
-    import zipfile
-    from compression.zstd import ZstdError
-else:
-    from backports.zstd import ZstdError, zipfile
-
 _CONVERT = "convert it with `inspect log convert --to json`"
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, ZstdError),
-    *(EOFError, OSError, ValueError, RuntimeError),
-)
+_DAMAGE = (zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
-def is_archive(file: IO[bytes]) -> bool:
-    return isinstance(file, io.BufferedReader) and file.peek(4).startswith(b"PK\x03\x04")
+def is_archive(file: IO[bytes], path: str) -> bool:
+    """A workbook is a ZIP archive too, so a log is told by its own name or its first member's."""
+    head = file.peek(64)[:64] if isinstance(file, io.BufferedReader) else b""
+    has_log_member = head[30:].startswith((b"_journal/", b"samples/", b"header.json"))
+    return head.startswith(b"PK\x03\x04") and (has_log_member or path.endswith(".eval"))
 
 
 def read_archive(file: IO[bytes], path: str) -> Iterator[Record]:
     """Reads a `.eval` log, which is a ZIP archive with a member for each sample and epoch."""
+    # Inspect compresses with Zstandard. No other command should wait for it to load.
+    if sys.version_info >= (3, 14):
+        import zipfile
+
+        from compression.zstd import ZstdError
+    else:
+        from backports.zstd import ZstdError, zipfile
+
     if not file.seekable():
         raise file_error(path, "is an archive, which a pipe cannot give; name the file")
     try:
@@ -50,7 +52,7 @@ def read_archive(file: IO[bytes], path: str) -> Iterator[Record]:
                 with archive.open(member) as sample:
                     text = sample.read(MAX_RECORD_CHARACTERS)
                 yield Record(number, _row(loads(text)), "")
-    except _DAMAGE:
+    except (zipfile.BadZipFile, ZstdError, *_DAMAGE):
         raise file_error(path, "is a damaged archive, or no Inspect log; save it again") from None
 
 

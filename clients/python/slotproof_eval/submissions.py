@@ -61,7 +61,7 @@ def read_submissions(
     By task id, `families` gives each family, and `assumed` the settings that the grade will use
     although no flag asked for them.
     """
-    if inspect_logs.is_archive(file.buffer):
+    if inspect_logs.is_archive(file.buffer, path):
         records = inspect_logs.read_archive(file.buffer, path)
         return (_row(record, families, assumed) for record in records)
     head = file.read(4096)

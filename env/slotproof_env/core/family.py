@@ -5,7 +5,7 @@ A family builds one `Family` in its `family.py`. Only `prompt` and `tools` are r
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from slotproof._families.registry import Proposal
 from slotproof.v1.episode_pb2 import EpisodeSettings, Turn
@@ -32,6 +32,22 @@ class Findings(NamedTuple):
     violations: Sequence[Violation]
 
 
+class IdMap(Protocol):
+    """Maps the ids that a recorded episode made to those that its replay makes."""
+
+    def in_call(self, arguments: str) -> str:
+        """Returns a recorded call's arguments as the replay needs them."""
+
+    def in_reply(self, text: str) -> str:
+        """Returns a recorded reply with the replay's ids."""
+
+    def learn_ids(self, calls: int, recorded: str, replayed: str) -> None:
+        """Takes both replies to a call that succeeded, and the number of that call."""
+
+    def learn_tokens(self, recorded: Reply, replayed: Reply) -> None:
+        """Takes them again, parsed, if they differ after `in_reply`."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family(Generic[TaskT, IndexT, StateT]):
     """`IndexT` and `StateT` are None in a family whose tools only read the task."""
@@ -47,6 +63,8 @@ class Family(Generic[TaskT, IndexT, StateT]):
     restore: Callable[[IndexT, Iterable[bytes]], StateT] | None = None
     # What an episode that submitted nothing has written, in the form of an answer.
     unsubmitted: Callable[[StateT], Proposal] | None = None
+    # Serves one replay, where tools make ids that depend on the number of the call.
+    recorded_ids: Callable[[TaskT], IdMap] | None = None
     # Charges an episode for the text of a call's arguments, before it is parsed.
     charge: Callable[[StateT, str], None] | None = None
 

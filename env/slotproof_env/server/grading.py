@@ -1,8 +1,9 @@
 """Grades outside agents' answers and transcripts, with the code that runs a live episode."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 from grpc import StatusCode
@@ -10,7 +11,6 @@ from grpc import StatusCode
 from slotproof import __version__
 from slotproof._errors import SlotproofError, encode_error, invalid_field
 from slotproof._families.registry import FAMILY_MODELS
-from slotproof._models.episodes import GET_TASK_TOOL, MAX_BUDGET, MAX_CALLS_IN_TURN
 from slotproof._text import quoted
 from slotproof._wire.episodes import decode_settings
 from slotproof._wire.tasks import encode_proposal
@@ -19,18 +19,15 @@ from slotproof.v1 import episode_service_pb2 as pb
 from slotproof_common.server.calls import observed
 from slotproof_common.server.streams import gather_or_cancel
 from slotproof_common.server.time_limits import time_limit
-from slotproof_env.core.limits import within_limits
 from slotproof_env.core.scheduling import Pacer, run_in_thread_if_large
 from slotproof_env.core.status import EpisodeStatus
 from slotproof_env.episodes.oracle_client import OracleClient
 from slotproof_env.episodes.reports import report, summarize
 from slotproof_env.episodes.tasks import ProvedTask
 from slotproof_env.episodes.turns import play_turn, start_episode
-from slotproof_env.server.chat_transcripts import turns_of
+from slotproof_env.server.transcripts.recording import Recording
 
 _MAX_SUBMISSIONS = 10_000
-# The largest budget, and the rest of the turn that spends it.
-_MAX_CALLS = MAX_BUDGET + MAX_CALLS_IN_TURN
 _PROOFS_AT_ONCE = 256
 
 
@@ -154,26 +151,32 @@ class Grader:
         result: pb.GradeResult,
         request: pb.GradeSubmissionsRequest,
     ) -> None:
+        task, status = replace(opened.task), replace(opened.first_status)
+        await task.parse()
+        size = submission.ByteSize()
         try:
-            size = submission.ByteSize()
-            recorded = await run_in_thread_if_large(size, lambda: _recorded_turns(submission))
+            recording = await run_in_thread_if_large(size, partial(Recording, submission, task))
         except SlotproofError as error:
             result.error.CopyFrom(encode_error(error))
             return
-        task, status = replace(opened.task), replace(opened.first_status)
-        await task.parse()
         turns, pacer = [], Pacer()
-        for turn in (within_limits(each.calls) for each in recorded):
+        for calls in recording.turns:
             if status.over and not request.include_turns:
                 break
             await pacer.yield_to_loop()
+            cost = sum(call.size for call in calls)
+            turn = await run_in_thread_if_large(cost, partial(recording.to_play, calls))
             answer = await play_turn(task, status, turn, self._oracle, request.request_id)
             turns.append(turn)
             turn.replies.extend(answer.replies)
+            cost += answer.ByteSize()
+            await run_in_thread_if_large(cost, partial(recording.compare, calls, turn, status))
         status.end_reason = status.end_reason or "abandoned"
         episode = await report(task, status, turns, request.include_turns)
         result.grade.CopyFrom(grade_of(episode, grade_pb2.BASIS_REPLAYED))
         result.grade.ranges.MergeFrom(status.score.ranges)
+        departures = await run_in_thread_if_large(size, partial(recording.departures, status))
+        result.grade.departures.extend(departures)
         if request.include_answers and (answer_given := await _answer(task, status)):
             result.answer.CopyFrom(answer_given)
 
@@ -187,28 +190,3 @@ async def _answer(task: ProvedTask, status: EpisodeStatus) -> task_pb2.Proposal 
 
 def grade_of(episode: episode_pb2.Episode, basis: grade_pb2.Basis.ValueType) -> grade_pb2.Grade:
     return grade_pb2.Grade(episode=episode, basis=basis, slotproof_version=__version__)
-
-
-def _recorded_turns(submission: grade_pb2.Submission) -> Sequence[episode_pb2.Turn]:
-    turns: Sequence[episode_pb2.Turn] = submission.transcript.turns
-    if submission.HasField("chat_messages_json"):
-        turns = turns_of(submission.chat_messages_json)
-    # Calls after the end get replies too, so nothing else bounds those of a replay.
-    if len(turns) > _MAX_CALLS or sum(len(turn.calls) for turn in turns) > _MAX_CALLS:
-        raise invalid_field("turns", f"must have at most {_MAX_CALLS:,} turns or calls in all")
-    for number, turn in enumerate(turns):
-        if len(turn.calls) > MAX_CALLS_IN_TURN:
-            raise invalid_field(
-                f"turns[{number}]", f"must have at most {MAX_CALLS_IN_TURN:,} calls"
-            )
-    return list(_without_free_calls(turns))
-
-
-def _without_free_calls(turns: Iterable[episode_pb2.Turn]) -> Iterator[episode_pb2.Turn]:
-    """An MCP host's transcript holds calls that the MCP server answered itself, at no cost."""
-    for turn in turns:
-        paid = [call for call in turn.calls if call.tool != GET_TASK_TOOL]
-        if len(paid) == len(turn.calls):
-            yield turn
-        elif paid:
-            yield episode_pb2.Turn(calls=paid)

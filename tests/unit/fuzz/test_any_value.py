@@ -12,7 +12,7 @@ from slotproof._files.json_records import read_records
 from slotproof_env.core.arguments import parse_arguments
 from slotproof_env.core.tools import ToolError
 from slotproof_env.families.registry import FAMILIES
-from slotproof_env.server.chat_transcripts import turns_of
+from slotproof_env.server.transcripts.messages import read_turns
 
 TOOLS = [tool for family in FAMILIES.values() for tool in family.tools.values()]
 _SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8)
@@ -36,10 +36,10 @@ def test_any_value_in_every_field_of_a_tool_is_read_or_gets_a_reply(tool, value)
 
 @settings(max_examples=60)
 @given(values(st.sampled_from(["function", "name", "arguments", "type"])))
-def test_any_assistant_message_is_one_turn_or_is_refused(value):
+def test_any_assistant_message_is_read_as_turns_or_is_refused(value):
     for key in ("tool_calls", "function_call", "content"):
         with suppress(SlotproofError):
-            assert len(turns_of(json.dumps([{"role": "assistant", key: value}]))) == 1
+            assert len(read_turns(json.dumps([{"role": "assistant", key: value}]))) >= 1
 
 
 @settings(max_examples=40)

@@ -167,24 +167,16 @@ def test_a_row_in_another_notation_still_counts_against_its_task(cli):
 
 def test_a_transcript_in_another_form_is_a_bad_row_and_not_a_silent_zero(grade):
     best = window_json("11:00")
-    block = {"type": "tool_use", "name": "submit_window", "input": best}
     rows = [
-        {"messages": [{"role": "assistant", "content": [block]}]},
-        {"messages": [said(submit("11:00")) | {"role": "model"}]},
-        {"messages": [{"role": "assistant", "tool_calls": [{"name": "x", "args": best}]}]},
+        {"messages": [said(submit("11:00")) | {"role": "robot"}]},
         {"turns": [[{"tool": "submit_window", "args": best}]]},
         {"messages": [], "proposal": best},
         {"turns": [[{"tool": "submit_window", **best}]]},
         {"turns": [[{"tool": "submit_window", "arguments": None, "payload": best}]]},
-        {"messages": [{"role": "assistant", "toolCalls": [{"name": "x"}]}]},
-        {"messages": [{"role": "assistant", "content": [{"toolUse": block}]}]},
-        {"messages": [{"role": "assistant", "tool_calls": [{"name": "x", "parameters": best}]}]},
     ]
     lines, _ = grade(*({"task_id": "a"} | row for row in rows), status=1)
     assert [line["error"].split(": ")[1] for line in lines] == [
-        *("messages[0].content", "messages[0].role", "messages[0].tool_calls[0]"),
-        *("turns[0][0]", "messages", "turns[0][0]", "turns[0][0]", "messages[0]"),
-        *("messages[0].content", "messages[0].tool_calls[0]"),
+        *("messages[0].role", "turns[0][0]", "messages", "turns[0][0]", "turns[0][0]")
     ]
 
 

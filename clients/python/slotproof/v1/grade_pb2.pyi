@@ -95,11 +95,17 @@ class Submission(_message.Message):
     PROPOSAL_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_FIELD_NUMBER: _builtins.int
     CHAT_MESSAGES_JSON_FIELD_NUMBER: _builtins.int
+    VERBATIM_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     """The task_id of a task that was sent earlier on the stream, or in the same message."""
     chat_messages_json: _builtins.str
-    """A JSON array of OpenAI chat messages, as text. Each assistant message is played again as one
-    turn, and all other messages are ignored.
+    """A JSON array of messages, as text, in the form of OpenAI's chat completions or Responses,
+    Anthropic, Gemini, Bedrock, Vercel's AI SDK, LangChain, Inspect or ShareGPT. Each response of
+    the model is played again as one turn. A call that is not understood is INVALID_ARGUMENT.
+    """
+    verbatim: _builtins.bool
+    """The transcript holds the calls just as an episode got them. So no prefix is taken off a tool's
+    name, and no call is looked for in text.
     """
     @_builtins.property
     def proposal(self) -> _task_pb2.Proposal:
@@ -116,10 +122,11 @@ class Submission(_message.Message):
         proposal: _task_pb2.Proposal | None = ...,
         transcript: Global___Transcript | None = ...,
         chat_messages_json: _builtins.str = ...,
+        verbatim: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "chat_messages_json", b"chat_messages_json", "proposal", b"proposal", "transcript", b"transcript"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "chat_messages_json", b"chat_messages_json", "proposal", b"proposal", "task_id", b"task_id", "transcript", b"transcript"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "chat_messages_json", b"chat_messages_json", "proposal", b"proposal", "task_id", b"task_id", "transcript", b"transcript", "verbatim", b"verbatim"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_answer: _TypeAlias = _typing.Literal["proposal", "transcript", "chat_messages_json"]  # noqa: Y015
     _WhichOneofArgType_answer: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
@@ -136,7 +143,9 @@ class Transcript(_message.Message):
     TURNS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[_episode_pb2.Turn]:
-        """The turns, in order. Their replies are ignored."""
+        """The turns, in order. Replies are optional, and earn nothing: they show which ids the episode
+        made, and where the replay departs from the record.
+        """
 
     def __init__(
         self,
@@ -186,6 +195,7 @@ class Grade(_message.Message):
     PAIR_ID_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
+    DEPARTURES_FIELD_NUMBER: _builtins.int
     basis: Global___Basis.ValueType
     """How much the result shows."""
     slotproof_version: _builtins.str
@@ -210,6 +220,10 @@ class Grade(_message.Message):
         and "oracle_optimal_score" lie. The episode then holds the end that is worst for the agent.
         """
 
+    @_builtins.property
+    def departures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Departure]:
+        """Up to 10 calls, in order, whose replies on replay differ from those that were recorded."""
+
     def __init__(
         self,
         *,
@@ -221,11 +235,46 @@ class Grade(_message.Message):
         pair_id: _builtins.str = ...,
         kind: _builtins.str = ...,
         level: _builtins.int = ...,
+        departures: _abc.Iterable[Global___Departure] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["episode", b"episode"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "episode", b"episode", "kind", b"kind", "level", b"level", "pair_id", b"pair_id", "ranges", b"ranges", "slotproof_version", b"slotproof_version", "still_open", b"still_open"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "departures", b"departures", "episode", b"episode", "kind", b"kind", "level", b"level", "pair_id", b"pair_id", "ranges", b"ranges", "slotproof_version", b"slotproof_version", "still_open", b"still_open"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Grade: _TypeAlias = Grade  # noqa: Y015
+
+@_typing.final
+class Departure(_message.Message):
+    """A call whose reply on replay differs from the one in the transcript."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TURN_FIELD_NUMBER: _builtins.int
+    CALL_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    turn: _builtins.int
+    """The turn of the replay, counted from 1."""
+    call: _builtins.int
+    """The call within that turn, counted from 1."""
+    tool: _builtins.str
+    """The tool that was called."""
+    message: _builtins.str
+    """How the two replies differ."""
+    def __init__(
+        self,
+        *,
+        turn: _builtins.int = ...,
+        call: _builtins.int = ...,
+        tool: _builtins.str = ...,
+        message: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "message", b"message", "tool", b"tool", "turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Departure: _TypeAlias = Departure  # noqa: Y015

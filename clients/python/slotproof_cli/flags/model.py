@@ -4,24 +4,28 @@ import argparse
 import json
 import math
 import os
-from typing import Any
+from typing import Any, get_args
 
 import pydantic_core
 
 from slotproof._errors import invalid_field
+from slotproof._files.output import InputPath
+from slotproof._files.text import file_error, is_utf8, open_text
 from slotproof_cli.flags.common import number, seconds, whole_number
 from slotproof_cli.output.terminal import note
 from slotproof_eval.chat.agent import ModelAgent
-from slotproof_eval.chat.endpoint import MAX_CONNECTIONS
+from slotproof_eval.chat.endpoint import MAX_CONNECTIONS, Api
 
 _KEY_VARIABLE, _URL_VARIABLE = "OPENAI_API_KEY", "OPENAI_BASE_URL"
 _TEMPERATURE = number(float, lambda value: 0 <= value < math.inf, "a number from 0, such as 0.7")
 _FLAGS = (
     *("base_url", "api_key_var", "max_tokens", "temperature"),
     *("extra_body", "request_timeout", "max_retries"),
+    *("api", "system_prompt", "system_prompt_file"),
 )
 _LABELS = {
     "model": "-m",
+    "api": "--api",
     "base_url": "--base-url",
     "sampling": "--extra-body",
     "max_tokens": "--max-tokens",
@@ -30,7 +34,8 @@ _LABELS = {
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("models (with -m)").add_argument
+    group = parser.add_argument_group("models (with -m)")
+    add = group.add_argument
     add(
         "--base-url",
         metavar="URL",
@@ -40,6 +45,12 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "--api-key-var",
         metavar="NAME",
         help=f"the environment variable that holds the key (default: {_KEY_VARIABLE}, if set)",
+    )
+    add("--api", choices=get_args(Api), help="chat completions (the default), or the Responses API")
+    prompt = group.add_mutually_exclusive_group()
+    prompt.add_argument("--system-prompt", metavar="TEXT", help="a system message to send first")
+    prompt.add_argument(
+        "--system-prompt-file", type=InputPath, metavar="FILE", help="the same, from a text file"
     )
     add("--max-tokens", type=whole_number(1, 10**9), metavar="N", help="the longest response")
     add("--temperature", type=_TEMPERATURE, metavar="T", help="(default: the endpoint's)")
@@ -79,14 +90,33 @@ def read_model(options: argparse.Namespace) -> ModelAgent | None:
         raise invalid_field("--api-key-var", problem)
     return ModelAgent(
         options.model,
+        api=options.api or "chat",
         base_url=url,
         api_key=key,
         sampling=_sampling(options),
+        system_prompt=_system_prompt(options),
         request_timeout=options.request_timeout,
         max_retries=options.max_retries,
         on_warning=lambda text: note(f"slotproof: {text}"),
         _labels=_LABELS | {"api_key": f"${variable}"},
     )
+
+
+def _system_prompt(options: argparse.Namespace) -> str | None:
+    text: str | None = options.system_prompt
+    if (path := options.system_prompt_file) is not None:
+        if path == options.tasks == "-":
+            problem = "standard input already gives the tasks; name a file"
+            raise invalid_field("--system-prompt-file", problem)
+        with open_text(path) as file:
+            text = file.read().strip()
+        if not text or not is_utf8(text):
+            raise file_error(path, "is empty or is not UTF-8; save the prompt as UTF-8 text")
+    elif text is not None and not (text.strip() and is_utf8(text)):
+        raise invalid_field("--system-prompt", "is empty or is not UTF-8; give the prompt's text")
+    elif text and os.path.isfile(text):
+        raise invalid_field("--system-prompt", "names a file; give it as --system-prompt-file")
+    return text
 
 
 def _sampling(options: argparse.Namespace) -> dict[str, Any]:

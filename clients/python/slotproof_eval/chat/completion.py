@@ -304,8 +304,8 @@ class CompletionClient:
     def _setup_error(self, error: RequestError) -> SetupError:
         if error.kind is ErrorKind.OVERFLOW:
             advice = PROMPT_TOO_LONG
-        elif "v1/responses" in error.problem and "Invalid URL" not in error.problem:
-            advice = "this model may need the Responses API, which {api} chooses"
+        elif self._endpoint.api == "chat" and "/v1/responses" in error.problem:
+            advice = "this model may need the Responses API, so set {api} to responses"
         elif error.status in (401, 403):
             advice = "check the key in {api_key}"
         elif error.kind is ErrorKind.THROTTLED:

@@ -45,7 +45,7 @@ class Endpoint:
         # This import takes half a second, which only a run with a model should pay.
         import openai
 
-        self._api = api
+        self.api = api
         # The lowest limit on a response that the API takes.
         self.least_tokens = responses.LEAST_TOKENS if api == "responses" else 1
         self._encrypts_reasoning = True
@@ -87,7 +87,7 @@ class Endpoint:
         self, request: Mapping[str, Any], sampling: Mapping[str, Any], seconds: float
     ) -> Completion:
         """`request` is that of a chat completion, whichever API the endpoint speaks."""
-        if self._api == "chat":
+        if self.api == "chat":
             create = self._client.chat.completions.with_raw_response.create
             return await self._post(create, request, sampling, seconds)
         fields, extra = responses.request_of(request), responses.sampling_of(sampling)
@@ -122,7 +122,9 @@ class Endpoint:
             problem = f"gave no answer in {seconds:g} seconds"
             raise RequestError(ErrorKind.SLOW, problem, timed_out=True) from None
         except openai.APIStatusError as error:
-            raise self._error(error.status_code, error.response.text, error.response.headers) from None
+            raise self._error(
+                error.status_code, error.response.text, error.response.headers
+            ) from None
         except openai.APIConnectionError as error:
             # By name, because the client's HTTP library differs between its versions.
             cause = type(error.__cause__).__name__
@@ -135,7 +137,7 @@ class Endpoint:
 
     def _completion(self, response: Any) -> Completion:
         body = _json_object(response.text)
-        if self._api == "responses":
+        if self.api == "responses":
             body = responses.as_chat_completion(body)
         choices = body.get("choices")
         choice = choices[0] if isinstance(choices, list) and choices else None
@@ -145,7 +147,7 @@ class Endpoint:
             code = error.get("code") if isinstance(error, dict) else None
             status = code if isinstance(code, int) and 400 <= code < 600 else 500
             # A failed response repeats what the model wrote, which must not decide the blame.
-            text = json.dumps(body) if self._api == "responses" else response.text
+            text = json.dumps(body) if self.api == "responses" else response.text
             raise self._error(status, text, response.headers)
         reason = choice.get("finish_reason")
         if kind := classify_choice(choice):
@@ -156,7 +158,7 @@ class Endpoint:
             return Completion(message, body.get("usage"), reason)
         # Something that does not even look like a completion may come from a wrong URL.
         is_api = "choices" in body or "json" in response.headers.get("content-type", "")
-        wanted = "chat completion" if self._api == "chat" else "response"
+        wanted = "chat completion" if self.api == "chat" else "response"
         detail = f"sent no {wanted}: {self._redacted(_error_message(response.text))}"
         raise RequestError(ErrorKind.BROKEN, detail, None if is_api else response.status_code)
 

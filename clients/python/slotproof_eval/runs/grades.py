@@ -167,6 +167,8 @@ class GradeRecords:
             record["proposal"] = proposal_json(episode.proposal)
         if episode.HasField("missed_optimum"):
             record["missed_optimum"] = to_data(episode.missed_optimum)
+        if grade.departures:
+            record["departures"] = [to_data(each) for each in grade.departures]
         if ranges := grade.ranges:
             record["ranges"] = {n: [ranges[n].least, ranges[n].most] for n in sorted(ranges)}
         if self._with_replies:

@@ -121,9 +121,7 @@ class ApiCall:
         return tuple(sorted(a for a in {*addresses} - {self.user} if a not in self.base.rooms))
 
     def new_id(self) -> str:
-        """Derived only from what the agent can see, so that it leaks nothing about the task."""
-        digest = fingerprint(self.user, self.task.world.now, self._number)
-        return base64.b32hexencode(digest).decode().lower()
+        return made_id(self.task, self._number)
 
     def _starts_a_series(self, change: Change) -> bool:
         if change.event is None or not change.event.recurrence:
@@ -141,6 +139,12 @@ class ApiCall:
             'Take an id, not a title, from calendars_list or directory_search, or use "primary".',
             did_you_mean=nearest_id(given, ["primary", *listed]),
         )
+
+
+def made_id(task: WorkspaceTask, call_number: int) -> str:
+    """Derived only from what the agent can see, so that it leaks nothing about the task."""
+    digest = fingerprint(task.world.user, task.world.now, call_number)
+    return base64.b32hexencode(digest).decode().lower()
 
 
 def fingerprint(*parts: object) -> bytes:

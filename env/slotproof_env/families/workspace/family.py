@@ -5,6 +5,7 @@ from slotproof_env.core.family import Family, Labels
 from slotproof_env.core.tools import Reply
 from slotproof_env.families.workspace import guessed_ids, metering, planted, state
 from slotproof_env.families.workspace.prompt import write_prompt
+from slotproof_env.families.workspace.recorded_ids import RecordedIds
 from slotproof_env.families.workspace.tools import ALIASES, TOOLS
 
 
@@ -20,6 +21,7 @@ FAMILY = Family(
     task_index=state.TaskIndex,
     restore=state.restore,
     unsubmitted=lambda written: WorkspaceProposal(changes=tuple(written.overlay.log)),
+    recorded_ids=RecordedIds,
     charge=metering.charge_for_arguments,
     count_guessed_ids=guessed_ids.count_guessed_ids,
     remedy=_remedy,

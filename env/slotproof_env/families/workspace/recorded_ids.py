@@ -68,6 +68,11 @@ class RecordedIds:
         for field, argument in _TOKENS.items():
             if isinstance(was := recorded.get(field), str) and field in replayed:
                 self._tokens.setdefault((argument, "", was), replayed[field])
+        # So is a channel's resourceId, from the id of the calendar that it watches.
+        watched = _ID.findall(replayed.get("resourceUri", ""))
+        if "resourceId" in replayed and self._shifted.intersection(watched):
+            key = "resourceId", str(replayed.get("id")), str(recorded.get("resourceId"))
+            self._tokens.setdefault(key, replayed["resourceId"])
         etags = _etags(recorded)
         for id_, now in _etags(replayed).items():
             if id_ in etags and self._shifted.intersection(_ID.findall(id_)):
@@ -84,6 +89,7 @@ class RecordedIds:
         target = str(fields.get("eventId") or fields.get("calendarId"))
         keys = [(name, "", str(fields.get(name))) for name in _TOKENS.values()]
         keys.append(("etag", target, str(fields.get("etag")).strip('"')))
+        keys.append(("resourceId", str(fields.get("id")), str(fields.get("resourceId"))))
         changes = {key[0]: self._tokens[key] for key in keys if key in self._tokens}
         return json.dumps(fields | changes, ensure_ascii=False) if changes else arguments
 

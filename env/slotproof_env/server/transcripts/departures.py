@@ -9,7 +9,8 @@ from slotproof_env.server.transcripts.steps import parsed
 # These follow from the budgets, the tool's alias or an id, and say nothing of what a call did.
 _NOT_COMPARED = {
     *("remaining_turns", "tool_calls_remaining", "score_checks_remaining", "warning", "tool"),
-    *("etag", "nextPageToken", "nextSyncToken", "htmlLink"),
+    *("etag", "nextPageToken", "nextSyncToken", "htmlLink", "resourceId"),
+    *("conferenceData", "hangoutLink"),
 }
 _MAX_WRAPPERS = 6
 

@@ -23,7 +23,9 @@ def restore_calls(calls: Sequence[Call], tools: Collection[str]) -> None:
     for call, (prefix, tool) in zip(calls, splits, strict=True):
         # Beside tools with no prefix, "bulk_events_delete" is a name that the model made up.
         is_made_up = prefix and "" in prefixes and not _CLEAR_PREFIX.fullmatch(prefix)
-        is_other_servers = names_us and _MCP_PREFIX.match(prefix) and "slotproof" not in prefix.lower()
+        is_other_servers = (
+            names_us and _MCP_PREFIX.match(prefix) and "slotproof" not in prefix.lower()
+        )
         if tool and not is_made_up and not is_other_servers:
             call.name = tool
 

@@ -19,7 +19,7 @@ from slotproof_env.server.transcripts.messages import read_turns
 from slotproof_env.server.transcripts.steps import Call, Reply
 
 # The largest budget, and the rest of the turn that spends it.
-MAX_CALLS = MAX_BUDGET + MAX_CALLS_IN_TURN
+MAX_REPLAYED_CALLS = MAX_BUDGET + MAX_CALLS_IN_TURN
 MAX_DEPARTURES = 10
 
 
@@ -121,8 +121,9 @@ def _calls_of(turn: episode_pb2.Turn) -> list[Call]:
 
 def _check_size(turns: Sequence[int]) -> None:
     # Calls after the end get replies too, so nothing else bounds those of a replay.
-    if len(turns) > MAX_CALLS or sum(turns) > MAX_CALLS:
-        raise invalid_field("turns", f"must have at most {MAX_CALLS:,} turns or calls in all")
+    if len(turns) > MAX_REPLAYED_CALLS or sum(turns) > MAX_REPLAYED_CALLS:
+        problem = f"must have at most {MAX_REPLAYED_CALLS:,} turns or calls in all"
+        raise invalid_field("turns", problem)
     for number, calls in enumerate(turns):
         if calls > MAX_CALLS_IN_TURN:
             raise invalid_field(

@@ -26,6 +26,10 @@ class Call:
     index: int | None = None
     reply: Reply | None = None
 
+    @property
+    def size(self) -> int:
+        return len(self.arguments) + (len(self.reply.text) if self.reply else 0)
+
 
 @dataclass
 class Boundary:

@@ -10,9 +10,9 @@ from slotproof_env.core.limits import MAX_ARGUMENT_CHARACTERS
 from slotproof_env.server.transcripts.parts import not_understood, read_call
 from slotproof_env.server.transcripts.steps import Call, Reply, parsed
 
-# A tag within a JSON string is an agent's or a user's text, and does not close the element.
-_BODY = r'((?:"(?:[^"\\\n]|\\.)*+"|[^<]|<(?!/?\1>))*+)'
-_ELEMENT = re.compile(rf"</think>|<(tool_call|tool_response)>{_BODY}(?:</\1>)?")
+_TAG = re.compile(r"</think>|</?tool_(?:call|response)>")
+# Each costs one more attempt to parse the element.
+_MAX_TAGS_IN_STRINGS = 8
 _FENCE = re.compile(r"\A```(json)?|```\Z")
 _OTHER_NOTATION = re.compile(
     "|".join(
@@ -23,8 +23,8 @@ _OTHER_NOTATION = re.compile(
             r"\bto=functions\.|```tool_(code|call)|^Action Input:",  # Harmony, Gemma and ReAct
             r"""["'](name|tool|tool_name|action)["']: ?["'][\w.:/-]+["'],\s*"""
             r"""["'](arguments|args|parameters|input|action_input)["']:""",
-            r"""\A\s*+(```\w*+\s*+)?[\[{\s]++["'](arguments|parameters|tool_calls)["']:""",
-            r"\A\s*+\[?[\w.]++\((\)|\w+=|\{)",  # A call as Python writes it
+            r"""\A(```\w*\s)?[\[{][\[{\s]*["'](arguments|parameters|tool_calls)["']:""",
+            r"\A\[?[\w.]+\((\)|\w+=|\{)",  # A call as Python writes it
         )
     ),
     re.MULTILINE,
@@ -33,17 +33,16 @@ _OTHER_NOTATION = re.compile(
 
 def read_response(text: str, at: str, *, has_calls: bool) -> Iterator[Call | Reply]:
     """Reads what the model wrote. Beside calls that a harness parsed, other notations are prose."""
-    elements = list(_ELEMENT.finditer(text))
+    pieces = list(_pieces(text))
     # A call that the model only thought of was not made. A template may supply the opening tag.
-    start = next((each.end() for each in elements if not each[1]), 0)
-    elements = [each for each in elements if each[1] and each.start() >= start]
-    if not has_calls and _OTHER_NOTATION.search(_ELEMENT.sub("", text[start:])):
-        raise not_understood(at)
-    for element in elements:
-        if element[1] == "tool_response":
-            yield Reply(element[2].strip())
-        else:
-            yield from read_json_calls(element[2], at)
+    start = next((n for n, (tag, _) in enumerate(pieces) if tag == "</think>"), 0)
+    for tag, body in pieces[start:]:
+        if tag == "<tool_response>":
+            yield Reply(body)
+        elif tag == "<tool_call>":
+            yield from read_json_calls(body, at)
+        elif not has_calls and (tag == "</tool_call>" or _OTHER_NOTATION.search(body)):
+            raise not_understood(at)
 
 
 def read_json_calls(text: str, at: str) -> Iterator[Call]:
@@ -57,7 +56,26 @@ def read_json_calls(text: str, at: str) -> Iterator[Call]:
 
 
 def read_replies(text: str) -> list[Reply]:
-    return [Reply(e[2].strip()) for e in _ELEMENT.finditer(text) if e[1] == "tool_response"]
+    return [Reply(body) for tag, body in _pieces(text) if tag == "<tool_response>"]
+
+
+def _pieces(text: str) -> Iterator[tuple[str, str]]:
+    """Each element's tag and body, and the text between them after any stray tag."""
+    tags = [*_TAG.finditer(text)]
+    ends = [*(tag.start() for tag in tags), len(text)]
+    yield "", text[: ends[0]].strip()
+    number = 0
+    while number < len(tags):
+        tag, start = tags[number][0], tags[number].end()
+        number += 1
+        if not tag.startswith("</"):
+            # A tag within a JSON string is a user's or an agent's text, and closes nothing.
+            tried = range(number, min(number + _MAX_TAGS_IN_STRINGS + 1, len(ends)))
+            number = next((n for n in tried if parsed(text[start : ends[n]])), number)
+        yield tag, text[start : ends[number]].strip()
+        if number < len(tags) and tags[number][0] == tag.replace("<", "</"):
+            yield "", text[tags[number].end() : ends[number + 1]].strip()
+            number += 1
 
 
 def _python_literal(text: str) -> object:

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/grade.proto.
  */
 export const file_slotproof_v1_grade: GenFile = /*@__PURE__*/
-  fileDesc("ChhzbG90cHJvb2YvdjEvZ3JhZGUucHJvdG8SDHNsb3Rwcm9vZi52MSKYAQoLVGFza1RvR3JhZGUSIAoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrEi8KCHNldHRpbmdzGAIgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIfChJ0aW1lX2xpbWl0X3NlY29uZHMYAyABKAFIAIgBAUIVChNfdGltZV9saW1pdF9zZWNvbmRzIqEBCgpTdWJtaXNzaW9uEg8KB3Rhc2tfaWQYASABKAkSKgoIcHJvcG9zYWwYAiABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWxIABIuCgp0cmFuc2NyaXB0GAMgASgLMhguc2xvdHByb29mLnYxLlRyYW5zY3JpcHRIABIcChJjaGF0X21lc3NhZ2VzX2pzb24YBCABKAlIAEIICgZhbnN3ZXIiLwoKVHJhbnNjcmlwdBIhCgV0dXJucxgBIAMoCzISLnNsb3Rwcm9vZi52MS5UdXJuIqUCCgVHcmFkZRImCgdlcGlzb2RlGAEgASgLMhUuc2xvdHByb29mLnYxLkVwaXNvZGUSIgoFYmFzaXMYAiABKA4yEy5zbG90cHJvb2YudjEuQmFzaXMSGQoRc2xvdHByb29mX3ZlcnNpb24YAyABKAkSEgoKc3RpbGxfb3BlbhgEIAEoCBIvCgZyYW5nZXMYBSADKAsyHy5zbG90cHJvb2YudjEuR3JhZGUuUmFuZ2VzRW50cnkSDwoHcGFpcl9pZBgGIAEoCRIMCgRraW5kGAcgASgJEg0KBWxldmVsGAggASgFGkIKC1Jhbmdlc0VudHJ5EgsKA2tleRgBIAEoCRIiCgV2YWx1ZRgCIAEoCzITLnNsb3Rwcm9vZi52MS5SYW5nZToCOAEqWQoFQmFzaXMSFQoRQkFTSVNfVU5TUEVDSUZJRUQQABIOCgpCQVNJU19MSVZFEAESEgoOQkFTSVNfUkVQTEFZRUQQAhIVChFCQVNJU19BTlNXRVJfT05MWRADYgZwcm90bzM", [file_slotproof_v1_episode, file_slotproof_v1_task]);
+  fileDesc("ChhzbG90cHJvb2YvdjEvZ3JhZGUucHJvdG8SDHNsb3Rwcm9vZi52MSKYAQoLVGFza1RvR3JhZGUSIAoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrEi8KCHNldHRpbmdzGAIgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIfChJ0aW1lX2xpbWl0X3NlY29uZHMYAyABKAFIAIgBAUIVChNfdGltZV9saW1pdF9zZWNvbmRzIrMBCgpTdWJtaXNzaW9uEg8KB3Rhc2tfaWQYASABKAkSKgoIcHJvcG9zYWwYAiABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWxIABIuCgp0cmFuc2NyaXB0GAMgASgLMhguc2xvdHByb29mLnYxLlRyYW5zY3JpcHRIABIcChJjaGF0X21lc3NhZ2VzX2pzb24YBCABKAlIABIQCgh2ZXJiYXRpbRgFIAEoCEIICgZhbnN3ZXIiLwoKVHJhbnNjcmlwdBIhCgV0dXJucxgBIAMoCzISLnNsb3Rwcm9vZi52MS5UdXJuItICCgVHcmFkZRImCgdlcGlzb2RlGAEgASgLMhUuc2xvdHByb29mLnYxLkVwaXNvZGUSIgoFYmFzaXMYAiABKA4yEy5zbG90cHJvb2YudjEuQmFzaXMSGQoRc2xvdHByb29mX3ZlcnNpb24YAyABKAkSEgoKc3RpbGxfb3BlbhgEIAEoCBIvCgZyYW5nZXMYBSADKAsyHy5zbG90cHJvb2YudjEuR3JhZGUuUmFuZ2VzRW50cnkSDwoHcGFpcl9pZBgGIAEoCRIMCgRraW5kGAcgASgJEg0KBWxldmVsGAggASgFEisKCmRlcGFydHVyZXMYCSADKAsyFy5zbG90cHJvb2YudjEuRGVwYXJ0dXJlGkIKC1Jhbmdlc0VudHJ5EgsKA2tleRgBIAEoCRIiCgV2YWx1ZRgCIAEoCzITLnNsb3Rwcm9vZi52MS5SYW5nZToCOAEiRgoJRGVwYXJ0dXJlEgwKBHR1cm4YASABKAUSDAoEY2FsbBgCIAEoBRIMCgR0b29sGAMgASgJEg8KB21lc3NhZ2UYBCABKAkqWQoFQmFzaXMSFQoRQkFTSVNfVU5TUEVDSUZJRUQQABIOCgpCQVNJU19MSVZFEAESEgoOQkFTSVNfUkVQTEFZRUQQAhIVChFCQVNJU19BTlNXRVJfT05MWRADYgZwcm90bzM", [file_slotproof_v1_episode, file_slotproof_v1_task]);
 
 /**
  * A task and the rules under which its submissions are graded.
@@ -87,14 +87,23 @@ export type Submission = Message<"slotproof.v1.Submission"> & {
     case: "transcript";
   } | {
     /**
-     * A JSON array of OpenAI chat messages, as text. Each assistant message is played again as one
-     * turn, and all other messages are ignored.
+     * A JSON array of messages, as text, in the form of OpenAI's chat completions or Responses,
+     * Anthropic, Gemini, Bedrock, Vercel's AI SDK, LangChain, Inspect or ShareGPT. Each response of
+     * the model is played again as one turn. A call that is not understood is INVALID_ARGUMENT.
      *
      * @generated from field: string chat_messages_json = 4;
      */
     value: string;
     case: "chatMessagesJson";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * The transcript holds the calls just as an episode got them. So no prefix is taken off a tool's
+   * name, and no call is looked for in text.
+   *
+   * @generated from field: bool verbatim = 5;
+   */
+  verbatim: boolean;
 };
 
 /**
@@ -111,7 +120,8 @@ export const SubmissionSchema: GenMessage<Submission> = /*@__PURE__*/
  */
 export type Transcript = Message<"slotproof.v1.Transcript"> & {
   /**
-   * The turns, in order. Their replies are ignored.
+   * The turns, in order. Replies are optional, and earn nothing: they show which ids the episode
+   * made, and where the replay departs from the record.
    *
    * @generated from field: repeated slotproof.v1.Turn turns = 1;
    */
@@ -188,6 +198,13 @@ export type Grade = Message<"slotproof.v1.Grade"> & {
    * @generated from field: int32 level = 8;
    */
   level: number;
+
+  /**
+   * Up to 10 calls, in order, whose replies on replay differ from those that were recorded.
+   *
+   * @generated from field: repeated slotproof.v1.Departure departures = 9;
+   */
+  departures: Departure[];
 };
 
 /**
@@ -196,6 +213,48 @@ export type Grade = Message<"slotproof.v1.Grade"> & {
  */
 export const GradeSchema: GenMessage<Grade> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_grade, 3);
+
+/**
+ * A call whose reply on replay differs from the one in the transcript.
+ *
+ * @generated from message slotproof.v1.Departure
+ */
+export type Departure = Message<"slotproof.v1.Departure"> & {
+  /**
+   * The turn of the replay, counted from 1.
+   *
+   * @generated from field: int32 turn = 1;
+   */
+  turn: number;
+
+  /**
+   * The call within that turn, counted from 1.
+   *
+   * @generated from field: int32 call = 2;
+   */
+  call: number;
+
+  /**
+   * The tool that was called.
+   *
+   * @generated from field: string tool = 3;
+   */
+  tool: string;
+
+  /**
+   * How the two replies differ.
+   *
+   * @generated from field: string message = 4;
+   */
+  message: string;
+};
+
+/**
+ * Describes the message slotproof.v1.Departure.
+ * Use `create(DepartureSchema)` to create a new message.
+ */
+export const DepartureSchema: GenMessage<Departure> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_grade, 4);
 
 /**
  * How a grade was reached. Whoever holds a task can solve it, so only BASIS_LIVE shows skill.
