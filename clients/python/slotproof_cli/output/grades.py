@@ -29,7 +29,7 @@ _CSV_METRICS = (
 _CSV_COLUMNS = (
     *("task_id", "line", "reward", "error", "violations", *_CSV_METRICS, "outcome", "end_reason"),
     *("ranges", "basis", "task_digest", "settings", "slotproof_version", "version"),
-    *("missed_optimum", *PLANTED_METRICS),
+    *("missed_optimum", *PLANTED_METRICS, "departures"),
 )
 
 
@@ -76,7 +76,7 @@ class GradeOutput:
         # For each unproved task, how much higher its rollouts' rewards could add up to.
         self._unproved: defaultdict[str, float] = defaultdict(float)
         self.bad_rows = 0
-        self._rows_for_no_task = 0
+        self._rows_for_no_task = self._departed = 0
 
     def add(self, record: Record, source: str = "") -> None:
         self._write(record)
@@ -90,6 +90,11 @@ class GradeOutput:
             self._interrupted.append(record["task_id"])
         else:
             self._bases[record["basis"]] += 1
+        if "departures" in record:
+            self._departed += 1
+            if self._departed <= _MAX_LISTED:
+                where = f"{source}, line {record['line']}"
+                note(f"slotproof: {where}: {_departure_in_words(record['departures'][0])}")
         if "reward" not in record:
             self._rows_for_no_task += 1
             return
@@ -139,6 +144,9 @@ class GradeOutput:
             yield f"{counted(self._rows_for_no_task, 'bad row')} for no known task, left out."
         if self.bad_rows > _MAX_LISTED:
             yield f"Only the first {_MAX_LISTED} are shown; --json and -o give them all."
+        if self._departed:
+            replays = counted(self._departed, "replay")
+            yield f"{replays} departed from the recorded replies; --json and -o say where."
         if missing := list(self._unanswered):
             tasks = counted(len(missing), "task")
             yield f"{tasks} with no submission, counted as 0: {_listed(missing)}"
@@ -160,6 +168,10 @@ class GradeOutput:
         }
         if len(counts) > 1:
             yield f"Tasks have from {min(counts)} to {max(counts)} rollouts, and weigh the same."
+
+
+def _departure_in_words(departure: Record) -> str:
+    return printable("turn {turn}, call {call} ({tool}): {message}".format_map(departure))
 
 
 def _listed(task_ids: list[str]) -> str:
@@ -185,6 +197,8 @@ def _csv_writer(file: IO[str], marked: bool) -> Callable[[Record], object]:
             cells["ranges"] = json.dumps(record["ranges"])
         if "missed_optimum" in record:
             cells["missed_optimum"] = " ".join(miss_in_words(record["missed_optimum"]))
+        if "departures" in record:
+            cells["departures"] = "; ".join(map(_departure_in_words, record["departures"]))
         writer.writerow([_as_text(cells.get(column)) for column in _CSV_COLUMNS])
 
     return write
