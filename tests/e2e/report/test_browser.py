@@ -53,7 +53,7 @@ def test_an_episode_is_found_and_read_by_keyboard_and_its_text_stays_text(report
             ActionChains(browser).send_keys(*keys).perform()
 
         def wait_for(selector, text):
-            script = "return document.querySelector(arguments[0])?.textContent ?? ''"
+            script = "return document.querySelector(arguments[0]).textContent.toWellFormed()"
             WebDriverWait(browser, 20).until(lambda b: text in b.execute_script(script, selector))
 
         browser.get(report)
@@ -70,7 +70,9 @@ def test_an_episode_is_found_and_read_by_keyboard_and_its_text_stays_text(report
         press(Keys.ENTER)
         wait_for("#title", hostile("episode"))
 
-        browser.execute_script("for (const d of document.querySelectorAll('details')) d.open = true")
+        browser.execute_script(
+            "for (const d of document.querySelectorAll('details')) d.open = true"
+        )
         fields = ("id", "kind", "request", "title", "booked", "tool", "arguments", "said")
         for field in (*fields, "thought", "prompt", "message", "error"):
             wait_for("dialog", hostile(field))

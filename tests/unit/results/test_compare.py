@@ -65,7 +65,11 @@ def test_unscored_episodes_are_left_out_and_named(cli):
     a = [grade("x", 1), grade("x", None), grade("y", None), grade("z", 1)]
     b = [grade(task, 0) for task in "xyz"]
     found = compared(cli, a, b, "--json").json
-    assert (found["difference"], found["left_out_task_ids"], found["a"]["unscored"]) == (1, ["y"], 2)
+    assert (found["difference"], found["left_out_task_ids"], found["a"]["unscored"]) == (
+        1,
+        ["y"],
+        2,
+    )
     said = compared(cli, a, b).out
     assert "a has 2 episodes with no reward, left out." in said
     assert "leaves out 1 task" in said
@@ -84,7 +88,10 @@ def test_the_conclusion_follows_the_interval(cli, rewards, words):
     ("other", "words"),
     [
         ([grade("x", 1)], 'Only a has 1 of its 2 tasks: "y"'),
-        ([grade("x", 1), grade("y", 1, task_digest="new")], 'names different tasks in the two: "y"'),
+        (
+            [grade("x", 1), grade("y", 1, task_digest="new")],
+            'names different tasks in the two: "y"',
+        ),
         (
             [grade("x", 1), grade("y", 1, {"max_turns": 64})],
             "max_turns differs on 1 task: 10 in a and 64 in b",

@@ -109,7 +109,10 @@ def test_a_replay_that_earns_another_reward_is_not_drawn(cli):
 
 
 def test_show_finds_a_rollout_and_keeps_text_from_driving_the_terminal(cli):
-    turns = {"turns": [[{"tool": "\x1b[2J", "arguments": "x" * 5_000}]], "replies": [[{"ok": False}]]}
+    turns = {
+        "turns": [[{"tool": "\x1b[2J", "arguments": "x" * 5_000}]],
+        "replies": [[{"ok": False}]],
+    }
     cli.write("grades.jsonl", grade("first-task", 1), grade("first-task", 0, **turns))
     show = ("episodes", "show", "grades.jsonl")
     assert "2 rollouts" in cli(*show, "first-task").err

@@ -1,6 +1,5 @@
 """The report's summary is whole and honest. tests/e2e/report opens it in a browser."""
 
-import json
 import re
 import shutil
 from random import Random
@@ -19,8 +18,9 @@ def page(cli, *arguments):
     return (cli.folder / "report.html").read_text(), said
 
 
-def test_the_leaderboard_has_the_figures_of_the_runs_own_summary():
-    stored = json.loads((RELEASE / "run/summary.json").read_text())
+def test_the_leaderboard_has_the_figures_of_the_runs_own_summary(cli):
+    shutil.copytree(RELEASE, cli.folder, dirs_exist_ok=True)
+    stored = cli("eval", "tasks.jsonl", "-o", "run", "--json").json
     summary = load_runs([str(RELEASE / "run")])[0].summary()
     assert summary["mean"] == pytest.approx(stored["mean"])
     assert summary["interval_95"]["reward"] == pytest.approx(stored["interval_95"]["reward"])
@@ -29,7 +29,9 @@ def test_the_leaderboard_has_the_figures_of_the_runs_own_summary():
 def test_past_its_size_the_page_keeps_the_summary_and_the_failures(cli):
     noise = [[{"tool": "a", "arguments": Random(0).randbytes(30_000).hex()}]]
     rewards = (1, 1, 0.5, 1, 0)
-    cli.write("a.jsonl", *(grade(f"t{n}", r, turns=noise, replies=[]) for n, r in enumerate(rewards)))
+    cli.write(
+        "a.jsonl", *(grade(f"t{n}", r, turns=noise, replies=[]) for n, r in enumerate(rewards))
+    )
     whole, _ = page(cli, "a.jsonl")
     cut, said = page(cli, "a.jsonl", "--max-megabytes", 0.1)
     assert re.findall(r'id="packed-(\d+)"', cut) == ["4", "2"]

@@ -96,4 +96,5 @@ class WorkspaceCalendar:
 def _content(event: Event) -> dict[str, Any]:
     """What an occurrence keeps when only its series' rule changes."""
     times = {"start_time", "end_time", "start_date", "end_date", "recurrence"}
-    return event.model_dump(exclude={"event_id", "sequence", *times})
+    fields = event.model_dump(exclude={"event_id", "sequence", *times})
+    return {name: value for name, value in fields.items() if value != ""}

@@ -33,6 +33,8 @@ from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
 from slotproof_oracle.families.workspace.solver.negotiation import inquiries_for
 
 _TIME_FIELDS = ("start_time", "end_time", "start_date", "end_date", "time_zone")
+# As many as fit in a line of an event's recurrence.
+_DATES_IN_LINE = 450
 _Answer = TypeVar("_Answer", bound=TypedAnswer)
 
 
@@ -128,7 +130,7 @@ def event_changes(target: TargetState, key: str) -> Iterator[Change]:
     if plain:
         usual = next(reversed(plain.values()))
         gone = [id_ for id_, each in plain.items() if each.cancelled_by is not None]
-        lines = ["EXDATE:" + ",".join(id_.rpartition("_")[2] for id_ in gone)] if gone else []
+        lines = _date_lines("EXDATE", [id_.rpartition("_")[2] for id_ in gone])
         fields = {name: getattr(stored, name) for name in _TIME_FIELDS}
         fields["recurrence"] = (*stored.recurrence, *lines)
         event = (stored if keeps_series else _edit_of(stored, usual)).model_copy(update=fields)
@@ -155,12 +157,15 @@ def _added(key: str, occurrences: list[ExpectedOccurrence]) -> Iterator[Change]:
             alike[each.spec, each.end - each.start].append(each)
     for n, (first, *rest) in enumerate(alike.values()):
         form = "%Y%m%d" if first.spec.details.all_day else "%Y%m%dT%H%M%SZ"
-        lines = tuple(
-            ["RDATE:" + ",".join(f"{each.start:{form}}" for each in rest)] if rest else []
-        )
+        lines = _date_lines("RDATE", [f"{each.start:{form}}" for each in rest])
         fields = {"recurrence": lines, "time_zone": "UTC"}
         event = event_of(first, f"{key} added {n}").model_copy(update=fields)
         yield Change.model_construct(call=1, event=event)
+
+
+def _date_lines(name: str, stamps: list[str]) -> tuple[str, ...]:
+    firsts = range(0, len(stamps), _DATES_IN_LINE)
+    return tuple(f"{name}:{','.join(stamps[n : n + _DATES_IN_LINE])}" for n in firsts)
 
 
 def _edit_of(given: Event, expected: ExpectedOccurrence) -> Event:
