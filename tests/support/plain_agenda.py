@@ -6,6 +6,8 @@ Slotproof. Keep it as plain as the manual, and never make it share code with the
 
 from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
+from functools import cache
+from importlib.resources import files
 from itertools import combinations, product
 from zoneinfo import ZoneInfo
 
@@ -218,7 +220,14 @@ def instant(text):
 
 
 def zone(person):
-    return ZoneInfo(person.get("time_zone", "UTC"))
+    return zone_named(person.get("time_zone", "UTC"))
+
+
+@cache
+def zone_named(name):
+    """The system's own data may be older than the package's, and then has other clock changes."""
+    with files("tzdata").joinpath("zoneinfo", name).open("rb") as file:
+        return ZoneInfo.from_file(file)
 
 
 def find(items, key, value):

@@ -18,6 +18,7 @@ from slotproof._models.results import Finding, RewardMode, Verification
 from slotproof._models.validation import validate
 from slotproof._text import quoted
 from slotproof._wire.tasks import digest_of, encode_task
+from slotproof._zones import TZDATA_VERSION
 from slotproof.checker import (
     FLOAT_ERROR,
     Proof,
@@ -44,12 +45,15 @@ def verify(
     """Checks the solution's certificate, and then the reward of each grade of the same task."""
     task = task_in(task, "task")[0] if isinstance(task, dict) else task
     digest = digest_of(encode_task(task))
-    proved = None
+    claims, proved = _as_json(solution), None
     try:
-        proved = _prove(task, digest, _as_json(solution))
+        proved = _prove(task, digest, claims)
         found = _finding_of(task, proved)
     except RejectedError as error:
         found = Finding(result="fails", reason=str(error))
+    if (zones := claims.get("tzdata_version", TZDATA_VERSION)) != TZDATA_VERSION:
+        remark = f"it was solved with tzdata {quoted(zones)}, and checked with {TZDATA_VERSION}"
+        found = Finding(result=found.result, reason=f"{found.reason} ({remark})")
     findings = []
     for grade in map(_as_json, grades):
         try:

@@ -11,14 +11,20 @@ from pathlib import Path
 import pytest
 
 from slotproof_oracle.families.meeting.generator.presets import PRESETS
-from tests.support.docs import blocks
+from tests.support.docs import blocks, shell
 from tests.support.reference_data import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize(
-    "code", blocks("README.md", "python") + blocks("docs/reference/python.md", "python"), ids=len
+    "code",
+    [
+        code
+        for page in ("README.md", "docs/reference/python.md", "docs/guide/verify.md")
+        for code in blocks(page, "python")
+    ],
+    ids=len,
 )
 def test_each_python_example_runs(code, tmp_path):
     ran = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
@@ -64,3 +70,8 @@ def test_every_link_within_the_project_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_guide_to_verify_works(shared_servers, tmp_path):
+    ran = shell(blocks("docs/guide/verify.md", "sh")[0], tmp_path, shared_servers.variables)
+    assert ran.stdout.splitlines()[-1] == "3 grades: 3 held, 0 failed, 0 unchecked."

@@ -93,6 +93,7 @@ def test_solutions_hold_in_any_order_and_any_form_of_task_file(cli, solutions):
         ({"certificate": [1]}, "malformed"),
         ({"error": "out of memory"}, "was not solved"),
         ({"baseline_score": 0.95}, "baseline_score must be"),
+        ({"best_bound": 1, "tzdata_version": "2020a"}, 'solved with tzdata "2020a", and checked'),
         ({"task_digest": "0" * 64}, "no task has"),
     ],
 )
