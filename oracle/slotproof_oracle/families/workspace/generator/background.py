@@ -56,11 +56,12 @@ def add_background(world: WorldBuilder, rng: KeyedRng) -> None:
     org, config = world.org, world.config
     wanted = rng.integer("calendars", config.calendar_count_range)
     first = len(world.calendars)
-    for number in range(min(wanted, len(world.projects))):
-        own = rng.fork("calendar", number)
-        [calendar] = world.add_project(own.choice("role", _ROLES), 1, own)
+    projects = min(wanted, len(world.projects))
+    for number in range(projects):
+        own, size = rng.fork("calendar", number), len(range(number, wanted, projects))
         team = org.team_address(own.choice("team", [t for t in org.teams if t != world.user.team]))
-        calendar.rules[f"group:{team}"] = "reader"
+        for calendar in world.add_project(own.choice("role", _ROLES), size, own):
+            calendar.rules[f"group:{team}"] = "reader"
 
     for number, calendar in enumerate(world.calendars):
         for each in range(_EVENTS_ON_SHARED if number >= first else 1):
