@@ -15,6 +15,7 @@ from slotproof._zones import zone_named
 from slotproof_common.workspace.access import may_write
 from slotproof_common.workspace.snapshot import BaseWorld
 from slotproof_common.workspace.state import Workspace
+from slotproof_oracle.families.workspace.generator import chain
 from slotproof_oracle.families.workspace.generator.naming import templates
 from slotproof_oracle.families.workspace.generator.presets import (
     CHAIN_KINDS,
@@ -89,6 +90,19 @@ def test_no_goal_needs_a_guests_edit_to_reach_the_others():
         for change in filter(None, (goal.change_event for goal in task.goals)):
             if event := workspace.stored(change.event_id):
                 assert may_write(workspace.role(task.world.user, event.calendar_id), event)
+
+
+def test_a_refusal_on_a_new_calendar_may_name_that_calendar(monkeypatch):
+    monkeypatch.setattr(chain, "ACTIONS", ("create_series",))
+    tasks = draw(indices=range(12), kinds="refuse", phrasing="natural", chain_length_range=[5, 5])
+    on_new = [
+        task.goals[-1].refuse
+        for task in tasks
+        for first in task.intent.steps
+        if first.action == "create_calendar"
+    ]
+    assert on_new
+    assert {refusal.ids for refusal in on_new} == {()}
 
 
 def test_only_the_harder_presets_hide_workarounds():

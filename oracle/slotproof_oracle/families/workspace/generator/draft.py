@@ -122,7 +122,9 @@ class Draft:
         """The usual goal, or a refusal that may name any of these if the step is blocked."""
         if (code := self.blocked_by) is None:
             return usual
-        ids = tuple(each for each in dict.fromkeys(concerned) if not each.startswith("$"))
+        # The id of a new calendar cannot be known yet, so a refusal on one may name anything.
+        is_new = any(each.startswith("$") for each in concerned)
+        ids = () if is_new else tuple(dict.fromkeys(concerned))
         revoke = usual.revoke if code == "access_remains" else None
         return Goal(refuse=Refuse(code=code, ids=ids, may_revoke=revoke))
 
