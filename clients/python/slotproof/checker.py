@@ -27,6 +27,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from importlib.resources import files
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -450,8 +451,22 @@ class AgendaRules:
             return None
         return Fraction(total) / Fraction(self.full_marks)
 
+    def has_cycle(self) -> bool:
+        """Whether the ordered gaps make some meeting follow itself."""
+        order = TopologicalSorter[str]()
+        for (later, earlier), pause in self.pauses.items():
+            if pause is None:
+                order.add(later, earlier)
+        try:
+            order.prepare()
+        except CycleError:
+            return True
+        return False
+
     def upper_bound(self, certificate: Json) -> Fraction | None:
         """Each part is bounded as if the others did not exist, which can only raise its best."""
+        if self.has_cycle():
+            return None
         scale, parts = whole(certificate["scale"], "scale", 1), certificate["parts"]
         listed = Counter(name for part in parts for name in part["meeting_ids"])
         require(listed <= Counter(self.meetings.keys()), "a part repeats or invents a meeting")

@@ -60,9 +60,13 @@ def solve_request(
             report(pb.SolveProgress(best_score=score, best_bound=bound, elapsed_seconds=elapsed))
 
     with RUNNER.solving(seconds, cpu_time=False):
-        solution = _search(task, seconds, request.max_alternatives, relay if report else None)
-        if request.include_certificate and (certificate := _certify(task, solution)):
-            solution.certificate_json = json.dumps(certificate, separators=(",", ":"))
+        solution = _search(
+            task,
+            seconds,
+            request.max_alternatives,
+            relay if report else None,
+            include_certificate=request.include_certificate,
+        )
         if request.include_witness and (best := family_named(task.family).witness(task, solution)):
             solution.witness.CopyFrom(encode_proposal(best))
     return _labelled(solution, task, encode_task(task))
@@ -105,10 +109,18 @@ def generate(settings: GeneratorSettings, indices: range) -> pb.GenerateTasksRes
 
 
 def _search(
-    task: Task, seconds: float, max_alternatives: int = 0, on_progress: OnProgress | None = None
+    task: Task,
+    seconds: float,
+    max_alternatives: int = 0,
+    on_progress: OnProgress | None = None,
+    *,
+    include_certificate: bool = False,
 ) -> task_pb2.Solution:
+    """Every solve comes this way, so no optimum leaves a worker unchecked."""
     began = time.perf_counter()
     solution = family_named(task.family).search(task, seconds, max_alternatives, on_progress)
+    if (certificate := _certify(task, solution)) and include_certificate:
+        solution.certificate_json = json.dumps(certificate, separators=(",", ":"))
     status = task_pb2.SolveStatus.Name(solution.status).removeprefix("SOLVE_STATUS_")
     RUNNER.solves.append(SolveRecord(task.family, status, time.perf_counter() - began))
     return solution

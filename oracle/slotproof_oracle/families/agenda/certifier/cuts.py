@@ -49,15 +49,34 @@ class CellGraph:
         self._takes = list(map(self._own_resources, self._blocks))
         self._users = _by_resource(self._takes)
         self._same_meeting, self._lag = self._tabulate_lags()
+        self._ordered = [
+            (blocks[a, None, None], blocks[b, None, None])
+            for (b, a), pause in rules.pauses.items()
+            if pause is None and (a, None, None) in blocks and (b, None, None) in blocks
+        ]
         self._neighbours = cache(lambda cell: bitsets(self._adjacency([cell], slice(None)))[0])
 
     def separate(self, masses: Masses, live: int) -> list[Cut]:
         """The violated cuts that were found. Cliques are extended with the cells of a bitset."""
         self._rules.work.spend(50 * len(masses))
-        seeds = [*self._overloads(masses, live), *self._greedy_cliques(masses)]
+        exact = (*self._overloads(masses), *self._precedences(masses))
+        seeds = [tuple(cell for cell in seed if live >> cell & 1) for seed in exact]
+        seeds += self._greedy_cliques(masses)
         cuts = [self._lift(seed, live) for seed in dict.fromkeys(seeds)]
         cuts += (cut for cut in self._days if load(cut.cells, masses) > cut.limit + _MIN_VIOLATION)
         return list(dict.fromkeys(cuts))
+
+    def too_soon(self, options: Options) -> Cut | None:
+        """A clique that rules out starts which come too soon after an earlier meeting's first."""
+        first = {each[0].cells[0][0]: min(o.cells[0][1] for o in each) for each in options}
+        pairs = (
+            (first[self._blocks[a].meeting], a, b, first[self._blocks[b].meeting])
+            for a, b in self._ordered
+        )
+        for step, a, b, next_step in sorted(pairs):
+            if next_step < step + self._lag.item(a, b):
+                return Cut(tuple(self._out_of_order(a, b, step)))
+        return None
 
     def degree(self, name: str) -> int:
         """About how many cells a start of this meeting rules out."""
@@ -117,7 +136,7 @@ class CellGraph:
         adjacent: NDArray[np.bool_] = close | (self._same_meeting[a].take(b, 1) & (later != 0))
         return adjacent
 
-    def _overloads(self, masses: Masses, live: int) -> Iterator[tuple[int, ...]]:
+    def _overloads(self, masses: Masses) -> Iterator[Iterable[int]]:
         """The cells that take one person or room at one step, wherever they add up to over 1."""
         loads: dict[tuple[_Resource, int], float] = defaultdict(float)
         for cell, mass in masses.items():
@@ -128,7 +147,7 @@ class CellGraph:
                     loads[resource, step] += mass
         for (resource, step), total in loads.items():
             if total > 1 + _MIN_VIOLATION:
-                yield tuple(cell for cell in self._taking(resource, step) if live >> cell & 1)
+                yield self._taking(resource, step)
 
     def _taking(self, resource: _Resource, step: int) -> Iterator[int]:
         for block in self._users[resource]:
@@ -137,6 +156,31 @@ class CellGraph:
             for start in range(step - self._lengths[block] + 1, step + 1):
                 if (cell := self.numbers.get((name, start, room, person))) is not None:
                     yield cell
+
+    def _precedences(self, masses: Masses) -> Iterator[Iterable[int]]:
+        held: dict[int, list[tuple[int, float]]] = defaultdict(list)
+        for cell, mass in masses.items():
+            held[self._block.item(cell)].append((self._step.item(cell), mass))
+        for a, b in self._ordered:
+            lag = self._lag.item(a, b)
+
+            def total(step: int, a: int = a, b: int = b, lag: int = lag) -> float:
+                late = sum(mass for at, mass in held[a] if at >= step)
+                return late + sum(mass for at, mass in held[b] if at < step + lag)
+
+            edges = [at for at, _ in held[a]] + [at - lag + 1 for at, _ in held[b]]
+            if violated := [step for step in edges if total(step) > 1 + _MIN_VIOLATION]:
+                # The cut in the middle stops the LP from giving way by one step at a time.
+                least, most = min(violated), max(violated)
+                steps = sorted({least, (least + most) // 2, most})
+                yield from (self._out_of_order(a, b, step) for step in steps)
+
+    def _out_of_order(self, a: int, b: int, step: int) -> list[int]:
+        """The starts of a from this step on, and those of b that are too soon to follow any."""
+        late = (self._block == a) & (self._step >= step)
+        soon = (self._block == b) & (self._step < step + self._lag.item(a, b))
+        self._rules.work.spend(len(self.cells) // 20)
+        return [int(cell) for cell in np.flatnonzero(late | soon)]
 
     def _greedy_cliques(self, masses: Masses) -> Iterator[tuple[int, ...]]:
         """Grows a clique from each cell, taking the heaviest neighbours first."""

@@ -57,6 +57,8 @@ def of_conflict(task: Json, meeting_ids: Collection[str], work: Work) -> Json:
     """The fields of a certificate which shows that these meetings cannot all be held."""
     with localcontext(checker.EXACT):
         rules = AgendaRules(task, work)
+        if rules.has_cycle():
+            return {"answer": None}
         names = [name for name in rules.meetings if name in meeting_ids]
         # At a scale of 1 the values round to almost nothing, so only the rules shape the LP.
         tree = tree_of(rules, [checker.options_of(rules, name, 1) for name in names], -1)

@@ -65,11 +65,12 @@ class Relaxation:
         # None stands for a branch's row.
         self._rows: list[Cut | None] = [*cuts]
         self._first_rows = len(cuts)
+        self._entries = sum(len(row.var_index) for row in self._model.constraint)
         self._solver = Solver.CreateSolver("GLOP")
         if refusal := self._solver.LoadModelFromProto(self._model):
             raise ValueError(f"Glop refused the model: {refusal}")
         self._variables = self._solver.variables()
-        work.spend(40 * len(self._variables) + sum(len(cut.cells) for cut in cuts))
+        work.spend(40 * len(self._variables) + self._entries)
         self._allowed = set(self._column_of_option.values())
         self._branch_rows: dict[Branch, Any] = {}
         self._applied: set[Branch] = set()
@@ -112,12 +113,12 @@ class Relaxation:
 
     def solve(self) -> float:
         rows, columns = self._first_cut + len(self._rows), len(self._variables)
-        steps_in_pivot = 50 + rows // 3 + columns // 50
+        steps_in_pivot = 50 + rows // 4 + (columns + self._entries) // 100
         most = 1 + (self._work.most - self._work.spent) // steps_in_pivot
         parameters = f"{_PARAMETERS} max_number_of_iterations:{most}"
         self._solver.SetSolverSpecificParametersAsString(parameters)
         status = self._solver.Solve()
-        self._work.spend(1_000 + 10 * rows + 3 * columns)
+        self._work.spend(1_000 + 10 * rows + 3 * columns + self._entries // 4)
         self._work.spend(steps_in_pivot * self._solver.iterations())
         if status != Solver.OPTIMAL:
             raise ValueError(f"Glop ended with status {status}")
@@ -174,6 +175,7 @@ class Relaxation:
         for column in columns:
             row.SetCoefficient(self._variables[column], 1)
         self._rows.append(cut)
+        self._entries += len(columns)
         return row
 
     def _columns(self, cells: Iterable[int]) -> list[int]:

@@ -41,7 +41,7 @@ def tree_of(rules: AgendaRules, options: Options, bound: int) -> Json:
     goal = checker.next_value(options, bound)
     if checker.narrow(options, [], goal, rules.work) is None:
         return {"cuts": [], "nodes": [{"multipliers": []}]}
-    return _Search(rules, options, goal).run()
+    return _Search(rules, options, goal).run(options)
 
 
 class _Search:
@@ -49,15 +49,18 @@ class _Search:
         self._work, self._goal, self._graph = rules.work, goal, CellGraph(rules, options)
         self._brancher = Brancher(self._graph, options)
         bests = [max(checker.value_after_paying(o, {}) for o in each) for each in options]
-        objective = Objective(max(bests), _PENALTY_FACTOR * sum(bests))
-        objective = objective if goal else Objective(_REFUTING_UNIT, _REFUTING_UNIT)
+        self._objective = Objective(max(bests), _PENALTY_FACTOR * sum(bests))
+        if not goal:
+            self._objective = Objective(_REFUTING_UNIT, _REFUTING_UNIT)
         # An LP's value that is below the goal by less than this may be a rounding error.
-        self._margin = objective.unit * 1e-7 + len(options)
-        lp = Relaxation(self._graph, options, [], objective, rules.work)
-        self._open = [_Case(lp, options, [])]
+        self._margin = self._objective.unit * 1e-7 + len(options)
+        self._open: list[_Case] = []
         self._nodes: list[_Node] = []
 
-    def run(self) -> Json:
+    def run(self, options: Options) -> Json:
+        if left := options if self._goal else self._propagate(options):
+            lp = Relaxation(self._graph, left, [], self._objective, self._work)
+            self._open.append(_Case(lp, left, []))
         while self._open:
             self._visit(self._open.pop())
         used = dict.fromkeys(cut for node in self._nodes for cut in node.multipliers)
@@ -69,6 +72,15 @@ class _Search:
             if split:
                 nodes[-1]["split"] = self._graph.terms(split)
         return {"cuts": list(map(self._graph.as_json, rows)), "nodes": nodes}
+
+    def _propagate(self, options: Options) -> Options | None:
+        """Follows the ordered gaps. An LP needs many cuts to see that a chain is too long."""
+        left: Options | None = options
+        while left and (cut := self._graph.too_soon(left)):
+            self._nodes.append(_Node({cut: _FORBIDDING}, [], ()))
+            rows = [(_FORBIDDING, self._row(cut.cells, cut.limit))]
+            left = checker.narrow(left, rows, self._goal, self._work)
+        return left
 
     def _visit(self, case: _Case) -> None:
         gap, masses, multipliers = self._cut(case)
