@@ -120,6 +120,7 @@ class MeetingRules:
         starts = {48 * day + slot for day in range(self.days) for slot in in_day}
         for person in people:
             starts = self.attendable(person, starts) if person["required"] else starts
+        self.windows = self.days * len(in_day) * len(rooms)
         self.starts_in = {
             room_id: starts - self.overlapping(room["unavailable_blocks"])
             for room_id, room in rooms.items()
@@ -186,10 +187,10 @@ class MeetingRules:
     def upper_bound(self, certificate: Json) -> Fraction | None:
         return Fraction(max(self.scores.values())) if self.scores else None
 
-    def mean_score(self) -> Fraction:
-        """The mean score of the valid windows, which is the baseline of `gain`."""
+    def valid_windows(self) -> tuple[int, Fraction]:
+        """How many windows are valid, and their mean score, which is the baseline of `gain`."""
         scores = [self.scores[start] for starts in self.starts_in.values() for start in starts]
-        return Fraction(sum(scores)) / max(len(scores), 1)
+        return len(scores), Fraction(sum(scores)) / max(len(scores), 1)
 
 
 # 2. An agenda's rules. An instant is in seconds, and a step counts starts from the task's first.
@@ -269,8 +270,9 @@ class Person:
         for start, end in sorted(
             local_range(hours, day, self.zone)
             for hours in working
+            for weekday in set(hours.get("weekdays") or range(1, 8)) & set(range(1, 8))
             for day in days
-            if day.isoweekday() in (hours.get("weekdays") or range(1, 8))
+            if day.isoweekday() == weekday
         ):
             # Shifts that touch count as one.
             if self.shifts and start <= self.shifts[-1][1]:
@@ -311,11 +313,14 @@ class Meeting:
     def __init__(self, meeting: Json, grid: Grid, people: dict[str, Person], rooms: Json) -> None:
         self.grid, self.people = grid, people
         self.length = 60 * whole(int(meeting["duration_minutes"]), "duration_minutes", 1)
-        attendees, room_ids = meeting["attendees"], meeting.get("room_ids") or ()
+        attendees, room_ids = meeting["attendees"], dict.fromkeys(meeting.get("room_ids") or ())
         self.required = {each["person_id"] for each in attendees if not each.get("optional")}
         self.optional = [each["person_id"] for each in attendees if each.get("optional")]
         pools = meeting.get("pools", ())
-        self.pools = [(whole(int(p.get("count", 1)), "count"), p["person_ids"]) for p in pools]
+        self.pools = [
+            (whole(int(p.get("count", 1)), "count", 1, len(p["person_ids"])), p["person_ids"])
+            for p in pools
+        ]
         self.chosen = sum(count for count, _ in self.pools)
         weights = [(each["person_id"], exact(each.get("weight", 1))) for each in attendees]
         self.total_weight = self.chosen + sum(weight for _, weight in weights)
@@ -331,8 +336,8 @@ class Meeting:
         self.room_change = FULL * exact(meeting.get("room_change_penalty", 0))
 
         # This pays for the meeting's options too, and for its people's losses.
-        all_steps = (grid.end - grid.start) // grid.seconds
-        grid.work.spend(KEPT * all_steps * (1 + len(weights) + len(room_ids)))
+        all_steps = abs(grid.end - grid.start) // grid.seconds
+        grid.work.spend(KEPT * (1 + all_steps) * (1 + len(weights) + len(room_ids)))
         earliest, latest = meeting.get("earliest_start_time"), meeting.get("latest_end_time")
         end = min(instant(latest), grid.end) if latest else grid.end
         steps = set(grid.between(instant(earliest) if earliest else grid.start, end - self.length))
@@ -342,9 +347,11 @@ class Meeting:
         self.rooms: dict[str | None, tuple[int, set[int]]] = {}
         if not room_ids:
             self.rooms[None] = len(weights), steps
+        needed = set(meeting.get("room_features", ()))
+        grid.work.spend(len(room_ids) * len(needed))
         for room_id in room_ids:
             capacity, features, busy = rooms[room_id]
-            if features.issuperset(meeting.get("room_features", ())):
+            if needed <= features:
                 taken = {step for a, b in busy for step in grid.overlapping(a, b, self.length)}
                 seats = len(weights) if capacity is None else int(capacity)
                 self.rooms[room_id] = seats, steps - taken
@@ -447,6 +454,7 @@ class AgendaRules:
         for (person, _), count in attended.items():
             if (limit := self.people[person].daily_limit) is not None and count > limit:
                 return None
+        self.work.spend(len(bookings) ** 2 // 2)
         if any(self.clash(a, b) for a, b in combinations(bookings, 2)):
             return None
         return Fraction(total) / Fraction(self.full_marks)
@@ -707,7 +715,7 @@ class Proof(NamedTuple):
     def baseline(self) -> Fraction | None:
         """The score that earns a gain of 0. An agenda's comes from a search, and is not proved."""
         with strictly():
-            return self.rules.mean_score() if isinstance(self.rules, MeetingRules) else None
+            return self.rules.valid_windows()[1] if isinstance(self.rules, MeetingRules) else None
 
 
 def check_certificate(task: Json, certificate: Json, most_steps: int = MAX_STEPS) -> Proof:
@@ -729,6 +737,7 @@ def check_certificate(task: Json, certificate: Json, most_steps: int = MAX_STEPS
             require(family in ("agenda", "workspace"), "the task's family has no certificates")
             rules = AgendaRules(task if family == "agenda" else certificate["agenda"], work)
         if certificate["answer"] is None:
+            require(family != "workspace", "a workspace's plan always has an answer")
             require(rules.upper_bound(certificate) is None, "an answer may be valid")
             return Proof(None, None, rules)
         if (score := rules.score(certificate["answer"])) is None:
@@ -761,19 +770,23 @@ def check_solution(task: Json, solution: Json, most_steps: int = MAX_STEPS) -> P
         status = "INFEASIBLE" if proof.bound is None else "OPTIMAL"
         require(solution["status"] == status, f"the status should be {status}")
 
-        listed = [solution] if solution.get("schedule") else []
-        scores = list(map(proof.score, [*listed, *solution.get("best_proposals", ())]))
+        if isinstance(rules := proof.rules, MeetingRules):
+            answers, (count, mean) = solution["best_proposals"], rules.valid_windows()
+            counts = solution["valid_candidates"], solution["total_candidates"]
+            require(counts == (count, rules.windows), "a count of candidates is wrong")
+            overall = mean * count / max(rules.windows, 1)
+            require(is_close(solution["random_baseline_score"], overall), "the baseline is wrong")
+        else:
+            answers = [solution] if solution["schedule"] else []
+        scores = list(map(rules.score, answers))
         valid = [score for score in scores if score is not None]
         require(valid == scores, "an answer that the solution gives is not valid")
         require(valid or proof.bound is None, "the solution gives no answer")
-        best, tie = valid[0] if valid else 0, proof.rules.tolerance + FLOAT_ERROR
+        best, tie = valid[0] if valid else 0, rules.tolerance + FLOAT_ERROR
         require((proof.bound or 0) <= best + tie, "the solution's answer is not the best")
         require(all(score >= best - tie for score in valid), "an answer that it lists is no tie")
         for field in ("best_score", "best_bound"):
             require(is_close(solution[field], best), f"{field} should be {float(best)}")
-        if mean := proof.baseline():
-            share = Fraction(solution["valid_candidates"], solution["total_candidates"])
-            require(is_close(solution["random_baseline_score"], mean * share), "a wrong baseline")
         return proof
 
 
@@ -792,7 +805,8 @@ def main(arguments: list[str]) -> int:
         require(len(arguments) == 2, "usage: python checker.py TASKS SOLUTIONS")
         with strictly():
             tasks = [line.get("task", line) for line in read_lines(arguments[0])]
-            names, solutions = [task["task_id"] for task in tasks], read_lines(arguments[1])
+            solutions = [line.get("solution", line) for line in read_lines(arguments[1])]
+            names = [task["task_id"] for task in tasks]
         require(0 < len(tasks) == len(solutions), "give one solution for each task, in order")
     except RejectedError as error:
         print(f"checker.py: {error}", file=sys.stderr)
