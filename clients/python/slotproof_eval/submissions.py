@@ -157,7 +157,9 @@ def _submission(task_id: str, row: dict[str, Any], family: str) -> Submission:
             "", f"is a transcript of more than {MAX_TRANSCRIPT_BYTES:,} bytes; shorten it"
         )
     # In Slotproof's own records, a call in plain text or under another name was not run.
-    submission.verbatim = "version" in row and isinstance(row.get("settings"), dict)
+    match row:
+        case {"version": _, "settings": {"reward_mode": _}}:
+            submission.verbatim = True
     if submission.HasField("transcript"):
         _add_replies(submission, row.get("replies"))
     return submission

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
-from slotproof._errors import invalid_field
+from slotproof._errors import SlotproofError, invalid_field
 from slotproof._nesting import TOO_DEEP, loads
 from slotproof._text import quoted
 from slotproof_env.server.transcripts import parts, text
@@ -48,6 +48,8 @@ def read_turns(messages_json: str, *, verbatim: bool = False) -> list[list[Call]
     for number, entry in enumerate(messages):
         for message in _unwrapped(entry, at := f"messages[{number}]"):
             reader.read(message, at)
+    if reader.first_stray_reply and not any(reader.turns):
+        raise _no_call_for_reply(reader.first_stray_reply)
     return reader.turns
 
 
@@ -87,6 +89,7 @@ def _unwrapped(entry: object, at: str) -> Iterator[dict[str, Any]]:
 class _Reader:
     def __init__(self, verbatim: bool) -> None:
         self.turns: list[list[Call]] = []
+        self.first_stray_reply: str | None = None
         self._verbatim = verbatim
         # What the latest response came as, until a reply or the user ends it.
         self._open_as: str | None = None
@@ -100,7 +103,8 @@ class _Reader:
         written = first_text(message, "role", "from")
         name = (written or first_text(message, "type") or "user").lower()
         role = _ROLES.get(name.removesuffix("chunk").removesuffix("message"))
-        if written is None and (role is None or "_" in name):
+        is_item = message.get("type") in ("function_call", "function_call_output")
+        if is_item or (written is None and (role is None or "_" in name)):
             self._read_item(message, at)
         elif role is None:
             problem = f'{quoted(written)} is not a role that is known; a model is "assistant"'
@@ -115,23 +119,27 @@ class _Reader:
         if item.get("type") == "item_reference":
             raise invalid_field(at, "refers to an item that OpenAI stores; save the item itself")
         steps = list(parts.read_part(item, at))
-        if item.get("type") == "reasoning" and self._open_as != "items":
-            self._start_turn("items")
+        if item.get("type") == "reasoning":
+            self._open_items()
         for step in steps:
             if isinstance(step, Reply):
                 self._answer(step, at)
             elif isinstance(step, Call):
                 self._add_item(step, item.get("approval_request_id"), at)
+            else:
+                self._open_as = None
 
     def _add_item(self, call: Call, approval: object, at: str) -> None:
         if approval and call.call_id in self._by_id:
             self._by_id[call.call_id].reply = call.reply
         else:
-            if self._open_as is None or (self._open_as != "items" and self.turns[-1]):
-                self._start_turn("items")
+            self._open_items()
             self._add(call, at)
-        # The provider runs an MCP call at once, so the next one may depend on its reply.
-        self._open_as = None if call.reply else "items"
+
+    def _open_items(self) -> None:
+        if self._open_as is None or (self._open_as != "items" and self.turns[-1]):
+            self._start_turn("items")
+        self._open_as = "items"
 
     def _read_response(self, message: dict[str, Any], role: str, at: str) -> None:
         form = "chunks" if role.endswith("chunk") else role
@@ -154,7 +162,7 @@ class _Reader:
         if self._open_as is None or self._verbatim:
             return False
         if self._open_as == "items":
-            return not steps
+            return not (steps and self.turns[-1])
         if message.get("id") and self._response_id:
             return bool(message["id"] == self._response_id)
         # Gemini's chat history keeps each chunk of a stream as a message.
@@ -178,8 +186,7 @@ class _Reader:
         has_calls = any(isinstance(step, Call) for step in steps)
         if self._verbatim:
             return steps
-        others = {key: value for key, value in message.items() if key not in _ACCOUNTED_FOR}
-        if not has_calls and parts.looks_like_a_call(others):
+        if not has_calls and _hides_a_call(message):
             raise parts.not_understood(at)
         written = text.read_response(_text_of(content), where, has_calls=has_calls)
         return _merged([steps, list(written)])
@@ -201,8 +208,10 @@ class _Reader:
             replies = text.read_replies(_text_of(content))
         if not replies and role == "tool":
             replies = [parts.read_reply(message)]
-        for reply in replies:
-            self._answer(reply, at)
+        paired = [self._answer(reply, at) for reply in replies]
+        # The reply to a known call may repeat its arguments.
+        if not any(paired) and _hides_a_call(message):
+            raise parts.not_understood(at)
         self._open_as = None
 
     def _start_turn(self, form: str) -> None:
@@ -212,11 +221,12 @@ class _Reader:
         self._streams.clear()
 
     def _add(self, call: Call, at: str) -> None:
-        if not call.name and call.index is not None:
-            if call.index not in self._streams:
-                raise invalid_field(at, "continues a streamed call that never began; save it whole")
-            self._streams[call.index].arguments += call.arguments
+        begun = None if call.index is None else self._streams.get(call.index)
+        if begun and _is_rest_of(begun, call):
+            begun.arguments += call.arguments
             return
+        if not call.name and call.index is not None:
+            raise invalid_field(at, "continues a streamed call that never began; save it whole")
         self.turns[-1].append(call)
         self._waiting[None].append(call)
         self._waiting[call.name].append(call)
@@ -227,7 +237,8 @@ class _Reader:
             is_shared = (other := self._by_id.pop(call.call_id, None)) and not other.reply
             self._by_id |= {} if is_shared else {call.call_id: call}
 
-    def _answer(self, reply: Reply, at: str) -> None:
+    def _answer(self, reply: Reply, at: str) -> bool:
+        """Returns whether the reply has a call."""
         call = self._by_id.get(reply.call_id or "")
         if call is None or call.reply:
             waiting = self._waiting.get(reply.name) or self._waiting[None]
@@ -237,9 +248,31 @@ class _Reader:
         if call:
             call.reply = reply
         elif self._open_as and not self.turns[-1] and reply.call_id not in self._by_id:
-            problem = "is a tool's reply, but no call was found in the response before it"
-            raise invalid_field(at, f'{problem}; write the call in "tool_calls"')
+            raise _no_call_for_reply(at)
+        else:
+            self.first_stray_reply = self.first_stray_reply or at
         self._open_as = None
+        return call is not None
+
+
+def _no_call_for_reply(at: str) -> SlotproofError:
+    problem = "is a tool's reply, but no call was found in the response before it"
+    return invalid_field(at, f'{problem}; write the call in "tool_calls"')
+
+
+def _hides_a_call(message: dict[str, Any]) -> bool:
+    return parts.looks_like_a_call({k: v for k, v in message.items() if k not in _ACCOUNTED_FOR})
+
+
+def _is_rest_of(begun: Call, call: Call) -> bool:
+    """Some endpoints repeat a streamed call's name and id in each of its fragments."""
+    if call.name not in ("", begun.name) or (
+        call.name and call.call_id not in (None, begun.call_id)
+    ):
+        return False
+    return not (
+        call.name and call.arguments.startswith("{") and parsed(begun.arguments) is not None
+    )
 
 
 def _content(message: dict[str, Any], at: str) -> tuple[str, object]:
@@ -278,7 +311,7 @@ def _listed_calls(message: dict[str, Any], at: str) -> list[Step]:
     entries = [entry for name in names for entry in _entries(message, name, at)]
     if not entries and (legacy := message.get("function_call")):
         entries = [(legacy, f"{at}.function_call")]
-    return [call for entry in entries for call in parts.read_call(*entry)]
+    return [parts.read_call(*entry) for entry in entries]
 
 
 def _invocations(message: dict[str, Any], at: str) -> list[Step]:
@@ -286,9 +319,9 @@ def _invocations(message: dict[str, Any], at: str) -> list[Step]:
     steps: list[Step] = []
     latest = None
     for entry, place in _entries(message, "toolInvocations", at):
-        calls = list(parts.read_call(entry, place))
+        call = parts.read_call(entry, place)
         number = first(entry, "step") if isinstance(entry, dict) else None
-        steps += calls if number == latest else [Boundary(), *calls]
+        steps += [call] if number == latest else [Boundary(), call]
         latest = number
     return steps
 

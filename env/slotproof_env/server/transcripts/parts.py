@@ -58,7 +58,7 @@ def read_part(part: dict[str, Any], at: str) -> Iterator[Step]:
     if kind == "server_tool_call" and isinstance(extras := part.get("extras"), dict):
         # LangChain calls every tool of a provider's MCP client "remote_mcp".
         if name := first_text(extras, "tool_name"):
-            yield from read_call(part | {"name": name}, at)
+            yield read_call(part | {"name": name}, at)
     elif _INERT_TYPE.fullmatch(first_text(part, "tool_type") or kind):
         return
     elif kind == "step-start":
@@ -66,18 +66,21 @@ def read_part(part: dict[str, Any], at: str) -> Iterator[Step]:
     elif kind in _REPLY_TYPES:
         yield read_reply(part)
     elif (inner := first(part, *_CALL_KEYS)) is not None:
-        yield from read_call(_with_integers(inner) if "toolUse" not in part else inner, at)
+        yield read_call(_with_integers(inner) if "toolUse" not in part else inner, at)
     elif isinstance(inner := first(part, *_REPLY_KEYS), dict):
         yield read_reply({"call_id": inner.get("id")} | inner)
     elif kind in _CALL_TYPES:
-        yield from read_call(part, at)
+        yield (call := read_call(part, at))
+        # A provider runs an MCP call at once, so the next one may depend on its reply.
+        if call.reply and kind in ("tool_use", "mcp_call"):
+            yield Boundary()
     elif kind.startswith("tool-") and "toolCallId" in part:
-        yield from read_call({"toolName": kind.removeprefix("tool-")} | part, at)
+        yield read_call({"toolName": kind.removeprefix("tool-")} | part, at)
     elif looks_like_a_call(part):
         raise not_understood(at)
 
 
-def read_call(entry: object, at: str) -> Iterator[Call]:
+def read_call(entry: object, at: str) -> Call:
     # Data sets store each call as JSON text.
     fields = parsed(entry) if isinstance(entry, str) else entry
     if not isinstance(fields, dict):
@@ -94,10 +97,9 @@ def read_call(entry: object, at: str) -> Iterator[Call]:
         raise not_understood(at)
     call_id = first_text(fields, "approval_request_id", *_IDS, "id")
     call = Call(name or "", as_text(arguments), call_id, index)
-    # LangChain's `error` is about the arguments, and is no reply.
     if first(fields, "output", "result", "errorText") is not None or _has_failed(fields):
         call.reply = read_reply(fields)
-    yield call
+    return call
 
 
 def read_reply(fields: dict[str, Any]) -> Reply:
@@ -120,7 +122,7 @@ def looks_like_a_call(value: object) -> bool:
                 return True
             if first_text(each, *_NAMES, "tool") and first(each, *_ARGUMENTS) is not None:
                 return True
-            unseen += each.values()
+            unseen += (inner for key, inner in each.items() if key != "usage")
     return False
 
 

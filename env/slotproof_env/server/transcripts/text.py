@@ -52,7 +52,7 @@ def read_json_calls(text: str, at: str) -> Iterator[Call]:
         problem = "holds a tool call that is not JSON"
         raise invalid_field(at, f'{problem}; write it as {{"name": ..., "arguments": {{...}}}}')
     for entry in value if isinstance(value, list) else [value]:
-        yield from read_call(entry, at)
+        yield read_call(entry, at)
 
 
 def read_replies(text: str) -> list[Reply]:
