@@ -99,6 +99,31 @@ def test_every_family_of_the_released_run_is_drawn(client):
         assert len(detail.agent) == len(detail.best) > 0
 
 
+@pytest.mark.parametrize("name", ["grades.jsonl", "grades.csv"])
+def test_a_grade_file_holds_its_labels(cli, name):
+    cli("grade", RELEASE / "tasks.jsonl", RELEASE / "chat.jsonl", "-o", name)
+    (graded,), (run,) = (load_runs([str(each)]) for each in (cli.folder / name, RELEASE / "run"))
+    for digest in run.by_task:
+        found, known = (
+            [r.labels(digest).get(n) for n in ("family", "pair_id")] for r in (graded, run)
+        )
+        assert found == known
+
+
+def test_a_replayed_transcript_and_a_bare_answer_are_drawn_from_their_grades(cli, client):
+    tasks = cli.write("tasks.jsonl", meetings.task_json())
+    window = meetings.window_json("11:00")
+    rows = {"proposal": window}, {"turns": [[{"tool": "submit_window", "arguments": window}]]}
+    cli.write("rows.jsonl", *({"task_id": "by-hand"} | row for row in rows))
+    cli("grade", tasks, "rows.jsonl", "--replay", "-o", "grades.jsonl")
+    for rollout in (0, 1):
+        said = cli(
+            "episodes", "show", "grades.jsonl", "by-hand", "--tasks", tasks, "--rollout", rollout
+        )
+        assert "11:00-12:00, booked" in said.out
+    assert '> submit_window {"day_index": 0' in said.out
+
+
 def test_a_replay_that_earns_another_reward_is_not_drawn(cli):
     shutil.copytree(RELEASE / "run", cli.folder / "run")
     record = json.loads((RELEASE / "run/episodes.jsonl").read_text().splitlines()[0])

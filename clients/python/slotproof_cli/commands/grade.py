@@ -60,8 +60,7 @@ def run(options: argparse.Namespace) -> int:
 
     def to_grade() -> Iterator[TaskToGrade]:
         for task, stored, _ in without_repeats(read_entries(options.tasks), options.tasks):
-            if found := extras_of(task.family).labels(task):
-                labels[task.task_id] = found
+            labels[task.task_id] = {"family": task.family, **extras_of(task.family).labels(task)}
             families[task.task_id] = task.family
             binding = settings.over(stored)
             assumed[task.task_id] = with_defaults(binding, task).model_dump(include=unset)

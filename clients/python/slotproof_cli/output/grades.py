@@ -30,6 +30,7 @@ _CSV_COLUMNS = (
     *("task_id", "line", "reward", "error", "violations", *_CSV_METRICS, "outcome", "end_reason"),
     *("ranges", "basis", "task_digest", "settings", "slotproof_version", "version"),
     *("missed_optimum", *PLANTED_METRICS, "departures"),
+    *("family", "kind", "level", "pair_id"),
 )
 
 
@@ -47,7 +48,7 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--summary", type=OutputPath, metavar="FILE", help="write the summary here, as JSON"
     )
-    parser.add_argument("--replay", action="store_true", help="add each turn's tool replies")
+    parser.add_argument("--replay", action="store_true", help="add each turn's calls and replies")
 
 
 def writes_json(options: argparse.Namespace) -> bool:
@@ -79,7 +80,9 @@ class GradeOutput:
         self._rows_for_no_task = self._departed = 0
 
     def add(self, record: Record, source: str = "") -> None:
-        self._write(record)
+        # Without these, a reader of the file could not tell which tasks phrase one request.
+        labels = self.labels.get(record["task_id"])
+        self._write(record | {"labels": labels} if labels else record)
         if "error" in record:
             self.bad_rows += 1
             if self.bad_rows <= _MAX_LISTED:
@@ -189,7 +192,7 @@ def _csv_writer(file: IO[str], marked: bool) -> Callable[[Record], object]:
     writer.writerow(_CSV_COLUMNS)
 
     def write(record: Record) -> None:
-        cells = record | record.get("metrics", {})
+        cells = record | record.get("metrics", {}) | record.get("labels", {})
         if "settings" in record:
             cells["settings"] = json.dumps(record["settings"])
             cells["violations"] = " ".join(each["message"] for each in record["violations"])

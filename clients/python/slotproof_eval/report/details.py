@@ -1,7 +1,7 @@
 """Gathers all that can be shown of a task's episodes.
 
-A record holds the calls and the reward, but neither the answer that the calls came to nor the
-optimum. So a calendar takes a replay by the episode service, and a solve by the oracle.
+No record holds the optimum, so the oracle solves the task. Nor does one hold a workspace's changes
+or, if it is an early one, the answer. For those, the episode service plays the calls again.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,8 @@ from grpc import StatusCode
 
 from slotproof._client.blocking import Client, env_connection, oracle_connection
 from slotproof._errors import SlotproofError
+from slotproof._families.registry import FAMILY_MODELS
+from slotproof._models.validation import validate
 from slotproof._wire.episodes import encode_settings, recorded_call
 from slotproof._wire.tasks import decode_proposal, decode_solution
 from slotproof.v1 import grade_pb2, task_pb2
@@ -35,6 +37,8 @@ class Detail:
     reason: Reason
     prompt: str
     turns: list[Turn] | None
+    # The final answer, if the record has it.
+    proposal: object = None
     request: str = ""
     goals: Sequence[str] = ()
     # None where it is not known.
@@ -84,10 +88,16 @@ def details_of(
         detail.calendar, detail.request = calendar, calendar.request()
     if client is None:
         return details
+    for detail in details:
+        if detail.proposal is not None:
+            with _noting([detail], "The answer is not drawn"):
+                answer = validate(FAMILY_MODELS[model.family].proposal, detail.proposal, "proposal")
+                detail.agent = list(calendar.blocks(answer))
     with _noting(details, "The optimum is not drawn"):
         _add_optimum(client, message, calendar, details, time_limit)
-    for settings in {detail.result.settings for detail in details}:
-        alike = [d for d in details if d.result.settings == settings and _has_calls(d)]
+    unknown = [detail for detail in details if detail.agent is None and _has_calls(detail)]
+    for settings in {detail.result.settings for detail in unknown}:
+        alike = [detail for detail in unknown if detail.result.settings == settings]
         entry = grade_pb2.TaskToGrade(
             task=message, settings=encode_settings(settings), time_limit_seconds=time_limit
         )
@@ -99,7 +109,9 @@ def details_of(
 
 def _recorded(episode: Episode) -> Detail:
     record, result = episode.record(), episode.result
-    detail = Detail(result, reason_for(result), prompt_of(record), turns_of(record))
+    detail = Detail(
+        result, reason_for(result), prompt_of(record), turns_of(record), record.get("proposal")
+    )
     if not _has_calls(detail) and result.metrics.get("tool_calls"):
         detail.notes.append("The record has no calls; `--replay` adds them to a grade file.")
     return detail
@@ -155,11 +167,10 @@ def _replays(
                 transcript.turns.add(calls=[recorded_call(*call[:2]) for call in turn.calls])
             yield request
 
-    if details:
-        env = env_connection(client)
-        with closing(env.exchange(env.stub.GradeSubmissions, requests())) as responses:
-            for detail, response in zip(details, responses, strict=True):
-                yield detail, response.results[0]
+    env = env_connection(client)
+    with closing(env.exchange(env.stub.GradeSubmissions, requests())) as responses:
+        for detail, response in zip(details, responses, strict=True):
+            yield detail, response.results[0]
 
 
 def _add_answer(detail: Detail, calendar: Calendar, replayed: GradeResult) -> None:

@@ -12,8 +12,10 @@ from typing import Any, TextIO
 from pydantic import ValidationError
 
 from slotproof._client.blocking import Client, env_connection
+from slotproof._errors import SlotproofError
+from slotproof._families.registry import Task
 from slotproof._files.json_records import read_records
-from slotproof._files.tasks import read_entries
+from slotproof._files.tasks import read_entries, task_in
 from slotproof._files.text import file_error, open_text
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.validation import dotted
@@ -132,18 +134,30 @@ def _interrupted(task_id: str, digest: str, settings: EpisodeSettings) -> Episod
 
 
 def _file(path: str, client: Client | None) -> Run:
-    episodes = []
+    episodes, tasks = [], {}
     with open_text(path) as file:
         head = file.readline(100)
         is_table = head.lstrip("\ufeff").startswith("task_id,")
         for line, record in (_rows if is_table else _objects)(file, path, head):
             if "token" in record and isinstance(exam_id := record.get("exam_id"), str):
                 return _exam(exam_id, path, client)
+            # `exam results --certificate` adds these two. Neither belongs to the episode.
+            task, _ = record.pop("task", None), record.pop("solution", None)
+            if isinstance(task, dict) and "task_digest" in record:
+                stored = StoredTask.of(_task(task, path, line))
+                tasks[stored.digest] = stored
             # `grade` reports a row that names no known task, but gives it no grade.
             if "task_digest" in record or "error" not in record:
                 episodes.append(_episode(record, path, line))
     label = episodes[0].result.label if episodes else None
-    return Run(label or os.path.splitext(os.path.basename(path))[0], episodes)
+    return Run(label or os.path.splitext(os.path.basename(path))[0], episodes, tasks)
+
+
+def _task(value: Record, path: str, line: int) -> Task:
+    try:
+        return task_in(value, "task")[0]
+    except SlotproofError as error:
+        raise file_error(path, error.message, line) from None
 
 
 def _objects(file: TextIO, path: str, head: str = "") -> Iterator[tuple[int, Record]]:
@@ -164,7 +178,7 @@ def _rows(file: TextIO, path: str, head: str) -> Iterator[tuple[int, Record]]:
 
 
 def _from_cells(marked: dict[str, str]) -> Record:
-    """A table keeps the words of violations and of a missed optimum, but not their fields."""
+    """A table keeps the words of violations, but not their kinds."""
     cells = {name: text.removeprefix("'") for name, text in marked.items()}
     record: Record = {"reward": None}
     record |= {name: cells.pop(name) for name in _TEXT_COLUMNS if name in cells}
@@ -172,7 +186,8 @@ def _from_cells(marked: dict[str, str]) -> Record:
     record["labels"] = {name: cells.pop(name) for name in _LABEL_COLUMNS if name in cells}
     if "violations" in cells:
         record["violations"] = [{"kind": "broke_a_rule", "message": cells.pop("violations")}]
-    cells.pop("line", None)
+    for name in ("line", "missed_optimum", "departures"):
+        cells.pop(name, None)
     record["metrics"] = {k: float(text) for k, text in cells.items() if _NUMBER.fullmatch(text)}
     return record
 

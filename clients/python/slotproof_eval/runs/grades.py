@@ -172,6 +172,10 @@ class GradeRecords:
         if ranges := grade.ranges:
             record["ranges"] = {n: [ranges[n].least, ranges[n].most] for n in sorted(ranges)}
         if self._with_replies:
+            record["calls"] = [
+                [{"tool": call.tool, "arguments": call.arguments_json} for call in turn.calls]
+                for turn in episode.turns
+            ]
             record["turns"] = [
                 [pydantic_core.from_json(reply.content_json) for reply in turn.replies]
                 for turn in episode.turns
