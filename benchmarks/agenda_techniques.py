@@ -26,7 +26,7 @@ def measure(folder: Path) -> Iterator[Figure]:
         "3 dense weeks of 100 meetings",
         [company(100, seed) for seed in (1, 2, 3)],
         {
-            "without cuts": patch.object(search, "_CUT_ROUNDS", 0),
+            "without cuts": patch.multiple(search, _CUT_ROUNDS=0, _SMALL_CORE=math.inf),
             "without zero-half cuts": patch.object(search, "_SMALL_CORE", math.inf),
             "without reduced-cost fixing": patch.object(
                 LagrangianBound, "can_reach", _every_column

@@ -19,13 +19,13 @@ from slotproof_oracle.families.agenda.solver.problem import Assignment, Problem,
 from slotproof_oracle.families.agenda.solver.relaxation import LpRelaxation
 from slotproof_oracle.families.agenda.solver.rows import Rows
 
-# A dive follows each series of this many rounds of cuts.
-_CUT_ROUNDS = 5
+# A dive follows each series of rounds of cuts. Large components, where it is slow, get longer ones.
+_CUT_ROUNDS, _MEETINGS_FOR_EACH_ROUND = 5, 20
 # CP-SAT searches a core of this many columns sooner than zero-half cuts would shrink it.
-_SMALL_CORE = 900
+_SMALL_CORE = 1_500
 # Another series follows one that closes (this / meetings) ** 2 of the gap. The search tree grows so
 # fast with the meetings that a large component repays even slow progress.
-_ONE_SERIES_MEETINGS = 50
+_ONE_SERIES_MEETINGS = 70
 # The cuts found here are the ones that matter, and CP-SAT's own only slow its LP.
 CP_SAT_PARAMETERS = {**FULL_LP, "cut_level": 0, "use_sat_inprocessing": False}
 # Each report has the whole schedule confirmed, so the roots of more components share one.
@@ -172,7 +172,8 @@ class _Component:
         return not self.is_solved and bool(self.fix_by_reduced_costs().sum() > _SMALL_CORE)
 
     def _cut_and_dive(self, planes: CuttingPlanes, *, with_zero_half: bool) -> None:
-        for _ in range(_CUT_ROUNDS):
+        more = len(self.meetings) // _MEETINGS_FOR_EACH_ROUND if with_zero_half else 0
+        for _ in range(max(_CUT_ROUNDS, more)):
             if self.is_solved:
                 return
             if not planes.add_round(with_zero_half=with_zero_half):
