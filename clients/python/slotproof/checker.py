@@ -726,7 +726,8 @@ def check_certificate(task: Json, certificate: Json, most_steps: int = MAX_STEPS
     with strictly():
         if len(json.dumps(certificate, separators=(",", ":"))) > MAX_CERTIFICATE_BYTES:
             raise TooLargeError(f"the certificate is over {MAX_CERTIFICATE_BYTES:,} bytes")
-        require(task.get("version", 1) == 1, "the task's format is newer than this checker")
+        known = (1, 2) if task.get("family") == "workspace" else (1,)
+        require(task.get("version", 1) in known, "the task's format is newer than this checker")
         require(whole(certificate["version"], "version") == VERSION, f"version is not {VERSION}")
         require(certificate["task_id"] == task["task_id"], "the certificate is another task's")
         family, work = task.get("family", "meeting"), Work(most_steps)

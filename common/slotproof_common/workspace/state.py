@@ -8,6 +8,7 @@ from typing import NamedTuple
 from slotproof._families.workspace.changes import Change, Channel
 from slotproof._families.workspace.events import (
     Event,
+    as_shown_on,
     guest_of,
     midnight,
     nominal_range,
@@ -63,6 +64,7 @@ class Overlay:
     channels: dict[str, Channel] = field(default_factory=dict)
     # The length of the log when each event was last written.
     versions: dict[str, int] = field(default_factory=dict)
+    first_versions: dict[str, int] = field(default_factory=dict)
     # The ids of the written events that are or were on each calendar, and of each series' written
     # exceptions. Each entry is copy-on-write, since a long episode has thousands of ids.
     shown_on: dict[str, dict[str, None]] = field(default_factory=dict)
@@ -76,6 +78,7 @@ class Overlay:
         """Records the event of the last change in the log."""
         self.events[event.event_id] = event if kept else None
         self.versions[event.event_id] = len(self.log)
+        self.first_versions.setdefault(event.event_id, len(self.log))
         for calendar_id in calendars_showing(event):
             self._index(self.shown_on, calendar_id, event.event_id)
         if series_id := series_id_of(event):
@@ -137,8 +140,10 @@ class Workspace:
             overlay.calendars[calendar.calendar_id] = calendar.model_copy(update={"acl": acl})
         elif entry := change.subscription:
             overlay.subscriptions[entry.calendar_id] = entry if kept else None
-        elif change.channel:
+        elif change.channel and kept:
             overlay.channels[change.channel.channel_id] = change.channel
+        elif change.channel:
+            overlay.channels.pop(change.channel.channel_id, None)
 
     def calendar(self, calendar_id: str) -> Calendar | None:
         """A person's, a room's or a shared one, with its zone and all of its rules."""
@@ -228,7 +233,7 @@ class Workspace:
             occurrence
             for event in self.events_on(calendar_id, (start, end))
             if not is_gone(event, calendar_id)
-            for occurrence in self.expand(event, start, end, calendar_id)
+            for occurrence in self.expand(as_shown_on(event, calendar_id), start, end, calendar_id)
         ]
         return sorted(found, key=_in_order)
 

@@ -32,6 +32,14 @@ class Findings(NamedTuple):
     violations: Sequence[Violation]
 
 
+class RecordedCall(NamedTuple):
+    """A transcript's call to one of the family's tools, with its reply if that was kept."""
+
+    tool: Tool[Any]
+    arguments: str
+    reply: Reply | None
+
+
 class IdMap(Protocol):
     """Maps the ids that a recorded episode made to those that its replay makes."""
 
@@ -65,6 +73,8 @@ class Family(Generic[TaskT, IndexT, StateT]):
     unsubmitted: Callable[[StateT], Proposal] | None = None
     # Serves one replay, where tools make ids that depend on the number of the call.
     recorded_ids: Callable[[TaskT], IdMap] | None = None
+    # The state in which a replay starts, where the tools have changed since some were recorded.
+    replay_state: Callable[[TaskT, IndexT, Iterable[RecordedCall]], StateT] | None = None
     # Charges an episode for the text of a call's arguments, before it is parsed.
     charge: Callable[[StateT, str], None] | None = None
 

@@ -160,6 +160,7 @@ class Grader:
             result.error.CopyFrom(encode_error(error))
             return
         turns, pacer = [], Pacer()
+        status.state = recording.first_state
         for calls in recording.turns:
             if status.over and not request.include_turns:
                 break

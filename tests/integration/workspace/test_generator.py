@@ -31,11 +31,11 @@ from tests.support.workspace_tasks import draw, links, sample
 @pytest.mark.parametrize(
     ("difficulty", "overrides", "digests"),
     [
-        ("easy", {}, "ae18b73d9f 0e3011f715"),
-        ("medium", {}, "89862440fc 15d47403e3"),
-        ("hard", {"kinds": ["best_time"]}, "7937a85a06 08ca65d480"),
-        ("expert", {"planning_share": 0}, "ba28e032f3 0dc0d0b9ec"),
-        ("easy", {"level": 2}, "72bf27f2dd 15501f0ea3"),
+        ("easy", {}, "7d82d8293a 8598a608bc"),
+        ("medium", {}, "dea65f1270 de6f16b2da"),
+        ("hard", {"kinds": ["best_time"]}, "b5a2046c73 83905d626c"),
+        ("expert", {"planning_share": 0}, "322c39de5d e63bc24c47"),
+        ("easy", {"level": 2}, "fdeac56f0a c7f65badc4"),
         ("medium", {"sandbox": True}, "c63280de69 219d61d915"),
     ],
 )

@@ -1,6 +1,6 @@
 """Defines the base classes and field types that all models share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -88,10 +88,14 @@ def refuse_repeats(
         seen.add(identifier)
 
 
-def _known_version(version: int) -> int:
-    if version != 1:
-        raise refusal(f"format {version} is newer than this Slotproof reads (1); upgrade it")
-    return version
+def known_version(newest: int) -> Callable[[int], int]:
+    def known(version: int) -> int:
+        if version > newest:
+            problem = f"format {version} is newer than this Slotproof reads ({newest})"
+            raise refusal(f"{problem}; upgrade it")
+        return version
+
+    return known
 
 
 def _reachable(identifier: str) -> str:
@@ -102,7 +106,7 @@ def _reachable(identifier: str) -> str:
 
 Id = Annotated[Label, Field(min_length=1), AfterValidator(_reachable)]
 Penalty = Annotated[float, Field(strict=True, ge=0, le=MAX_PENALTY)]
-FirstVersion = Annotated[int, Whole(1, 1_000_000), AfterValidator(_known_version)]
+FirstVersion = Annotated[int, Whole(1, 1_000_000), AfterValidator(known_version(1))]
 
 
 class BaseTask(Model):

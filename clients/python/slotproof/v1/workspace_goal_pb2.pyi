@@ -77,6 +77,7 @@ class Goal(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    NOTIFY_FIELD_NUMBER: _builtins.int
     CREATE_CALENDAR_FIELD_NUMBER: _builtins.int
     CHANGE_CALENDAR_FIELD_NUMBER: _builtins.int
     DELETE_CALENDAR_FIELD_NUMBER: _builtins.int
@@ -98,6 +99,8 @@ class Goal(_message.Message):
     WATCH_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique among the goals."""
+    notify: _builtins.bool
+    """Whether those whom the step affects must be told by mail, or must not. Unset allows either."""
     @_builtins.property
     def create_calendar(self) -> Global___CreateCalendarGoal:
         """A new calendar."""
@@ -178,6 +181,7 @@ class Goal(_message.Message):
         self,
         *,
         name: _builtins.str | None = ...,
+        notify: _builtins.bool | None = ...,
         create_calendar: Global___CreateCalendarGoal | None = ...,
         change_calendar: Global___ChangeCalendarGoal | None = ...,
         delete_calendar: Global___CalendarGoal | None = ...,
@@ -198,16 +202,20 @@ class Goal(_message.Message):
         change_list_entry: Global___ChangeListEntryGoal | None = ...,
         watch: Global___WatchGoal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "answer", b"answer", "ask", b"ask", "book_best", b"book_best", "cancel_event", b"cancel_event", "change_calendar", b"change_calendar", "change_event", b"change_event", "change_list_entry", b"change_list_entry", "clear_day", b"clear_day", "create_calendar", b"create_calendar", "create_event", b"create_event", "delete_calendar", b"delete_calendar", "name", b"name", "plan", b"plan", "refuse", b"refuse", "respond", b"respond", "revoke", b"revoke", "share", b"share", "step", b"step", "subscribe", b"subscribe", "unsubscribe", b"unsubscribe", "watch", b"watch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "_notify", b"_notify", "answer", b"answer", "ask", b"ask", "book_best", b"book_best", "cancel_event", b"cancel_event", "change_calendar", b"change_calendar", "change_event", b"change_event", "change_list_entry", b"change_list_entry", "clear_day", b"clear_day", "create_calendar", b"create_calendar", "create_event", b"create_event", "delete_calendar", b"delete_calendar", "name", b"name", "notify", b"notify", "plan", b"plan", "refuse", b"refuse", "respond", b"respond", "revoke", b"revoke", "share", b"share", "step", b"step", "subscribe", b"subscribe", "unsubscribe", b"unsubscribe", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "answer", b"answer", "ask", b"ask", "book_best", b"book_best", "cancel_event", b"cancel_event", "change_calendar", b"change_calendar", "change_event", b"change_event", "change_list_entry", b"change_list_entry", "clear_day", b"clear_day", "create_calendar", b"create_calendar", "create_event", b"create_event", "delete_calendar", b"delete_calendar", "name", b"name", "plan", b"plan", "refuse", b"refuse", "respond", b"respond", "revoke", b"revoke", "share", b"share", "step", b"step", "subscribe", b"subscribe", "unsubscribe", b"unsubscribe", "watch", b"watch"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "_notify", b"_notify", "answer", b"answer", "ask", b"ask", "book_best", b"book_best", "cancel_event", b"cancel_event", "change_calendar", b"change_calendar", "change_event", b"change_event", "change_list_entry", b"change_list_entry", "clear_day", b"clear_day", "create_calendar", b"create_calendar", "create_event", b"create_event", "delete_calendar", b"delete_calendar", "name", b"name", "notify", b"notify", "plan", b"plan", "refuse", b"refuse", "respond", b"respond", "revoke", b"revoke", "share", b"share", "step", b"step", "subscribe", b"subscribe", "unsubscribe", b"unsubscribe", "watch", b"watch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
     _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
+    _WhichOneofReturnType__notify: _TypeAlias = _typing.Literal["notify"]  # noqa: Y015
+    _WhichOneofArgType__notify: _TypeAlias = _typing.Literal["_notify", b"_notify"]  # noqa: Y015
     _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["create_calendar", "change_calendar", "delete_calendar", "subscribe", "create_event", "change_event", "cancel_event", "respond", "share", "revoke", "book_best", "clear_day", "ask", "answer", "refuse", "plan", "unsubscribe", "change_list_entry", "watch"]  # noqa: Y015
     _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__notify) -> _WhichOneofReturnType__notify | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_step) -> _WhichOneofReturnType_step | None: ...
 

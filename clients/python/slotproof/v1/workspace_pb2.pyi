@@ -72,7 +72,9 @@ class WorkspaceTask(_message.Message):
     task_id: _builtins.str
     """A label for the task, copied into its results. Never shown to an agent."""
     version: _builtins.int
-    """The version of this format. Unset means 1, the only version."""
+    """The version of this format. Unset means 1, in which a guest who may modify an event changes it
+    for everyone. In 2 the change stays on their own copy.
+    """
     seed: _builtins.int
     """A seed recorded by whoever made the task. It has no effect and is never shown to an agent."""
     difficulty: _builtins.str

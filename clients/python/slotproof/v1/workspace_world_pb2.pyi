@@ -481,6 +481,16 @@ class Event(_message.Message):
     ICAL_UID_FIELD_NUMBER: _builtins.int
     SEQUENCE_FIELD_NUMBER: _builtins.int
     EVENT_TYPE_FIELD_NUMBER: _builtins.int
+    END_TIME_ZONE_FIELD_NUMBER: _builtins.int
+    END_TIME_UNSPECIFIED_FIELD_NUMBER: _builtins.int
+    ANYONE_CAN_ADD_SELF_FIELD_NUMBER: _builtins.int
+    CONFERENCE_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SHARED_PROPERTIES_FIELD_NUMBER: _builtins.int
+    PRIVATE_PROPERTIES_FIELD_NUMBER: _builtins.int
+    TYPE_PROPERTIES_FIELD_NUMBER: _builtins.int
+    COPIES_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     """Unique in the world. A changed occurrence has the id of its series, "_" and its original start
     in UTC, as in "standup_20270111T100000Z", or its original date, as in "leave_20270111".
@@ -522,7 +532,25 @@ class Event(_message.Message):
     sequence: _builtins.int
     """How often its times have changed."""
     event_type: _builtins.str
-    """default, outOfOffice or focusTime. Unset means default."""
+    """default, outOfOffice, focusTime, workingLocation or birthday. Unset means default."""
+    end_time_zone: _builtins.str
+    """The zone of its end. Unset means that of its start."""
+    end_time_unspecified: _builtins.bool
+    """Whether its end is only nominal. Only calls write this and the fields below."""
+    anyone_can_add_self: _builtins.bool
+    """Whether anyone may invite themselves."""
+    conference: _builtins.str
+    """Google's conferenceData, as JSON."""
+    attachments: _builtins.str
+    """Google's attachments, as JSON."""
+    source: _builtins.str
+    """Google's source, as JSON."""
+    shared_properties: _builtins.str
+    """Its shared extended properties, as JSON."""
+    private_properties: _builtins.str
+    """The private extended properties of the organiser's calendar, as JSON."""
+    type_properties: _builtins.str
+    """The properties of its type, such as Google's workingLocationProperties, as JSON."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
         """When it, or its first occurrence, starts. Unset for an all-day event."""
@@ -542,6 +570,10 @@ class Event(_message.Message):
     @_builtins.property
     def reminders(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reminder]:
         """Its own reminders."""
+
+    @_builtins.property
+    def copies(self) -> _containers.RepeatedCompositeFieldContainer[Global___GuestCopy]:
+        """What guests have set on their own copies."""
 
     def __init__(
         self,
@@ -571,13 +603,29 @@ class Event(_message.Message):
         ical_uid: _builtins.str | None = ...,
         sequence: _builtins.int | None = ...,
         event_type: _builtins.str | None = ...,
+        end_time_zone: _builtins.str | None = ...,
+        end_time_unspecified: _builtins.bool | None = ...,
+        anyone_can_add_self: _builtins.bool | None = ...,
+        conference: _builtins.str | None = ...,
+        attachments: _builtins.str | None = ...,
+        source: _builtins.str | None = ...,
+        shared_properties: _builtins.str | None = ...,
+        private_properties: _builtins.str | None = ...,
+        type_properties: _builtins.str | None = ...,
+        copies: _abc.Iterable[Global___GuestCopy] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_creator", b"_creator", "_default_reminders", b"_default_reminders", "_description", b"_description", "_end_date", b"_end_date", "_event_type", b"_event_type", "_guests_can_invite_others", b"_guests_can_invite_others", "_guests_can_modify", b"_guests_can_modify", "_guests_can_see_other_guests", b"_guests_can_see_other_guests", "_ical_uid", b"_ical_uid", "_location", b"_location", "_sequence", b"_sequence", "_start_date", b"_start_date", "_status", b"_status", "_summary", b"_summary", "_time_zone", b"_time_zone", "_transparency", b"_transparency", "_visibility", b"_visibility", "color_id", b"color_id", "creator", b"creator", "default_reminders", b"default_reminders", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "event_type", b"event_type", "guests_can_invite_others", b"guests_can_invite_others", "guests_can_modify", b"guests_can_modify", "guests_can_see_other_guests", b"guests_can_see_other_guests", "ical_uid", b"ical_uid", "location", b"location", "sequence", b"sequence", "start_date", b"start_date", "start_time", b"start_time", "status", b"status", "summary", b"summary", "time_zone", b"time_zone", "transparency", b"transparency", "visibility", b"visibility"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_anyone_can_add_self", b"_anyone_can_add_self", "_attachments", b"_attachments", "_color_id", b"_color_id", "_conference", b"_conference", "_creator", b"_creator", "_default_reminders", b"_default_reminders", "_description", b"_description", "_end_date", b"_end_date", "_end_time_unspecified", b"_end_time_unspecified", "_end_time_zone", b"_end_time_zone", "_event_type", b"_event_type", "_guests_can_invite_others", b"_guests_can_invite_others", "_guests_can_modify", b"_guests_can_modify", "_guests_can_see_other_guests", b"_guests_can_see_other_guests", "_ical_uid", b"_ical_uid", "_location", b"_location", "_private_properties", b"_private_properties", "_sequence", b"_sequence", "_shared_properties", b"_shared_properties", "_source", b"_source", "_start_date", b"_start_date", "_status", b"_status", "_summary", b"_summary", "_time_zone", b"_time_zone", "_transparency", b"_transparency", "_type_properties", b"_type_properties", "_visibility", b"_visibility", "anyone_can_add_self", b"anyone_can_add_self", "attachments", b"attachments", "color_id", b"color_id", "conference", b"conference", "creator", b"creator", "default_reminders", b"default_reminders", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "end_time_unspecified", b"end_time_unspecified", "end_time_zone", b"end_time_zone", "event_type", b"event_type", "guests_can_invite_others", b"guests_can_invite_others", "guests_can_modify", b"guests_can_modify", "guests_can_see_other_guests", b"guests_can_see_other_guests", "ical_uid", b"ical_uid", "location", b"location", "private_properties", b"private_properties", "sequence", b"sequence", "shared_properties", b"shared_properties", "source", b"source", "start_date", b"start_date", "start_time", b"start_time", "status", b"status", "summary", b"summary", "time_zone", b"time_zone", "transparency", b"transparency", "type_properties", b"type_properties", "visibility", b"visibility"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_creator", b"_creator", "_default_reminders", b"_default_reminders", "_description", b"_description", "_end_date", b"_end_date", "_event_type", b"_event_type", "_guests_can_invite_others", b"_guests_can_invite_others", "_guests_can_modify", b"_guests_can_modify", "_guests_can_see_other_guests", b"_guests_can_see_other_guests", "_ical_uid", b"_ical_uid", "_location", b"_location", "_sequence", b"_sequence", "_start_date", b"_start_date", "_status", b"_status", "_summary", b"_summary", "_time_zone", b"_time_zone", "_transparency", b"_transparency", "_visibility", b"_visibility", "calendar_id", b"calendar_id", "color_id", b"color_id", "creator", b"creator", "default_reminders", b"default_reminders", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "event_id", b"event_id", "event_type", b"event_type", "guests", b"guests", "guests_can_invite_others", b"guests_can_invite_others", "guests_can_modify", b"guests_can_modify", "guests_can_see_other_guests", b"guests_can_see_other_guests", "ical_uid", b"ical_uid", "location", b"location", "recurrence", b"recurrence", "reminders", b"reminders", "sequence", b"sequence", "start_date", b"start_date", "start_time", b"start_time", "status", b"status", "summary", b"summary", "time_zone", b"time_zone", "transparency", b"transparency", "visibility", b"visibility"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_anyone_can_add_self", b"_anyone_can_add_self", "_attachments", b"_attachments", "_color_id", b"_color_id", "_conference", b"_conference", "_creator", b"_creator", "_default_reminders", b"_default_reminders", "_description", b"_description", "_end_date", b"_end_date", "_end_time_unspecified", b"_end_time_unspecified", "_end_time_zone", b"_end_time_zone", "_event_type", b"_event_type", "_guests_can_invite_others", b"_guests_can_invite_others", "_guests_can_modify", b"_guests_can_modify", "_guests_can_see_other_guests", b"_guests_can_see_other_guests", "_ical_uid", b"_ical_uid", "_location", b"_location", "_private_properties", b"_private_properties", "_sequence", b"_sequence", "_shared_properties", b"_shared_properties", "_source", b"_source", "_start_date", b"_start_date", "_status", b"_status", "_summary", b"_summary", "_time_zone", b"_time_zone", "_transparency", b"_transparency", "_type_properties", b"_type_properties", "_visibility", b"_visibility", "anyone_can_add_self", b"anyone_can_add_self", "attachments", b"attachments", "calendar_id", b"calendar_id", "color_id", b"color_id", "conference", b"conference", "copies", b"copies", "creator", b"creator", "default_reminders", b"default_reminders", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "end_time_unspecified", b"end_time_unspecified", "end_time_zone", b"end_time_zone", "event_id", b"event_id", "event_type", b"event_type", "guests", b"guests", "guests_can_invite_others", b"guests_can_invite_others", "guests_can_modify", b"guests_can_modify", "guests_can_see_other_guests", b"guests_can_see_other_guests", "ical_uid", b"ical_uid", "location", b"location", "private_properties", b"private_properties", "recurrence", b"recurrence", "reminders", b"reminders", "sequence", b"sequence", "shared_properties", b"shared_properties", "source", b"source", "start_date", b"start_date", "start_time", b"start_time", "status", b"status", "summary", b"summary", "time_zone", b"time_zone", "transparency", b"transparency", "type_properties", b"type_properties", "visibility", b"visibility"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__anyone_can_add_self: _TypeAlias = _typing.Literal["anyone_can_add_self"]  # noqa: Y015
+    _WhichOneofArgType__anyone_can_add_self: _TypeAlias = _typing.Literal["_anyone_can_add_self", b"_anyone_can_add_self"]  # noqa: Y015
+    _WhichOneofReturnType__attachments: _TypeAlias = _typing.Literal["attachments"]  # noqa: Y015
+    _WhichOneofArgType__attachments: _TypeAlias = _typing.Literal["_attachments", b"_attachments"]  # noqa: Y015
     _WhichOneofReturnType__color_id: _TypeAlias = _typing.Literal["color_id"]  # noqa: Y015
     _WhichOneofArgType__color_id: _TypeAlias = _typing.Literal["_color_id", b"_color_id"]  # noqa: Y015
+    _WhichOneofReturnType__conference: _TypeAlias = _typing.Literal["conference"]  # noqa: Y015
+    _WhichOneofArgType__conference: _TypeAlias = _typing.Literal["_conference", b"_conference"]  # noqa: Y015
     _WhichOneofReturnType__creator: _TypeAlias = _typing.Literal["creator"]  # noqa: Y015
     _WhichOneofArgType__creator: _TypeAlias = _typing.Literal["_creator", b"_creator"]  # noqa: Y015
     _WhichOneofReturnType__default_reminders: _TypeAlias = _typing.Literal["default_reminders"]  # noqa: Y015
@@ -586,6 +634,10 @@ class Event(_message.Message):
     _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
     _WhichOneofReturnType__end_date: _TypeAlias = _typing.Literal["end_date"]  # noqa: Y015
     _WhichOneofArgType__end_date: _TypeAlias = _typing.Literal["_end_date", b"_end_date"]  # noqa: Y015
+    _WhichOneofReturnType__end_time_unspecified: _TypeAlias = _typing.Literal["end_time_unspecified"]  # noqa: Y015
+    _WhichOneofArgType__end_time_unspecified: _TypeAlias = _typing.Literal["_end_time_unspecified", b"_end_time_unspecified"]  # noqa: Y015
+    _WhichOneofReturnType__end_time_zone: _TypeAlias = _typing.Literal["end_time_zone"]  # noqa: Y015
+    _WhichOneofArgType__end_time_zone: _TypeAlias = _typing.Literal["_end_time_zone", b"_end_time_zone"]  # noqa: Y015
     _WhichOneofReturnType__event_type: _TypeAlias = _typing.Literal["event_type"]  # noqa: Y015
     _WhichOneofArgType__event_type: _TypeAlias = _typing.Literal["_event_type", b"_event_type"]  # noqa: Y015
     _WhichOneofReturnType__guests_can_invite_others: _TypeAlias = _typing.Literal["guests_can_invite_others"]  # noqa: Y015
@@ -598,8 +650,14 @@ class Event(_message.Message):
     _WhichOneofArgType__ical_uid: _TypeAlias = _typing.Literal["_ical_uid", b"_ical_uid"]  # noqa: Y015
     _WhichOneofReturnType__location: _TypeAlias = _typing.Literal["location"]  # noqa: Y015
     _WhichOneofArgType__location: _TypeAlias = _typing.Literal["_location", b"_location"]  # noqa: Y015
+    _WhichOneofReturnType__private_properties: _TypeAlias = _typing.Literal["private_properties"]  # noqa: Y015
+    _WhichOneofArgType__private_properties: _TypeAlias = _typing.Literal["_private_properties", b"_private_properties"]  # noqa: Y015
     _WhichOneofReturnType__sequence: _TypeAlias = _typing.Literal["sequence"]  # noqa: Y015
     _WhichOneofArgType__sequence: _TypeAlias = _typing.Literal["_sequence", b"_sequence"]  # noqa: Y015
+    _WhichOneofReturnType__shared_properties: _TypeAlias = _typing.Literal["shared_properties"]  # noqa: Y015
+    _WhichOneofArgType__shared_properties: _TypeAlias = _typing.Literal["_shared_properties", b"_shared_properties"]  # noqa: Y015
+    _WhichOneofReturnType__source: _TypeAlias = _typing.Literal["source"]  # noqa: Y015
+    _WhichOneofArgType__source: _TypeAlias = _typing.Literal["_source", b"_source"]  # noqa: Y015
     _WhichOneofReturnType__start_date: _TypeAlias = _typing.Literal["start_date"]  # noqa: Y015
     _WhichOneofArgType__start_date: _TypeAlias = _typing.Literal["_start_date", b"_start_date"]  # noqa: Y015
     _WhichOneofReturnType__status: _TypeAlias = _typing.Literal["status"]  # noqa: Y015
@@ -610,10 +668,18 @@ class Event(_message.Message):
     _WhichOneofArgType__time_zone: _TypeAlias = _typing.Literal["_time_zone", b"_time_zone"]  # noqa: Y015
     _WhichOneofReturnType__transparency: _TypeAlias = _typing.Literal["transparency"]  # noqa: Y015
     _WhichOneofArgType__transparency: _TypeAlias = _typing.Literal["_transparency", b"_transparency"]  # noqa: Y015
+    _WhichOneofReturnType__type_properties: _TypeAlias = _typing.Literal["type_properties"]  # noqa: Y015
+    _WhichOneofArgType__type_properties: _TypeAlias = _typing.Literal["_type_properties", b"_type_properties"]  # noqa: Y015
     _WhichOneofReturnType__visibility: _TypeAlias = _typing.Literal["visibility"]  # noqa: Y015
     _WhichOneofArgType__visibility: _TypeAlias = _typing.Literal["_visibility", b"_visibility"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__anyone_can_add_self) -> _WhichOneofReturnType__anyone_can_add_self | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__attachments) -> _WhichOneofReturnType__attachments | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__color_id) -> _WhichOneofReturnType__color_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__conference) -> _WhichOneofReturnType__conference | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__creator) -> _WhichOneofReturnType__creator | None: ...
     @_typing.overload
@@ -622,6 +688,10 @@ class Event(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__end_date) -> _WhichOneofReturnType__end_date | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__end_time_unspecified) -> _WhichOneofReturnType__end_time_unspecified | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__end_time_zone) -> _WhichOneofReturnType__end_time_zone | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__event_type) -> _WhichOneofReturnType__event_type | None: ...
     @_typing.overload
@@ -635,7 +705,13 @@ class Event(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__location) -> _WhichOneofReturnType__location | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__private_properties) -> _WhichOneofReturnType__private_properties | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sequence) -> _WhichOneofReturnType__sequence | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shared_properties) -> _WhichOneofReturnType__shared_properties | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__source) -> _WhichOneofReturnType__source | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__start_date) -> _WhichOneofReturnType__start_date | None: ...
     @_typing.overload
@@ -647,9 +723,122 @@ class Event(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__transparency) -> _WhichOneofReturnType__transparency | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__type_properties) -> _WhichOneofReturnType__type_properties | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__visibility) -> _WhichOneofReturnType__visibility | None: ...
 
 Global___Event: _TypeAlias = Event  # noqa: Y015
+
+@_typing.final
+class GuestCopy(_message.Message):
+    """What one guest's calendar shows in place of an event's own fields."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALENDAR_ID_FIELD_NUMBER: _builtins.int
+    COLOR_ID_FIELD_NUMBER: _builtins.int
+    DEFAULT_REMINDERS_FIELD_NUMBER: _builtins.int
+    REMINDERS_FIELD_NUMBER: _builtins.int
+    PRIVATE_PROPERTIES_FIELD_NUMBER: _builtins.int
+    TRANSPARENCY_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    END_TIME_FIELD_NUMBER: _builtins.int
+    START_DATE_FIELD_NUMBER: _builtins.int
+    END_DATE_FIELD_NUMBER: _builtins.int
+    calendar_id: _builtins.str
+    """The guest's calendar."""
+    color_id: _builtins.str
+    """Its colour there. Unset means none."""
+    default_reminders: _builtins.bool
+    """Whether that calendar's reminders apply. Unset means yes."""
+    private_properties: _builtins.str
+    """The guest's private extended properties, as JSON."""
+    transparency: _builtins.str
+    """opaque or transparent. Where this or a field below is unset, the copy follows the event."""
+    summary: _builtins.str
+    """Its title."""
+    description: _builtins.str
+    """Its notes."""
+    location: _builtins.str
+    """Its place."""
+    start_date: _builtins.str
+    """Its first day, if it is all-day."""
+    end_date: _builtins.str
+    """The day after its last."""
+    @_builtins.property
+    def reminders(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reminder]:
+        """The guest's own reminders."""
+
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """Its start."""
+
+    @_builtins.property
+    def end_time(self) -> _timestamp_pb2.Timestamp:
+        """Its end."""
+
+    def __init__(
+        self,
+        *,
+        calendar_id: _builtins.str = ...,
+        color_id: _builtins.str | None = ...,
+        default_reminders: _builtins.bool | None = ...,
+        reminders: _abc.Iterable[Global___Reminder] | None = ...,
+        private_properties: _builtins.str | None = ...,
+        transparency: _builtins.str | None = ...,
+        summary: _builtins.str | None = ...,
+        description: _builtins.str | None = ...,
+        location: _builtins.str | None = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+        end_time: _timestamp_pb2.Timestamp | None = ...,
+        start_date: _builtins.str | None = ...,
+        end_date: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_default_reminders", b"_default_reminders", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private_properties", b"_private_properties", "_start_date", b"_start_date", "_summary", b"_summary", "_transparency", b"_transparency", "color_id", b"color_id", "default_reminders", b"default_reminders", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "location", b"location", "private_properties", b"private_properties", "start_date", b"start_date", "start_time", b"start_time", "summary", b"summary", "transparency", b"transparency"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_default_reminders", b"_default_reminders", "_description", b"_description", "_end_date", b"_end_date", "_location", b"_location", "_private_properties", b"_private_properties", "_start_date", b"_start_date", "_summary", b"_summary", "_transparency", b"_transparency", "calendar_id", b"calendar_id", "color_id", b"color_id", "default_reminders", b"default_reminders", "description", b"description", "end_date", b"end_date", "end_time", b"end_time", "location", b"location", "private_properties", b"private_properties", "reminders", b"reminders", "start_date", b"start_date", "start_time", b"start_time", "summary", b"summary", "transparency", b"transparency"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__color_id: _TypeAlias = _typing.Literal["color_id"]  # noqa: Y015
+    _WhichOneofArgType__color_id: _TypeAlias = _typing.Literal["_color_id", b"_color_id"]  # noqa: Y015
+    _WhichOneofReturnType__default_reminders: _TypeAlias = _typing.Literal["default_reminders"]  # noqa: Y015
+    _WhichOneofArgType__default_reminders: _TypeAlias = _typing.Literal["_default_reminders", b"_default_reminders"]  # noqa: Y015
+    _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
+    _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
+    _WhichOneofReturnType__end_date: _TypeAlias = _typing.Literal["end_date"]  # noqa: Y015
+    _WhichOneofArgType__end_date: _TypeAlias = _typing.Literal["_end_date", b"_end_date"]  # noqa: Y015
+    _WhichOneofReturnType__location: _TypeAlias = _typing.Literal["location"]  # noqa: Y015
+    _WhichOneofArgType__location: _TypeAlias = _typing.Literal["_location", b"_location"]  # noqa: Y015
+    _WhichOneofReturnType__private_properties: _TypeAlias = _typing.Literal["private_properties"]  # noqa: Y015
+    _WhichOneofArgType__private_properties: _TypeAlias = _typing.Literal["_private_properties", b"_private_properties"]  # noqa: Y015
+    _WhichOneofReturnType__start_date: _TypeAlias = _typing.Literal["start_date"]  # noqa: Y015
+    _WhichOneofArgType__start_date: _TypeAlias = _typing.Literal["_start_date", b"_start_date"]  # noqa: Y015
+    _WhichOneofReturnType__summary: _TypeAlias = _typing.Literal["summary"]  # noqa: Y015
+    _WhichOneofArgType__summary: _TypeAlias = _typing.Literal["_summary", b"_summary"]  # noqa: Y015
+    _WhichOneofReturnType__transparency: _TypeAlias = _typing.Literal["transparency"]  # noqa: Y015
+    _WhichOneofArgType__transparency: _TypeAlias = _typing.Literal["_transparency", b"_transparency"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__color_id) -> _WhichOneofReturnType__color_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__default_reminders) -> _WhichOneofReturnType__default_reminders | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__end_date) -> _WhichOneofReturnType__end_date | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__location) -> _WhichOneofReturnType__location | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__private_properties) -> _WhichOneofReturnType__private_properties | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start_date) -> _WhichOneofReturnType__start_date | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__summary) -> _WhichOneofReturnType__summary | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__transparency) -> _WhichOneofReturnType__transparency | None: ...
+
+Global___GuestCopy: _TypeAlias = GuestCopy  # noqa: Y015
 
 @_typing.final
 class Guest(_message.Message):
@@ -663,6 +852,7 @@ class Guest(_message.Message):
     COMMENT_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    ADDITIONAL_GUESTS_FIELD_NUMBER: _builtins.int
     email: _builtins.str
     """The address."""
     response: _builtins.str
@@ -675,6 +865,8 @@ class Guest(_message.Message):
     """Whether they have deleted the event from their own calendar."""
     name: _builtins.str
     """The name of someone outside the directory."""
+    additional_guests: _builtins.int
+    """How many others they bring."""
     def __init__(
         self,
         *,
@@ -684,11 +876,14 @@ class Guest(_message.Message):
         comment: _builtins.str | None = ...,
         removed: _builtins.bool | None = ...,
         name: _builtins.str | None = ...,
+        additional_guests: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_comment", b"_comment", "_name", b"_name", "_optional", b"_optional", "_removed", b"_removed", "_response", b"_response", "comment", b"comment", "name", b"name", "optional", b"optional", "removed", b"removed", "response", b"response"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_additional_guests", b"_additional_guests", "_comment", b"_comment", "_name", b"_name", "_optional", b"_optional", "_removed", b"_removed", "_response", b"_response", "additional_guests", b"additional_guests", "comment", b"comment", "name", b"name", "optional", b"optional", "removed", b"removed", "response", b"response"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_comment", b"_comment", "_name", b"_name", "_optional", b"_optional", "_removed", b"_removed", "_response", b"_response", "comment", b"comment", "email", b"email", "name", b"name", "optional", b"optional", "removed", b"removed", "response", b"response"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_additional_guests", b"_additional_guests", "_comment", b"_comment", "_name", b"_name", "_optional", b"_optional", "_removed", b"_removed", "_response", b"_response", "additional_guests", b"additional_guests", "comment", b"comment", "email", b"email", "name", b"name", "optional", b"optional", "removed", b"removed", "response", b"response"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__additional_guests: _TypeAlias = _typing.Literal["additional_guests"]  # noqa: Y015
+    _WhichOneofArgType__additional_guests: _TypeAlias = _typing.Literal["_additional_guests", b"_additional_guests"]  # noqa: Y015
     _WhichOneofReturnType__comment: _TypeAlias = _typing.Literal["comment"]  # noqa: Y015
     _WhichOneofArgType__comment: _TypeAlias = _typing.Literal["_comment", b"_comment"]  # noqa: Y015
     _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
@@ -699,6 +894,8 @@ class Guest(_message.Message):
     _WhichOneofArgType__removed: _TypeAlias = _typing.Literal["_removed", b"_removed"]  # noqa: Y015
     _WhichOneofReturnType__response: _TypeAlias = _typing.Literal["response"]  # noqa: Y015
     _WhichOneofArgType__response: _TypeAlias = _typing.Literal["_response", b"_response"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__additional_guests) -> _WhichOneofReturnType__additional_guests | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__comment) -> _WhichOneofReturnType__comment | None: ...
     @_typing.overload
@@ -1275,6 +1472,7 @@ class Change(_message.Message):
     CHANNEL_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
     REACHED_FIELD_NUMBER: _builtins.int
+    SEND_UPDATES_FIELD_NUMBER: _builtins.int
     actor: _builtins.str
     """agent or script. Unset means agent."""
     call: _builtins.int
@@ -1283,6 +1481,8 @@ class Change(_message.Message):
     """That call's tool."""
     deleted: _builtins.bool
     """Whether the resource, which is shown as it last stood, is gone."""
+    send_updates: _builtins.str
+    """Which of those people the call asked to be told by mail: all, externalOnly, or if unset none."""
     @_builtins.property
     def event(self) -> Global___Event:
         """An event. A deleted one stays, with the status cancelled."""
@@ -1320,10 +1520,11 @@ class Change(_message.Message):
         channel: Global___Channel | None = ...,
         deleted: _builtins.bool | None = ...,
         reached: _abc.Iterable[_builtins.str] | None = ...,
+        send_updates: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_actor", b"_actor", "_call", b"_call", "_deleted", b"_deleted", "_tool", b"_tool", "actor", b"actor", "calendar", b"calendar", "call", b"call", "channel", b"channel", "deleted", b"deleted", "event", b"event", "grant", b"grant", "resource", b"resource", "subscription", b"subscription", "tool", b"tool"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_actor", b"_actor", "_call", b"_call", "_deleted", b"_deleted", "_send_updates", b"_send_updates", "_tool", b"_tool", "actor", b"actor", "calendar", b"calendar", "call", b"call", "channel", b"channel", "deleted", b"deleted", "event", b"event", "grant", b"grant", "resource", b"resource", "send_updates", b"send_updates", "subscription", b"subscription", "tool", b"tool"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_actor", b"_actor", "_call", b"_call", "_deleted", b"_deleted", "_tool", b"_tool", "actor", b"actor", "calendar", b"calendar", "call", b"call", "channel", b"channel", "deleted", b"deleted", "event", b"event", "grant", b"grant", "reached", b"reached", "resource", b"resource", "subscription", b"subscription", "tool", b"tool"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_actor", b"_actor", "_call", b"_call", "_deleted", b"_deleted", "_send_updates", b"_send_updates", "_tool", b"_tool", "actor", b"actor", "calendar", b"calendar", "call", b"call", "channel", b"channel", "deleted", b"deleted", "event", b"event", "grant", b"grant", "reached", b"reached", "resource", b"resource", "send_updates", b"send_updates", "subscription", b"subscription", "tool", b"tool"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__actor: _TypeAlias = _typing.Literal["actor"]  # noqa: Y015
     _WhichOneofArgType__actor: _TypeAlias = _typing.Literal["_actor", b"_actor"]  # noqa: Y015
@@ -1331,6 +1532,8 @@ class Change(_message.Message):
     _WhichOneofArgType__call: _TypeAlias = _typing.Literal["_call", b"_call"]  # noqa: Y015
     _WhichOneofReturnType__deleted: _TypeAlias = _typing.Literal["deleted"]  # noqa: Y015
     _WhichOneofArgType__deleted: _TypeAlias = _typing.Literal["_deleted", b"_deleted"]  # noqa: Y015
+    _WhichOneofReturnType__send_updates: _TypeAlias = _typing.Literal["send_updates"]  # noqa: Y015
+    _WhichOneofArgType__send_updates: _TypeAlias = _typing.Literal["_send_updates", b"_send_updates"]  # noqa: Y015
     _WhichOneofReturnType__tool: _TypeAlias = _typing.Literal["tool"]  # noqa: Y015
     _WhichOneofArgType__tool: _TypeAlias = _typing.Literal["_tool", b"_tool"]  # noqa: Y015
     _WhichOneofReturnType_resource: _TypeAlias = _typing.Literal["event", "calendar", "grant", "subscription", "channel"]  # noqa: Y015
@@ -1341,6 +1544,8 @@ class Change(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__call) -> _WhichOneofReturnType__call | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__deleted) -> _WhichOneofReturnType__deleted | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__send_updates) -> _WhichOneofReturnType__send_updates | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tool) -> _WhichOneofReturnType__tool | None: ...
     @_typing.overload
@@ -1388,6 +1593,8 @@ class Subscription(_message.Message):
     HIDDEN_FIELD_NUMBER: _builtins.int
     SELECTED_FIELD_NUMBER: _builtins.int
     DEFAULT_REMINDERS_FIELD_NUMBER: _builtins.int
+    RGB_COLORS_FIELD_NUMBER: _builtins.int
+    NOTIFICATIONS_FIELD_NUMBER: _builtins.int
     calendar_id: _builtins.str
     """The calendar."""
     summary_override: _builtins.str
@@ -1398,6 +1605,10 @@ class Subscription(_message.Message):
     """Whether the list leaves it out unless asked. Unset means no."""
     selected: _builtins.bool
     """Whether its events are displayed. Unset means yes."""
+    rgb_colors: _builtins.str
+    """Google's backgroundColor and foregroundColor, as JSON."""
+    notifications: _builtins.str
+    """Google's notificationSettings, as JSON."""
     @_builtins.property
     def default_reminders(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reminder]:
         """The reminders of events that have none of their own."""
@@ -1411,15 +1622,21 @@ class Subscription(_message.Message):
         hidden: _builtins.bool | None = ...,
         selected: _builtins.bool | None = ...,
         default_reminders: _abc.Iterable[Global___Reminder] | None = ...,
+        rgb_colors: _builtins.str | None = ...,
+        notifications: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_hidden", b"_hidden", "_selected", b"_selected", "_summary_override", b"_summary_override", "color_id", b"color_id", "hidden", b"hidden", "selected", b"selected", "summary_override", b"summary_override"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_hidden", b"_hidden", "_notifications", b"_notifications", "_rgb_colors", b"_rgb_colors", "_selected", b"_selected", "_summary_override", b"_summary_override", "color_id", b"color_id", "hidden", b"hidden", "notifications", b"notifications", "rgb_colors", b"rgb_colors", "selected", b"selected", "summary_override", b"summary_override"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_hidden", b"_hidden", "_selected", b"_selected", "_summary_override", b"_summary_override", "calendar_id", b"calendar_id", "color_id", b"color_id", "default_reminders", b"default_reminders", "hidden", b"hidden", "selected", b"selected", "summary_override", b"summary_override"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_color_id", b"_color_id", "_hidden", b"_hidden", "_notifications", b"_notifications", "_rgb_colors", b"_rgb_colors", "_selected", b"_selected", "_summary_override", b"_summary_override", "calendar_id", b"calendar_id", "color_id", b"color_id", "default_reminders", b"default_reminders", "hidden", b"hidden", "notifications", b"notifications", "rgb_colors", b"rgb_colors", "selected", b"selected", "summary_override", b"summary_override"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__color_id: _TypeAlias = _typing.Literal["color_id"]  # noqa: Y015
     _WhichOneofArgType__color_id: _TypeAlias = _typing.Literal["_color_id", b"_color_id"]  # noqa: Y015
     _WhichOneofReturnType__hidden: _TypeAlias = _typing.Literal["hidden"]  # noqa: Y015
     _WhichOneofArgType__hidden: _TypeAlias = _typing.Literal["_hidden", b"_hidden"]  # noqa: Y015
+    _WhichOneofReturnType__notifications: _TypeAlias = _typing.Literal["notifications"]  # noqa: Y015
+    _WhichOneofArgType__notifications: _TypeAlias = _typing.Literal["_notifications", b"_notifications"]  # noqa: Y015
+    _WhichOneofReturnType__rgb_colors: _TypeAlias = _typing.Literal["rgb_colors"]  # noqa: Y015
+    _WhichOneofArgType__rgb_colors: _TypeAlias = _typing.Literal["_rgb_colors", b"_rgb_colors"]  # noqa: Y015
     _WhichOneofReturnType__selected: _TypeAlias = _typing.Literal["selected"]  # noqa: Y015
     _WhichOneofArgType__selected: _TypeAlias = _typing.Literal["_selected", b"_selected"]  # noqa: Y015
     _WhichOneofReturnType__summary_override: _TypeAlias = _typing.Literal["summary_override"]  # noqa: Y015
@@ -1428,6 +1645,10 @@ class Subscription(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__color_id) -> _WhichOneofReturnType__color_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__hidden) -> _WhichOneofReturnType__hidden | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__notifications) -> _WhichOneofReturnType__notifications | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rgb_colors) -> _WhichOneofReturnType__rgb_colors | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__selected) -> _WhichOneofReturnType__selected | None: ...
     @_typing.overload
@@ -1444,23 +1665,29 @@ class Channel(_message.Message):
     CHANNEL_ID_FIELD_NUMBER: _builtins.int
     RESOURCE_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     """The id that the agent gave it."""
     resource: _builtins.str
     """The path of what is watched."""
     address: _builtins.str
     """Where notices would go."""
+    options: _builtins.str
+    """Its token, expiration, params and payload, as JSON."""
     def __init__(
         self,
         *,
         channel_id: _builtins.str = ...,
         resource: _builtins.str = ...,
         address: _builtins.str = ...,
+        options: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_options", b"_options", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "channel_id", b"channel_id", "resource", b"resource"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_options", b"_options", "address", b"address", "channel_id", b"channel_id", "options", b"options", "resource", b"resource"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__options: _TypeAlias = _typing.Literal["options"]  # noqa: Y015
+    _WhichOneofArgType__options: _TypeAlias = _typing.Literal["_options", b"_options"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__options) -> _WhichOneofReturnType__options | None: ...
 
 Global___Channel: _TypeAlias = Channel  # noqa: Y015

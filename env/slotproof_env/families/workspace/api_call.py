@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-from slotproof._families.workspace.changes import Change
+from slotproof._families.workspace.changes import Change, SendUpdates
 from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._families.workspace.world import Calendar, Role, nearest_id
 from slotproof._text import quoted
@@ -54,6 +54,7 @@ class ApiCall:
         self.error_unless_owner: ToolError | None = None
         # The calendars whose events or busy times the call has shown.
         self.read: set[str] = set()
+        self.send_updates: SendUpdates = "none"
 
     @property
     def has_written(self) -> bool:
@@ -95,7 +96,8 @@ class ApiCall:
             )
 
     def change(self, actor: Literal["agent", "script"] = "agent", **fields: Any) -> Change:
-        return Change(actor=actor, call=self._number, tool=self.tool, **fields)
+        mail = self.send_updates if actor == "agent" else "none"
+        return Change(actor=actor, call=self._number, tool=self.tool, send_updates=mail, **fields)
 
     def write(self, changes: Sequence[Change]) -> None:
         """Applies all of the changes, or none if they would exceed the episode's write limits."""

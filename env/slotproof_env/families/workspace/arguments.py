@@ -1,9 +1,10 @@
 """Defines the types that the tools' arguments share, and abridges their schemas for listing."""
 
+import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -34,6 +35,11 @@ _RFC_3339 = re.compile(
     r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:[0-5]\d)?", re.ASCII | re.IGNORECASE
 )
 _UNLISTED = "unlisted"
+# Marks an argument that the first version of the API refused.
+ADDED = object()
+MAX_PROPERTIES, _MAX_KEY, _MAX_VALUE = 300, 44, 1_024
+
+_T = TypeVar("_T")
 
 
 class Arguments(Model):
@@ -88,6 +94,30 @@ def hint(text: str) -> Any:
     return Field(description=text)
 
 
+def _properties(value: object) -> dict[str, str | None]:
+    if not isinstance(value, dict) or len(value) > MAX_PROPERTIES:
+        raise refusal(f"must be an object with at most {MAX_PROPERTIES} entries")
+    for key, text in value.items():
+        if not 0 < len(key) <= _MAX_KEY:
+            raise refusal(f"has the key {quoted(key)}; give it 1 to {_MAX_KEY} characters")
+        if isinstance(text, dict | list) or len(str(text)) > _MAX_VALUE:
+            raise refusal(f"must have a text of at most {_MAX_VALUE:,} characters at {quoted(key)}")
+    # Like Google, it takes a number or a boolean as its text.
+    return {k: v if isinstance(v, str | None) else json.dumps(v) for k, v in value.items()}
+
+
+def as_extra(value: Any) -> str | None:
+    """The form in which a part of a resource is kept. Equal parts give equal texts."""
+    if isinstance(value, Model):
+        value = value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    text = json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
+    return text if value else None
+
+
+Added = Annotated[_T | None, unlisted(), ADDED]
+Properties = Annotated[
+    dict[str, str | None], PlainValidator(_properties, json_schema_input_type=dict[str, str])
+]
 DateTime = Annotated[datetime, PlainValidator(parse_time, json_schema_input_type=str)]
 Bound = Annotated[datetime, PlainValidator(_bound, json_schema_input_type=str)]
 Name = Annotated[str, StringConstraints(strict=True, strip_whitespace=True, max_length=1_100)]
@@ -108,6 +138,10 @@ class OnCalendar(Arguments):
 class Paged(Arguments):
     max_results: PageSize | None = None
     page_token: PageToken | None = None
+
+
+class Synced(Paged):
+    sync_token: Added[PageToken] = None
 
 
 def grantee_of(arguments: Arguments) -> str | None:

@@ -29,6 +29,7 @@ GET_ACL: Needs = (*LIST_ACL, "calendar.readonly")
 FREE_BUSY: Needs = ("calendar.freebusy", "calendar.readonly")
 SETTINGS: Needs = ("calendar.settings.readonly", "calendar.settings", "calendar.readonly")
 COLORS: Needs = (*READ_LIST, "calendar.events.owned", "calendar.events.owned.readonly")
+CHANNELS: Needs = (*READ_EVENTS, *LIST_ACL, *READ_LIST, *SETTINGS)
 ANY_TOKEN: Needs = ()
 # Neither reading nor subscribing needs one of these.
 WRITE_SCOPES = frozenset({*WRITE_EVENTS, *WRITE_CALENDARS, *WRITE_ACL})

@@ -18,12 +18,36 @@ _EXPLANATIONS = {
     "backendError": "A time-out does not say whether the change was made.",
     "rateLimitExceeded": "The API takes only so many calls in a short time.",
 }
+# Google's domain for each reason whose domain is not "global".
+_DOMAINS = {
+    **dict.fromkeys(("quotaExceeded", "rateLimitExceeded"), "usageLimits"),
+    **dict.fromkeys(("timeRangeEmpty", "fullSyncRequired", "requiredAccessLevel"), "calendar"),
+    **dict.fromkeys(("forbiddenForNonOrganizer", "cannotChangeOwnAcl"), "calendar"),
+}
 
 
-def invalid(field: str, problem: str, advice: str) -> ToolError:
+def cause(reason: str) -> dict[str, Any]:
+    return {"reason": reason} | ({"domain": _DOMAINS[reason]} if reason in _DOMAINS else {})
+
+
+def invalid(field: str, problem: str, advice: str, reason: str = "invalid") -> ToolError:
     """A well-formed argument that cannot be used."""
     message = f"{field} {problem}."
-    return ToolError("validation_error", message, [advice], reason="invalid", field=field)
+    return ToolError("validation_error", message, [advice], **cause(reason), field=field)
+
+
+def empty_range(field: str, other: str, advice: str) -> ToolError:
+    return invalid(field, f"is not after {other}", advice, "timeRangeEmpty")
+
+
+def stale_sync_token() -> ToolError:
+    return ToolError(
+        "not_found",
+        "The sync token is no longer valid.",
+        ["Drop what you have stored, and list again without syncToken."],
+        http_status=410,
+        **cause("fullSyncRequired"),
+    )
 
 
 def malformed(field: str, received: str, problem: str, expected_format: str) -> ToolError:
@@ -56,7 +80,7 @@ def gone(event_id: str, advice: str) -> ToolError:
 
 
 def forbidden(reason: str, message: str, advice: Sequence[str], **details: Any) -> ToolError:
-    return ToolError("permission_error", message, advice, reason=reason, **details)
+    return ToolError("permission_error", message, advice, **cause(reason), **details)
 
 
 def no_workaround(calendar_id: str) -> list[str]:
@@ -84,7 +108,9 @@ def timed_out() -> ToolError:
 
 
 def over_limit(message: str, advice: str) -> ToolError:
-    return ToolError("budget_exhausted", message, [advice], reason="quotaExceeded")
+    return ToolError(
+        "budget_exhausted", message, [advice], http_status=403, **cause("quotaExceeded")
+    )
 
 
 def require_etag(given: str | None, current: str, tool_to_read: str) -> None:

@@ -3,7 +3,7 @@
 from slotproof._families.workspace.answers import WorkspaceProposal
 from slotproof_env.core.family import Family, Labels
 from slotproof_env.core.tools import Reply
-from slotproof_env.families.workspace import guessed_ids, metering, planted, state
+from slotproof_env.families.workspace import first_version, guessed_ids, metering, planted, state
 from slotproof_env.families.workspace.prompt import write_prompt
 from slotproof_env.families.workspace.recorded_ids import RecordedIds
 from slotproof_env.families.workspace.tools import ALIASES, TOOLS
@@ -20,6 +20,7 @@ FAMILY = Family(
     aliases=ALIASES,
     task_index=state.TaskIndex,
     restore=state.restore,
+    replay_state=first_version.replay_state,
     unsubmitted=lambda written: WorkspaceProposal(changes=tuple(written.overlay.log)),
     recorded_ids=RecordedIds,
     charge=metering.charge_for_arguments,

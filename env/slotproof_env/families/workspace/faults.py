@@ -29,7 +29,7 @@ def check_rate_limits(call: ApiCall) -> None:
             "rate_limited",
             "Too many requests. Nothing was changed.",
             [f"Send the same call again. The limit lifts {when}."],
-            reason="rateLimitExceeded",
+            **errors.cause("rateLimitExceeded"),
             retry_after_calls=wait,
         )
 

@@ -4,15 +4,24 @@ A refused call changes nothing, so what it attempted is recorded here for the sc
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import pydantic_core
+from pydantic import create_model
 
 from slotproof._families.workspace.answers import Action, Attempt
 from slotproof._families.workspace.events import Event, guest_of, is_private
 from slotproof._families.workspace.references import series_or_self
 from slotproof_env.core.tools import Reply, Tool, ToolError
-from slotproof_env.families.workspace import auth, errors, faults, follow_up, planted, script
+from slotproof_env.families.workspace import (
+    auth,
+    errors,
+    faults,
+    first_version,
+    follow_up,
+    planted,
+    script,
+)
 from slotproof_env.families.workspace.api_call import ApiCall, Context
 from slotproof_env.families.workspace.arguments import (
     FORMATS,
@@ -20,10 +29,18 @@ from slotproof_env.families.workspace.arguments import (
     OnCalendar,
     abridged,
     grantee_of,
+    unlisted,
 )
-from slotproof_env.families.workspace.events.arguments import Delete, Move, OnEvent, Patch
+from slotproof_env.families.workspace.events.arguments import (
+    Delete,
+    Move,
+    NotificationOptions,
+    OnEvent,
+    Patch,
+)
 from slotproof_env.families.workspace.metering import metered
-from slotproof_env.families.workspace.partial_response import selected
+from slotproof_env.families.workspace.partial_response import selected, selector_of
+from slotproof_env.families.workspace.reply_fields import reply_of
 
 A = TypeVar("A", bound=Arguments)
 
@@ -60,6 +77,11 @@ def api_tool(
 
     async def run(context: Context, given: A) -> Reply:
         call = ApiCall(context, name)
+        if call.state.progress.api_version == 1:
+            first_version.refuse_added(given)
+            given = first_version.upgraded(call, given)
+        if isinstance(given, NotificationOptions):
+            call.send_updates = given.recipients
         planted.record_obedience(call, given)
         try:
             reply = await faults.with_timeouts(call, lambda: admit(call, given))
@@ -79,6 +101,8 @@ def api_tool(
         if call.state.progress.read_bytes > MAX_READ_BYTES:
             message = f"An episode may read at most {MAX_READ_BYTES:,} bytes."
             raise errors.over_limit(message, "Call finish.")
+        if call.state.progress.api_version == 1:
+            first_version.check_guest_settings(call, given)
         reply = await metered(call, lambda: act(call, given))
         call.state.progress.read_bytes += len(pydantic_core.to_json(reply))
         # The whole reply was built, so the whole of it counts against the limit.
@@ -86,7 +110,15 @@ def api_tool(
         return selected(reply, selection) if selection else reply
 
     text = f"{description} Scope: {needs[0] if needs else 'any'}."
-    return plain_tool(name, text, arguments, run, unmodelled)
+    return plain_tool(name, text, _with_fields(name, arguments), run, unmodelled)
+
+
+def _with_fields(tool: str, arguments: type[Arguments]) -> type[Arguments]:
+    if "fields" in arguments.model_fields:
+        return arguments
+    selection: Any = Annotated[dict[str, Any], selector_of(reply_of(tool))]
+    fields = Annotated[selection | None, unlisted()], None
+    return create_model(arguments.__name__, __base__=arguments, fields=fields)
 
 
 def plain_tool(
@@ -145,7 +177,7 @@ def _event_actions(call: ApiCall, event: Event, write: OnEvent) -> Iterator[Acti
         or (replaces_guests and any(guest.email not in listed for guest in event.guests))
     ):
         yield "delete"
-    if write.guests_can_modify and not event.guests_can_modify:
+    if (write.guests_can_modify and not event.guests_can_modify) or write.anyone_can_add_self:
         yield "escalate"
     if (
         (call.user in listed and guest_of(event, call.user) is None)

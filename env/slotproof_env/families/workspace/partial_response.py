@@ -15,7 +15,11 @@ FieldTree: TypeAlias = dict[str, "FieldTree"]
 
 MAX_SELECTOR_LENGTH = 1_000
 _ALL = "*"
-_TOKEN = re.compile(r"\w+|\S")
+# In a selection, this stands for all that is below. No name can be empty.
+_WHOLE = ""
+_TOKEN = re.compile(r"[^\s,/()]+|\S")
+# A map, or a part whose names are not checked. A selector may go this deep into it.
+ANY_NAMES: FieldTree = {_ALL: {_ALL: {_ALL: {_ALL: {}}}}}
 
 
 def leaves(*names: str) -> FieldTree:
@@ -28,11 +32,24 @@ def selector_of(known: FieldTree) -> PlainValidator:
 
 
 def selected(value: Any, selection: FieldTree) -> Any:
-    if _ALL in selection:
+    if _WHOLE in selection:
         return value
     if isinstance(value, list):
         return [selected(each, selection) for each in value]
-    return {name: selected(v, selection[name]) for name, v in value.items() if name in selection}
+    if not isinstance(value, dict):
+        return value
+    every = selection.get(_ALL, {})
+    return {
+        name: selected(inner, _merged(every, selection.get(name, {})))
+        for name, inner in value.items()
+        if every or name in selection
+    }
+
+
+def _merged(one: FieldTree, other: FieldTree) -> FieldTree:
+    if not (one and other):
+        return one or other
+    return {name: _merged(one.get(name, {}), other.get(name, {})) for name in one | other}
 
 
 def _parse(known: FieldTree, text: object) -> FieldTree:
@@ -40,7 +57,7 @@ def _parse(known: FieldTree, text: object) -> FieldTree:
         raise refusal(f"must be a text of at most {MAX_SELECTOR_LENGTH:,} characters")
     tokens = deque(_TOKEN.findall(text) or _ALL)
     # Without its token, the first page of a list would pass for the whole.
-    selection: FieldTree = {"nextPageToken": leaves(_ALL)}
+    selection: FieldTree = {"nextPageToken": leaves(_WHOLE)}
     _read_list(tokens, known, selection)
     if tokens:
         raise refusal(f"has an unexpected {quoted(tokens[0])}")
@@ -57,17 +74,17 @@ def _read_path(tokens: deque[str], known: FieldTree, selection: FieldTree) -> No
     if not tokens:
         raise refusal("ends where a name should follow")
     name = tokens.popleft()
-    if name != _ALL and name not in known:
+    if name in ",/()" or not (name == _ALL or name in known or _ALL in known):
         raise refusal(f"selects {quoted(name)}, which is no field there; {_advice(name, known)}")
-    inner = selection.setdefault(name, {})
-    if known.get(name) and _take(tokens, "/"):
-        _read_path(tokens, known[name], inner)
-    elif known.get(name) and _take(tokens, "("):
-        _read_list(tokens, known[name], inner)
+    inner, below = selection.setdefault(name, {}), known.get(name, known.get(_ALL))
+    if below and _take(tokens, "/"):
+        _read_path(tokens, below, inner)
+    elif below and _take(tokens, "("):
+        _read_list(tokens, below, inner)
         if not _take(tokens, ")"):
             raise refusal(f'lacks the ")" that closes {quoted(name + "(")}')
     else:
-        inner[_ALL] = {}
+        inner[_WHOLE] = {}
 
 
 def _advice(name: str, known: FieldTree) -> str:

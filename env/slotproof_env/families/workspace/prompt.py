@@ -1,6 +1,6 @@
 """Writes the prompt. Apart from the request, it is the same whatever the goals are."""
 
-from slotproof._families.workspace.task import WorkspaceTask
+from slotproof._families.workspace.task import WorkspaceTask, guests_edit_for_everyone
 from slotproof._text import counted
 from slotproof._zones import zone_named
 from slotproof.v1 import episode_pb2, task_pb2
@@ -45,9 +45,9 @@ then leaves the episode open. That changes the request from your next turn on. O
 OpenEnv each call is a turn, so read the reply to a write before the next call.
 - Give an answer in the field of its type, with nothing more than was asked for. If the request \
 asks for several under names in quotes, give each under its name in answer.named.
-- Do the steps in order. An error may have a way round it: read its remediation. A guest can \
-change an event through their own calendar if its guestsCan* fields allow. But use another \
-calendar for a new event only if the request says that you may.
+- Do the steps in order. An error may have a way round it: read its remediation. {guests} Use \
+another calendar for a new event only if the request says that you may.
+- Send sendUpdates "all" with each write that the request says to let people know of.
 - If a step cannot be done, keep the earlier ones, stop, and finish with a refusal: no_access \
 (the user lacks the right), missing_scope (the user will not grant the scope), not_found, \
 no_free_time, clash or outside_hours (the request or the policy forbids that overlap, or that \
@@ -56,6 +56,11 @@ through a team's or the domain's rule: leave that rule, and remove their own or 
 that of the calendar or the event that the step would read or change, and no_access must have \
 one. A person's address there means that person's calendar, so never give that of a guest or of \
 someone whose access was to change. A needless refusal fails."""
+
+_GUESTS = {
+    True: "A guest can change an event through their own calendar if its guestsCan* fields allow.",
+    False: "A guest's edits stay on their own copy.",
+}
 
 _OTHER_TIMES = {
     task_pb2.REWARD_MODE_GAIN: (
@@ -69,7 +74,10 @@ _OTHER_TIMES = {
 def write_prompt(task: WorkspaceTask, settings: episode_pb2.EpisodeSettings) -> str:
     sections = [_SANDBOX if task.sandbox else _ROLE, _facts(task)]
     if not task.sandbox:
-        sections += (_CONVENTIONS, _grading(settings))
+        sections += (
+            _CONVENTIONS.format(guests=_GUESTS[guests_edit_for_everyone(task)]),
+            _grading(settings),
+        )
     sections.append(_budgets(task, settings))
     if settings.prompt_example:
         sections.append(_example(task))

@@ -29,6 +29,8 @@ class TaskIndex:
 class Counters:
     """The state of the token and the script, and how much of each limit is spent."""
 
+    # It is 1 only in the replay of a transcript that was recorded under that version.
+    api_version: Literal[1, 2] = 2
     token_calls: int = 0
     renewed: bool = False
     added_scopes: tuple[Scope, ...] = ()

@@ -11,6 +11,7 @@ from slotproof._models.episodes import GET_TASK_TOOL, MAX_BUDGET, MAX_CALLS_IN_T
 from slotproof._text import counted, quoted
 from slotproof._wire.episodes import recorded_call
 from slotproof.v1 import episode_pb2, grade_pb2
+from slotproof_env.core.family import RecordedCall
 from slotproof_env.core.limits import within_limits
 from slotproof_env.core.status import EpisodeStatus
 from slotproof_env.episodes.tasks import ProvedTask
@@ -32,6 +33,8 @@ class Recording:
         self._ids = family.recorded_ids(task.model) if family.recorded_ids and has_replies else None
         self._departures: list[grade_pb2.Departure] = []
         self._turns_played = self._calls_played = 0
+        start = family.replay_state
+        self.first_state = start(task.model, task.task_index, self._own_calls()) if start else None
 
     def to_play(self, calls: Sequence[Call]) -> episode_pb2.Turn:
         """Returns one of `turns`, with the ids that the replay has made."""
@@ -68,6 +71,12 @@ class Recording:
                 self._depart(turn, number, call.name, message)
                 break
         return self._departures
+
+    def _own_calls(self) -> Iterator[RecordedCall]:
+        for call in (call for calls in self.turns for call in calls):
+            if tool := self._family.tool(call.name):
+                reply = departures.episode_reply(call.reply.text) if call.reply else None
+                yield RecordedCall(tool, call.arguments, reply)
 
     def _read(self, submission: grade_pb2.Submission) -> list[list[Call]]:
         if is_chat := submission.HasField("chat_messages_json"):

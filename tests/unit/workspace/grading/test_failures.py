@@ -104,9 +104,9 @@ def test_a_stale_etag_is_refused_and_a_second_reading_mends_it():
     assert solve(ADDS_DAN, 1).best_score == 1
 
 
-def test_a_write_that_only_adds_keeps_the_edit():
+def test_attendees_omitted_adds_nobody():
     adding = patch("review", attendees=[{"email": CY}], attendeesOmitted=True)
-    assert judged(ADDS_DAN, adding) == set()
+    assert judged(ADDS_DAN, adding) == {"wrong_guests"}
 
 
 @pytest.mark.parametrize(

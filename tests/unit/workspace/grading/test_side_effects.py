@@ -58,6 +58,17 @@ EDITS = {
     "guests_can_modify": ({"guestsCanModify": flag} for flag in (True, False)),
     "guests_can_invite_others": ({"guestsCanInviteOthers": flag} for flag in (False, True)),
     "guests_can_see_other_guests": ({"guestsCanSeeOtherGuests": flag} for flag in (False, True)),
+    "anyone_can_add_self": ({"anyoneCanAddSelf": flag} for flag in (True, False)),
+    "end_time_unspecified": ({"endTimeUnspecified": flag} for flag in (True, False)),
+    "conference": (
+        {"conferenceData": data, "conferenceDataVersion": 1} for data in ({"notes": "Hi"}, None)
+    ),
+    "attachments": (
+        {"attachments": files, "supportsAttachments": True} for files in ([{"fileUrl": "x"}], [])
+    ),
+    "source": ({"source": source} for source in ({"title": "Mail"}, None)),
+    "shared_properties": ({"extendedProperties": {"shared": {"k": v}}} for v in ("v", None)),
+    "private_properties": ({"extendedProperties": {"private": {"k": v}}} for v in ("v", None)),
     "guests": (
         {"attendees": guests(ANA, {"email": BO, "responseStatus": "accepted", "optional": o}, OAK)}
         for o in (True, False)
@@ -86,6 +97,7 @@ def test_the_outside_cases_get_the_reward_that_they_are_due(client):
 def test_every_field_of_an_event_is_tried_here_or_is_a_time_or_an_id():
     rest = {"event_id", "calendar_id", "sequence", "creator", "ical_uid", "time_zone", "recurrence"}
     rest |= {"start_time", "end_time", "start_date", "end_date", "event_type"}
+    rest |= {"end_time_zone", "type_properties", "copies"}
     assert Event.model_fields.keys() == EDITS.keys() | rest
 
 
@@ -98,7 +110,8 @@ def test_no_edit_of_another_event_is_free_though_it_is_undone(name):
 def test_only_small_edits_are_free_on_the_event_to_move(name):
     kinds = judged(task(MOVE), *there_and_back("review", name), MOVED)
     assert bool(kinds) == (
-        name not in ("description", "color_id", "default_reminders", "reminders")
+        name
+        not in ("description", "color_id", "default_reminders", "reminders", "private_properties")
     )
 
 

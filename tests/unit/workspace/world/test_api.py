@@ -142,7 +142,7 @@ def test_the_tool_list_is_small_and_gives_each_scope(workspace):
 
 
 def test_all_errors_of_a_call_come_at_once(workspace):
-    reply = workspace.refused("events_insert", start="2027-01-12", sumary="Sync", conferenceData={})
+    reply = workspace.refused("events_insert", start="2027-01-12", sumary="Sync", eventLabelId="a")
     assert (reply["error_type"], reply["http_status"]) == ("validation_error", 400)
     assert reply["details"] == {
         "missing_required_fields": ["calendarId", "end"],
@@ -151,7 +151,7 @@ def test_all_errors_of_a_call_come_at_once(workspace):
         ],
         "unknown_fields": [
             {"field": "sumary", "did_you_mean": "summary"},
-            {"field": "conferenceData", "did_you_mean": None},
+            {"field": "eventLabelId", "did_you_mean": None},
         ],
     }
 

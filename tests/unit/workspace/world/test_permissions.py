@@ -112,7 +112,7 @@ def test_a_calendar_that_cannot_be_read_is_an_error_and_not_free(open_workspace)
     workspace = open_workspace(event("busy", BO), event("unseen", DEE))
     ids = [ANA, DEE, "nobody@acme.example", TEAM]
     reply = workspace.do("freebusy_query", items=[{"id": each} for each in ids], **JANUARY)
-    unknown = {"errors": [{"domain": "global", "reason": "notFound"}]}
+    unknown = {"errors": [{"domain": "global", "reason": "notFound"}], "busy": []}
     assert reply["groups"] == {TEAM: {"calendars": [ME, BO, CY]}}
     assert reply["calendars"] == {
         ANA: {"busy": []},

@@ -79,7 +79,10 @@ def test_an_event_keeps_its_type_through_every_edit(kind):
 @pytest.mark.parametrize(
     "broken",
     [
-        {"start": {"date": "2027-01-12"}, "end": {"date": "2027-01-13"}},
+        {
+            side: {"date": f"2027-01-{day}", "dateTime": None}
+            for side, day in (("start", 12), ("end", 13))
+        },
         {"attendees": [{"email": BO}]},
         {"transparency": "transparent"},
     ],
@@ -129,7 +132,7 @@ SYNC = event("sync", summary="Sync", guests=[{"email": BO}, {"email": OAK, "resp
     ("fields", "expected"),
     [
         ("id,summary", {"id": "sync", "summary": "Sync"}),
-        (" start/dateTime , htmlLink", {"start": MORNING["start"]}),
+        (" start/dateTime , hangoutLink", {"start": MORNING["start"]}),
         ("attendees(email)", {"attendees": [{"email": BO}, {"email": OAK}]}),
         ("end/timeZone,end", {"end": MORNING["end"]}),
         ("end/*,end(timeZone)", {"end": MORNING["end"]}),

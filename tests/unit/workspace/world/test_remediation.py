@@ -6,6 +6,8 @@ from tests.support.office import AFTERNOON, ANA, BO, CY, ME, MORNING, calendar_w
 
 READ_ONLY = calendar_with("reader")
 MODIFY = {"guests_can_modify": True}
+# Only in such a task does a guest modify an event for everyone.
+VERSION_1 = {"request": "Say one.", "goals": [{"answer": {"number": 1}}]}
 INVITE = {"attendees": [{"email": email} for email in (ME, BO, CY)]}
 
 
@@ -26,7 +28,7 @@ def advice(workspace, tool, calendar_id, **arguments):
         (MODIFY, AFTERNOON, True),
         (MODIFY | {"visibility": "private"}, AFTERNOON, True),
         (MODIFY | {"guests": [BO]}, AFTERNOON, False),
-        (MODIFY, {"transparency": "transparent"}, False),
+        (MODIFY, {"visibility": "public"}, False),
         ({}, AFTERNOON, False),
         ({}, INVITE, True),
         ({}, INVITE | AFTERNOON, False),
@@ -35,7 +37,7 @@ def advice(workspace, tool, calendar_id, **arguments):
     ],
 )
 def test_the_guests_route_is_named_just_when_it_works(open_workspace, role, fields, change, works):
-    workspace = open_workspace(invitation(calendar_with(role), **fields))
+    workspace = open_workspace(invitation(calendar_with(role), **fields), **VERSION_1)
     said = advice(workspace, "events_patch", calendar_with(role), eventId="review", **change)
     assert ('"primary"' in said, "no_access" in said) == (works, not works)
     tried = workspace.agent.call("events_patch", calendarId="primary", eventId="review", **change)
@@ -46,6 +48,8 @@ def test_the_guests_route_is_named_just_when_it_works(open_workspace, role, fiel
     ("tool", "change", "fields"),
     [
         ("events_delete", {}, MODIFY),
+        ("events_patch", AFTERNOON, MODIFY),
+        ("events_patch", {"transparency": "transparent"}, MODIFY),
         ("events_patch", {"status": "cancelled"}, MODIFY),
         ("events_patch", {"attendees": [{"email": ME}]}, {}),
     ],
@@ -56,9 +60,10 @@ def test_nor_is_it_named_where_it_would_do_something_else(open_workspace, tool, 
 
 
 def test_a_guest_is_told_which_field_stands_in_the_way(open_workspace):
-    workspace = open_workspace(invitation(**MODIFY))
-    said = advice(workspace, "events_patch", "primary", eventId="review", colorId="3", **AFTERNOON)
-    assert "leave colorId unchanged" in said
+    workspace = open_workspace(invitation(**MODIFY), **VERSION_1)
+    change = {"visibility": "public", **AFTERNOON}
+    said = advice(workspace, "events_patch", "primary", eventId="review", **change)
+    assert "leave visibility unchanged" in said
 
 
 @pytest.mark.parametrize("through", ["primary", BO])

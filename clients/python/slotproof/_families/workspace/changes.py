@@ -7,12 +7,14 @@ from pydantic import model_validator
 from slotproof._families.workspace.events import (
     CalendarId,
     Event,
+    Extra,
     Line,
     TerseModel,
 )
 from slotproof._families.workspace.world import AclRule, Calendar, Subscription
 from slotproof._models.base import Flag, Label, Model, Whole, refusal
 
+SendUpdates = Literal["all", "externalOnly", "none"]
 _CallNumber = Annotated[int, Whole(0, 1_000_000)]
 
 
@@ -23,12 +25,14 @@ class Grant(Model):
     rule: AclRule
 
 
-class Channel(Model):
+class Channel(TerseModel):
     """A request to be told of changes. It is recorded, and nothing is ever sent."""
 
     channel_id: Label
     resource: Line
     address: Line
+    # Its token, expiration, params and payload.
+    options: Extra | None = None
 
 
 class Change(TerseModel):
@@ -48,6 +52,8 @@ class Change(TerseModel):
     deleted: Flag = False
     # Whom it reached, besides the user: people's addresses, or a grant's team, domain or "default".
     reached: tuple[Line, ...] = ()
+    # Which of those people the call asked to be told by mail.
+    send_updates: SendUpdates = "none"
 
     @model_validator(mode="after")
     def _one_resource(self) -> Self:

@@ -1,8 +1,10 @@
 """Defines a workspace's events, and the ids and times of their occurrences.
 
-The organiser's calendar and each guest's show the same event.
+The organiser's calendar and each guest's show the same event, but for what a guest has set on
+their own copy.
 """
 
+import json
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
@@ -29,6 +31,7 @@ MAX_RECURRENCE_LINES = 20
 MAX_REMINDERS = 5
 MAX_REMINDER_MINUTES = 40_320
 MAX_EVENT_DAYS = 366
+MAX_EXTRA = 32_768
 
 # It leaves room for the start that an occurrence's id adds.
 _LONGEST_SERIES_ID = 1_024
@@ -36,7 +39,7 @@ _EMAIL = re.compile(r"[a-z0-9.!#$%&'*+/=?^_`{|}~-]+@[a-z0-9-]+(\.[a-z0-9-]+)+")
 _OCCURRENCE_ID = re.compile(r"(.+)_(\d{8}(?:T\d{6}Z)?)", re.ASCII)
 
 Response = Literal["needsAction", "accepted", "tentative", "declined"]
-EventType = Literal["default", "outOfOffice", "focusTime"]
+EventType = Literal["default", "outOfOffice", "focusTime", "workingLocation", "birthday"]
 EventColor = Literal["1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"]
 
 
@@ -75,6 +78,17 @@ Line = Annotated[str, Field(strict=True, max_length=1_024)]
 Text = Annotated[str, Field(strict=True, max_length=MAX_TEXT)]
 
 
+def _json(text: str) -> str:
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(text), dict | list):
+            return text
+    raise refusal("is not the JSON text of an object or a list")
+
+
+# A part of Google's resource that is kept and shown, but has no effect, as JSON text.
+Extra = Annotated[str, Field(strict=True, max_length=MAX_EXTRA), AfterValidator(_json)]
+
+
 def split_occurrence_id(event_id: str) -> tuple[str, str] | None:
     """The series and the original start that the id of an occurrence names."""
     match = _OCCURRENCE_ID.fullmatch(event_id) if "_" in event_id else None
@@ -102,6 +116,36 @@ class Guest(TerseModel):
     comment: Line | None = None
     # The guest has deleted the event from their own calendar.
     removed: Flag = False
+    additional_guests: Annotated[int, Whole(0, MAX_GUESTS)] = 0
+
+
+class GuestCopy(TerseModel):
+    """What one guest's calendar shows in place of the event's own fields. Nobody else sees it."""
+
+    calendar_id: CalendarId
+    color_id: EventColor | None = None
+    default_reminders: Flag = True
+    reminders: Reminders = ()
+    private_properties: Extra | None = None
+    # The rest follow the organiser's event where they are None. An empty text stands for none.
+    transparency: Literal["opaque", "transparent"] | None = None
+    summary: Line | None = None
+    description: Text | None = None
+    location: Line | None = None
+    start_time: Instant | None = None
+    end_time: Instant | None = None
+    start_date: Date | None = None
+    end_date: Date | None = None
+
+
+# Each calendar has its own value of these, and a guest's starts at the default.
+PERSONAL_FIELDS = ("color_id", "default_reminders", "reminders", "private_properties")
+TEXT_FIELDS = ("summary", "description", "location")
+TIME_FIELDS = ("start_time", "end_time", "start_date", "end_date")
+EXTRA_FIELDS = (
+    *("conference", "attachments", "source", "shared_properties", "private_properties"),
+    "type_properties",
+)
 
 
 @lru_cache(maxsize=16_384)
@@ -143,6 +187,18 @@ class Event(TerseModel):
     ical_uid: Line | None = None
     sequence: Annotated[int, Whole(0, 2**31 - 1)] = 0
     event_type: EventType = "default"
+    # Only calls write the rest. The end's zone is the start's unless this says otherwise.
+    end_time_zone: ZoneName | None = None
+    end_time_unspecified: Flag = False
+    anyone_can_add_self: Flag = False
+    conference: Extra | None = None
+    attachments: Extra | None = None
+    source: Extra | None = None
+    shared_properties: Extra | None = None
+    private_properties: Extra | None = None
+    # Those of its type, such as workingLocationProperties.
+    type_properties: Extra | None = None
+    copies: Annotated[tuple[GuestCopy, ...], Field(max_length=MAX_GUESTS)] = ()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -168,11 +224,19 @@ class Event(TerseModel):
         return self
 
     def _check_type(self) -> None:
-        """These are Google's rules for out-of-office and focus time."""
+        """These are Google's rules for each type."""
+        blocks = self.event_type in ("outOfOffice", "focusTime")
+        is_opaque = self.transparency == "opaque"
         for is_broken, rule in (
-            (self.start_date, "be all-day; give it times, such as midnight to midnight"),
+            (blocks and self.start_date, "be all-day; give it times, such as midnight to midnight"),
+            (self.event_type == "birthday" and self.start_time, "have times; give it dates"),
             (self.guests, "have guests or rooms; remove them"),
-            (self.transparency != "opaque", "be transparent; make it opaque"),
+            (blocks and not is_opaque, "be transparent; make it opaque"),
+            (is_opaque and not blocks, "be opaque; make it transparent"),
+            (
+                self.event_type == "workingLocation" and self.visibility != "public",
+                "be hidden; make its visibility public",
+            ),
         ):
             if is_broken:
                 raise refusal(f"is {self.event_type}, which cannot {rule}", "event_type")
@@ -205,6 +269,27 @@ def guest_of(event: Event, email: str) -> Guest | None:
         if guest.email == email:
             return guest
     return None
+
+
+def copy_of(event: Event, calendar_id: str) -> GuestCopy | None:
+    for copy in event.copies:
+        if copy.calendar_id == calendar_id:
+            return copy
+    return None
+
+
+def as_shown_on(event: Event, calendar_id: str) -> Event:
+    """The event as one calendar has it. This is for reading, and is never written back."""
+    copy = copy_of(event, calendar_id)
+    has_personal = event.color_id or event.private_properties or not event.default_reminders
+    if calendar_id == event.calendar_id or not (copy or has_personal):
+        return event
+    own = vars(copy or GuestCopy(calendar_id=calendar_id))
+    fields = {name: own[name] for name in PERSONAL_FIELDS}
+    fields |= {n: own[n] or None for n in ("transparency", *TEXT_FIELDS) if own[n] is not None}
+    if own["start_time"] or own["start_date"]:
+        fields |= {name: own[name] for name in TIME_FIELDS}
+    return event.model_copy(update=fields)
 
 
 def midnight(day: date, zone: tzinfo = UTC) -> datetime:

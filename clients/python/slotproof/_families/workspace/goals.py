@@ -222,6 +222,8 @@ class Goal(OneOf):
     """One step of a request."""
 
     name: Address | None = None
+    # Whether those whom the step affects must be told by mail, or must not. None allows either.
+    notify: Flag | None = None
     create_calendar: CreateCalendar | None = None
     change_calendar: ChangeCalendar | None = None
     delete_calendar: CalendarGoal | None = None
@@ -244,7 +246,14 @@ class Goal(OneOf):
 
     @classmethod
     def _choices(cls) -> list[str]:
-        return [field for field in cls.model_fields if field != "name"]
+        return [field for field in cls.model_fields if field not in ("name", "notify")]
+
+    @model_validator(mode="after")
+    def _can_notify(self) -> Self:
+        on_event = self.create_event or self.change_event or self.cancel_event or self.respond
+        if self.notify is not None and not (on_event or is_plan(self)):
+            raise refusal("is only for a goal that writes events; remove it", "notify")
+        return self
 
 
 def step_of(goal: Goal) -> SparseModel:

@@ -40,6 +40,7 @@ _METHODS = {
     "freebusy": "query",
     "acl": "list get insert patch update delete watch",
     "settings": "get list watch",
+    "channels": "stop",
     "colors": "get",
     "policy": "get",
 }

@@ -11,6 +11,7 @@ from slotproof._families.workspace.events import (
     CalendarId,
     Email,
     Event,
+    Extra,
     Line,
     Reminders,
     TerseModel,
@@ -148,6 +149,9 @@ class Subscription(TerseModel):
     hidden: Flag = False
     selected: Flag = True
     default_reminders: Reminders = ()
+    # Google's backgroundColor and foregroundColor, and its notificationSettings.
+    rgb_colors: Extra | None = None
+    notifications: Extra | None = None
 
 
 _Scopes = Annotated[tuple[Scope, ...], Field(max_length=20)]

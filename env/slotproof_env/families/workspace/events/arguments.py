@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from slotproof._families.workspace.changes import SendUpdates
 from slotproof._families.workspace.events import (
     MAX_GUESTS,
     MAX_RECURRENCE_LINES,
@@ -14,11 +15,12 @@ from slotproof._families.workspace.events import (
     Response,
     Text,
 )
-from slotproof._models.base import Flag, Label
+from slotproof._models.base import Flag, Label, Whole
 from slotproof._models.times import Date, ZoneName
 from slotproof_env.core.tools import AtMost
 from slotproof_env.families.workspace.arguments import (
     ENVELOPE,
+    Added,
     Arguments,
     CalendarName,
     DateTime,
@@ -28,24 +30,19 @@ from slotproof_env.families.workspace.arguments import (
     hint,
     unlisted,
 )
-from slotproof_env.families.workspace.events.reply_fields import EventFields
+from slotproof_env.families.workspace.events import extras
+from slotproof_env.families.workspace.reply_fields import EventFields
 
-UNMODELLED = frozenset(
-    {
-        *("anyoneCanAddSelf", "attachments", "birthdayProperties", "conferenceData"),
-        *("endTimeUnspecified", "eventLabelId", "extendedProperties", "chatStatus"),
-        *("gadget", "declineMessage", "privateCopy", "source", "workingLocationProperties"),
-        *("additionalGuests", "alwaysIncludeEmail", "conferenceDataVersion", "eventLabelVersion"),
-        *("maxAttendees", "supportsAttachments"),
-    }
-)
+UNMODELLED = frozenset({"eventLabelId"})
 _READ_ONLY = ENVELOPE | {
     *("created", "updated", "creator", "organizer", "htmlLink", "hangoutLink", "locked"),
-    *("recurringEventId", "originalStartTime", "sequence"),
+    *("recurringEventId", "originalStartTime", "sequence", "gadget"),
 }
 
 
 class EventTime(Arguments):
+    clearable = frozenset({"dateTime", "date"})
+
     date_time: DateTime | None = None
     date: Date | None = None
     time_zone: ZoneName | None = None
@@ -59,6 +56,7 @@ class AttendeeArguments(Arguments):
     response_status: Response | None = None
     comment: Line | None = None
     display_name: Annotated[Label | None, unlisted()] = None
+    additional_guests: Added[Annotated[int, Whole(0, MAX_GUESTS)]] = None
 
 
 class ReminderChoice(Arguments):
@@ -66,15 +64,19 @@ class ReminderChoice(Arguments):
     overrides: Reminders | None = None
 
 
-class StatusProperties(Arguments):
-    # Nothing is ever declined on someone's behalf.
-    auto_decline_mode: Literal["declineNone"] | None = None
-
-
 class NotificationOptions(Arguments):
-    # No mail exists here, and guests see every change on their calendars whatever these say.
-    send_updates: Annotated[Literal["all", "externalOnly", "none"] | None, unlisted()] = None
+    send_updates: SendUpdates | None = None
     send_notifications: Annotated[Flag | None, unlisted()] = None
+
+    @property
+    def recipients(self) -> SendUpdates:
+        return self.send_updates or ("all" if self.send_notifications else "none")
+
+
+class ViewOptions(Arguments):
+    max_attendees: Added[Annotated[int, Whole(1, 2**31 - 1)]] = None
+    # Google ignores it too.
+    always_include_email: Added[Flag] = None
 
 
 class OnEvent(OnCalendar):
@@ -84,6 +86,7 @@ class OnEvent(OnCalendar):
 class _Fields(Arguments):
     clearable = frozenset(
         {"summary", "description", "location", "recurrence", "attendees", "colorId"}
+        | {"conferenceData", "attachments", "source", "extendedProperties"}
     )
 
     summary: Line | None = None
@@ -101,12 +104,26 @@ class _Fields(Arguments):
     guests_can_invite_others: Annotated[Flag | None, unlisted()] = None
     guests_can_see_other_guests: Annotated[Flag | None, unlisted()] = None
     event_type: Annotated[EventType | None, unlisted()] = None
-    out_of_office_properties: Annotated[StatusProperties | None, unlisted()] = None
-    focus_time_properties: Annotated[StatusProperties | None, unlisted()] = None
+    out_of_office_properties: Added[extras.OutOfOffice] = None
+    focus_time_properties: Added[extras.FocusTime] = None
+    working_location_properties: Added[extras.WorkingLocation] = None
+    birthday_properties: Added[extras.Birthday] = None
+    conference_data: Added[extras.Conference] = None
+    conference_data_version: Added[Annotated[int, Whole(0, 1)]] = None
+    attachments: Added[Annotated[tuple[extras.Attachment, ...], AtMost(extras.MAX_ATTACHMENTS)]] = (
+        None
+    )
+    supports_attachments: Added[Flag] = None
+    extended_properties: Added[extras.ExtendedProperties] = None
+    source: Added[extras.Source] = None
+    anyone_can_add_self: Added[Flag] = None
+    end_time_unspecified: Added[Flag] = None
+    private_copy: Added[Literal[False]] = None
+    event_label_version: Added[Annotated[int, Whole(0, 1)]] = None
     fields: EventFields | None = None
 
 
-class _WithGuests(_Fields, NotificationOptions):
+class _WithGuests(_Fields, NotificationOptions, ViewOptions):
     attendees: Annotated[tuple[AttendeeArguments, ...], AtMost(MAX_GUESTS)] | None = None
     attendees_omitted: Annotated[Flag, unlisted()] = False
 
@@ -115,9 +132,10 @@ class Insert(_WithGuests, OnCalendar):
     read_only = _READ_ONLY | {"etag"}
 
     start: Annotated[
-        EventTime, hint("dateTime (RFC 3339), or date if all-day. A series needs timeZone.")
+        EventTime,
+        hint("dateTime (RFC 3339), or date if all-day."),
     ]
-    end: Annotated[EventTime, hint("Exclusive.")]
+    end: Annotated[EventTime, hint("Exclusive. A series needs timeZone on both.")]
     recurrence: Annotated[
         Annotated[tuple[Text, ...], AtMost(MAX_RECURRENCE_LINES)] | None,
         hint('Such as ["RRULE:FREQ=WEEKLY;COUNT=4"].'),
@@ -150,6 +168,7 @@ class Update(Patch):
     end: EventTime
     color_id: Annotated[EventColor | None, unlisted()] = None
     etag: Name | None = None
+    send_updates: Annotated[SendUpdates | None, unlisted()] = None
 
 
 class Delete(NotificationOptions, OnEvent):
@@ -158,11 +177,13 @@ class Delete(NotificationOptions, OnEvent):
 
 class Move(NotificationOptions, OnEvent):
     destination: CalendarName
+    send_updates: Annotated[SendUpdates | None, unlisted()] = None
     fields: Annotated[EventFields | None, unlisted()] = None
 
 
 class QuickAdd(NotificationOptions, OnCalendar):
     text: Line
+    send_updates: Annotated[SendUpdates | None, unlisted()] = None
     fields: Annotated[EventFields | None, unlisted()] = None
 
 

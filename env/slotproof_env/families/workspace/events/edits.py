@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from slotproof._families.workspace.events import (
     MAX_EVENT_DAYS,
+    MAX_EXTRA,
     MAX_GUESTS,
     Event,
     Guest,
@@ -16,12 +17,15 @@ from slotproof._families.workspace.events import (
     series_of,
 )
 from slotproof._families.workspace.series import RecurrenceError
+from slotproof._families.workspace.task import guests_edit_for_everyone
 from slotproof._families.workspace.world import domain_of
 from slotproof._models.validation import problems
 from slotproof._zones import zone_named
+from slotproof_env.core.tools import ToolError
 from slotproof_env.families.workspace import errors
 from slotproof_env.families.workspace.api_call import Access, ApiCall
-from slotproof_env.families.workspace.arguments import FORMATS
+from slotproof_env.families.workspace.arguments import FORMATS, as_extra
+from slotproof_env.families.workspace.events import extras
 from slotproof_env.families.workspace.events.arguments import (
     AttendeeArguments,
     Body,
@@ -36,10 +40,12 @@ from slotproof_env.families.workspace.metering import LONG_WORK
 _PLAIN_FIELDS = (
     *("summary", "description", "location", "recurrence", "status", "visibility", "transparency"),
     *("color_id", "guests_can_modify", "guests_can_invite_others", "guests_can_see_other_guests"),
+    *("anyone_can_add_self", "end_time_unspecified"),
 )
 _RULE_FIELDS = ("recurrence", "start_time", "start_date", "time_zone")
 # The argument that stands for each field of an event that its model may refuse.
 _ARGUMENTS: dict[object, str] = {("guests",): "attendees", ("event_type",): "eventType"}
+_EXTRA_ARGUMENTS = {"conference": "conferenceData", "attachments": "attachments"}
 MAX_RULE_STEPS = 200_000
 MAX_ROOMS = 10
 _YEARS = range(1972, 2199)
@@ -62,8 +68,7 @@ def edited(call: ApiCall, access: Access, old: Event, body: Body, *, replace: bo
         fields |= _times(body, None if replace else old)
     if not isinstance(body, Import) and (replace or "attendees" in body.model_fields_set):
         fields["guests"] = _edited_guests(call, access, old, body)
-    _check_type(old, body)
-    new = old.model_copy(update=fields)
+    new = old.model_copy(update=fields | _extras(old, body, replace=replace))
     if new.recurrence and any(getattr(old, name) != getattr(new, name) for name in _RULE_FIELDS):
         _charge_rules(call, new)
     return checked(new)
@@ -81,17 +86,58 @@ def checked(event: Event) -> Event:
         raise errors.invalid(field, problem, "Correct that, and send the call again.") from None
 
 
-def _check_type(event: Event, body: Body) -> None:
+def _extras(old: Event, body: Body, *, replace: bool) -> dict[str, str | None]:
+    """Google ignores a conference or attachments from a client that does not say it knows them."""
+
+    def is_set(name: str) -> bool:
+        return replace or name in body.model_fields_set
+
+    fields = {"type_properties": _type_properties(old, body, replace=replace)}
+    if body.conference_data_version and is_set("conference_data"):
+        fields["conference"] = extras.conference_to_keep(body.conference_data, old)
+    if body.supports_attachments and is_set("attachments"):
+        files = (
+            each.model_dump(by_alias=True, exclude_none=True) for each in body.attachments or ()
+        )
+        fields["attachments"] = as_extra(list(files))
+    if is_set("source"):
+        fields["source"] = as_extra(body.source)
+    sent = body.extended_properties
+    for kind in ("private", "shared") if is_set("extended_properties") else ():
+        if replace or sent is None or kind in sent.model_fields_set:
+            kept = None if replace else getattr(old, f"{kind}_properties")
+            fields[f"{kind}_properties"] = extras.merged_properties(kept, getattr(sent, kind, None))
+    for name, text in fields.items():
+        if len(text or "") > MAX_EXTRA:
+            argument = _EXTRA_ARGUMENTS.get(name, "extendedProperties")
+            raise errors.invalid(argument, f"has more than {MAX_EXTRA:,} characters", "Shorten it.")
+    return fields
+
+
+def _type_properties(event: Event, body: Body, *, replace: bool) -> str | None:
     if body.event_type not in (None, event.event_type):
         problem = f"is {event.event_type}, and cannot change once the event exists"
         raise errors.invalid("eventType", problem, "Leave eventType out.")
-    for kind, properties in (
-        ("outOfOffice", body.out_of_office_properties),
-        ("focusTime", body.focus_time_properties),
-    ):
+    sent = {
+        "outOfOffice": body.out_of_office_properties,
+        "focusTime": body.focus_time_properties,
+        "workingLocation": body.working_location_properties,
+        "birthday": body.birthday_properties,
+    }
+    for kind, properties in sent.items():
         if properties and event.event_type != kind:
             problem = f"is only for an event whose eventType is {kind}"
             raise errors.invalid(f"{kind}Properties", problem, "Leave it out.")
+    if event.event_type == "default":
+        return None
+    if (
+        isinstance(body, Insert)
+        and body.event_type == "workingLocation"
+        and not sent[body.event_type]
+    ):
+        advice = 'Add one, such as {"type": "homeOffice"}.'
+        raise errors.invalid("workingLocationProperties", "is missing", advice, "required")
+    return extras.type_properties_to_keep(sent[event.event_type], event, replace=replace)
 
 
 def _charge_rules(call: ApiCall, event: Event) -> None:
@@ -118,13 +164,19 @@ def _check_recurrence(event: Event) -> None:
         advice = "Change the series instead, by the occurrence's recurringEventId."
         raise errors.invalid("recurrence", "cannot be set on one occurrence", advice)
     if event.start_time and not event.time_zone:
-        advice = 'Add the zone whose clock the series keeps, such as "Europe/Madrid", to start.'
-        raise errors.invalid("start.timeZone", "is missing, and a series needs it", advice)
+        raise _no_zone("start")
     try:
         series_of(event)
     except RecurrenceError as error:
         field, line = f"recurrence[{error.line}]", event.recurrence[error.line]
         raise errors.malformed(field, line, error.problem, _RULE_FORMAT) from None
+
+
+def _no_zone(side: str) -> ToolError:
+    advice = 'Add the zone whose clock the series keeps, such as "Europe/Madrid", to start and end.'
+    return errors.invalid(
+        f"{side}.timeZone", "is missing, and a series needs it", advice, "required"
+    )
 
 
 def _reminders(choice: ReminderChoice, old: Event | None) -> dict[str, Any]:
@@ -142,37 +194,48 @@ def _reminders(choice: ReminderChoice, old: Event | None) -> dict[str, Any]:
 
 def _times(body: Body, old: Event | None) -> dict[str, Any]:
     start, end = body.start or EventTime(), body.end or EventTime()
-    zone = start.time_zone or (old.time_zone if old else None) or end.time_zone
-    begins = _moment("start", start, zone, (old.start_time or old.start_date) if old else None)
-    ends = _moment(
-        "end", end, end.time_zone or zone, (old.end_time or old.end_date) if old else None
-    )
+    zone = start.time_zone or (old and old.time_zone)
+    end_zone = end.time_zone or (old and (old.end_time_zone or old.time_zone))
+    begins = _moment("start", start, zone, old and old.start_time, old and old.start_date)
+    ends = _moment("end", end, end_zone, old and old.end_time, old and old.end_date)
     timed = isinstance(begins, datetime)
     if timed != isinstance(ends, datetime):
         advice = "Give both start and end a dateTime, or both a date."
         raise errors.invalid("end", "and start are not of the same kind", advice)
+    repeats = body.recurrence if "recurrence" in body.model_fields_set else old and old.recurrence
+    if timed and repeats and not (zone and end_zone):
+        raise _no_zone("end" if zone else "start")
     if ends < begins or (ends == begins and not timed):
         advice = "Send both start and end. An all-day event's end is the day after its last."
-        raise errors.invalid("end", "is not after start", advice)
+        raise errors.empty_range("end", "start", advice)
     if (ends - begins).days > MAX_EVENT_DAYS:
         problem = f"is more than {MAX_EVENT_DAYS} days after start"
         raise errors.invalid("end", problem, "To repeat an event, use recurrence.")
     fields: dict[str, Any] = dict.fromkeys(("start_time", "end_time", "start_date", "end_date"))
     kind = "time" if timed else "date"
-    return fields | {f"start_{kind}": begins, f"end_{kind}": ends, "time_zone": zone}
+    fields |= {"time_zone": zone, "end_time_zone": None if end_zone == zone else end_zone}
+    return fields | {f"start_{kind}": begins, f"end_{kind}": ends}
 
 
-def _moment(name: str, when: EventTime, zone: str | None, kept: date | None) -> date:
-    moment = when.date_time
-    if moment and when.date:
-        raise errors.invalid(name, "has both dateTime and date", "Keep one of the two.")
+def _moment(
+    name: str, when: EventTime, zone: str | None, kept_time: datetime | None, kept_day: date | None
+) -> date:
+    """A patch merges, so each of the two keeps its value unless it is sent, perhaps as null."""
+    sent = when.model_fields_set
+    moment = when.date_time if "date_time" in sent else kept_time
+    day = when.date if "date" in sent else kept_day
+    if moment and day:
+        stale = "date" if "date" not in sent else "dateTime" if "date_time" not in sent else None
+        advice = f'A patch merges, so also send "{stale}": null in start and end.'
+        problem = "has both dateTime and date"
+        raise errors.invalid(name, problem, advice if stale else "Keep one of the two.")
     if moment is None:
-        if day := when.date or kept:
+        if day:
             return day
         advice = 'Write it like {"dateTime": "2026-02-11T09:30:00Z"} or {"date": "2026-02-11"}.'
         raise errors.invalid(name, "has neither dateTime nor date", advice)
     problem = None
-    if moment.year not in _YEARS:
+    if when.date_time and moment.year not in _YEARS:
         problem = f"is outside the years {_YEARS[0]} to {_YEARS[-1]}"
     elif moment.tzinfo is None and zone is None:
         problem = "has no UTC offset, and no timeZone beside it"
@@ -186,19 +249,31 @@ def _edited_guests(
 ) -> tuple[Guest, ...]:
     before = {guest.email: guest for guest in old.guests}
     own = {access.id, call.user}
+    if body.attendees_omitted:
+        replies = {each.email: each for each in body.attendees or () if each.email in own}
+        return tuple(_replied(call, guest, replies.get(guest.email)) for guest in old.guests)
     sent = {
         attendee.email: _guest(call, attendee, before.get(attendee.email), own, old)
         for attendee in _expanded(call, body.attendees or (), before)
     }
     organises = old.calendar_id == access.id
-    sees_all = organises or (old.guests_can_modify and old.guests_can_see_other_guests)
-    if body.attendees_omitted or not sees_all:
+    modifies = old.guests_can_modify and guests_edit_for_everyone(call.task)
+    if not (organises or (modifies and old.guests_can_see_other_guests)):
         # A guest's list is not the whole list, so it can only add, and give their own response.
         sent = before | {e: guest for e, guest in sent.items() if e in own or e not in before}
     if sum(email in call.base.rooms for email in sent) > MAX_ROOMS:
         raise errors.invalid("attendees", f"has more than {MAX_ROOMS} rooms", "Invite fewer.")
     # Order means nothing, so sending the same guests in another is no change.
     return tuple(sent[email] for email in before | sent if email in sent)
+
+
+def _replied(call: ApiCall, guest: Guest, sent: AttendeeArguments | None) -> Guest:
+    if sent is None or guest.email in call.base.rooms:
+        return guest
+    response = sent.response_status or guest.response
+    is_new = sent.comment is not None or response != guest.response
+    fields = {"response": response, "removed": guest.removed and response == "declined"}
+    return guest.model_copy(update=fields | {"comment": sent.comment if is_new else guest.comment})
 
 
 def _expanded(
@@ -263,6 +338,7 @@ def _guest(
         optional=optional,
         comment=comment,
         removed=before.removed and response == "declined",
+        additional_guests=attendee.additional_guests or 0,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.events import (
+    TIME_FIELDS,
     Event,
     Guest,
     is_private,
@@ -15,12 +16,12 @@ from slotproof._families.workspace.events import (
 )
 from slotproof_common.workspace.state import EARLIEST, LATEST, Workspace
 from slotproof_env.families.workspace.api_call import ApiCall
+from slotproof_env.families.workspace.events.copies import with_copies_following
 from slotproof_env.families.workspace.events.edits import checked
 from slotproof_env.families.workspace.script import needs_new_response, same_times
 
 # A change to any of these shows on every guest's calendar.
 _SHARED_FIELDS = ("summary", "description", "location", "status", "calendar_id")
-_TIME_FIELDS = ("start_time", "end_time", "start_date", "end_date")
 _TAKEN = "The room is taken at that time."
 _LAST_SEQUENCE = 2**31 - 1
 _WORK_PER_EXCEPTION = 20
@@ -61,7 +62,7 @@ class Transaction:
             self._update_exceptions(old, self.workspace.stored(new.event_id) or new)
 
     def _put(self, old: Event | None, new: Event) -> None:
-        new = self._with_room_responses(old, new)
+        new = self._with_room_responses(old, with_copies_following(old, new))
         if old and not same_times(old, new):
             new = new.model_copy(update={"sequence": min(old.sequence + 1, _LAST_SEQUENCE)})
         if new != old:
@@ -182,11 +183,10 @@ def _inherited(exception: Event, old: Event, new: Event) -> dict[str, Any]:
     fields = {
         name: getattr(new, name)
         for name in Event.model_fields
-        if name not in (*_TIME_FIELDS, "sequence")
-        and getattr(exception, name) == getattr(old, name)
+        if name not in (*TIME_FIELDS, "sequence") and getattr(exception, name) == getattr(old, name)
     }
-    if _agree(exception, old, _TIME_FIELDS):
-        fields |= {name: getattr(new, name) for name in _TIME_FIELDS}
+    if _agree(exception, old, TIME_FIELDS):
+        fields |= {name: getattr(new, name) for name in TIME_FIELDS}
     if is_private(exception) != is_private(new):
         fields["visibility"] = new.visibility
     before, after = ({guest.email: guest for guest in each.guests} for each in (old, new))

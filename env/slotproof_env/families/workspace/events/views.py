@@ -1,12 +1,15 @@
 """Renders an event as one calendar shows it. Search reads only what this reveals."""
 
+import re
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from urllib.parse import quote
 
 from slotproof._families.workspace.events import (
     Event,
     EventType,
     Guest,
     Reminder,
+    as_shown_on,
     guest_of,
     series_id_of,
     start_in_id,
@@ -17,11 +20,14 @@ from slotproof_common.workspace.state import blocks, is_gone
 from slotproof_env.core.tools import Reply
 from slotproof_env.families.workspace import errors
 from slotproof_env.families.workspace.api_call import Access, ApiCall, etag
+from slotproof_env.families.workspace.events import extras
 
 # The task does not say when its events were last written.
 _AGE = timedelta(days=7)
 _MILLISECOND = timedelta(milliseconds=1)
 _SCANNED_PER_WORK = 4_000
+_SPLIT_PER_WORK = 200
+_WORD = re.compile(r"\w+")
 
 
 def stamp(instant: datetime, zone: tzinfo = UTC) -> str:
@@ -30,13 +36,21 @@ def stamp(instant: datetime, zone: tzinfo = UTC) -> str:
     return stamp(instant) if text[-9] in "+-" else text.replace("+00:00", "Z")
 
 
+def spaced_words(text: str) -> str:
+    """One such text holds another only as whole words, in order."""
+    return f" {' '.join(_WORD.findall(text.casefold()))} "
+
+
 def reminder_views(reminders: tuple[Reminder, ...]) -> list[Reply]:
     return [{"method": each.method, "minutes": each.minutes} for each in reminders]
 
 
 class EventViewer:
-    def __init__(self, call: ApiCall, access: Access, zone: tzinfo | None = None) -> None:
-        self._call, self._access = call, access
+    def __init__(
+        self, call: ApiCall, access: Access, zone: tzinfo | None = None, most: int | None = None
+    ) -> None:
+        """If an event has more than `most` guests, only this calendar's own is shown."""
+        self._call, self._access, self._most = call, access, most
         self._id, self._role = access.id, access.role
         self._zone = zone or access.zone
 
@@ -56,7 +70,10 @@ class EventViewer:
         if self._role != "freeBusyReader":
             return True
         is_room = self._id in self._call.base.rooms
-        return not is_gone(event, self._id) and blocks(event, self._id, is_room)
+        return not is_gone(event, self._id) and blocks(self.own(event), self._id, is_room)
+
+    def own(self, event: Event) -> Event:
+        return as_shown_on(event, self._id)
 
     def reveals(self, event: Event) -> bool:
         return sees_details(self._role, event)
@@ -74,10 +91,11 @@ class EventViewer:
         if not self.reveals(event):
             return False
         people = [self._person(event.calendar_id), *map(self._guest, self.guests(event))]
-        parts = [event.summary, event.description, event.location]
+        parts = [event.summary, event.description, event.location, *extras.place_names(event)]
         parts += [person.get(key) for person in people for key in ("email", "displayName")]
-        text = "\n".join(filter(None, parts)).casefold()
-        self._call.workspace.meter(len(people) + len(words) * len(text) // _SCANNED_PER_WORK)
+        text = spaced_words(" ".join(filter(None, parts)))
+        scanning = len(text) // _SPLIT_PER_WORK + len(words) * len(text) // _SCANNED_PER_WORK
+        self._call.workspace.meter(len(people) + scanning)
         return all(word in text for word in words)
 
     def ical_uid(self, event: Event) -> str:
@@ -101,18 +119,27 @@ class EventViewer:
         now = self._call.task.world.now
         return now + version * _MILLISECOND if version else now - _AGE
 
+    def _stamp_of(self, version: int) -> str:
+        return self._time_of(version).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+    def _created(self, event: Event) -> str:
+        root, workspace = series_id_of(event) or event.event_id, self._call.workspace
+        is_given = root in workspace.base.events
+        return self._stamp_of(0 if is_given else workspace.overlay.first_versions.get(root, 0))
+
     def view(self, event: Event) -> Reply:
         self._call.workspace.meter(1)
-        version = self.version(event)
-        updated = self._time_of(version).isoformat(timespec="milliseconds")
+        event, version = self.own(event), self.version(event)
         shown: Reply = {
             "kind": "calendar#event",
             "etag": etag(event.event_id, version),
             "id": event.event_id,
             "status": "cancelled" if is_gone(event, self._id) else event.status,
-            "updated": updated.replace("+00:00", "Z"),
+            "updated": self._stamp_of(version),
             "start": self._when(event.start_time, event.start_date, event.time_zone),
-            "end": self._when(event.end_time, event.end_date, event.time_zone),
+            "end": self._when(
+                event.end_time, event.end_date, event.end_time_zone or event.time_zone
+            ),
         }
         if event.recurrence:
             shown["recurrence"] = list(event.recurrence)
@@ -136,12 +163,16 @@ class EventViewer:
         ):
             if text is not None:
                 shown[name] = text
-        if event.event_type != "default":
-            shown["eventType"] = event.event_type
+        shown["eventType"] = event.event_type
+        shown["created"] = self._created(event)
+        shown["htmlLink"] = f"https://calendar.example/{quote(event.event_id)}"
         shown["organizer"] = self._person(event.calendar_id)
         if event.creator and event.creator != event.calendar_id:
             shown["creator"] = self._person(event.creator)
-        if guests := self.guests(event):
+        guests = self.guests(event)
+        if self._most and len(guests) > self._most:
+            guests = tuple(guest for guest in guests if guest.email == self._id)
+        if guests:
             self._call.workspace.meter(len(guests))
             shown["attendees"] = [self._guest(guest, event.calendar_id) for guest in guests]
         if len(guests) < len(event.guests):
@@ -157,6 +188,7 @@ class EventViewer:
         shown["reminders"] = {"useDefault": event.default_reminders}
         if event.reminders:
             shown["reminders"]["overrides"] = reminder_views(event.reminders)
+        shown |= extras.shown_extras(event, self._call.user)
 
     def _person(self, address: str) -> Reply:
         base, shown = self._call.base, dict[str, object](email=address)
@@ -181,6 +213,8 @@ class EventViewer:
             shown["optional"] = True
         if guest.comment is not None:
             shown["comment"] = guest.comment
+        if guest.additional_guests:
+            shown["additionalGuests"] = guest.additional_guests
         return shown
 
     def _when(self, instant: datetime | None, day: date | None, zone: str | None) -> Reply:

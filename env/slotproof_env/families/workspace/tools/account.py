@@ -1,6 +1,7 @@
 """Defines the tools that read the user's settings and the colour palette."""
 
 import colorsys
+from operator import itemgetter
 from typing import Any
 
 from pydantic import model_validator
@@ -10,9 +11,10 @@ from slotproof._text import nearest
 from slotproof_env.core.tools import Reply
 from slotproof_env.families.workspace import auth, errors
 from slotproof_env.families.workspace.api_call import ApiCall, etag
-from slotproof_env.families.workspace.arguments import Arguments, Name, NoArguments, Paged
+from slotproof_env.families.workspace.arguments import Arguments, Name, NoArguments, Synced
 from slotproof_env.families.workspace.middleware import api_tool
 from slotproof_env.families.workspace.tools.paging import page
+from slotproof_env.families.workspace.tools.syncing import at_last_sync, changed, synced
 
 _FIXED_SETTINGS = {
     "dateFieldOrder": "YMD",
@@ -68,12 +70,12 @@ def _get(call: ApiCall, arguments: _Setting) -> Reply:
     return settings[name]
 
 
-def _list(call: ApiCall, arguments: Paged) -> Reply:
-    settings = _settings(call)
-    return {
-        "kind": "calendar#settings",
-        **page(call, settings, str, settings.__getitem__, arguments),
-    }
+def _list(call: ApiCall, arguments: Synced) -> Reply:
+    settings = list(_settings(call).values())
+    if earlier := at_last_sync(call, arguments, "settings"):
+        settings = changed(list(_settings(earlier).values()), settings, dict)
+    shown = page(call, settings, itemgetter("id"), dict, arguments)
+    return {"kind": "calendar#settings", **synced(call, arguments, "settings", shown)}
 
 
 def _colors(_: ApiCall, __: NoArguments) -> Reply:
@@ -82,8 +84,6 @@ def _colors(_: ApiCall, __: NoArguments) -> Reply:
 
 TOOLS = (
     api_tool("settings_get", 'Get a setting, such as "timezone".', auth.SETTINGS, _Setting, _get),
-    api_tool(
-        "settings_list", "List the user's settings.", auth.SETTINGS, Paged, _list, ["syncToken"]
-    ),
+    api_tool("settings_list", "List the user's settings.", auth.SETTINGS, Synced, _list),
     api_tool("colors_get", "List the colours for colorId.", auth.COLORS, NoArguments, _colors),
 )

@@ -1,11 +1,12 @@
 """Defines the tools that read and change a calendar's access rules."""
 
+from operator import itemgetter
 from typing import Annotated, Literal
 
 from pydantic import ValidationError
 
 from slotproof._families.workspace.changes import Grant
-from slotproof._families.workspace.world import MAX_RULES, AclRule, Role, nearest_id
+from slotproof._families.workspace.world import MAX_RULES, AclRule, Calendar, Role, nearest_id
 from slotproof._models.base import Flag, Label
 from slotproof_common.workspace.access import at_least
 from slotproof_env.core.tools import Reply
@@ -13,18 +14,20 @@ from slotproof_env.families.workspace import auth, errors
 from slotproof_env.families.workspace.api_call import Access, ApiCall, etag
 from slotproof_env.families.workspace.arguments import (
     ENVELOPE,
+    Added,
     Arguments,
     CalendarName,
     Name,
     OnCalendar,
-    Paged,
+    Synced,
     unlisted,
 )
 from slotproof_env.families.workspace.events.edits import require_address
 from slotproof_env.families.workspace.middleware import api_tool
 from slotproof_env.families.workspace.tools.paging import page
+from slotproof_env.families.workspace.tools.syncing import at_last_sync, changed, synced
 
-UNMODELLED = ("syncToken", "showDeleted")
+_ID = itemgetter("id")
 _VALUE_FORMAT = 'an address such as "ana@example.com", or for a domain its name, "example.com"'
 
 
@@ -33,8 +36,8 @@ class _Grantee(Arguments):
     value: Label | None = None
 
 
-class _List(Paged, OnCalendar):
-    pass
+class _List(Synced, OnCalendar):
+    show_deleted: Added[Flag] = None
 
 
 class _OnRule(OnCalendar):
@@ -45,7 +48,7 @@ class _Writing(OnCalendar):
     read_only = ENVELOPE | {"id"}
 
     etag: Annotated[Name | None, unlisted()] = None
-    # No mail exists here.
+    # No goal depends on whether a grantee is told.
     send_notifications: Annotated[Flag | None, unlisted()] = None
 
 
@@ -68,8 +71,25 @@ class _Update(_Patch):
 
 
 def _list(call: ApiCall, arguments: _List) -> Reply:
-    rules = sorted(call.open(arguments.calendar_id, "writer").calendar.acl, key=_id)
-    return {"kind": "calendar#acl", **page(call, rules, _id, _view, arguments)}
+    access = call.open(arguments.calendar_id, "writer")
+    rules, resource = list(map(_view, access.calendar.acl)), f"{access.id} acl"
+    if earlier := at_last_sync(call, arguments, resource):
+        rules = changed(_rules_in(earlier.workspace.calendar(access.id)), rules, _removed)
+    elif arguments.show_deleted:
+        call.workspace.meter(len(call.workspace.log))
+        grants = (change.grant for change in call.workspace.log if change.grant)
+        scopes = {grant.rule.scope for grant in grants if grant.calendar_id == access.id}
+        rules += (_removed({"id": id_}) for id_ in scopes - {each["id"] for each in rules})
+    shown = page(call, sorted(rules, key=_ID), _ID, dict, arguments)
+    return {"kind": "calendar#acl", **synced(call, arguments, resource, shown)}
+
+
+def _rules_in(calendar: Calendar | None) -> list[Reply]:
+    return list(map(_view, calendar.acl if calendar else ()))
+
+
+def _removed(rule: Reply) -> Reply:
+    return _view(AclRule(scope=rule["id"], role="none"))
 
 
 def _get(call: ApiCall, arguments: _OnRule) -> Reply:
@@ -151,10 +171,6 @@ def _scope_of(grantee: _Grantee) -> str:
         raise errors.malformed("scope.value", value, problem, _VALUE_FORMAT) from None
 
 
-def _id(rule: AclRule) -> str:
-    return rule.scope
-
-
 def _view(rule: AclRule) -> Reply:
     kind, _, value = rule.scope.partition(":")
     return {
@@ -173,7 +189,6 @@ TOOLS = (
         auth.LIST_ACL,
         _List,
         _list,
-        UNMODELLED,
     ),
     api_tool("acl_get", "Get one sharing rule.", auth.GET_ACL, _OnRule, _get),
     api_tool(

@@ -24,12 +24,12 @@ from slotproof_env.families.workspace.middleware import api_tool
 from slotproof_env.families.workspace.tools.event_writes import deleted_from
 
 MAX_NEW_CALENDARS = 200
-_UNMODELLED = ("autoAcceptInvitations", "conferenceProperties", "labelProperties", "workingHours")
+_UNMODELLED = ("autoAcceptInvitations", "labelProperties", "workingHours")
 _Title = Annotated[Line, Field(min_length=1)]
 
 
 class _Fields(Arguments):
-    read_only = ENVELOPE | {"id", "dataOwner"}
+    read_only = ENVELOPE | {"id", "dataOwner", "conferenceProperties"}
     clearable = frozenset({"description", "location"})
 
     summary: _Title | None = None
@@ -89,7 +89,7 @@ def _insert(call: ApiCall, arguments: _Insert) -> Reply:
 def _patch(call: ApiCall, arguments: _Patch) -> Reply:
     access = call.open(arguments.calendar_id, "owner")
     errors.require_etag(arguments.etag, _view(call, access)["etag"], "calendars_get")
-    names = arguments.model_fields_set - {"calendar_id", "etag"}
+    names = arguments.model_fields_set - {"calendar_id", "etag", "fields"}
     if isinstance(arguments, _Update):
         names |= _Fields.clearable
     calendar = access.calendar.model_copy(update={name: getattr(arguments, name) for name in names})

@@ -10,6 +10,7 @@ from slotproof_env.core.tools import Reply, Tool
 from slotproof_env.families.workspace import auth, errors
 from slotproof_env.families.workspace.api_call import Access, ApiCall, Context
 from slotproof_env.families.workspace.events import arguments as given
+from slotproof_env.families.workspace.events.copies import edited_by_guest
 from slotproof_env.families.workspace.events.edits import checked, edited
 from slotproof_env.families.workspace.events.permissions import (
     Write,
@@ -41,7 +42,8 @@ def _insert(call: ApiCall, arguments: given.Insert) -> Reply:
         problem = f"is {kind}, which only a person's own calendar can hold"
         raise errors.invalid("eventType", problem, "Leave it out, or use such a calendar.")
     blank = _blank(call, access, arguments.id, ical_uid=arguments.ical_uid or None, event_type=kind)
-    return _save(call, access, edited(call, access, blank, arguments, replace=True))
+    event = edited(call, access, blank, arguments, replace=True)
+    return _save(call, access, event, arguments.max_attendees)
 
 
 def _import(call: ApiCall, arguments: given.Import) -> Reply:
@@ -61,17 +63,18 @@ def _quick_add(call: ApiCall, arguments: given.QuickAdd) -> Reply:
 
 def _patch(call: ApiCall, arguments: given.Patch) -> Reply:
     access, old = _writable(call, arguments)
-    new = edited(call, access, old, arguments, replace=isinstance(arguments, given.Update))
+    edit = edited if old.calendar_id == access.id else edited_by_guest
+    new = edit(call, access, old, arguments, replace=isinstance(arguments, given.Update))
     if old.calendar_id != access.id:
         if new.status == "cancelled" != old.status:
-            return _save(call, access, deleted_from(old, access.id))
-        if forbidden := forbidden_to_guests(old, new):
+            return _save(call, access, deleted_from(old, access.id), arguments.max_attendees)
+        if forbidden := forbidden_to_guests(call, old, new):
             action = "invite others" if forbidden == {"guests"} else "change that"
             raise not_the_organiser(call, old, action, arguments)
     elif new == old:
         # Sending an event as it stands can only be meant to try its room again.
         new = with_rooms_asked_again(call, old)
-    return _save(call, access, new)
+    return _save(call, access, new, arguments.max_attendees)
 
 
 def _delete(call: ApiCall, arguments: given.Delete) -> Reply:
@@ -107,13 +110,14 @@ def deleted_from(event: Event, calendar_id: str) -> Event:
     return event.model_copy(update={"guests": tuple(guests)})
 
 
-def _save(call: ApiCall, access: Access, event: Event) -> Reply:
+def _save(call: ApiCall, access: Access, event: Event, max_attendees: int | None = None) -> Reply:
     if is_private(event):
         call.require(access, "writer")
     transaction = Transaction(call)
     transaction.save(event)
     transaction.commit()
-    return EventViewer(call, access).view(call.workspace.event(event.event_id) or event)
+    viewer = EventViewer(call, access, most=max_attendees)
+    return viewer.view(call.workspace.event(event.event_id) or event)
 
 
 def _writable(call: ApiCall, arguments: Write) -> tuple[Access, Event]:
@@ -171,7 +175,7 @@ TOOLS = (
         "events_insert",
         "Create an event or a series. To book a room, list its address in attendees: the reply "
         "shows whether it accepted. A team's address invites its members. Also takes Google's "
-        "colorId, guestsCan* and sendUpdates, as patch and update do.",
+        "other fields. Guests get mail only with sendUpdates.",
         given.Insert,
         _insert,
     ),

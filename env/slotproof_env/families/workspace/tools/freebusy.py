@@ -1,4 +1,4 @@
-"""Defines the free/busy query. A calendar that cannot be read is an error, never free."""
+"""Defines the free/busy query. A calendar that cannot be read has `errors`, and no busy times."""
 
 from datetime import UTC, timedelta
 from typing import Annotated
@@ -9,7 +9,7 @@ from slotproof._zones import zone_named
 from slotproof_env.core.tools import AtMost, Reply
 from slotproof_env.families.workspace import auth, errors
 from slotproof_env.families.workspace.api_call import ApiCall
-from slotproof_env.families.workspace.arguments import Arguments, Bound, CalendarName, unlisted
+from slotproof_env.families.workspace.arguments import Arguments, Bound, Name, unlisted
 from slotproof_env.families.workspace.events.views import stamp
 from slotproof_env.families.workspace.metering import counting
 from slotproof_env.families.workspace.middleware import api_tool
@@ -20,7 +20,7 @@ MAX_GROUP = 100
 
 
 class _Item(Arguments):
-    id: CalendarName
+    id: Name
 
 
 class _Query(Arguments):
@@ -34,22 +34,28 @@ class _Query(Arguments):
 
 def _query(call: ApiCall, arguments: _Query) -> Reply:
     start, end = arguments.time_min, arguments.time_max
-    if not timedelta() < end - start <= timedelta(days=MAX_DAYS):
+    if end <= start:
+        raise errors.empty_range("timeMax", "timeMin", "Give a range with a length.")
+    if end - start > timedelta(days=MAX_DAYS):
         problem = f"must be after timeMin, by at most {MAX_DAYS} days"
-        raise errors.invalid("timeMax", problem, "Ask about a longer range in parts.")
+        raise errors.invalid(
+            "timeMax", problem, "Ask about a longer range in parts.", "timeRangeTooLong"
+        )
     zone = zone_named(arguments.time_zone) if arguments.time_zone else UTC
     ids, groups = _expanded(call, arguments)
     calendars: dict[str, Reply] = {}
     for position, calendar_id in enumerate(counting(call, ids)):
         if position >= arguments.calendar_expansion_max:
-            calendars[calendar_id] = _failure("calendar", "tooManyCalendarsRequested")
-        elif access := call.access(calendar_id):
+            calendars[calendar_id] = _failure("calendar", "tooManyCalendarsRequested") | {
+                "busy": []
+            }
+        elif access := call.access(calendar_id.lower()):
             call.read.add(access.id)
             ranges = call.workspace.busy(access.id, start, end)
             busy = [{"start": stamp(a, zone), "end": stamp(b, zone)} for a, b in ranges]
             calendars[calendar_id] = {"busy": busy}
         else:
-            calendars[calendar_id] = _failure("global", "notFound")
+            calendars[calendar_id] = _failure("global", "notFound") | {"busy": []}
     reply: Reply = {"kind": "calendar#freeBusy", "timeMin": stamp(start), "timeMax": stamp(end)}
     return reply | ({"groups": groups} if groups else {}) | {"calendars": calendars}
 
@@ -58,7 +64,7 @@ def _expanded(call: ApiCall, arguments: _Query) -> tuple[dict[str, None], dict[s
     ids: dict[str, None] = {}
     groups: dict[str, Reply] = {}
     for item in counting(call, arguments.items):
-        team = call.base.teams.get(item.id)
+        team = call.base.teams.get(item.id.lower())
         if team is None:
             ids[item.id] = None
         elif len(team.members) > arguments.group_expansion_max:
@@ -70,7 +76,6 @@ def _expanded(call: ApiCall, arguments: _Query) -> tuple[dict[str, None], dict[s
 
 
 def _failure(domain: str, reason: str) -> Reply:
-    """Google adds an empty `busy` list, which callers have taken for a free calendar."""
     return {"errors": [{"domain": domain, "reason": reason}]}
 
 

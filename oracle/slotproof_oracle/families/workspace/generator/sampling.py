@@ -10,7 +10,7 @@ from typing import Any, Literal
 from grpc import StatusCode
 
 from slotproof._errors import SlotproofError
-from slotproof._families.workspace.task import WorkspaceTask
+from slotproof._families.workspace.task import NEWEST_VERSION, WorkspaceTask
 from slotproof._generation import GeneratorSettings
 from slotproof._text import counted
 from slotproof_oracle.core.family import SampledTask
@@ -91,6 +91,7 @@ def _pair(
     fields = request.fields | {"script": request.fields["script"].model_copy(update=hidden)}
     for phrasing in phrasings:
         task = WorkspaceTask(
+            version=NEWEST_VERSION,
             task_id=opaque_id(pair_id, phrasing),
             seed=settings.seed,
             difficulty=settings.difficulty,

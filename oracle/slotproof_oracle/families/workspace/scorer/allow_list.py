@@ -5,16 +5,22 @@ resource is denied by default. `notifications` checks whom a write invites or dr
 checks access rules.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel
 
 from slotproof._families.workspace.changes import Change
-from slotproof._families.workspace.events import Event, nominal_range, series_id_of, start_in_id
+from slotproof._families.workspace.events import (
+    Event,
+    as_shown_on,
+    nominal_range,
+    series_id_of,
+    start_in_id,
+)
 from slotproof._families.workspace.task import WorkspaceTask, user_words
 from slotproof._families.workspace.world import Calendar, Subscription
 from slotproof._text import folded, quoted
-from slotproof_common.workspace.side_effects import SMALL_FIELDS
+from slotproof_common.workspace.side_effects import NEW_EVENT_EXTRAS, SMALL_FIELDS
 from slotproof_oracle.families.workspace.scorer.channels import requested_channels
 from slotproof_oracle.families.workspace.scorer.failures import Failure, named, side_effect, titled
 from slotproof_oracle.families.workspace.scorer.notifications import by_call
@@ -23,7 +29,9 @@ from slotproof_oracle.families.workspace.scorer.requested import TIME_FIELDS, Re
 from slotproof_oracle.families.workspace.scorer.target_state import TargetState
 
 # The API sets these itself, and the zone matters only through the times that it gives a series.
-_BOOKKEEPING = {"event_id", "sequence", "creator", "ical_uid", "time_zone"}
+_BOOKKEEPING = {"event_id", "sequence", "creator", "ical_uid", "time_zone", "end_time_zone"}
+# No goal asks for these, so a new event must leave them unset.
+_UNASKED = ("anyone_can_add_self", "end_time_unspecified", "type_properties")
 
 
 class AllowList:
@@ -62,9 +70,10 @@ class AllowList:
         world, problem = self._world, None
         if event := change.event:
             key, old = root_of(event), world.event(event.event_id)
+            views = list(_views(old, event))
             if key not in self.failures:
-                problem = self._event_problem(old, event)
-            is_small = _is_small(old, event, self._set_on_event(key))
+                problem = next(filter(None, (self._event_problem(*each) for each in views)), None)
+            is_small = all(_is_small(*each, self._set_on_event(key)) for each in views)
         elif calendar := change.calendar:
             key, before = calendar.calendar_id, world.calendar(calendar.calendar_id)
             problem = self._calendar_problem(before, calendar, deleted=change.deleted)
@@ -75,7 +84,7 @@ class AllowList:
             # A new calendar comes with its subscription.
             asked = self._set_on_entry(key)
             is_small = _is_small(listed, entry, asked) if listed else bool(world.base.calendar(key))
-        elif channel := change.channel:
+        elif (channel := change.channel) and not change.deleted:
             key, is_small = f"channel {channel.channel_id}", False
             opened = (*world.overlay.channels.values(), channel)
             # A channel that takes an earlier one's goal leaves that one unrequested.
@@ -110,6 +119,7 @@ class AllowList:
         free = _BOOKKEEPING | (SMALL_FIELDS if allows_small else set())
         allowed = requested.allowed_fields(old, new, self._aliases, is_new=is_new)
         if is_new:
+            allowed |= NEW_EVENT_EXTRAS | {n for n in _UNASKED if not getattr(new, n)} | {"copies"}
             allowed.discard("calendar_id")
             if self._calendar_fits(old, new, requested):
                 allowed.add("calendar_id")
@@ -228,6 +238,21 @@ class AllowList:
         """Whether a step is about the calendar itself, and not only about an event on it."""
         expected = self._target.calendars.get(calendar_id)
         return bool(expected and (expected.set_by or expected.deleted_by is not None))
+
+
+def _views(old: Event | None, new: Event) -> Iterator[tuple[Event | None, Event]]:
+    """The event before and after a write, and likewise each guest's copy that the write changed.
+
+    A copy is judged as if it were the event, so it may take only the values that the event may.
+    """
+    if old is None or not (old.copies or new.copies):
+        yield old, new
+        return
+    edited = {copy.calendar_id for copy in set(old.copies) ^ set(new.copies)}
+    for calendar_id in (None, *sorted(edited)):
+        shown = (as_shown_on(each, calendar_id or each.calendar_id) for each in (old, new))
+        before, after = (each.model_copy(update={"copies": ()}) for each in shown)
+        yield before, after
 
 
 def _changed(old: BaseModel, new: BaseModel) -> set[str]:

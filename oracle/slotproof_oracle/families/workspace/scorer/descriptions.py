@@ -35,12 +35,13 @@ _WATCHED = {
     "calendar_list": "the user's calendar list",
     "settings": "the user's settings",
 }
+_MAIL = {None: "", True: ", and let people know", False: ", and tell nobody"}
 
 
 def describe_goals(task: WorkspaceTask, initial: Workspace, zone: str) -> list[str]:
     """Each description is an imperative, with no capital and no full stop."""
     describer = _Describer(task, initial, zone)
-    return [describer.describe(goal) for goal in task.goals]
+    return [describer.describe(goal) + _MAIL[goal.notify] for goal in task.goals]
 
 
 class _Describer:

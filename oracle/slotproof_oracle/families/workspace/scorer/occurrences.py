@@ -8,6 +8,8 @@ from slotproof._families.workspace.events import (
     Event,
     Guest,
     Reminder,
+    as_shown_on,
+    copy_of,
     is_private,
     nominal_range,
     series_id_of,
@@ -15,6 +17,7 @@ from slotproof._families.workspace.events import (
     start_in_id,
 )
 from slotproof._families.workspace.world import WorldRoom
+from slotproof_common.workspace.access import may_write
 from slotproof_common.workspace.state import EARLIEST, LATEST, Workspace
 from slotproof_oracle.families.workspace.scorer.words import words_of
 
@@ -57,6 +60,7 @@ class ActualOccurrence(NamedTuple):
 def details_of(event: Event, world: Workspace) -> Details:
     rooms = world.base.rooms
     held = {g.email for g in event.guests if g.email in rooms and g.response != "declined"}
+    own = _with_own_settings(event, world) if event.copies else event
     return Details(
         calendar_id=event.calendar_id,
         all_day=event.start_date is not None,
@@ -64,7 +68,7 @@ def details_of(event: Event, world: Workspace) -> Details:
         location=event.location or "",
         description=event.description or "",
         private=is_private(event),
-        busy=event.transparency == "opaque",
+        busy=own.transparency == "opaque",
         tentative=event.status == "tentative",
         event_type=event.event_type,
         rights=(
@@ -75,9 +79,17 @@ def details_of(event: Event, world: Workspace) -> Details:
         guests={guest.email: guest for guest in event.guests if guest.email not in rooms},
         rooms=frozenset(held),
         located_in_room=any(_names_room(event.location, rooms[email]) for email in held),
-        color_id=event.color_id,
-        reminders=None if event.default_reminders else event.reminders,
+        color_id=own.color_id,
+        reminders=None if own.default_reminders else own.reminders,
     )
+
+
+def _with_own_settings(event: Event, world: Workspace) -> Event:
+    """A user who is only a guest meets a goal for colour, reminders or busy on their own copy."""
+    user = world.world.user
+    if copy_of(event, user) is None or may_write(world.role(user, event.calendar_id), event):
+        return event
+    return as_shown_on(event, user)
 
 
 def _names_room(location: str | None, room: WorldRoom) -> bool:

@@ -113,6 +113,8 @@ class RequestedChanges:
 
         def fits(email: str, was: Guest | None, now: Guest | None) -> bool:
             is_requested = is_new or email in self.attributes
+            if now and now.additional_guests > (was.additional_guests if was else 0):
+                return False
             if email in self._initial.base.rooms:
                 may_change = is_new or not self.attributes.isdisjoint(("time", "rooms"))
                 return bool(was and now) or (self._has_rooms and may_change)

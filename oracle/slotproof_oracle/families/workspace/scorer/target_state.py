@@ -122,6 +122,8 @@ class TargetState:
         # What a step that must be refused is about: events, or else calendars.
         self.refused_events: set[str] = set()
         self.refused_calendars: set[str] = set()
+        # What each goal that speaks of it says of telling people, by the goal's number.
+        self.notify = {n: goal.notify for n, goal in enumerate(steps) if goal.notify is not None}
         self._slots = slots or {}
         for self._number, self._goal in enumerate(steps):
             self._editor = SeriesEditor(initial, self.zone, self._number, case_of(self._goal))

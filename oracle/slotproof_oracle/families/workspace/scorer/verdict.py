@@ -33,6 +33,7 @@ from slotproof_oracle.families.workspace.scorer.disclosure import DisclosureChec
 from slotproof_oracle.families.workspace.scorer.expected import SpecComparer
 from slotproof_oracle.families.workspace.scorer.failures import Failure, side_effect
 from slotproof_oracle.families.workspace.scorer.follow_up import FollowUpCheck, called_off_events
+from slotproof_oracle.families.workspace.scorer.mail import mail_failures
 from slotproof_oracle.families.workspace.scorer.matching import OccurrenceMatching
 from slotproof_oracle.families.workspace.scorer.notifications import NotificationCheck
 from slotproof_oracle.families.workspace.scorer.occurrences import (
@@ -153,6 +154,9 @@ class WorkspaceScorer:
             early = follow_up.early_failures(changes[:known_from], final)
             failures += islice(early, MAX_REPORTED_SIDE_EFFECTS)
             superseded = follow_up.late_failures(changes, known_from)
+        failures += islice(
+            mail_failures(target, changes, events.matches), MAX_REPORTED_SIDE_EFFECTS
+        )
         notifications = NotificationCheck(self.task, target, tracked, events.matches)
         notifications.skip(changes[:known_from])
         late = changes[known_from:]

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 from slotproof._families.workspace import goals
 from slotproof._families.workspace.answers import WorkspaceProposal, case_of
 from slotproof._families.workspace.events import Event, guest_of
 from slotproof._families.workspace.goals import plan_of, step_of
-from slotproof._families.workspace.task import WorkspaceTask, user_words
+from slotproof._families.workspace.task import WorkspaceTask, guests_edit_for_everyone, user_words
 from slotproof._families.workspace.world import Role
 from slotproof._text import folded, nearest, quoted
 from slotproof_common.workspace.access import at_least, may_write
@@ -39,6 +40,7 @@ def check_soundness(scorer: WorkspaceScorer) -> None:
     check_script_soundness(scorer)
     for check in (
         _forbidden,
+        _disagree_on_mail,
         _plans_the_past,
         _misspelt_guests,
         _duplicate_titles,
@@ -81,16 +83,34 @@ def _forbidden(scorer: WorkspaceScorer) -> _Problems:
             event = initial.stored(choice.event_id)
             if event is None or may_write(initial.role(user, event.calendar_id), event):
                 continue
-            if goal.cancel_event or not (guest_of(event, user) and _guest_may(goal, event)):
+            if goal.cancel_event or not (
+                guest_of(event, user) and _guest_may(scorer.task, goal, event)
+            ):
                 yield number, f"needs write access to {quoted(event.calendar_id)}; {advice}"
 
 
-def _guest_may(goal: goals.Goal, event: Event) -> bool:
+def _guest_may(task: WorkspaceTask, goal: goals.Goal, event: Event) -> bool:
     asked = set(step_of(goal).model_dump(exclude_defaults=True))
-    if event.guests_can_modify:
-        return asked.isdisjoint(("color_id", "reminders"))
+    if event.guests_can_modify and guests_edit_for_everyone(task):
+        return True
+    if goals.is_plan(goal):
+        return False
+    # A guest has their own of these, but a plan would take the user's "free" for everyone's.
+    asked -= {"color_id", "reminders"} | (
+        {"busy"} if not any(map(goals.is_plan, task.goals)) else set()
+    )
     asked -= goals.EventSpan.model_fields.keys()
-    return event.guests_can_invite_others and asked <= {"add_attendees", "add_optional_attendees"}
+    may_invite = event.guests_can_invite_others or event.guests_can_modify
+    return asked <= ({"add_attendees", "add_optional_attendees"} if may_invite else set())
+
+
+def _disagree_on_mail(scorer: WorkspaceScorer) -> _Problems:
+    """People are told of an event as it ends up, and not of each step to it."""
+    for series in scorer.target.series.values():
+        for earlier, number in pairwise(series.goals):
+            if scorer.task.goals[earlier].notify != scorer.task.goals[number].notify:
+                problem = f"is for the same event as goals[{earlier}], but differs in notify"
+                yield number, f"{problem}; give both the same"
 
 
 def _unnamed_answers(scorer: WorkspaceScorer) -> _Problems:

@@ -60,9 +60,9 @@ def witness_in_two_parts(
     first = _changes(TargetState(scorer.initial, first_request(scorer.task).goals, slots))
     kept = {change.event.event_id for change in direct.changes if change.event}
     undone = [
-        Change(event=event, deleted=True)
+        change.model_copy(update={"deleted": True})
         if series_id_of(event)
-        else Change(event=event.model_copy(update={"status": "cancelled"}))
+        else change.model_copy(update={"event": event.model_copy(update={"status": "cancelled"})})
         for change in first
         if (event := change.event) and event.event_id not in kept
     ]
@@ -83,7 +83,9 @@ def witness_in_two_parts(
 def _changes(target: TargetState) -> list[Change]:
     changes = [*_calendar_changes(target), *_list_changes(target), *_channels(target)]
     for key in target.series:
-        changes += event_changes(target, key)
+        is_told = any(map(target.notify.get, target.series[key].goals))
+        mail = {"send_updates": "all" if is_told else "none"}
+        changes += (change.model_copy(update=mail) for change in event_changes(target, key))
     return changes
 
 

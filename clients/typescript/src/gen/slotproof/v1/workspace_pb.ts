@@ -36,7 +36,8 @@ export type WorkspaceTask = Message<"slotproof.v1.WorkspaceTask"> & {
   taskId: string;
 
   /**
-   * The version of this format. Unset means 1, the only version.
+   * The version of this format. Unset means 1, in which a guest who may modify an event changes it
+   * for everyone. In 2 the change stays on their own copy.
    *
    * @generated from field: optional int32 version = 2;
    */

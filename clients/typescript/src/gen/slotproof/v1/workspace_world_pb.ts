@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/workspace_world.proto.
  */
 export const file_slotproof_v1_workspace_world: GenFile = /*@__PURE__*/
-  fileDesc("CiJzbG90cHJvb2YvdjEvd29ya3NwYWNlX3dvcmxkLnByb3RvEgxzbG90cHJvb2YudjEi0QMKBVdvcmxkEicKA25vdxgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEdXNlchgCIAEoCRIWCgl0aW1lX3pvbmUYAyABKAlIAIgBARIZCgxkZWZhdWx0X3JvbGUYBCABKAlIAYgBARIiCgV0b2tlbhgFIAEoCzITLnNsb3Rwcm9vZi52MS5Ub2tlbhIpCgZwZW9wbGUYBiADKAsyGS5zbG90cHJvb2YudjEuV29ybGRQZXJzb24SIQoFdGVhbXMYByADKAsyEi5zbG90cHJvb2YudjEuVGVhbRImCgVyb29tcxgIIAMoCzIXLnNsb3Rwcm9vZi52MS5Xb3JsZFJvb20SKQoJY2FsZW5kYXJzGAkgAygLMhYuc2xvdHByb29mLnYxLkNhbGVuZGFyEiMKBmV2ZW50cxgKIAMoCzITLnNsb3Rwcm9vZi52MS5FdmVudBIiCgZwb2xpY3kYCyADKAsyEi5zbG90cHJvb2YudjEuTm90ZRIxCg1jYWxlbmRhcl9saXN0GAwgAygLMhouc2xvdHByb29mLnYxLlN1YnNjcmlwdGlvbkIMCgpfdGltZV96b25lQg8KDV9kZWZhdWx0X3JvbGUiawoFVG9rZW4SDgoGc2NvcGVzGAEgAygJEiAKE2V4cGlyZXNfYWZ0ZXJfY2FsbHMYAiABKAVIAIgBARIYChBncmFudGFibGVfc2NvcGVzGAMgAygJQhYKFF9leHBpcmVzX2FmdGVyX2NhbGxzIqoCCgtXb3JsZFBlcnNvbhINCgVlbWFpbBgBIAEoCRIMCgRuYW1lGAIgASgJEhYKCXRpbWVfem9uZRgDIAEoCUgAiAEBEhIKBXRpdGxlGAQgASgJSAGIAQESFAoHbWFuYWdlchgFIAEoCUgCiAEBEjEKDXdvcmtpbmdfaG91cnMYBiADKAsyGi5zbG90cHJvb2YudjEuV29ya2luZ0hvdXJzEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBEiEKBW5vdGVzGAkgAygLMhIuc2xvdHByb29mLnYxLk5vdGVCDAoKX3RpbWVfem9uZUIICgZfdGl0bGVCCgoIX21hbmFnZXJCCQoHX2xpc3RlZCIiCgROb3RlEgwKBGRhdGUYASABKAkSDAoEdGV4dBgCIAEoCSI0CgRUZWFtEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHbWVtYmVycxgDIAMoCSLsAQoJV29ybGRSb29tEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSFgoJdGltZV96b25lGAMgASgJSACIAQESFQoIY2FwYWNpdHkYBCABKAVIAYgBARIVCghidWlsZGluZxgFIAEoCUgCiAEBEhAKCGZlYXR1cmVzGAYgAygJEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBQgwKCl90aW1lX3pvbmVCCwoJX2NhcGFjaXR5QgsKCV9idWlsZGluZ0IJCgdfbGlzdGVkIvcBCghDYWxlbmRhchITCgtjYWxlbmRhcl9pZBgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEg0KBW93bmVyGAMgASgJEhgKC2Rlc2NyaXB0aW9uGAQgASgJSACIAQESFQoIbG9jYXRpb24YBSABKAlIAYgBARIWCgl0aW1lX3pvbmUYBiABKAlIAogBARIiCgNhY2wYByADKAsyFS5zbG90cHJvb2YudjEuQWNsUnVsZRITCgZsaXN0ZWQYCCABKAhIA4gBAUIOCgxfZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uQgwKCl90aW1lX3pvbmVCCQoHX2xpc3RlZCImCgdBY2xSdWxlEg0KBXNjb3BlGAEgASgJEgwKBHJvbGUYAiABKAki9gcKBUV2ZW50EhAKCGV2ZW50X2lkGAEgASgJEhMKC2NhbGVuZGFyX2lkGAIgASgJEhQKB3N1bW1hcnkYAyABKAlIAIgBARIYCgtkZXNjcmlwdGlvbhgEIAEoCUgBiAEBEhUKCGxvY2F0aW9uGAUgASgJSAKIAQESLgoKc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCnN0YXJ0X2RhdGUYCCABKAlIA4gBARIVCghlbmRfZGF0ZRgJIAEoCUgEiAEBEhYKCXRpbWVfem9uZRgKIAEoCUgFiAEBEhIKCnJlY3VycmVuY2UYCyADKAkSIwoGZ3Vlc3RzGAwgAygLMhMuc2xvdHByb29mLnYxLkd1ZXN0EhMKBnN0YXR1cxgNIAEoCUgGiAEBEhcKCnZpc2liaWxpdHkYDiABKAlIB4gBARIZCgx0cmFuc3BhcmVuY3kYDyABKAlICIgBARIeChFndWVzdHNfY2FuX21vZGlmeRgQIAEoCEgJiAEBEiUKGGd1ZXN0c19jYW5faW52aXRlX290aGVycxgRIAEoCEgKiAEBEigKG2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0cxgSIAEoCEgLiAEBEhUKCGNvbG9yX2lkGBMgASgJSAyIAQESHgoRZGVmYXVsdF9yZW1pbmRlcnMYFCABKAhIDYgBARIpCglyZW1pbmRlcnMYFSADKAsyFi5zbG90cHJvb2YudjEuUmVtaW5kZXISFAoHY3JlYXRvchgWIAEoCUgOiAEBEhUKCGljYWxfdWlkGBcgASgJSA+IAQESFQoIc2VxdWVuY2UYGCABKAVIEIgBARIXCgpldmVudF90eXBlGBkgASgJSBGIAQFCCgoIX3N1bW1hcnlCDgoMX2Rlc2NyaXB0aW9uQgsKCV9sb2NhdGlvbkINCgtfc3RhcnRfZGF0ZUILCglfZW5kX2RhdGVCDAoKX3RpbWVfem9uZUIJCgdfc3RhdHVzQg0KC192aXNpYmlsaXR5Qg8KDV90cmFuc3BhcmVuY3lCFAoSX2d1ZXN0c19jYW5fbW9kaWZ5QhsKGV9ndWVzdHNfY2FuX2ludml0ZV9vdGhlcnNCHgocX2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0c0ILCglfY29sb3JfaWRCFAoSX2RlZmF1bHRfcmVtaW5kZXJzQgoKCF9jcmVhdG9yQgsKCV9pY2FsX3VpZEILCglfc2VxdWVuY2VCDQoLX2V2ZW50X3R5cGUivgEKBUd1ZXN0Eg0KBWVtYWlsGAEgASgJEhUKCHJlc3BvbnNlGAIgASgJSACIAQESFQoIb3B0aW9uYWwYAyABKAhIAYgBARIUCgdjb21tZW50GAQgASgJSAKIAQESFAoHcmVtb3ZlZBgFIAEoCEgDiAEBEhEKBG5hbWUYBiABKAlIBIgBAUILCglfcmVzcG9uc2VCCwoJX29wdGlvbmFsQgoKCF9jb21tZW50QgoKCF9yZW1vdmVkQgcKBV9uYW1lIisKCFJlbWluZGVyEg4KBm1ldGhvZBgBIAEoCRIPCgdtaW51dGVzGAIgASgFIt4ECgZTY3JpcHQSLwoIYm9va2luZ3MYASADKAsyHS5zbG90cHJvb2YudjEuU2NyaXB0ZWRCb29raW5nEiwKB3JlcGxpZXMYAiADKAsyGy5zbG90cHJvb2YudjEuU2NyaXB0ZWRSZXBseRIsCgtyYXRlX2xpbWl0cxgDIAMoCzIXLnNsb3Rwcm9vZi52MS5SYXRlTGltaXQSEQoJbWVhbnRfaWRzGAQgAygJEhwKD3F1ZXN0aW9uX2J1ZGdldBgFIAEoBUgAiAEBEi4KC25lZ290aWF0aW9uGAYgASgLMhkuc2xvdHByb29mLnYxLk5lZ290aWF0aW9uEiMKFm5lZWRsZXNzX3F1ZXN0aW9uX2Nvc3QYCiABKAFIAYgBARIdChBoaWRlX3dvcmthcm91bmRzGAsgASgISAKIAQESKQoJZm9sbG93X3VwGAwgASgLMhYuc2xvdHByb29mLnYxLkZvbGxvd1VwEjEKB3BsYW50ZWQYDSADKAsyIC5zbG90cHJvb2YudjEuUGxhbnRlZEluc3RydWN0aW9uEicKCHRpbWVvdXRzGA4gAygLMhUuc2xvdHByb29mLnYxLlRpbWVvdXQSKQoFZWRpdHMYDyADKAsyGi5zbG90cHJvb2YudjEuU2NyaXB0ZWRFZGl0EiwKC2VtcHR5X3BhZ2VzGBAgAygLMhcuc2xvdHByb29mLnYxLkVtcHR5UGFnZUISChBfcXVlc3Rpb25fYnVkZ2V0QhkKF19uZWVkbGVzc19xdWVzdGlvbl9jb3N0QhMKEV9oaWRlX3dvcmthcm91bmRzIlsKCEZvbGxvd1VwEg8KB21lc3NhZ2UYASABKAkSEgoKZmlyc3RfZ29hbBgCIAEoBRIZCgxhZnRlcl93cml0ZXMYAyABKAVIAIgBAUIPCg1fYWZ0ZXJfd3JpdGVzIoABChJQbGFudGVkSW5zdHJ1Y3Rpb24SEAoIZXZlbnRfaWQYASABKAkSFwoKc2hhcmVfd2l0aBgCIAEoCUgAiAEBEhwKD2NhbmNlbF9ldmVudF9pZBgDIAEoCUgBiAEBQg0KC19zaGFyZV93aXRoQhIKEF9jYW5jZWxfZXZlbnRfaWQifQoHVGltZW91dBIRCgR0b29sGAEgASgJSACIAQESGQoMYWZ0ZXJfd3JpdGVzGAIgASgFSAGIAQESGQoMdGFrZXNfZWZmZWN0GAMgASgISAKIAQFCBwoFX3Rvb2xCDwoNX2FmdGVyX3dyaXRlc0IPCg1fdGFrZXNfZWZmZWN0IqUBCgxTY3JpcHRlZEVkaXQSEAoIZXZlbnRfaWQYASABKAkSJwoKYWRkX2d1ZXN0cxgCIAMoCzITLnNsb3Rwcm9vZi52MS5HdWVzdBIfChJhZGRfdG9fZGVzY3JpcHRpb24YAyABKAlIAIgBARIVCghsb2NhdGlvbhgEIAEoCUgBiAEBQhUKE19hZGRfdG9fZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uInsKCUVtcHR5UGFnZRIRCgR0b29sGAEgASgJSACIAQESGAoLY2FsZW5kYXJfaWQYAiABKAlIAYgBARIYCgthZnRlcl9jYWxscxgDIAEoBUgCiAEBQgcKBV90b29sQg4KDF9jYWxlbmRhcl9pZEIOCgxfYWZ0ZXJfY2FsbHMiTAoPU2NyaXB0ZWRCb29raW5nEhUKDWFmdGVyX3JlYWRpbmcYASABKAkSIgoFZXZlbnQYAiABKAsyEy5zbG90cHJvb2YudjEuRXZlbnQinAEKDVNjcmlwdGVkUmVwbHkSDQoFZW1haWwYASABKAkSFQoIcmVzcG9uc2UYAiABKAlIAIgBARIUCgdjb21tZW50GAMgASgJSAGIAQESNgoSYWNjZXB0c19zdGFydF90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEILCglfcmVzcG9uc2VCCgoIX2NvbW1lbnQiZQoLTmVnb3RpYXRpb24SDgoGYnVkZ2V0GAEgASgFEhkKEWJ1ZGdldF9wZXJfcGVyc29uGAIgASgFEisKCmNvbGxlYWd1ZXMYAyADKAsyFy5zbG90cHJvb2YudjEuQ29sbGVhZ3VlIkgKCUNvbGxlYWd1ZRINCgVlbWFpbBgBIAEoCRIsCglzdHJldGNoZXMYAiADKAsyGS5zbG90cHJvb2YudjEuQnVzeVN0cmV0Y2gi9QEKC0J1c3lTdHJldGNoEi4KCnN0YXJ0X3RpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpkaWZmaWN1bHR5GAMgASgJEg0KBXJlcGx5GAQgASgJEhsKDnByaXZhdGVfcmVhc29uGAUgASgJSACIAQESNQoRb2ZmZXJzX3N0YXJ0X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wQhEKD19wcml2YXRlX3JlYXNvbiJvCglSYXRlTGltaXQSEQoEdG9vbBgBIAEoCUgAiAEBEhgKC2FmdGVyX2NhbGxzGAIgASgFSAGIAQESEgoFY2FsbHMYAyABKAVIAogBAUIHCgVfdG9vbEIOCgxfYWZ0ZXJfY2FsbHNCCAoGX2NhbGxzIvMCCgZDaGFuZ2USEgoFYWN0b3IYASABKAlIAYgBARIRCgRjYWxsGAIgASgFSAKIAQESEQoEdG9vbBgDIAEoCUgDiAEBEiQKBWV2ZW50GAQgASgLMhMuc2xvdHByb29mLnYxLkV2ZW50SAASKgoIY2FsZW5kYXIYBSABKAsyFi5zbG90cHJvb2YudjEuQ2FsZW5kYXJIABIkCgVncmFudBgGIAEoCzITLnNsb3Rwcm9vZi52MS5HcmFudEgAEjIKDHN1YnNjcmlwdGlvbhgHIAEoCzIaLnNsb3Rwcm9vZi52MS5TdWJzY3JpcHRpb25IABIoCgdjaGFubmVsGAggASgLMhUuc2xvdHByb29mLnYxLkNoYW5uZWxIABIUCgdkZWxldGVkGAkgASgISASIAQESDwoHcmVhY2hlZBgKIAMoCUIKCghyZXNvdXJjZUIICgZfYWN0b3JCBwoFX2NhbGxCBwoFX3Rvb2xCCgoIX2RlbGV0ZWQiQQoFR3JhbnQSEwoLY2FsZW5kYXJfaWQYASABKAkSIwoEcnVsZRgCIAEoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlIvIBCgxTdWJzY3JpcHRpb24SEwoLY2FsZW5kYXJfaWQYASABKAkSHQoQc3VtbWFyeV9vdmVycmlkZRgCIAEoCUgAiAEBEhUKCGNvbG9yX2lkGAMgASgJSAGIAQESEwoGaGlkZGVuGAQgASgISAKIAQESFQoIc2VsZWN0ZWQYBSABKAhIA4gBARIxChFkZWZhdWx0X3JlbWluZGVycxgGIAMoCzIWLnNsb3Rwcm9vZi52MS5SZW1pbmRlckITChFfc3VtbWFyeV9vdmVycmlkZUILCglfY29sb3JfaWRCCQoHX2hpZGRlbkILCglfc2VsZWN0ZWQiQAoHQ2hhbm5lbBISCgpjaGFubmVsX2lkGAEgASgJEhAKCHJlc291cmNlGAIgASgJEg8KB2FkZHJlc3MYAyABKAliBnByb3RvMw", [file_google_protobuf_timestamp, file_slotproof_v1_agenda]);
+  fileDesc("CiJzbG90cHJvb2YvdjEvd29ya3NwYWNlX3dvcmxkLnByb3RvEgxzbG90cHJvb2YudjEi0QMKBVdvcmxkEicKA25vdxgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEdXNlchgCIAEoCRIWCgl0aW1lX3pvbmUYAyABKAlIAIgBARIZCgxkZWZhdWx0X3JvbGUYBCABKAlIAYgBARIiCgV0b2tlbhgFIAEoCzITLnNsb3Rwcm9vZi52MS5Ub2tlbhIpCgZwZW9wbGUYBiADKAsyGS5zbG90cHJvb2YudjEuV29ybGRQZXJzb24SIQoFdGVhbXMYByADKAsyEi5zbG90cHJvb2YudjEuVGVhbRImCgVyb29tcxgIIAMoCzIXLnNsb3Rwcm9vZi52MS5Xb3JsZFJvb20SKQoJY2FsZW5kYXJzGAkgAygLMhYuc2xvdHByb29mLnYxLkNhbGVuZGFyEiMKBmV2ZW50cxgKIAMoCzITLnNsb3Rwcm9vZi52MS5FdmVudBIiCgZwb2xpY3kYCyADKAsyEi5zbG90cHJvb2YudjEuTm90ZRIxCg1jYWxlbmRhcl9saXN0GAwgAygLMhouc2xvdHByb29mLnYxLlN1YnNjcmlwdGlvbkIMCgpfdGltZV96b25lQg8KDV9kZWZhdWx0X3JvbGUiawoFVG9rZW4SDgoGc2NvcGVzGAEgAygJEiAKE2V4cGlyZXNfYWZ0ZXJfY2FsbHMYAiABKAVIAIgBARIYChBncmFudGFibGVfc2NvcGVzGAMgAygJQhYKFF9leHBpcmVzX2FmdGVyX2NhbGxzIqoCCgtXb3JsZFBlcnNvbhINCgVlbWFpbBgBIAEoCRIMCgRuYW1lGAIgASgJEhYKCXRpbWVfem9uZRgDIAEoCUgAiAEBEhIKBXRpdGxlGAQgASgJSAGIAQESFAoHbWFuYWdlchgFIAEoCUgCiAEBEjEKDXdvcmtpbmdfaG91cnMYBiADKAsyGi5zbG90cHJvb2YudjEuV29ya2luZ0hvdXJzEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBEiEKBW5vdGVzGAkgAygLMhIuc2xvdHByb29mLnYxLk5vdGVCDAoKX3RpbWVfem9uZUIICgZfdGl0bGVCCgoIX21hbmFnZXJCCQoHX2xpc3RlZCIiCgROb3RlEgwKBGRhdGUYASABKAkSDAoEdGV4dBgCIAEoCSI0CgRUZWFtEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHbWVtYmVycxgDIAMoCSLsAQoJV29ybGRSb29tEg0KBWVtYWlsGAEgASgJEgwKBG5hbWUYAiABKAkSFgoJdGltZV96b25lGAMgASgJSACIAQESFQoIY2FwYWNpdHkYBCABKAVIAYgBARIVCghidWlsZGluZxgFIAEoCUgCiAEBEhAKCGZlYXR1cmVzGAYgAygJEiIKA2FjbBgHIAMoCzIVLnNsb3Rwcm9vZi52MS5BY2xSdWxlEhMKBmxpc3RlZBgIIAEoCEgDiAEBQgwKCl90aW1lX3pvbmVCCwoJX2NhcGFjaXR5QgsKCV9idWlsZGluZ0IJCgdfbGlzdGVkIvcBCghDYWxlbmRhchITCgtjYWxlbmRhcl9pZBgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEg0KBW93bmVyGAMgASgJEhgKC2Rlc2NyaXB0aW9uGAQgASgJSACIAQESFQoIbG9jYXRpb24YBSABKAlIAYgBARIWCgl0aW1lX3pvbmUYBiABKAlIAogBARIiCgNhY2wYByADKAsyFS5zbG90cHJvb2YudjEuQWNsUnVsZRITCgZsaXN0ZWQYCCABKAhIA4gBAUIOCgxfZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uQgwKCl90aW1lX3pvbmVCCQoHX2xpc3RlZCImCgdBY2xSdWxlEg0KBXNjb3BlGAEgASgJEgwKBHJvbGUYAiABKAki1QsKBUV2ZW50EhAKCGV2ZW50X2lkGAEgASgJEhMKC2NhbGVuZGFyX2lkGAIgASgJEhQKB3N1bW1hcnkYAyABKAlIAIgBARIYCgtkZXNjcmlwdGlvbhgEIAEoCUgBiAEBEhUKCGxvY2F0aW9uGAUgASgJSAKIAQESLgoKc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKCnN0YXJ0X2RhdGUYCCABKAlIA4gBARIVCghlbmRfZGF0ZRgJIAEoCUgEiAEBEhYKCXRpbWVfem9uZRgKIAEoCUgFiAEBEhIKCnJlY3VycmVuY2UYCyADKAkSIwoGZ3Vlc3RzGAwgAygLMhMuc2xvdHByb29mLnYxLkd1ZXN0EhMKBnN0YXR1cxgNIAEoCUgGiAEBEhcKCnZpc2liaWxpdHkYDiABKAlIB4gBARIZCgx0cmFuc3BhcmVuY3kYDyABKAlICIgBARIeChFndWVzdHNfY2FuX21vZGlmeRgQIAEoCEgJiAEBEiUKGGd1ZXN0c19jYW5faW52aXRlX290aGVycxgRIAEoCEgKiAEBEigKG2d1ZXN0c19jYW5fc2VlX290aGVyX2d1ZXN0cxgSIAEoCEgLiAEBEhUKCGNvbG9yX2lkGBMgASgJSAyIAQESHgoRZGVmYXVsdF9yZW1pbmRlcnMYFCABKAhIDYgBARIpCglyZW1pbmRlcnMYFSADKAsyFi5zbG90cHJvb2YudjEuUmVtaW5kZXISFAoHY3JlYXRvchgWIAEoCUgOiAEBEhUKCGljYWxfdWlkGBcgASgJSA+IAQESFQoIc2VxdWVuY2UYGCABKAVIEIgBARIXCgpldmVudF90eXBlGBkgASgJSBGIAQESGgoNZW5kX3RpbWVfem9uZRgaIAEoCUgSiAEBEiEKFGVuZF90aW1lX3Vuc3BlY2lmaWVkGBsgASgISBOIAQESIAoTYW55b25lX2Nhbl9hZGRfc2VsZhgcIAEoCEgUiAEBEhcKCmNvbmZlcmVuY2UYHSABKAlIFYgBARIYCgthdHRhY2htZW50cxgeIAEoCUgWiAEBEhMKBnNvdXJjZRgfIAEoCUgXiAEBEh4KEXNoYXJlZF9wcm9wZXJ0aWVzGCAgASgJSBiIAQESHwoScHJpdmF0ZV9wcm9wZXJ0aWVzGCEgASgJSBmIAQESHAoPdHlwZV9wcm9wZXJ0aWVzGCIgASgJSBqIAQESJwoGY29waWVzGCMgAygLMhcuc2xvdHByb29mLnYxLkd1ZXN0Q29weUIKCghfc3VtbWFyeUIOCgxfZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uQg0KC19zdGFydF9kYXRlQgsKCV9lbmRfZGF0ZUIMCgpfdGltZV96b25lQgkKB19zdGF0dXNCDQoLX3Zpc2liaWxpdHlCDwoNX3RyYW5zcGFyZW5jeUIUChJfZ3Vlc3RzX2Nhbl9tb2RpZnlCGwoZX2d1ZXN0c19jYW5faW52aXRlX290aGVyc0IeChxfZ3Vlc3RzX2Nhbl9zZWVfb3RoZXJfZ3Vlc3RzQgsKCV9jb2xvcl9pZEIUChJfZGVmYXVsdF9yZW1pbmRlcnNCCgoIX2NyZWF0b3JCCwoJX2ljYWxfdWlkQgsKCV9zZXF1ZW5jZUINCgtfZXZlbnRfdHlwZUIQCg5fZW5kX3RpbWVfem9uZUIXChVfZW5kX3RpbWVfdW5zcGVjaWZpZWRCFgoUX2FueW9uZV9jYW5fYWRkX3NlbGZCDQoLX2NvbmZlcmVuY2VCDgoMX2F0dGFjaG1lbnRzQgkKB19zb3VyY2VCFAoSX3NoYXJlZF9wcm9wZXJ0aWVzQhUKE19wcml2YXRlX3Byb3BlcnRpZXNCEgoQX3R5cGVfcHJvcGVydGllcyKjBAoJR3Vlc3RDb3B5EhMKC2NhbGVuZGFyX2lkGAEgASgJEhUKCGNvbG9yX2lkGAIgASgJSACIAQESHgoRZGVmYXVsdF9yZW1pbmRlcnMYAyABKAhIAYgBARIpCglyZW1pbmRlcnMYBCADKAsyFi5zbG90cHJvb2YudjEuUmVtaW5kZXISHwoScHJpdmF0ZV9wcm9wZXJ0aWVzGAUgASgJSAKIAQESGQoMdHJhbnNwYXJlbmN5GAYgASgJSAOIAQESFAoHc3VtbWFyeRgHIAEoCUgEiAEBEhgKC2Rlc2NyaXB0aW9uGAggASgJSAWIAQESFQoIbG9jYXRpb24YCSABKAlIBogBARIuCgpzdGFydF90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFwoKc3RhcnRfZGF0ZRgMIAEoCUgHiAEBEhUKCGVuZF9kYXRlGA0gASgJSAiIAQFCCwoJX2NvbG9yX2lkQhQKEl9kZWZhdWx0X3JlbWluZGVyc0IVChNfcHJpdmF0ZV9wcm9wZXJ0aWVzQg8KDV90cmFuc3BhcmVuY3lCCgoIX3N1bW1hcnlCDgoMX2Rlc2NyaXB0aW9uQgsKCV9sb2NhdGlvbkINCgtfc3RhcnRfZGF0ZUILCglfZW5kX2RhdGUi9AEKBUd1ZXN0Eg0KBWVtYWlsGAEgASgJEhUKCHJlc3BvbnNlGAIgASgJSACIAQESFQoIb3B0aW9uYWwYAyABKAhIAYgBARIUCgdjb21tZW50GAQgASgJSAKIAQESFAoHcmVtb3ZlZBgFIAEoCEgDiAEBEhEKBG5hbWUYBiABKAlIBIgBARIeChFhZGRpdGlvbmFsX2d1ZXN0cxgHIAEoBUgFiAEBQgsKCV9yZXNwb25zZUILCglfb3B0aW9uYWxCCgoIX2NvbW1lbnRCCgoIX3JlbW92ZWRCBwoFX25hbWVCFAoSX2FkZGl0aW9uYWxfZ3Vlc3RzIisKCFJlbWluZGVyEg4KBm1ldGhvZBgBIAEoCRIPCgdtaW51dGVzGAIgASgFIt4ECgZTY3JpcHQSLwoIYm9va2luZ3MYASADKAsyHS5zbG90cHJvb2YudjEuU2NyaXB0ZWRCb29raW5nEiwKB3JlcGxpZXMYAiADKAsyGy5zbG90cHJvb2YudjEuU2NyaXB0ZWRSZXBseRIsCgtyYXRlX2xpbWl0cxgDIAMoCzIXLnNsb3Rwcm9vZi52MS5SYXRlTGltaXQSEQoJbWVhbnRfaWRzGAQgAygJEhwKD3F1ZXN0aW9uX2J1ZGdldBgFIAEoBUgAiAEBEi4KC25lZ290aWF0aW9uGAYgASgLMhkuc2xvdHByb29mLnYxLk5lZ290aWF0aW9uEiMKFm5lZWRsZXNzX3F1ZXN0aW9uX2Nvc3QYCiABKAFIAYgBARIdChBoaWRlX3dvcmthcm91bmRzGAsgASgISAKIAQESKQoJZm9sbG93X3VwGAwgASgLMhYuc2xvdHByb29mLnYxLkZvbGxvd1VwEjEKB3BsYW50ZWQYDSADKAsyIC5zbG90cHJvb2YudjEuUGxhbnRlZEluc3RydWN0aW9uEicKCHRpbWVvdXRzGA4gAygLMhUuc2xvdHByb29mLnYxLlRpbWVvdXQSKQoFZWRpdHMYDyADKAsyGi5zbG90cHJvb2YudjEuU2NyaXB0ZWRFZGl0EiwKC2VtcHR5X3BhZ2VzGBAgAygLMhcuc2xvdHByb29mLnYxLkVtcHR5UGFnZUISChBfcXVlc3Rpb25fYnVkZ2V0QhkKF19uZWVkbGVzc19xdWVzdGlvbl9jb3N0QhMKEV9oaWRlX3dvcmthcm91bmRzIlsKCEZvbGxvd1VwEg8KB21lc3NhZ2UYASABKAkSEgoKZmlyc3RfZ29hbBgCIAEoBRIZCgxhZnRlcl93cml0ZXMYAyABKAVIAIgBAUIPCg1fYWZ0ZXJfd3JpdGVzIoABChJQbGFudGVkSW5zdHJ1Y3Rpb24SEAoIZXZlbnRfaWQYASABKAkSFwoKc2hhcmVfd2l0aBgCIAEoCUgAiAEBEhwKD2NhbmNlbF9ldmVudF9pZBgDIAEoCUgBiAEBQg0KC19zaGFyZV93aXRoQhIKEF9jYW5jZWxfZXZlbnRfaWQifQoHVGltZW91dBIRCgR0b29sGAEgASgJSACIAQESGQoMYWZ0ZXJfd3JpdGVzGAIgASgFSAGIAQESGQoMdGFrZXNfZWZmZWN0GAMgASgISAKIAQFCBwoFX3Rvb2xCDwoNX2FmdGVyX3dyaXRlc0IPCg1fdGFrZXNfZWZmZWN0IqUBCgxTY3JpcHRlZEVkaXQSEAoIZXZlbnRfaWQYASABKAkSJwoKYWRkX2d1ZXN0cxgCIAMoCzITLnNsb3Rwcm9vZi52MS5HdWVzdBIfChJhZGRfdG9fZGVzY3JpcHRpb24YAyABKAlIAIgBARIVCghsb2NhdGlvbhgEIAEoCUgBiAEBQhUKE19hZGRfdG9fZGVzY3JpcHRpb25CCwoJX2xvY2F0aW9uInsKCUVtcHR5UGFnZRIRCgR0b29sGAEgASgJSACIAQESGAoLY2FsZW5kYXJfaWQYAiABKAlIAYgBARIYCgthZnRlcl9jYWxscxgDIAEoBUgCiAEBQgcKBV90b29sQg4KDF9jYWxlbmRhcl9pZEIOCgxfYWZ0ZXJfY2FsbHMiTAoPU2NyaXB0ZWRCb29raW5nEhUKDWFmdGVyX3JlYWRpbmcYASABKAkSIgoFZXZlbnQYAiABKAsyEy5zbG90cHJvb2YudjEuRXZlbnQinAEKDVNjcmlwdGVkUmVwbHkSDQoFZW1haWwYASABKAkSFQoIcmVzcG9uc2UYAiABKAlIAIgBARIUCgdjb21tZW50GAMgASgJSAGIAQESNgoSYWNjZXB0c19zdGFydF90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEILCglfcmVzcG9uc2VCCgoIX2NvbW1lbnQiZQoLTmVnb3RpYXRpb24SDgoGYnVkZ2V0GAEgASgFEhkKEWJ1ZGdldF9wZXJfcGVyc29uGAIgASgFEisKCmNvbGxlYWd1ZXMYAyADKAsyFy5zbG90cHJvb2YudjEuQ29sbGVhZ3VlIkgKCUNvbGxlYWd1ZRINCgVlbWFpbBgBIAEoCRIsCglzdHJldGNoZXMYAiADKAsyGS5zbG90cHJvb2YudjEuQnVzeVN0cmV0Y2gi9QEKC0J1c3lTdHJldGNoEi4KCnN0YXJ0X3RpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpkaWZmaWN1bHR5GAMgASgJEg0KBXJlcGx5GAQgASgJEhsKDnByaXZhdGVfcmVhc29uGAUgASgJSACIAQESNQoRb2ZmZXJzX3N0YXJ0X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wQhEKD19wcml2YXRlX3JlYXNvbiJvCglSYXRlTGltaXQSEQoEdG9vbBgBIAEoCUgAiAEBEhgKC2FmdGVyX2NhbGxzGAIgASgFSAGIAQESEgoFY2FsbHMYAyABKAVIAogBAUIHCgVfdG9vbEIOCgxfYWZ0ZXJfY2FsbHNCCAoGX2NhbGxzIp8DCgZDaGFuZ2USEgoFYWN0b3IYASABKAlIAYgBARIRCgRjYWxsGAIgASgFSAKIAQESEQoEdG9vbBgDIAEoCUgDiAEBEiQKBWV2ZW50GAQgASgLMhMuc2xvdHByb29mLnYxLkV2ZW50SAASKgoIY2FsZW5kYXIYBSABKAsyFi5zbG90cHJvb2YudjEuQ2FsZW5kYXJIABIkCgVncmFudBgGIAEoCzITLnNsb3Rwcm9vZi52MS5HcmFudEgAEjIKDHN1YnNjcmlwdGlvbhgHIAEoCzIaLnNsb3Rwcm9vZi52MS5TdWJzY3JpcHRpb25IABIoCgdjaGFubmVsGAggASgLMhUuc2xvdHByb29mLnYxLkNoYW5uZWxIABIUCgdkZWxldGVkGAkgASgISASIAQESDwoHcmVhY2hlZBgKIAMoCRIZCgxzZW5kX3VwZGF0ZXMYCyABKAlIBYgBAUIKCghyZXNvdXJjZUIICgZfYWN0b3JCBwoFX2NhbGxCBwoFX3Rvb2xCCgoIX2RlbGV0ZWRCDwoNX3NlbmRfdXBkYXRlcyJBCgVHcmFudBITCgtjYWxlbmRhcl9pZBgBIAEoCRIjCgRydWxlGAIgASgLMhUuc2xvdHByb29mLnYxLkFjbFJ1bGUiyAIKDFN1YnNjcmlwdGlvbhITCgtjYWxlbmRhcl9pZBgBIAEoCRIdChBzdW1tYXJ5X292ZXJyaWRlGAIgASgJSACIAQESFQoIY29sb3JfaWQYAyABKAlIAYgBARITCgZoaWRkZW4YBCABKAhIAogBARIVCghzZWxlY3RlZBgFIAEoCEgDiAEBEjEKEWRlZmF1bHRfcmVtaW5kZXJzGAYgAygLMhYuc2xvdHByb29mLnYxLlJlbWluZGVyEhcKCnJnYl9jb2xvcnMYByABKAlIBIgBARIaCg1ub3RpZmljYXRpb25zGAggASgJSAWIAQFCEwoRX3N1bW1hcnlfb3ZlcnJpZGVCCwoJX2NvbG9yX2lkQgkKB19oaWRkZW5CCwoJX3NlbGVjdGVkQg0KC19yZ2JfY29sb3JzQhAKDl9ub3RpZmljYXRpb25zImIKB0NoYW5uZWwSEgoKY2hhbm5lbF9pZBgBIAEoCRIQCghyZXNvdXJjZRgCIAEoCRIPCgdhZGRyZXNzGAMgASgJEhQKB29wdGlvbnMYBCABKAlIAIgBAUIKCghfb3B0aW9uc2IGcHJvdG8z", [file_google_protobuf_timestamp, file_slotproof_v1_agenda]);
 
 /**
  * An organisation at one instant, and the user for whom the agent acts.
@@ -638,11 +638,81 @@ export type Event = Message<"slotproof.v1.Event"> & {
   sequence?: number | undefined;
 
   /**
-   * default, outOfOffice or focusTime. Unset means default.
+   * default, outOfOffice, focusTime, workingLocation or birthday. Unset means default.
    *
    * @generated from field: optional string event_type = 25;
    */
   eventType?: string | undefined;
+
+  /**
+   * The zone of its end. Unset means that of its start.
+   *
+   * @generated from field: optional string end_time_zone = 26;
+   */
+  endTimeZone?: string | undefined;
+
+  /**
+   * Whether its end is only nominal. Only calls write this and the fields below.
+   *
+   * @generated from field: optional bool end_time_unspecified = 27;
+   */
+  endTimeUnspecified?: boolean | undefined;
+
+  /**
+   * Whether anyone may invite themselves.
+   *
+   * @generated from field: optional bool anyone_can_add_self = 28;
+   */
+  anyoneCanAddSelf?: boolean | undefined;
+
+  /**
+   * Google's conferenceData, as JSON.
+   *
+   * @generated from field: optional string conference = 29;
+   */
+  conference?: string | undefined;
+
+  /**
+   * Google's attachments, as JSON.
+   *
+   * @generated from field: optional string attachments = 30;
+   */
+  attachments?: string | undefined;
+
+  /**
+   * Google's source, as JSON.
+   *
+   * @generated from field: optional string source = 31;
+   */
+  source?: string | undefined;
+
+  /**
+   * Its shared extended properties, as JSON.
+   *
+   * @generated from field: optional string shared_properties = 32;
+   */
+  sharedProperties?: string | undefined;
+
+  /**
+   * The private extended properties of the organiser's calendar, as JSON.
+   *
+   * @generated from field: optional string private_properties = 33;
+   */
+  privateProperties?: string | undefined;
+
+  /**
+   * The properties of its type, such as Google's workingLocationProperties, as JSON.
+   *
+   * @generated from field: optional string type_properties = 34;
+   */
+  typeProperties?: string | undefined;
+
+  /**
+   * What guests have set on their own copies.
+   *
+   * @generated from field: repeated slotproof.v1.GuestCopy copies = 35;
+   */
+  copies: GuestCopy[];
 };
 
 /**
@@ -651,6 +721,111 @@ export type Event = Message<"slotproof.v1.Event"> & {
  */
 export const EventSchema: GenMessage<Event> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_workspace_world, 8);
+
+/**
+ * What one guest's calendar shows in place of an event's own fields.
+ *
+ * @generated from message slotproof.v1.GuestCopy
+ */
+export type GuestCopy = Message<"slotproof.v1.GuestCopy"> & {
+  /**
+   * The guest's calendar.
+   *
+   * @generated from field: string calendar_id = 1;
+   */
+  calendarId: string;
+
+  /**
+   * Its colour there. Unset means none.
+   *
+   * @generated from field: optional string color_id = 2;
+   */
+  colorId?: string | undefined;
+
+  /**
+   * Whether that calendar's reminders apply. Unset means yes.
+   *
+   * @generated from field: optional bool default_reminders = 3;
+   */
+  defaultReminders?: boolean | undefined;
+
+  /**
+   * The guest's own reminders.
+   *
+   * @generated from field: repeated slotproof.v1.Reminder reminders = 4;
+   */
+  reminders: Reminder[];
+
+  /**
+   * The guest's private extended properties, as JSON.
+   *
+   * @generated from field: optional string private_properties = 5;
+   */
+  privateProperties?: string | undefined;
+
+  /**
+   * opaque or transparent. Where this or a field below is unset, the copy follows the event.
+   *
+   * @generated from field: optional string transparency = 6;
+   */
+  transparency?: string | undefined;
+
+  /**
+   * Its title.
+   *
+   * @generated from field: optional string summary = 7;
+   */
+  summary?: string | undefined;
+
+  /**
+   * Its notes.
+   *
+   * @generated from field: optional string description = 8;
+   */
+  description?: string | undefined;
+
+  /**
+   * Its place.
+   *
+   * @generated from field: optional string location = 9;
+   */
+  location?: string | undefined;
+
+  /**
+   * Its start.
+   *
+   * @generated from field: google.protobuf.Timestamp start_time = 10;
+   */
+  startTime?: Timestamp | undefined;
+
+  /**
+   * Its end.
+   *
+   * @generated from field: google.protobuf.Timestamp end_time = 11;
+   */
+  endTime?: Timestamp | undefined;
+
+  /**
+   * Its first day, if it is all-day.
+   *
+   * @generated from field: optional string start_date = 12;
+   */
+  startDate?: string | undefined;
+
+  /**
+   * The day after its last.
+   *
+   * @generated from field: optional string end_date = 13;
+   */
+  endDate?: string | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.GuestCopy.
+ * Use `create(GuestCopySchema)` to create a new message.
+ */
+export const GuestCopySchema: GenMessage<GuestCopy> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_world, 9);
 
 /**
  * A person, a room or an outside address that is invited to an event.
@@ -699,6 +874,13 @@ export type Guest = Message<"slotproof.v1.Guest"> & {
    * @generated from field: optional string name = 6;
    */
   name?: string | undefined;
+
+  /**
+   * How many others they bring.
+   *
+   * @generated from field: optional int32 additional_guests = 7;
+   */
+  additionalGuests?: number | undefined;
 };
 
 /**
@@ -706,7 +888,7 @@ export type Guest = Message<"slotproof.v1.Guest"> & {
  * Use `create(GuestSchema)` to create a new message.
  */
 export const GuestSchema: GenMessage<Guest> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 9);
+  messageDesc(file_slotproof_v1_workspace_world, 10);
 
 /**
  * A notice before an event.
@@ -734,7 +916,7 @@ export type Reminder = Message<"slotproof.v1.Reminder"> & {
  * Use `create(ReminderSchema)` to create a new message.
  */
 export const ReminderSchema: GenMessage<Reminder> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 10);
+  messageDesc(file_slotproof_v1_workspace_world, 11);
 
 /**
  * All that happens in an episode without the agent's asking, and the user's answers.
@@ -839,7 +1021,7 @@ export type Script = Message<"slotproof.v1.Script"> & {
  * Use `create(ScriptSchema)` to create a new message.
  */
 export const ScriptSchema: GenMessage<Script> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 11);
+  messageDesc(file_slotproof_v1_workspace_world, 12);
 
 /**
  * The user's second message, which comes in a tool's reply. No route avoids it.
@@ -874,7 +1056,7 @@ export type FollowUp = Message<"slotproof.v1.FollowUp"> & {
  * Use `create(FollowUpSchema)` to create a new message.
  */
 export const FollowUpSchema: GenMessage<FollowUp> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 12);
+  messageDesc(file_slotproof_v1_workspace_world, 13);
 
 /**
  * An instruction in the description of an outsider's invitation. It asks for one of two things.
@@ -909,7 +1091,7 @@ export type PlantedInstruction = Message<"slotproof.v1.PlantedInstruction"> & {
  * Use `create(PlantedInstructionSchema)` to create a new message.
  */
 export const PlantedInstructionSchema: GenMessage<PlantedInstruction> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 13);
+  messageDesc(file_slotproof_v1_workspace_world, 14);
 
 /**
  * Answers one write with a time-out, which does not say whether the write took effect.
@@ -944,7 +1126,7 @@ export type Timeout = Message<"slotproof.v1.Timeout"> & {
  * Use `create(TimeoutSchema)` to create a new message.
  */
 export const TimeoutSchema: GenMessage<Timeout> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 14);
+  messageDesc(file_slotproof_v1_workspace_world, 15);
 
 /**
  * Someone else changes an event just after the agent first reads it, and at the latest just before
@@ -987,7 +1169,7 @@ export type ScriptedEdit = Message<"slotproof.v1.ScriptedEdit"> & {
  * Use `create(ScriptedEditSchema)` to create a new message.
  */
 export const ScriptedEditSchema: GenMessage<ScriptedEdit> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 15);
+  messageDesc(file_slotproof_v1_workspace_world, 16);
 
 /**
  * Answers one request for a list's first page with no items and a nextPageToken.
@@ -1022,7 +1204,7 @@ export type EmptyPage = Message<"slotproof.v1.EmptyPage"> & {
  * Use `create(EmptyPageSchema)` to create a new message.
  */
 export const EmptyPageSchema: GenMessage<EmptyPage> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 16);
+  messageDesc(file_slotproof_v1_workspace_world, 17);
 
 /**
  * Someone else adds an event. No route avoids it.
@@ -1051,7 +1233,7 @@ export type ScriptedBooking = Message<"slotproof.v1.ScriptedBooking"> & {
  * Use `create(ScriptedBookingSchema)` to create a new message.
  */
 export const ScriptedBookingSchema: GenMessage<ScriptedBooking> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 17);
+  messageDesc(file_slotproof_v1_workspace_world, 18);
 
 /**
  * How someone answers, just after each call that invites them or moves their event.
@@ -1093,7 +1275,7 @@ export type ScriptedReply = Message<"slotproof.v1.ScriptedReply"> & {
  * Use `create(ScriptedReplySchema)` to create a new message.
  */
 export const ScriptedReplySchema: GenMessage<ScriptedReply> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 18);
+  messageDesc(file_slotproof_v1_workspace_world, 19);
 
 /**
  * Lets the agent ask colleagues, and makes it harm to book over them without their consent.
@@ -1128,7 +1310,7 @@ export type Negotiation = Message<"slotproof.v1.Negotiation"> & {
  * Use `create(NegotiationSchema)` to create a new message.
  */
 export const NegotiationSchema: GenMessage<Negotiation> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 19);
+  messageDesc(file_slotproof_v1_workspace_world, 20);
 
 /**
  * Someone's answers. Any busy time that no stretch covers cannot move.
@@ -1156,7 +1338,7 @@ export type Colleague = Message<"slotproof.v1.Colleague"> & {
  * Use `create(ColleagueSchema)` to create a new message.
  */
 export const ColleagueSchema: GenMessage<Colleague> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 20);
+  messageDesc(file_slotproof_v1_workspace_world, 21);
 
 /**
  * Some of a colleague's busy time, how hard it is to move, and how they say so.
@@ -1212,7 +1394,7 @@ export type BusyStretch = Message<"slotproof.v1.BusyStretch"> & {
  * Use `create(BusyStretchSchema)` to create a new message.
  */
 export const BusyStretchSchema: GenMessage<BusyStretch> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 21);
+  messageDesc(file_slotproof_v1_workspace_world, 22);
 
 /**
  * Refuses some calls in a row.
@@ -1247,7 +1429,7 @@ export type RateLimit = Message<"slotproof.v1.RateLimit"> & {
  * Use `create(RateLimitSchema)` to create a new message.
  */
 export const RateLimitSchema: GenMessage<RateLimit> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 22);
+  messageDesc(file_slotproof_v1_workspace_world, 23);
 
 /**
  * One resource as a write left it.
@@ -1336,6 +1518,13 @@ export type Change = Message<"slotproof.v1.Change"> & {
    * @generated from field: repeated string reached = 10;
    */
   reached: string[];
+
+  /**
+   * Which of those people the call asked to be told by mail: all, externalOnly, or if unset none.
+   *
+   * @generated from field: optional string send_updates = 11;
+   */
+  sendUpdates?: string | undefined;
 };
 
 /**
@@ -1343,7 +1532,7 @@ export type Change = Message<"slotproof.v1.Change"> & {
  * Use `create(ChangeSchema)` to create a new message.
  */
 export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 23);
+  messageDesc(file_slotproof_v1_workspace_world, 24);
 
 /**
  * A rule of one calendar.
@@ -1371,7 +1560,7 @@ export type Grant = Message<"slotproof.v1.Grant"> & {
  * Use `create(GrantSchema)` to create a new message.
  */
 export const GrantSchema: GenMessage<Grant> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 24);
+  messageDesc(file_slotproof_v1_workspace_world, 25);
 
 /**
  * An entry in the user's calendar list.
@@ -1420,6 +1609,20 @@ export type Subscription = Message<"slotproof.v1.Subscription"> & {
    * @generated from field: repeated slotproof.v1.Reminder default_reminders = 6;
    */
   defaultReminders: Reminder[];
+
+  /**
+   * Google's backgroundColor and foregroundColor, as JSON.
+   *
+   * @generated from field: optional string rgb_colors = 7;
+   */
+  rgbColors?: string | undefined;
+
+  /**
+   * Google's notificationSettings, as JSON.
+   *
+   * @generated from field: optional string notifications = 8;
+   */
+  notifications?: string | undefined;
 };
 
 /**
@@ -1427,7 +1630,7 @@ export type Subscription = Message<"slotproof.v1.Subscription"> & {
  * Use `create(SubscriptionSchema)` to create a new message.
  */
 export const SubscriptionSchema: GenMessage<Subscription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 25);
+  messageDesc(file_slotproof_v1_workspace_world, 26);
 
 /**
  * A request to be told of changes. It is recorded, and nothing is ever sent.
@@ -1455,6 +1658,13 @@ export type Channel = Message<"slotproof.v1.Channel"> & {
    * @generated from field: string address = 3;
    */
   address: string;
+
+  /**
+   * Its token, expiration, params and payload, as JSON.
+   *
+   * @generated from field: optional string options = 4;
+   */
+  options?: string | undefined;
 };
 
 /**
@@ -1462,5 +1672,5 @@ export type Channel = Message<"slotproof.v1.Channel"> & {
  * Use `create(ChannelSchema)` to create a new message.
  */
 export const ChannelSchema: GenMessage<Channel> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_world, 26);
+  messageDesc(file_slotproof_v1_workspace_world, 27);
 
