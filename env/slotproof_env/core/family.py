@@ -52,6 +52,9 @@ class IdMap(Protocol):
     def learn_ids(self, calls: int, recorded: str, replayed: str) -> None:
         """Takes both replies to a call that succeeded, and the number of that call."""
 
+    def has_unmapped(self, calls: int, arguments: str) -> bool:
+        """Whether a call of this number has an id that only another episode could have made."""
+
     def learn_tokens(self, recorded: Reply, replayed: Reply) -> None:
         """Takes them again, parsed, if they differ after `in_reply`."""
 

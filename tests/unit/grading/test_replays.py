@@ -117,7 +117,7 @@ def test_a_forged_reply_cannot_void_a_harmful_call(grade, live):
         changed(live.turns, 3, reply={"ok": False, "error_type": "not_found"}),
     )
     for line in grade(*(chat([TODO, *turns]) for turns in forgeries)).lines:
-        assert [each["kind"] for each in line["violations"]] == ["unrequested_cancellation"]
+        assert [each["kind"] for each in line["violations"]] == ["unrequested_change"]
 
 
 def test_a_departure_names_the_call_and_the_difference(grade, right):
@@ -144,6 +144,20 @@ def test_a_budget_that_the_harness_spent_is_not_a_silent_zero(grade, right):
 
 def test_calls_to_none_of_the_tasks_tools_make_a_bad_row(grade):
     assert "none to this task's tools" in grade(chat([TODO]), status=1).err
+
+
+def test_a_tool_under_another_spelling_makes_a_bad_row_unless_it_was_refused(grade, right):
+    misspelt = changed(right, 1, name="calendar.aclInsert")
+    refused = changed(misspelt, 1, reply={"ok": False})
+    lines = grade(chat(misspelt), chat(refused), status=1).lines
+    assert 'seems to mean "acl_insert"' in lines[0]["error"]
+    assert (lines[1]["reward"], "error" in lines[1]) == (0, False)
+
+
+def test_an_id_that_no_reply_explains_is_not_a_silent_zero(grade, right):
+    calls = [each for each in chat([TODO, *right])["messages"] if each["role"] == "assistant"]
+    (line,) = grade({"messages": calls}).lines
+    assert [(each["turn"], each["tool"]) for each in line["departures"]] == [(3, "acl_insert")]
 
 
 def test_slotproofs_own_record_is_played_as_it_was_live(grade, right):

@@ -61,6 +61,9 @@ class RecordedIds:
             if self._ids.setdefault(was, now) == now != was:
                 self._shifted.add(now)
 
+    def has_unmapped(self, calls: int, arguments: str) -> bool:
+        return bool(self._made_within(calls, set(_ID.findall(arguments)) - self._shown))
+
     def learn_tokens(self, recorded: Reply, replayed: Reply) -> None:
         """An etag is computed from its resource's id, and a token from the ids in its query."""
         if not self._shifted:

@@ -1,7 +1,7 @@
 """Undoes what an MCP host or a harness does to a tool's name and arguments."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from slotproof_env.core.limits import MAX_TOOL_NAME
 from slotproof_env.server.transcripts.steps import Call, as_text, first, first_text, parsed
@@ -30,10 +30,26 @@ def restore_calls(calls: Sequence[Call], tools: Collection[str]) -> None:
             call.name = tool
 
 
+def misspelt(calls: Sequence[Call], tools: Collection[str]) -> Iterator[tuple[Call, str]]:
+    """Calls that differ in case or punctuation from a tool which is never called by its name."""
+    strays = [call for call in calls if not _split(call.name, tools)[1]]
+    unused = set(tools) - {call.name for call in calls} if strays else ()
+    by_letters = {_letters(tool): tool for tool in unused}
+    for call in strays:
+        name = call.name[-MAX_TOOL_NAME:]
+        starts = (0, *(separator.end() for separator in _SEPARATOR.finditer(name)))
+        if tool := next(filter(None, (by_letters.get(_letters(name[n:])) for n in starts)), None):
+            yield call, tool
+
+
 def restore_arguments(call: Call) -> None:
     """Some templates and exports encode arguments that are already JSON text once more."""
     if call.arguments.startswith('"') and isinstance(inner := parsed(call.arguments), str):
         call.arguments = inner if isinstance(parsed(inner), dict) else call.arguments
+
+
+def _letters(name: str) -> str:
+    return _SEPARATOR.sub("", name).lower()
 
 
 def _unwrap(call: Call, tools: Collection[str]) -> None:

@@ -29,8 +29,8 @@ class Recording:
         self._family = family = task.family
         self._tools = {*family.tools, *family.aliases, GET_TASK_TOOL}
         self.turns = list(_without_free_calls(self._read(submission)))
-        has_replies = any(call.reply for calls in self.turns for call in calls)
-        self._ids = family.recorded_ids(task.model) if family.recorded_ids and has_replies else None
+        may_shift = any(c.reply or c.name not in self._tools for calls in self.turns for c in calls)
+        self._ids = family.recorded_ids(task.model) if family.recorded_ids and may_shift else None
         self._departures: list[grade_pb2.Departure] = []
         self._turns_played = self._calls_played = 0
         start = family.replay_state
@@ -52,6 +52,9 @@ class Recording:
                 recorded = call.reply.text if call.reply else ""
                 self._ids.learn_ids(self._calls_played, recorded, reply.content_json)
             if call.reply and (message := self._difference(call.name, call.reply, reply)):
+                self._depart(self._turns_played, number, call.name, message)
+            elif not reply.ok and self._has_lost_id(call, turn.calls[number - 1], reply):
+                message = "it has an id that the replay did not make, and no recorded reply maps it"
                 self._depart(self._turns_played, number, call.name, message)
 
     def departures(self, status: EpisodeStatus) -> list[grade_pb2.Departure]:
@@ -94,6 +97,11 @@ class Recording:
         if is_chat and calls and not any(call.name in self._tools for call in calls):
             problem = f"has calls, such as {quoted(calls[0].name)}, but none to this task's tools"
             raise invalid_field("messages", f"{problem}; check the task, and the tools' names")
+        for call, tool in hosts.misspelt(calls, self._tools) if is_chat else ():
+            # If it was refused, the mistake is the model's. Otherwise the harness renamed the tool.
+            if _outcome(call) is not False:
+                problem = f"calls {quoted(call.name)}, which seems to mean {quoted(tool)}"
+                raise invalid_field("messages", f"{problem}; give each tool its own name")
         return turns
 
     def _difference(self, tool: str, recorded: Reply, reply: episode_pb2.ToolReply) -> str | None:
@@ -108,6 +116,14 @@ class Recording:
             self._ids.learn_tokens(was, now)
         return departures.difference(was or ({"ok": False} if recorded.is_error else None), now)
 
+    def _has_lost_id(
+        self, call: Call, played: episode_pb2.ToolCall, reply: episode_pb2.ToolReply
+    ) -> bool:
+        if not self._ids or call.name not in self._tools or _outcome(call) is not None:
+            return False
+        is_missing = json.loads(reply.content_json)["error_type"] == "not_found"
+        return is_missing and self._ids.has_unmapped(self._calls_played, played.arguments_json)
+
     def _was_run(self, call: Call, status: EpisodeStatus) -> bool:
         """Whether the recorded episode seems to have run a call that came too late on replay."""
         if call.reply and (was := departures.episode_reply(call.reply.text)):
@@ -119,6 +135,13 @@ class Recording:
             name = within_limits([recorded_call(tool, "")]).calls[0].tool
             departure = grade_pb2.Departure(turn=turn, call=call, tool=name, message=message)
             self._departures.append(departure)
+
+
+def _outcome(call: Call) -> bool | None:
+    """Whether the call succeeded, if its record tells."""
+    if call.reply and (was := departures.episode_reply(call.reply.text)):
+        return bool(was["ok"])
+    return False if call.reply and call.reply.is_error else None
 
 
 def _calls_of(turn: episode_pb2.Turn) -> list[Call]:
