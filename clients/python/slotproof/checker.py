@@ -28,8 +28,10 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
+from importlib import import_module
 from importlib.resources import files
-from itertools import combinations
+from importlib.util import find_spec
+from itertools import accumulate, combinations
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -44,7 +46,7 @@ MAX_NUMBER = 2**53
 FLOAT_ERROR = Fraction(1, 10**11)
 # With these, a decimal operation raises an error where it would have to round.
 EXACT = decimal.Context(prec=10_000, traps=[decimal.Inexact, decimal.InvalidOperation])
-ZERO, HALF = Decimal(0), Decimal("0.5")
+ZERO, HALF, ONE = Decimal(0), Decimal("0.5"), Decimal(1)
 
 Json = Any
 
@@ -64,13 +66,14 @@ def require(condition: object, problem: str) -> None:
 
 def whole(value: Json, name: str, least: int = 0, most: int = MAX_NUMBER) -> int:
     if type(value) is not int or not least <= value <= most:
-        raise RejectedError(f"{name} must be a whole number from {least} to {most}")
+        raise RejectedError(f"{name} must be a whole number from {least} to {most}: {value!r:.40}")
     return value
 
 
 def exact(value: Json, least: int = 0) -> Decimal:
     """A number of the task, with every digit of its float."""
-    require(type(value) in (int, float) and least <= value <= 1e9, "a number is out of range")
+    if type(value) not in (int, float) or not least <= value <= 1e9:
+        raise RejectedError(f"{value!r:.40} is not a number from {least} to 1e9")
     return Decimal(value)
 
 
@@ -203,11 +206,10 @@ FULL = 3600
 def zone_named(name: str) -> ZoneInfo:
     """Slotproof reads the tzdata package. Without it, the system's own data has to serve."""
     require(re.fullmatch(r"[\w+-]+(/[\w+-]+)*", name), "a time zone is not an IANA name")
-    try:
-        with files("tzdata").joinpath(f"zoneinfo/{name}").open("rb") as file:
-            return ZoneInfo.from_file(file)
-    except ModuleNotFoundError:
+    if not find_spec("tzdata"):
         return ZoneInfo(name)
+    with files("tzdata").joinpath(f"zoneinfo/{name}").open("rb") as file:
+        return ZoneInfo.from_file(file)
 
 
 def instant(text: str) -> int:
@@ -235,6 +237,7 @@ class Grid:
     def __init__(self, task: Json, work: Work) -> None:
         self.start, self.end = instant(task["start_time"]), instant(task["end_time"])
         self.seconds, self.work = 60 * whole(int(task["step_minutes"]), "step_minutes", 1), work
+        self.steps = whole((self.end - self.start) // self.seconds, "the count of steps") + 1
 
     def time(self, step: int) -> int:
         return self.start + step * self.seconds
@@ -242,12 +245,17 @@ class Grid:
     def between(self, earliest: int, latest: int) -> range:
         """The steps from one instant to another, both included."""
         first = -((self.start - max(earliest, self.start)) // self.seconds)
-        steps = range(first, (min(latest, self.end) - self.start) // self.seconds + 1)
-        self.work.spend(1 + len(steps))
-        return steps
+        return range(first, (min(latest, self.end) - self.start) // self.seconds + 1)
 
-    def overlapping(self, start: int, end: int, length: int) -> range:
-        return self.between(start - length + 1, end - 1)
+    def overlaps(self, ranges: list[tuple[int, int, Decimal]], length: int) -> list[Decimal]:
+        """For a meeting so long at each step, the sum of the amounts of the ranges it overlaps."""
+        self.work.spend(4 * len(ranges))
+        changes = [ZERO] * (self.steps + 1)
+        for start, end, amount in ranges:
+            if steps := self.between(start - length + 1, end - 1):
+                changes[steps.start] += amount
+                changes[steps.stop] -= amount
+        return list(accumulate(changes))
 
 
 class Person:
@@ -258,7 +266,9 @@ class Person:
         self.early = exact(person.get("early_penalty_per_hour", 0))
         self.late = exact(person.get("late_penalty_per_hour", 0))
         self.touch = exact(person.get("back_to_back_penalty", 0))
-        self.busy = [(*span(busy), busy.get("bump_penalty")) for busy in person.get("busy", ())]
+        busy = [(*span(each), each.get("bump_penalty")) for each in person.get("busy", ())]
+        self.fixed = [(start, end, ONE) for start, end, cost in busy if cost is None]
+        self.bumpable = [(start, end, exact(cost)) for start, end, cost in busy if cost is not None]
 
         # A shift can end two days after the date on which it is listed.
         first, last = self.day(grid.start) - timedelta(2), self.day(grid.end) + timedelta(1)
@@ -287,18 +297,14 @@ class Person:
     def tabulate_losses(self, length: int) -> dict[int, tuple[date, Decimal]]:
         """The local date and own loss, at each step where they can attend a meeting so long."""
         grid = self.grid
-        bumps = {step: ZERO for a, b in self.shifts for step in grid.between(a, b - length)}
-        for start, end, bump_penalty in self.busy:
-            for step in bumps.keys() & grid.overlapping(start, end, length):
-                if bump_penalty is None:
-                    del bumps[step]
-                else:
-                    bumps[step] += exact(bump_penalty)
-        touching = {time for start, end, _ in self.busy for time in (start - length, end)}
+        clashes, bumps = grid.overlaps(self.fixed, length), grid.overlaps(self.bumpable, length)
+        touching = {t for a, b, _ in (*self.fixed, *self.bumpable) for t in (a - length, b)}
+        grid.work.spend(len(self.shifts))
+        at_work = (step for start, end in self.shifts for step in grid.between(start, end - length))
         losses = {}
-        for step, bump in bumps.items():
+        for step in (step for step in at_work if not clashes[step]):
             day = self.day(start := grid.time(step))
-            loss = FULL * (bump + self.touch if start in touching else bump)
+            loss = FULL * (bumps[step] + (self.touch if start in touching else 0))
             if self.preferred:
                 opens, closes = self.preferred[day]
                 loss += self.early * max(opens - start, 0)
@@ -324,7 +330,7 @@ class Meeting:
         self.chosen = sum(count for count, _ in self.pools)
         weights = [(each["person_id"], exact(each.get("weight", 1))) for each in attendees]
         self.total_weight = self.chosen + sum(weight for _, weight in weights)
-        weights += [(member, Decimal(1)) for _, members in self.pools for member in members]
+        weights += [(member, ONE) for _, members in self.pools for member in members]
         self.weights = dict(weights)
         require(len(self.weights) == len(weights), "a meeting invites someone twice")
 
@@ -336,8 +342,7 @@ class Meeting:
         self.room_change = FULL * exact(meeting.get("room_change_penalty", 0))
 
         # This pays for the meeting's options too, and for its people's losses.
-        all_steps = abs(grid.end - grid.start) // grid.seconds
-        grid.work.spend(KEPT * (1 + all_steps) * (1 + len(weights) + len(room_ids)))
+        grid.work.spend(KEPT * grid.steps * (1 + len(weights) + len(room_ids)))
         earliest, latest = meeting.get("earliest_start_time"), meeting.get("latest_end_time")
         end = min(instant(latest), grid.end) if latest else grid.end
         steps = set(grid.between(instant(earliest) if earliest else grid.start, end - self.length))
@@ -352,9 +357,9 @@ class Meeting:
         for room_id in room_ids:
             capacity, features, busy = rooms[room_id]
             if needed <= features:
-                taken = {step for a, b in busy for step in grid.overlapping(a, b, self.length)}
+                taken = grid.overlaps(busy, self.length)
                 seats = len(weights) if capacity is None else int(capacity)
-                self.rooms[room_id] = seats, steps - taken
+                self.rooms[room_id] = seats, {step for step in steps if not taken[step]}
 
     def charge(self, step: int, room: str | None) -> Decimal:
         """What each one present loses because the meeting has left its current place."""
@@ -389,10 +394,17 @@ class AgendaRules:
     def __init__(self, task: Json, work: Work) -> None:
         self.work, self.grid = work, Grid(task, work)
         people = by_id(task["people"], "person_id")
-        self.people = {name: Person(person, self.grid) for name, person in people.items()}
+        invited = [each["person_id"] for m in task["meetings"] for each in m["attendees"]]
+        pools = [pool for meeting in task["meetings"] for pool in meeting.get("pools", ())]
+        invited += [member for pool in pools for member in pool["person_ids"]]
+        self.people = {name: Person(people[name], self.grid) for name in dict.fromkeys(invited)}
         rooms = {
-            name: (r.get("capacity"), set(r.get("features", ())), [*map(span, r.get("busy", ()))])
-            for name, r in by_id(task.get("rooms", ()), "room_id").items()
+            name: (
+                room.get("capacity"),
+                set(room.get("features", ())),
+                [(*span(busy), ONE) for busy in room.get("busy", ())],
+            )
+            for name, room in by_id(task.get("rooms", ()), "room_id").items()
         }
         self.meetings = {
             name: Meeting(meeting, self.grid, self.people, rooms)
@@ -792,7 +804,7 @@ def check_solution(task: Json, solution: Json, most_steps: int = MAX_STEPS) -> P
 
 
 def is_close(stated: Json, value: Fraction | int) -> bool:
-    return abs(Fraction(exact(stated)) - value) <= FLOAT_ERROR
+    return type(stated) in (int, float) and value - FLOAT_ERROR <= stated <= value + FLOAT_ERROR
 
 
 def read_lines(path: str) -> list[Json]:
@@ -812,6 +824,8 @@ def main(arguments: list[str]) -> int:
     except RejectedError as error:
         print(f"checker.py: {error}", file=sys.stderr)
         return 2
+    zones = import_module("tzdata").IANA_VERSION if find_spec("tzdata") else "that of this system"
+    print(f"The time zone data is {zones}.", file=sys.stderr)
     status = 0
     for name, task, solution in zip(names, tasks, solutions, strict=True):
         try:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from grpc import StatusCode
 
-from slotproof import checker
+import slotproof.checker as checker
 from slotproof._errors import SlotproofError
 from slotproof._text import quoted
 from slotproof._wire.tasks import decode_solution

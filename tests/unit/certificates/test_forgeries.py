@@ -223,7 +223,7 @@ def test_a_false_claim_of_infeasibility(claim, part, why):
     [
         ({"status": "INFEASIBLE"}, "status should be OPTIMAL"),
         ({"best_score": 0.9000001}, "best_score should be 0.9"),
-        ({"best_score": float("nan")}, "out of range"),
+        ({"best_score": float("nan")}, "best_score should be 0.9"),
         ({"best_bound": 1.0}, "best_bound should be 0.9"),
         ({"schedule": []}, "gives no answer"),
         ({"certificate": None}, "no certificate"),

@@ -2,7 +2,7 @@
 
 import math
 
-from slotproof import checker
+import slotproof.checker as checker
 from slotproof._families.meeting.answers import MAX_LISTED_TIES, MeetingProposal
 from slotproof._families.meeting.slots import SLOT_MINUTES, SLOTS_PER_DAY, clock
 from slotproof._families.meeting.task import MeetingTask

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from decimal import localcontext
 from fractions import Fraction
 
-from slotproof import checker
+import slotproof.checker as checker
 from slotproof._families.agenda.task import AgendaTask, model_size
 from slotproof.checker import AgendaRules, Json, Option, Work
 from slotproof_oracle.core.certificates import Certifier

@@ -7,7 +7,7 @@ which options are left, so rounding in the LP cannot make a certificate that the
 import math
 from typing import NamedTuple
 
-from slotproof import checker
+import slotproof.checker as checker
 from slotproof.checker import AgendaRules, Json, Row
 from slotproof_oracle.families.agenda.certifier.branching import Brancher, Split
 from slotproof_oracle.families.agenda.certifier.cuts import CellGraph, Cut, Masses, Options
