@@ -20,6 +20,7 @@ _PARTS = (
     "start_up",
     "grading",
     "audit",
+    "report",
     "memory",
     "meeting_presets",
     "agenda_speed",

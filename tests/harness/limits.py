@@ -111,6 +111,7 @@ from slotproof_env.server.grading import _MAX_SUBMISSIONS
 from slotproof_env.server.listing import MAX_PAGE_SIZE
 from slotproof_env.server.service import _TURNS_AT_ONCE
 from slotproof_env.server.transcripts.recording import MAX_REPLAYED_CALLS
+from slotproof_eval.report.page import MAX_MEGABYTES
 from slotproof_eval.submissions import MAX_TRANSCRIPT_BYTES
 from slotproof_gateway.openenv.sessions import MAX_SESSIONS
 from slotproof_gateway.web import MAX_MESSAGE_BYTES
@@ -375,6 +376,11 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
         ("Bytes in a transcript's calls or messages", MAX_TRANSCRIPT_BYTES, "A bad row"),
         ("Turns, or calls, in a transcript", MAX_REPLAYED_CALLS, "A bad row"),
         ("Characters in a cell of a table", csv.field_size_limit(), "Refused"),
+        (
+            "Megabytes of transcripts in a [report](../guide/report.md#size), by default",
+            MAX_MEGABYTES,
+            "The rest are left out, and listed",
+        ),
     ],
     "`find`": [
         ("Calendar files", _MAX_FILES, "Refused"),

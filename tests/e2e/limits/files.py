@@ -1,15 +1,18 @@
 """The files that commands read. Starting one is slow, so each is tried at few sizes."""
 
+import base64
 import io
 import json
 import os
 import zipfile
 from datetime import date, timedelta
+from random import Random
 
 from tests.e2e.limits.requests import nested
 from tests.e2e.limits.table import bound, case
 from tests.support.calendar_files import calendar, event
 from tests.support.meetings import window_json
+from tests.support.results import grade
 
 _START = "DTSTART:20270308T090000Z"
 _ONCE = {"at": False, "far": None}
@@ -52,6 +55,15 @@ def _(services, most):
         said = services.grade("\n".join([",".join([*_ANSWER, "notes"]), *rows]))
         assert "line 2" not in said
         assert "line 3: has a stray quote or an overlong cell" in said
+
+
+@case("Megabytes of transcripts in a report, by default")
+def _(services, most):
+    # Random text takes as much room on the page as it does here.
+    noise = base64.b64encode(Random(0).randbytes(most * 10**6 // 10 * 3)).decode()
+    turns = {"turns": [[{"tool": "a", "arguments": noise}]], "replies": []}
+    grades = services.file("\n".join(json.dumps(grade(t, 0, **turns)) for t in "abc").encode())
+    assert "leaves out 1 transcript" in services.command("report", grades, "--html", os.devnull)
 
 
 def _find(services, *paths, days=7):
