@@ -63,7 +63,10 @@ def _(services, most):
     noise = base64.b64encode(Random(0).randbytes(most * 10**6 // 10 * 3)).decode()
     turns = {"turns": [[{"tool": "a", "arguments": noise}]], "replies": []}
     grades = services.file("\n".join(json.dumps(grade(t, 0, **turns)) for t in "abc").encode())
-    assert "leaves out 1 transcript" in services.command("report", grades, "--html", os.devnull)
+    assert services.command("report", grades, "--html", "report.html") is None
+    page = (services.servers.folder / "report.html").read_text()
+    assert len(page) < most * 10**6
+    assert "leaves out those of 1 episode" in page
 
 
 def _find(services, *paths, days=7):
