@@ -10,7 +10,14 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from slotproof import AgendaProposal, AgendaTask, EpisodeSettings, MeetingTask, WorkspaceTask
+from slotproof import (
+    AgendaProposal,
+    AgendaTask,
+    EpisodeSettings,
+    MeetingTask,
+    WorkspaceTask,
+    checker,
+)
 from slotproof._client.retry import RETRY_SECONDS
 from slotproof._families.agenda.task import (
     MAX_BUSY_RANGES,
@@ -116,6 +123,7 @@ from slotproof_eval.submissions import MAX_TRANSCRIPT_BYTES
 from slotproof_gateway.openenv.sessions import MAX_SESSIONS
 from slotproof_gateway.web import MAX_MESSAGE_BYTES
 from slotproof_oracle.audit.tally_wire import MAX_TALLY_TASKS
+from slotproof_oracle.core import certificates
 from slotproof_oracle.families.agenda.solver.presolve import MAX_COLUMNS
 from slotproof_oracle.families.agenda.solver.presolve import MAX_ENTRIES as MAX_CONSTRAINT_ENTRIES
 from slotproof_oracle.server.pool import MAX_WAITING, MAX_WAITING_BYTES
@@ -140,6 +148,7 @@ def _maximum(model: type[BaseModel], field: str) -> int:
 
 
 # Each row says what is limited, gives the limit, and says what happens beyond it.
+_REJECTED = "The checker rejects it"
 SECTIONS: dict[str, list[tuple[str, float, str]]] = {
     "Requests": [
         ("Bytes in a gRPC request", MAX_REQUEST_BYTES, "`RESOURCE_EXHAUSTED`, with no retry delay"),
@@ -233,6 +242,13 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
             MAX_CONSTRAINT_ENTRIES,
             "Refused before it is built",
         ),
+        (
+            "Steps to [certify](certificates.md#in-a-solution) a very large task",
+            certificates.MAX_STEPS_IF_VERY_LARGE,
+            f"`certified` is false. Any other task has {certificates.MAX_STEPS:,}, and then fails.",
+        ),
+        ("Bytes in a solution's certificate", checker.MAX_CERTIFICATE_BYTES, _REJECTED),
+        ("Steps to check a certificate", checker.MAX_STEPS, _REJECTED),
     ],
     "Any episode": [
         ("A budget of turns, calls or checks", MAX_BUDGET, "Refused"),

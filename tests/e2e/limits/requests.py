@@ -1,9 +1,11 @@
 """The size of a request, and of a proof."""
 
+import json
+
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from slotproof import SlotproofError
+from slotproof import SlotproofError, checker
 from slotproof.v1 import episode_service_pb2 as env_pb
 from slotproof.v1 import oracle_service_pb2 as pb
 from tests.e2e.limits.table import bound, case, refusal
@@ -119,6 +121,43 @@ def _crowded(count, end, step, **more):
     ana = agendas.person("ana", preferred_hours=hours, late_penalty_per_hour=0.03)
     held = [agendas.meeting(f"m{n}", "ana", minutes=45 + 15 * (n % 3)) for n in range(count)]
     return agendas.agenda(*held, people=[ana], end_time=end, step_minutes=step, **more)
+
+
+@case("Steps to certify a very large task")
+def _(services, most):
+    # Listing the options of a meeting, its attendee and its rooms would take more steps than that.
+    rooms = [{"room_id": f"r{n}"} for n in range(100)]
+    held = agendas.meeting("m", "ana", room_ids=[room["room_id"] for room in rooms])
+    held |= {"latest_end_time": agendas.at("10:00")}
+    task = agendas.agenda(held, rooms=rooms, end_time="2027-08-15T00:00:00Z", step_minutes=5)
+    assert checker.KEPT * 102 * ((task.end_time - task.start_time).days * 288) > most
+    solution = services.client.solve(task, certificate=True)
+    assert (solution.status, solution.certified, solution.certificate) == ("OPTIMAL", False, None)
+
+
+def _padded(services, padding):
+    task = agendas.contested()
+    certificate = services.client.solve(task, certificate=True).certificate
+    padding(certificate)
+    try:
+        checker.check_certificate(task.model_dump(mode="json"), certificate)
+    except checker.TooLargeError as error:
+        return str(error)
+
+
+@bound("Bytes in a solution's certificate", far=2)
+def _(services, size):
+    def pad(certificate):
+        certificate["note"] = ""
+        certificate["note"] = "x" * (size - len(json.dumps(certificate, separators=(",", ":"))))
+
+    return _padded(services, pad)
+
+
+@bound("Steps to check a certificate", at=False)
+def _(services, steps):
+    long_term = {"clique": [["light", 0, steps // checker.KEPT]]}
+    return _padded(services, lambda certificate: certificate["parts"][0]["cuts"].append(long_term))
 
 
 @case("Variables in an agenda's model")

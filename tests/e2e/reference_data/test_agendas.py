@@ -6,6 +6,7 @@ import pytest
 
 from slotproof import AgendaTask
 from slotproof._wire.tasks import decode_solution
+from slotproof_oracle.core.certificates import checked_certificate
 from slotproof_oracle.families.agenda import baselines
 from slotproof_oracle.families.agenda.scorer import Scorer
 from slotproof_oracle.families.registry import FAMILIES
@@ -28,6 +29,7 @@ def test_solve_gives_each_stored_answer(cli, name, count):
     assert len(results) == count
     for stored, result in zip(shared_lines(path), results, strict=True):
         assert_agrees(stored, result)
+        assert result["certified"]
 
 
 @pytest.mark.parametrize(("name", "count"), [("dense", 6), ("csplib046", 9)])
@@ -36,6 +38,7 @@ def test_long_proofs_give_their_stored_answers(name, count):
     for stored in Random(0).sample(list(shared_lines(f"data/agenda/{name}.jsonl")), count):
         task = AgendaTask.model_validate(stored["task"])
         solution = FAMILIES["agenda"].solve(task, 3_600)
+        assert checked_certificate(FAMILIES["agenda"].certifier(task), solution)
         solution.task_id = task.task_id
         assert_agrees(stored, decode_solution(solution).model_dump(mode="json"))
 

@@ -19,6 +19,7 @@ def test_solve_gives_every_stored_answer(cli, name):
         assert solution["status"] == ("OPTIMAL" if expected["valid_candidates"] else "INFEASIBLE")
         assert bool(solution["conflict"]) == (solution["status"] == "INFEASIBLE")
         assert solution["best_bound"] == solution["best_score"]
+        assert solution["certified"]
         for field, value in expected.items():
             wanted = pytest.approx(value, abs=1e-9) if isinstance(value, float) else value
             assert solution[field] == wanted, (solution["task_id"], field)
