@@ -53,9 +53,10 @@ def read_turns(messages_json: str, *, verbatim: bool = False) -> list[list[Call]
     return reader.turns
 
 
-def _unwrapped(entry: object, at: str) -> Iterator[dict[str, Any]]:
+def _unwrapped(entry: Any, at: str) -> Iterator[dict[str, Any]]:
     """The messages in a serialised object, a log's entry or a whole response of an API."""
-    match parsed(entry) if isinstance(entry, str) else entry:
+    value: Any = parsed(entry) if isinstance(entry, str) else entry
+    match value:
         case {"role": str()} | {"from": str()} as message:
             yield message
         case {"lc": _, "id": [*_, str(name)], "kwargs": dict(fields)}:

@@ -42,7 +42,7 @@ _REPLY_KEYS = ("functionResponse", "function_response", "toolResult")
 # These cannot reach an episode: reasoning, lists of tools, approvals and a provider's own tools.
 _INERT_TYPE = re.compile(
     r"reasoning|(redacted_)?thinking|mcp_list_tools|mcp_approval_response|tool-approval-\w+"
-    r"|server_tool_(use|call)|(web_search|web_fetch|tool_search|\w*code_execution)\w*"
+    r"|server_tool_(use|call)|(web_search|web_fetch|tool_search|(bash_|text_editor_)?code_execution)\w*"
     r"|(file_search|code_interpreter|image_generation)_call"
 )
 _NAMES_A_CALL = re.compile(
@@ -50,7 +50,6 @@ _NAMES_A_CALL = re.compile(
     re.IGNORECASE,
 )
 _UNFINISHED_STATES = ("partial-call", "input-streaming")
-_INSPECTS_PARSE_ERROR = re.compile(r"arguments:\n\n(.*)\n\nError details: ", re.DOTALL)
 
 
 def read_part(part: dict[str, Any], at: str) -> Iterator[Step]:
@@ -140,7 +139,7 @@ def _has_failed(fields: dict[str, Any]) -> bool:
 def _arguments(fields: dict[str, Any]) -> object:
     # Where a harness could not parse the arguments, or has yet to, it keeps their text elsewhere.
     if error := first_text(fields, "parse_error"):
-        return written[1] if (written := _INSPECTS_PARSE_ERROR.search(error)) else error
+        return error.partition("arguments:\n\n")[2].rpartition("\n\nError details: ")[0] or error
     arguments = first(fields, *_ARGUMENTS)
     return arguments or first_text(fields, "partial_json") or arguments
 
