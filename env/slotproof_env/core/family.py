@@ -72,8 +72,8 @@ class Family(Generic[TaskT, IndexT, StateT]):
     task_index: Callable[[TaskT], IndexT] | None = None
     # Rebuilds an episode's state from the journals of its turns. Tools that write need this.
     restore: Callable[[IndexT, Iterable[bytes]], StateT] | None = None
-    # What an episode that submitted nothing has written, in the form of an answer.
-    unsubmitted: Callable[[StateT], Proposal] | None = None
+    # What an episode has written so far, in the form of an answer.
+    changes: Callable[[StateT], Proposal] | None = None
     # Serves one replay, where tools make ids that depend on the number of the call.
     recorded_ids: Callable[[TaskT], IdMap] | None = None
     # The state in which a replay starts, where the tools have changed since some were recorded.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from slotproof.v1 import episode_pb2, task_pb2
+from slotproof.v1 import episode_pb2
 from slotproof.v1.oracle_service_pb2 import ScoreSubmissionResponse
 from slotproof_env.core.tools import EpisodeState
 
@@ -35,8 +35,6 @@ class EpisodeStatus:
     end_reason: EndReason | None = None
     # This is not in the episode's row. The family restores it from the journals of the turns.
     state: EpisodeState | None = None
-    # What was submitted. Only a replay keeps it.
-    answer: task_pb2.Proposal | None = None
 
     @property
     def over(self) -> bool:

@@ -123,7 +123,6 @@ class _TurnContext:
         mode = status.settings.reward_mode
         status.score = await self._oracle.score(self._proved, message, mode, self._request_id)
         status.end_reason = "submitted"
-        status.answer = message if self._proved.grading else None
         return status.score.verdict
 
     async def run(self, call: ToolCall, reply: ToolReply) -> None:

@@ -14,7 +14,7 @@ from slotproof._families.registry import FAMILY_MODELS
 from slotproof._text import quoted
 from slotproof._wire.episodes import decode_settings
 from slotproof._wire.tasks import encode_proposal
-from slotproof.v1 import episode_pb2, grade_pb2, task_pb2
+from slotproof.v1 import episode_pb2, grade_pb2
 from slotproof.v1 import episode_service_pb2 as pb
 from slotproof_common.server.calls import observed
 from slotproof_common.server.streams import gather_or_cancel
@@ -178,15 +178,9 @@ class Grader:
         result.grade.ranges.MergeFrom(status.score.ranges)
         departures = await run_in_thread_if_large(size, partial(recording.departures, status))
         result.grade.departures.extend(departures)
-        if request.include_answers and (answer_given := await _answer(task, status)):
-            result.answer.CopyFrom(answer_given)
-
-
-async def _answer(task: ProvedTask, status: EpisodeStatus) -> task_pb2.Proposal | None:
-    state, unsubmitted = status.state, task.family.unsubmitted
-    if status.answer or not (state and unsubmitted):
-        return status.answer
-    return await run_in_thread_if_large(state.size, lambda: encode_proposal(unsubmitted(state)))
+        if request.include_changes and (state := status.state) and (changes := task.family.changes):
+            log = await run_in_thread_if_large(state.size, lambda: encode_proposal(changes(state)))
+            result.changes.CopyFrom(log)
 
 
 def grade_of(episode: episode_pb2.Episode, basis: grade_pb2.Basis.ValueType) -> grade_pb2.Grade:

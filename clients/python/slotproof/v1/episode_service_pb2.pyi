@@ -572,15 +572,15 @@ class GradeSubmissionsRequest(_message.Message):
     SUBMISSIONS_FIELD_NUMBER: _builtins.int
     INCLUDE_TURNS_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
-    INCLUDE_ANSWERS_FIELD_NUMBER: _builtins.int
+    INCLUDE_CHANGES_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Labels the message in the logs. The server makes one if it is empty."""
     include_turns: _builtins.bool
     """Return the turns of each transcript, with the replies that they got when played again."""
     explain: _builtins.bool
     """Give a missed_optimum for a proposal too, which slows its grading. A transcript always gets one."""
-    include_answers: _builtins.bool
-    """Return the answer that each transcript comes to."""
+    include_changes: _builtins.bool
+    """Return the changes that each transcript makes to a workspace."""
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[_grade_pb2.TaskToGrade]:
         """Tasks for this and later messages to refer to."""
@@ -597,11 +597,11 @@ class GradeSubmissionsRequest(_message.Message):
         submissions: _abc.Iterable[_grade_pb2.Submission] | None = ...,
         include_turns: _builtins.bool = ...,
         explain: _builtins.bool = ...,
-        include_answers: _builtins.bool = ...,
+        include_changes: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "include_answers", b"include_answers", "include_turns", b"include_turns", "request_id", b"request_id", "submissions", b"submissions", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "include_changes", b"include_changes", "include_turns", b"include_turns", "request_id", b"request_id", "submissions", b"submissions", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -639,7 +639,7 @@ class GradeResult(_message.Message):
 
     GRADE_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
-    ANSWER_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def grade(self) -> _grade_pb2.Grade:
         """The grade. A malformed submission is graded as no answer. Unset only for an unknown task_id."""
@@ -649,9 +649,9 @@ class GradeResult(_message.Message):
         """What is wrong with the submission, if anything."""
 
     @_builtins.property
-    def answer(self) -> _task_pb2.Proposal:
-        """If it was asked for, what a transcript submitted. For a workspace that the agent did not finish,
-        it holds the changes so far. Otherwise it is unset if nothing was submitted.
+    def changes(self) -> _task_pb2.Proposal:
+        """With include_changes, a proposal that holds only a workspace's change log, whether or not the
+        agent finished. It is unset for other families, and for a transcript with no turn.
         """
 
     def __init__(
@@ -659,11 +659,11 @@ class GradeResult(_message.Message):
         *,
         grade: _grade_pb2.Grade | None = ...,
         error: _error_pb2.ItemError | None = ...,
-        answer: _task_pb2.Proposal | None = ...,
+        changes: _task_pb2.Proposal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "error", b"error", "grade", b"grade"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "error", b"error", "grade", b"grade"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "error", b"error", "grade", b"grade"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "error", b"error", "grade", b"grade"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

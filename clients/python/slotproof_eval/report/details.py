@@ -160,7 +160,7 @@ def _replays(
 ) -> Iterator[tuple[Detail, GradeResult]]:
     def requests() -> Iterator[GradeSubmissionsRequest]:
         for number, detail in enumerate(details):
-            request = GradeSubmissionsRequest(tasks=[task] * (not number), include_answers=True)
+            request = GradeSubmissionsRequest(tasks=[task] * (not number), include_changes=True)
             transcript = request.submissions.add(task_id=task_id).transcript
             transcript.SetInParent()
             for turn in detail.turns or ():
@@ -175,6 +175,7 @@ def _replays(
 
 def _add_answer(detail: Detail, calendar: Calendar, replayed: GradeResult) -> None:
     recorded, reward = detail.result.reward, replayed.grade.episode.reward
+    answer = replayed.changes if replayed.HasField("changes") else replayed.grade.episode.proposal
     is_exact = not (detail.result.ranges or replayed.grade.ranges)
     if replayed.HasField("error"):
         detail.notes.append(f"The calls could not be played again: {replayed.error.message}")
@@ -184,8 +185,8 @@ def _add_answer(detail: Detail, calendar: Calendar, replayed: GradeResult) -> No
             f"Played again today, these calls earn {reward:.3f} and not {recorded:.3f}, so what "
             "the agent did is not drawn."
         )
-    elif replayed.HasField("answer"):
+    elif answer.WhichOneof("family"):
         with _noting([detail], "The answer is not drawn"):
-            detail.agent = list(calendar.blocks(decode_proposal(replayed.answer)))
+            detail.agent = list(calendar.blocks(decode_proposal(answer)))
     elif replayed.grade.episode.end_reason != "submitted":
         detail.agent = []

@@ -5,6 +5,7 @@
 const ROWS_AT_ONCE = 50;
 const MAX_OTHER_EPISODES = 24;
 const MAX_PREVIEW = 300;
+const MAX_REASON = 500;
 const MAX_CHANGES_UNFOLDED = 6;
 const HOUR_PIXELS = 32;
 const LINE_PIXELS = 13;
@@ -149,7 +150,11 @@ function frameOf(week) {
   const days = marks.reduce((most, block) => Math.max(most, block.day + 1), 5);
   const first = timed.reduce((hour, block) => Math.min(hour, Math.floor(block.start / 60)), 8);
   const last = timed.reduce((hour, block) => Math.max(hour, Math.ceil(block.end / 60)), 18);
-  return { days: [...Array(days).keys()], first, last };
+  // A day that no answer touches gives some of its width to the others.
+  const width = (day) => (marks.some((block) => block.day === day) ? 2 : 1);
+  const shown = [...Array(days).keys()];
+  const columns = shown.map((day) => `minmax(0, ${width(day)}fr)`).join(" ");
+  return { days: shown, columns, first, last };
 }
 
 // Gives blocks that overlap a lane each.
@@ -167,7 +172,7 @@ function inLanes(blocks) {
 }
 
 function grid(week, marks, toneOf) {
-  const { days, first, last } = frameOf(week);
+  const { days, columns, first, last } = frameOf(week);
   const height = (minutes) => `${(100 * minutes) / (60 * (last - first))}%`;
   const draw = (block) => {
     const busy = block.state === "busy";
@@ -187,6 +192,8 @@ function grid(week, marks, toneOf) {
   const key = ({ day, start, end, title }) => JSON.stringify([day, start, end, title]);
   const changed = new Set(marks.map(key));
   const busy = week.busy.filter((block) => !changed.has(key(block)));
+  const isGone = (block) => block.state === "vacated" || block.state === "cancelled";
+  const layers = [busy, marks.filter(isGone), marks.filter((block) => !isGone(block))];
   const timed = (blocks, day) =>
     blocks.filter((b) => b.day === day && !b.all_day && b.end >= 60 * first && b.start < 60 * last);
   const allDay = (day) => [...busy, ...marks].filter((block) => block.day === day && block.all_day);
@@ -200,11 +207,11 @@ function grid(week, marks, toneOf) {
     [make("div", ""), days.map((day) => make("div", "", allDay(day).map(draw)))],
     make("div", "hours", hours),
     days.map((day) =>
-      make("div", "day", [busy, marks].map((blocks) => inLanes(timed(blocks, day)).map(place))),
+      make("div", "day", layers.map((blocks) => inLanes(timed(blocks, day)).map(place))),
     ),
   );
   const sizes = { "--hour": `${HOUR_PIXELS}px`, "--line": `${LINE_PIXELS}px` };
-  return styled(node, { "--days": days.length, "--hours": last - first, ...sizes });
+  return styled(node, { "--days": columns, "--hours": last - first, ...sizes });
 }
 
 // The same changes in words, for a screen reader and for titles that a block cuts short.
@@ -321,8 +328,11 @@ function transcriptView(turns) {
 }
 
 function reasonView(episode, headline, details) {
-  const box = make("div", { className: "reason", tabIndex: 0 }, make("p", "", headline));
-  box.append(make("ul", "", items(details)));
+  let length = 0;
+  const brief = details.filter((line, n) => (length += line.length) <= MAX_REASON || n === 0);
+  const rest = details.slice(brief.length);
+  const more = rest.length > 0 && folded(`${rest.length} more`, () => make("ul", "", items(rest)));
+  const box = make("div", "reason", make("p", "", headline), make("ul", "", items(brief)), more);
   return make("div", "", make("h3", "", `Reward: ${rewardOf(episode)}`), toned(box, episode));
 }
 

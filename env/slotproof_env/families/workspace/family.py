@@ -21,7 +21,7 @@ FAMILY = Family(
     task_index=state.TaskIndex,
     restore=state.restore,
     replay_state=first_version.replay_state,
-    unsubmitted=lambda written: WorkspaceProposal(changes=tuple(written.overlay.log)),
+    changes=lambda written: WorkspaceProposal(changes=tuple(written.overlay.log)),
     recorded_ids=RecordedIds,
     charge=metering.charge_for_arguments,
     count_guessed_ids=guessed_ids.count_guessed_ids,

@@ -8,6 +8,7 @@ from slotproof._families.registry import Proposal, Solution
 from slotproof._families.workspace.answers import WorkspaceProposal, WorkspaceSolution
 from slotproof._families.workspace.events import Event, midnight, nominal_range, series_id_of
 from slotproof._families.workspace.task import WorkspaceTask
+from slotproof._text import capitalised
 from slotproof._zones import zone_named
 from slotproof_common.workspace.snapshot import BaseWorld
 from slotproof_common.workspace.state import Occurrence, Workspace
@@ -37,7 +38,7 @@ class WorkspaceCalendar:
 
     def goals(self, solution: Solution) -> Sequence[str]:
         assert isinstance(solution, WorkspaceSolution)
-        return solution.goals
+        return [capitalised(goal) for goal in solution.goals]
 
     def best(self, solution: Solution) -> Proposal | None:
         """Only the oracle's witness says what the goals come to."""
