@@ -43,6 +43,8 @@ def validator_for(tool):
 
 def _strict(schema):
     schema = _description()["schemas"].get(schema.get("$ref"), schema)
+    if schema["type"] == "any":
+        return {}
     strict = {"type": schema["type"]}
     if pattern := _PATTERNS.get(schema.get("format")):
         strict["pattern"] = pattern
