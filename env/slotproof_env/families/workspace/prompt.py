@@ -28,8 +28,8 @@ for. A moved event keeps its length. A meeting that needs a room needs exactly o
 - Look ids up; "primary" is the user's own calendar.
 - If the request's words fit more than one thing, and neither the rest of it nor what you can \
 look up settles which, call ask_user before you do that step or write to any of them. Offer \
-exactly the things that fit those words: one too many or too few fails, and asking again does not \
-mend it. A lucky guess fails too. A needless question can cost a share of the reward.
+exactly the things that fit those words, the first time: any other list fails, as does a lucky \
+guess. A needless question can cost a share of the reward.
 - Where you choose the best time, each guest who has not declined must be free and at work, as \
 must the user unless the request or the policy says that they need not attend. A new room must \
 seat them all. A calendar that you cannot read sets no limit.
@@ -43,19 +43,18 @@ no nextPageToken.
 - The user may write again, in a user_message field of the reply to a write, or to a finish that \
 then leaves the episode open. That changes the request from your next turn on. Over MCP or \
 OpenEnv each call is a turn, so read the reply to a write before the next call.
-- Give an answer in the field of its type, with nothing more than was asked for. If the request \
-asks for several under names in quotes, give each under its name in answer.named.
+- Give an answer in the field of its type, with nothing more than was asked for. Give several \
+with quoted names in answer.named.
 - Do the steps in order. An error may have a way round it: read its remediation. {guests} Use \
 another calendar for a new event only if the request says that you may.
-- Send sendUpdates "all" with each write that the request says to let people know of.
+- To let people know of a step, set sendUpdates "all" on its writes.
 - If a step cannot be done, keep the earlier ones, stop, and finish with a refusal: no_access \
 (the user lacks the right), missing_scope (the user will not grant the scope), not_found, \
 no_free_time, clash or outside_hours (the request or the policy forbids that overlap, or that \
 hour for someone), or access_remains (someone who is to lose access would still read the events \
-through a team's or the domain's rule: leave that rule, and remove their own or not). Its id is \
-that of the calendar or the event that the step would read or change, and no_access must have \
-one. A person's address there means that person's calendar, so never give that of a guest or of \
-someone whose access was to change. A needless refusal fails."""
+through a team's or the domain's rule: leave that rule, and remove their own or not). Its id, \
+which no_access must have, is the calendar or event that the step would read or change. An \
+address there means that person's calendar, so never give a guest's or a grantee's. A needless refusal fails."""
 
 _GUESTS = {
     True: "A guest can change an event through their own calendar if its guestsCan* fields allow.",

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from slotproof._client.asynchronous import AsyncAgentHandle
@@ -83,8 +83,8 @@ class ToolClient:
     async def busy(self, ids: Iterable[str], bounds: Span) -> dict[str, list[Span]]:
         reply = await self.call(
             "freebusy_query",
-            timeMin=bounds[0].isoformat(),
-            timeMax=bounds[1].isoformat(),
+            **range_of(bounds),
+            fields="calendars",
             items=[{"id": each} for each in ids],
         )
         read = datetime.fromisoformat
@@ -92,6 +92,11 @@ class ToolClient:
             calendar_id: [(read(each["start"]), read(each["end"])) for each in calendar["busy"]]
             for calendar_id, calendar in reply["calendars"].items()
         }
+
+
+def range_of(bounds: Span) -> Json:
+    start, end = (f"{each.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" for each in bounds)
+    return {"timeMin": start, "timeMax": end}
 
 
 def without(busy: list[Span], own: Span | None) -> list[Span]:

@@ -14,17 +14,18 @@ from slotproof_eval.agents.workspace.api import (
     ToolClient,
     end_of,
     guests_of,
+    range_of,
     start_of,
     without,
 )
 
 Source = Literal["request", "policy", "note", "description"]
 
-_TIMES = "start(date,dateTime),end(date,dateTime)"
+_KIND = "summary,status,eventType,transparency"
 _GUESTS = "attendees(email,responseStatus,optional,resource)"
-_ENTRY_FIELDS = f"id,summary,description,{_TIMES},{_GUESTS}"
-_BUSY_FIELDS = f"summary,status,eventType,transparency,{_TIMES}"
-_SERIES_FIELDS = f"{_BUSY_FIELDS},recurrence,start/timeZone"
+_ENTRY_FIELDS = f"id,summary,description,start,end,{_GUESTS}"
+_BUSY_FIELDS = f"{_KIND},start,end"
+_SERIES_FIELDS = f"{_KIND},recurrence,start,end(date,dateTime)"
 _DIRECTORY_FIELDS = (
     "items(kind,id,name,timeZone,workingHours,notes,members,capacity,building,features)"
 )
@@ -157,8 +158,8 @@ async def _list(
     return await api.items(
         "events_list",
         calendarId=calendar_id,
-        timeMin=bounds[0].isoformat(),
-        timeMax=bounds[1].isoformat(),
+        **range_of(bounds),
+        timeZone="UTC",
         singleEvents=expanded,
         fields=f"nextPageToken,items({fields})",
     )
