@@ -1,6 +1,6 @@
 """Feeds a transcript's calls to a replay, and notes where the replay departs from it.
 
-Recorded replies never decide which calls are played or what they cost.
+Recorded replies never decide which calls are played, or what they cost.
 """
 
 import json
