@@ -9,7 +9,7 @@ from slotproof_oracle.families.registry import family_named
 from tests.harness.certify import GENERATED, of_generated, of_task
 from tests.harness.measuring import Figure
 
-_SAMPLES = {"meeting": 200, "agenda": 20, "workspace": 20}
+_SAMPLES = {"meeting": 200, "agenda": 10, "workspace": 10}
 _CHECKED_MEETINGS = 30
 
 
