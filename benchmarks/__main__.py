@@ -28,6 +28,7 @@ _PARTS = (
     "agenda_techniques",
     "agenda_presets",
     "agenda_levels",
+    "certificates",
     "workspace_speed",
     "refusals",
     "hostile",
