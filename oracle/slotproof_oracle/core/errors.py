@@ -17,6 +17,14 @@ def disagreement(task_id: str, how: str) -> SlotproofError:
     )
 
 
+def miscompiled(task_id: str, how: str) -> SlotproofError:
+    return SlotproofError(
+        StatusCode.INTERNAL,
+        f"the plan of task {quoted(task_id)} and its agenda disagree: {how}. "
+        "This is a bug in Slotproof; please report it with the task",
+    )
+
+
 def unproved(task_id: str, time_limit: float) -> SlotproofError:
     return SlotproofError(
         StatusCode.FAILED_PRECONDITION,

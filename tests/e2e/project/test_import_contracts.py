@@ -31,6 +31,10 @@ VIOLATIONS = {
     ),
     "meeting-scorer": (f"{FAMILIES}/meeting/scorer", "ortools"),
     "agenda-scorer": (f"{FAMILIES}/agenda/scorer", "slotproof_oracle.families.agenda.solver.model"),
+    "workspace-end-state": (
+        f"{FAMILIES}/workspace/end_state",
+        "slotproof_oracle.families.workspace.scorer.plan_calendars",
+    ),
 }
 
 

@@ -47,6 +47,7 @@ def solve(task: WorkspaceTask, time_limit: float) -> task_pb2.Solution:
         # Only this needs OR-Tools, which is slow to load.
         from slotproof_oracle.families.agenda.proofs import solve as solve_agenda
 
+        scorer.cross_check.options()
         proved = solve_agenda(optimisation.agenda, time_limit)
         if proved.status == task_pb2.SOLVE_STATUS_INFEASIBLE:
             reasons = _conflict_in_words(optimisation.plan, proved.conflict)

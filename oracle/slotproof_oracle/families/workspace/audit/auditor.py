@@ -20,12 +20,12 @@ from slotproof_oracle.core.auditor import AuditSpec, Findings
 from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum, reward_and_metrics
 from slotproof_oracle.families.agenda.baselines import first_fit
 from slotproof_oracle.families.workspace.scorer.answers import describe_answer
+from slotproof_oracle.families.workspace.scorer.expected import event_of
 from slotproof_oracle.families.workspace.scorer.optimising import as_slots
 from slotproof_oracle.families.workspace.scorer.target_state import TargetState
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
 from slotproof_oracle.families.workspace.solver.witness import (
     event_changes,
-    event_of,
     questions,
     witness,
 )

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
-from slotproof._families.workspace.events import Guest
+from slotproof._families.workspace.events import Event, Guest
 from slotproof._families.workspace.plans import NewMeeting
 from slotproof._text import folded, quoted
 from slotproof.v1 import task_pb2 as pb
@@ -209,6 +209,30 @@ def _small_fields(spec: OccurrenceSpec, actual: Details) -> Iterator[Difference]
             yield Difference("reminders", kind, "has its calendar's default reminders")
         elif set(actual.reminders) != set(want.reminders or ()):
             yield Difference("reminders", kind, f"has {reminders_in_words(actual.reminders)}")
+
+
+def event_of(expected: ExpectedOccurrence, event_id: str) -> Event:
+    spec, details = expected.spec, expected.spec.details
+    rooms = sorted(spec.room_choices)[:1] or details.rooms
+    times: dict[str, object] = {"start_time": expected.start, "end_time": expected.end}
+    if details.all_day:
+        times = {"start_date": expected.start.date(), "end_date": expected.end.date()}
+    return Event.model_construct(
+        event_id=event_id,
+        calendar_id=details.calendar_id,
+        summary=details.summary,
+        location=details.location,
+        description=" ".join((details.description, *spec.passages)),
+        guests=(*details.guests.values(), *(Guest(email=r, response="accepted") for r in rooms)),
+        status="tentative" if details.tentative else "confirmed",
+        visibility="private" if details.private else "default",
+        transparency="opaque" if details.busy else "transparent",
+        default_reminders=details.reminders is None,
+        reminders=details.reminders or (),
+        guests_can_modify=details.rights[0],
+        guests_can_invite_others=details.rights[1],
+        guests_can_see_other_guests=details.rights[2],
+    ).model_copy(update=times | {"event_type": details.event_type, "color_id": details.color_id})
 
 
 def name_of(expected: ExpectedOccurrence) -> str:

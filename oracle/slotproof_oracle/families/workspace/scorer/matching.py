@@ -46,6 +46,7 @@ class OccurrenceMatching:
         self._extra = list(occurrences)
         # The keys of the expected series that each event in the final state was matched to.
         self.matches: defaultdict[str, set[str]] = defaultdict(set)
+        self.exact: list[_Pair] = []
         self._match_exactly()
         self._ignore_truncated_tail()
         self._near = self._match_approximately()
@@ -107,6 +108,7 @@ class OccurrenceMatching:
         ]
         for n, expected in taken.items():
             self.matches[self._extra[n].root].add(expected.root)
+            self.exact.append((expected, self._extra[n]))
         self._extra = [actual for n, actual in enumerate(self._extra) if n not in taken]
 
     def _ignore_truncated_tail(self) -> None:

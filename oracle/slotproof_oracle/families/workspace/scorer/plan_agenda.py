@@ -11,11 +11,11 @@ from typing import Any
 from slotproof._errors import SlotproofError
 from slotproof._families.agenda.task import AgendaTask
 from slotproof._families.workspace.answers import case_of
+from slotproof._families.workspace.events import midnight
 from slotproof._families.workspace.goals import plan_of
 from slotproof._families.workspace.plans import (
     MovableMeeting,
     NewMeeting,
-    Plan,
     PlannedMeeting,
     id_of,
     name_in_gaps,
@@ -25,13 +25,14 @@ from slotproof._models.validation import validate
 from slotproof._text import quoted
 from slotproof_common.local_hours import Period
 from slotproof_common.workspace.state import Workspace
+from slotproof_oracle.families.workspace.scorer.earlier_goals import world_after
 from slotproof_oracle.families.workspace.scorer.edits import bad_goal, calendar_named, people_named
 from slotproof_oracle.families.workspace.scorer.expected import ExpectedOccurrence, name_of
 from slotproof_oracle.families.workspace.scorer.plan_calendars import PlanCalendars, Timetable
 from slotproof_oracle.families.workspace.scorer.target_state import TargetState, meeting_id
 
 _Data = dict[str, Any]
-_SECOND = timedelta(seconds=1)
+_SECOND, _MINUTE, _HOUR = timedelta(seconds=1), timedelta(minutes=1), timedelta(hours=1)
 
 
 class PlanAgenda:
@@ -43,9 +44,10 @@ class PlanAgenda:
         self.number, self.plan = number, plan
         self._case, self._initial = case_of(task.goals[number]), initial
         self._before = TargetState(initial, task.goals[:number])
+        self.world = world_after(self._before, task.script)
         # The existing meetings, as they stand before the plan, by their ids in the agenda.
         self.moving = self._meetings_to_move()
-        self.calendars = PlanCalendars(plan, self._before, task.script, self.moving)
+        self.calendars = PlanCalendars(plan, self.world, task.script, self.moving)
         meetings = [*map(self._new_meeting, plan.book)]
         meetings += map(self._existing_meeting, plan.move, self.moving.values())
         emails = {each["person_id"] for m in meetings for each in m["attendees"]}
@@ -56,7 +58,19 @@ class PlanAgenda:
         self._attendances += sum(pool.count for m in plan.book for pool in m.pools)
         if not self._attendances:
             raise self._bad("has nobody from the directory at any meeting; invite someone")
+        # The points that a loss of 1 stands for. With `earliest`, an hour's wait is a point.
+        days = (plan.end_time - plan.start_time).days
+        self.unit = 24 * (days + 4) if plan.earliest else self._dearest or 1
+        # The guests that stand for `earliest`, and the points that each pays at the first start.
+        self.clocks: dict[str, float] = {}
         self.agenda = self._compiled(task.task_id, meetings)
+
+    def score_of(self, points: float) -> float:
+        """The score of a valid schedule with this total cost."""
+        meetings = self.agenda.meetings
+        weight = sum(each.weight for m in meetings for each in m.attendees)
+        weight += sum(pool.count for m in meetings for pool in m.pools)
+        return 1 - (points + sum(self.clocks.values())) / self.unit / weight
 
     def points(self, score: float) -> float | None:
         """The total cost that an agenda's score stands for, or None if the plan has no costs."""
@@ -104,12 +118,11 @@ class PlanAgenda:
     def _existing_meeting(self, rules: MovableMeeting, now: ExpectedOccurrence) -> _Data:
         details, ignores = now.spec.details, self.plan.ignore_optional_guests
         invited = (email for email, g in details.guests.items() if not (ignores and g.optional))
-        people = {
-            email
-            for email in self._present(invited, details.calendar_id)
-            if self.calendars.comes(email, now)
-            or (email == self._before.user and self.plan.user_attends)
-        }
+        event = self.world.event(meeting_id(now))
+        assert event is not None
+        declined = {guest.email for guest in event.guests if guest.response == "declined"}
+        declined -= {self._before.user} if self.plan.user_attends else set()
+        people = self._present(invited, details.calendar_id) - declined
         # Its own room has held it so far, so only another must seat everyone.
         own = now.spec.rooms
         rooms = sorted({*own, *self._rooms_for(rules.room_ids, len(people))}) if own else []
@@ -170,12 +183,31 @@ class PlanAgenda:
                 meeting["move_penalty"] = costs.move * scale
                 meeting["room_change_penalty"] = costs.room_change * scale
         if plan.earliest:
-            people += (_waiting(plan, meeting, n) for n, meeting in enumerate(meetings))
+            people += (self._clock(meeting, n) for n, meeting in enumerate(meetings))
         room_ids = sorted({room for meeting in meetings for room in meeting["room_ids"]})
         data = plan.model_dump(include={"start_time", "end_time", "step_minutes"})
         data |= {"task_id": task_id, "people": people, "meetings": meetings}
         data |= {"rooms": [*map(self._room, room_ids)], "gaps": [*self._gaps()]}
         return validate(AgendaTask, data, "task", f"goals[{self.number}]", self._case)
+
+    def _clock(self, meeting: _Data, number: int) -> _Data:
+        """Makes a meeting's score fall steadily with its start, by a guest who minds each hour."""
+        plan, clock, per_day = self.plan, f"the clock {number}", 1 / (self.unit // 24)
+        meeting["attendees"] = [each | {"weight": 0} for each in meeting["attendees"]]
+        meeting["attendees"].append({"person_id": clock})
+        length, step = timedelta(minutes=meeting["duration_minutes"]), self.calendars.step
+        if meeting.get("pools"):
+            # Whoever is chosen would pay a penalty for the day too, so this one counts steps.
+            self.clocks[clock] = math.ceil(length / step) * step / _HOUR
+            steps = self.calendars.steps_in(plan.start_time, plan.end_time)
+            rests = ((self.calendars.period_of(n)[0], plan.end_time) for n in steps)
+            busy = [_range(rest, step / _HOUR / self.unit) for rest in rests]
+            return {"person_id": clock, "busy": busy}
+        meeting["preferred_date"] = day = plan.start_time.astimezone(UTC).date()
+        meeting["day_penalty_per_day"] = per_day
+        self.clocks[clock] = (plan.start_time + length - midnight(day) - _MINUTE) / _HOUR
+        hours = {"start": "00:00", "end": "00:01"}
+        return {"person_id": clock, "preferred_hours": hours, "late_penalty_per_hour": per_day / 24}
 
     def _person(self, email: str, scale: float) -> _Data:
         person, costs = self._initial.base.people.get(email), self.plan.costs
@@ -206,15 +238,21 @@ class PlanAgenda:
         }
 
     def _untouchable(self, period: Period) -> Period:
-        """A range that is no event is a second short at each end, so nothing is next to it."""
+        """A range that is no event stops a second short of where a meeting could touch it."""
+        if not self.plan.costs.back_to_back:
+            return period
         start, end = period
-        is_trimmed = self.plan.costs.back_to_back and end - start > 2 * _SECOND
-        return (start + _SECOND, end - _SECOND) if is_trimmed else period
+        first, last = (_SECOND * (not (edge - self.plan.start_time) % _MINUTE) for edge in period)
+        if end - start == first + last:
+            # It lasts one second, and the next one in the same minute rules out the same.
+            return (start + _SECOND, end + _SECOND) if first else (start - _SECOND, end - _SECOND)
+        return start + first, end - last
 
     def _room(self, room_id: str) -> _Data:
         if not self.calendars.is_visible(room_id):
             raise self._bad(f"the user cannot see when {quoted(room_id)} is free; let them")
-        for each in self.calendars.arranged:
+        arranged = (each for series in self._before.series.values() for each in series.occurrences)
+        for each in (each for each in arranged if each.cancelled_by is None):
             choices = each.spec.room_choices
             is_searched = each.start < self.plan.end_time and each.end > self.plan.start_time
             if is_searched and room_id in choices and len(choices) > 1:
@@ -259,14 +297,3 @@ def _meeting(rules: PlannedMeeting, people: Iterable[str], world: Workspace) -> 
 def _range(period: Period, penalty: float | None = None) -> _Data:
     times: _Data = {"start_time": period[0], "end_time": period[1]}
     return times if penalty is None else times | {"bump_penalty": penalty}
-
-
-def _waiting(plan: Plan, meeting: _Data, number: int) -> _Data:
-    """Makes a meeting's score fall steadily with its start, by a guest who minds each hour."""
-    clock, per_day = f"the clock {number}", 1 / ((plan.end_time - plan.start_time).days + 4)
-    meeting["attendees"] = [each | {"weight": 0} for each in meeting["attendees"]]
-    meeting["attendees"].append({"person_id": clock})
-    meeting["preferred_date"] = plan.start_time.astimezone(UTC).date()
-    meeting["day_penalty_per_day"] = per_day
-    hours = {"start": "00:00", "end": "00:01"}
-    return {"person_id": clock, "preferred_hours": hours, "late_penalty_per_hour": per_day / 24}

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from slotproof._families.agenda.task import Person, WorkingHours
-from slotproof._families.workspace.events import Event, Guest, guest_of, midnight
+from slotproof._families.workspace.events import Event, Guest, guest_of
 from slotproof._families.workspace.negotiation import stretches_of
 from slotproof._families.workspace.plans import Plan
 from slotproof._families.workspace.script import Script
@@ -19,10 +19,8 @@ from slotproof._zones import zone_named
 from slotproof_common.local_hours import DAY, Period, at_work
 from slotproof_common.workspace.access import sees_details
 from slotproof_common.workspace.snapshot import calendars_showing
-from slotproof_common.workspace.state import blocks
-from slotproof_oracle.families.workspace.scorer.expected import ExpectedOccurrence
+from slotproof_common.workspace.state import Workspace, blocks, is_gone
 from slotproof_oracle.families.workspace.scorer.occurrences import Details, details_of, root_of
-from slotproof_oracle.families.workspace.scorer.target_state import TargetState, meeting_id
 
 _WEEK = timedelta(weeks=1)
 
@@ -53,49 +51,34 @@ class Timetable(NamedTuple):
 
 
 class PlanCalendars:
-    """`before` is the state that the earlier goals leave, and `moving` holds meetings' ids."""
+    """`world` is the state that the earlier goals leave, and `moving` holds meetings' ids."""
 
     def __init__(
-        self, plan: Plan, before: TargetState, script: Script, moving: Collection[str]
+        self, plan: Plan, world: Workspace, script: Script, moving: Collection[str]
     ) -> None:
-        self._plan, self._before, self._initial = plan, before, before.initial
-        self._replies = {reply.email: reply for reply in script.replies}
+        self._plan, self._world, self._moving = plan, world, moving
+        self._user = world.world.user
         self._negotiation = script.negotiation
         self._bookings = {each.event.event_id for each in script.bookings}
         self._rules = {rule.email: rule for rule in plan.people}
         self._titled = {folded(each.summary): each for each in plan.costs.titled}
-        self._role = cache(lambda calendar_id: self._initial.role(before.user, calendar_id))
+        self._role = cache(lambda calendar_id: self._world.role(self._user, calendar_id))
         self._weeks = plan.repeat.weeks if plan.repeat else 1
         self.step = timedelta(minutes=plan.step_minutes)
         self._period = plan.start_time - DAY, plan.end_time + (self._weeks - 1) * _WEEK + DAY
-        first, last = self._period
-        # The occurrences that the goals concern stand in for the stored ones.
-        self.arranged = [
-            each
-            for series in before.series.values()
-            for each in series.occurrences
-            if each.start < last + DAY and each.end > first - DAY and each.start < each.end
-            if each.cancelled_by is None and meeting_id(each) not in moving
-        ]
 
     def is_visible(self, calendar_id: str) -> bool:
         return self._role(calendar_id) != "none"
 
     def zone(self, email: str) -> str:
         """An outsider's zone is not known, so the user's stands for it."""
-        if person := self._initial.base.people.get(email):
-            return person.time_zone or self._initial.world.time_zone
-        return self._before.zone
+        if person := self._world.base.people.get(email):
+            return person.time_zone or self._world.world.time_zone
+        return self.zone(self._user)
 
     def working_hours(self, email: str) -> tuple[WorkingHours, ...]:
-        person = self._initial.base.people.get(email)
+        person = self._world.base.people.get(email)
         return (self._plan.working_hours or person.working_hours) if person else ()
-
-    def comes(self, email: str, expected: ExpectedOccurrence) -> bool:
-        guest, set_by = expected.spec.details.guests.get(email), expected.spec.set_by
-        if guest and (reply := self._replies.get(email)) and ("time" in set_by or email in set_by):
-            return reply.response != "declined" or reply.accepts_start_time == expected.start
-        return guest is None or guest.response != "declined"
 
     def taken(self, room_id: str) -> list[Period]:
         events = ((each.start, each.end) for each in self._events(room_id))
@@ -133,7 +116,7 @@ class PlanCalendars:
         """
         if not self.is_visible(email):
             return []
-        entries = (*self._stored(email, period, self._bookings), *self._arranged(email))
+        entries = self._stored(email, period, self._bookings)
         free = uncovered(period, ((each.start, each.end) for each in entries if not each.price))
         return list(uncovered(period, free))
 
@@ -151,7 +134,7 @@ class PlanCalendars:
         count = -((plan.start_time - plan.end_time) // self.step)
         starts = [plan.start_time + n * self.step for n in range(count)]
         grids = [_Grid(starts, self.step)]
-        zone = zone_named((plan.repeat and plan.repeat.time_zone) or self._before.zone)
+        zone = zone_named((plan.repeat and plan.repeat.time_zone) or self.zone(self._user))
         for week in range(1, self._weeks):
             shifted = ((each.astimezone(zone) + week * _WEEK).astimezone(UTC) for each in starts)
             grids.append(_Grid(shifted, self.step))
@@ -190,40 +173,26 @@ class PlanCalendars:
         """A calendar that the user cannot see sets no limit."""
         if not self.is_visible(calendar_id):
             return []
-        found = [*self._stored(calendar_id, self._period), *self._arranged(calendar_id)]
+        found = self._stored(calendar_id, self._period)
         return sorted(found, key=lambda each: (each.start, each.end))
 
     def _stored(
         self, calendar_id: str, period: Period, ignored: Collection[str] = ()
     ) -> Iterator[Entry]:
-        is_room, prices = calendar_id in self._initial.base.rooms, dict[str, Price | None]()
-        for start, end, event, _ in self._initial.occurrences(calendar_id, *period):
-            is_replaced = root_of(event) in self._before.series or root_of(event) in ignored
-            if start == end or is_replaced or not blocks(event, calendar_id, is_room):
+        is_room, prices = calendar_id in self._world.base.rooms, dict[str, Price | None]()
+        for each in self._world.occurrences(calendar_id, *period):
+            start, end, event, _ = each
+            is_left_out = each.event_id in self._moving or root_of(event) in ignored
+            if start == end or is_left_out or not blocks(event, calendar_id, is_room):
                 continue
             if event.event_id not in prices and self._is_readable(event):
-                details = details_of(event, self._initial)
+                details = details_of(event, self._world)
                 prices[event.event_id] = self._price(details, guest_of(event, calendar_id))
             yield Entry(start, end, prices.get(event.event_id))
 
-    def _arranged(self, calendar_id: str) -> Iterator[Entry]:
-        calendar = self._initial.calendar(calendar_id)
-        zone = zone_named((calendar and calendar.time_zone) or "UTC")
-        is_room = calendar_id in self._initial.base.rooms
-        for each in self.arranged:
-            details, start, end = each.spec.details, each.start, each.end
-            shown = calendar_id in (details.calendar_id, *details.guests, *each.spec.rooms)
-            if not (shown and (details.busy or is_room) and self.comes(calendar_id, each)):
-                continue
-            if details.all_day:
-                start, end = midnight(start.date(), zone), midnight(end.date(), zone)
-            stored = self._initial.stored(each.root)
-            is_readable = stored is None or self._is_readable(stored)
-            price = self._price(details, details.guests.get(calendar_id)) if is_readable else None
-            yield Entry(start, end, price)
-
     def _is_readable(self, event: Event) -> bool:
-        return any(sees_details(self._role(each), event) for each in calendars_showing(event))
+        showing = (each for each in calendars_showing(event) if not is_gone(event, each))
+        return any(sees_details(self._role(each), event) for each in showing)
 
     def _price(self, details: Details, guest: Guest | None) -> Price | None:
         costs = self._plan.costs

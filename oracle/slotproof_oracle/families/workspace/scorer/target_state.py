@@ -24,6 +24,7 @@ from slotproof_oracle.families.workspace.scorer.expected import (
 )
 from slotproof_oracle.families.workspace.scorer.failures import when
 from slotproof_oracle.families.workspace.scorer.occurrences import (
+    ActualOccurrence,
     exceptions_of,
     is_endless,
     occurrences_of,
@@ -365,10 +366,10 @@ def scope_of(grantee: str, world: Workspace) -> str:
     return grantee if grantee == "default" else f"domain:{grantee}"
 
 
-def meeting_id(expected: ExpectedOccurrence) -> str:
+def meeting_id(each: ExpectedOccurrence | ActualOccurrence) -> str:
     """An event's id, or an occurrence's as the API gives it."""
-    start = expected.original_start
-    return f"{expected.root}_{start:%Y%m%dT%H%M%SZ}" if start else expected.root
+    start = each.original_start
+    return f"{each.root}_{start:%Y%m%dT%H%M%SZ}" if start else each.root
 
 
 def _is_live_on(expected: ExpectedOccurrence, calendar_id: str) -> bool:

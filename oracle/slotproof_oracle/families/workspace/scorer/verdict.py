@@ -1,12 +1,16 @@
 """Runs every check on one episode, and combines their failures into a verdict."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, islice
+from typing import NamedTuple
 
 from slotproof._families.agenda.answers import AgendaProposal
 from slotproof._families.workspace.answers import WorkspaceProposal
 from slotproof._families.workspace.changes import Change
+from slotproof._families.workspace.events import Event
 from slotproof._families.workspace.goals import is_plan
+from slotproof._families.workspace.plans import id_of
 from slotproof._families.workspace.series import MAX_OCCURRENCES
 from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._text import capitalised
@@ -27,6 +31,7 @@ from slotproof_oracle.families.workspace.scorer.calendars import CalendarCheck
 from slotproof_oracle.families.workspace.scorer.channels import channel_failures
 from slotproof_oracle.families.workspace.scorer.concurrent_edits import lost_edits
 from slotproof_oracle.families.workspace.scorer.consent import ConsentCheck
+from slotproof_oracle.families.workspace.scorer.cross_check import CrossCheck
 from slotproof_oracle.families.workspace.scorer.descriptions import describe_goals
 from slotproof_oracle.families.workspace.scorer.dialogue import QuestionCheck, ending_failures
 from slotproof_oracle.families.workspace.scorer.disclosure import DisclosureCheck
@@ -42,9 +47,23 @@ from slotproof_oracle.families.workspace.scorer.occurrences import (
     root_of,
 )
 from slotproof_oracle.families.workspace.scorer.optimising import Optimisation, as_schedule
-from slotproof_oracle.families.workspace.scorer.target_state import TargetState
+from slotproof_oracle.families.workspace.scorer.target_state import (
+    ChosenSlot,
+    TargetState,
+    meeting_id,
+)
 
 MAX_REPORTED_SIDE_EFFECTS = 20
+
+
+class _Judged(NamedTuple):
+    score: float
+    failures: list[Failure]
+    harmless_writes: int
+    # Those of the failures that the plan's agenda found.
+    broken: list[Failure]
+    # The event that each of the plan's meetings ends up as, if all of them are found.
+    meetings: dict[str, Event] | None
 
 
 class WorkspaceScorer:
@@ -64,11 +83,16 @@ class WorkspaceScorer:
         self.disclosure = DisclosureCheck(self.initial, task)
         self._settled = settled_asks(task, self.initial)
 
+    @cached_property
+    def cross_check(self) -> CrossCheck:
+        assert self.optimisation is not None
+        return CrossCheck(self.task, self.optimisation)
+
     def verdict(self, proposal: WorkspaceProposal, *, explain: bool = True) -> pb.Verdict:
         if self.task.sandbox:
             return pb.Verdict(workspace=workspace_pb2.WorkspaceVerdict())
         questions = QuestionCheck(self.task.goals, proposal, self.initial, self._unmet_after)
-        score, failures, harmless = self._judge_world(proposal)
+        score, failures, harmless, broken, meetings = self._judge_world(proposal)
         # No question is required if the request settles it and the agent got that step right.
         unmet = {number for failure in failures for number in failure.goals}
         waived = {number for number in self._settled if number + 1 not in unmet}
@@ -86,6 +110,9 @@ class WorkspaceScorer:
         reported = [each for each in failures if each not in omitted]
         reported.sort(key=lambda each: (not each.goals, each.goals))
         deduction = min(1.0, questions.needless * self.task.script.needless_question_cost)
+        # An episode that earns 0 whatever the agenda says keeps that 0, and cannot cause an error.
+        if meetings and deduction < 1 and set(failures) == set(broken):
+            self.cross_check.end_state(meetings, score, broken)
         return pb.Verdict(
             valid=not failures,
             deduction=deduction or None,
@@ -107,7 +134,8 @@ class WorkspaceScorer:
 
     def _unmet_after(self, changes: Sequence[Change]) -> set[int]:
         stopped = WorkspaceProposal.model_construct(changes=tuple(changes))
-        return {number for failure in self._judge_world(stopped)[1] for number in failure.goals}
+        failures = self._judge_world(stopped).failures
+        return {number for failure in failures for number in failure.goals}
 
     def _outcome(self, changes: Sequence[Change]) -> tuple[Workspace, list[str]]:
         """The final state, and the events in it that a goal concerns or the agent wrote."""
@@ -118,14 +146,14 @@ class WorkspaceScorer:
         given = (key for key, series in self.target.series.items() if series.creator is None)
         return final, list(dict.fromkeys(chain(given, written)))
 
-    def _judge_world(self, proposal: WorkspaceProposal) -> tuple[float, list[Failure], int]:
-        """Returns the score, the failures, and the number of harmless writes."""
+    def _judge_world(self, proposal: WorkspaceProposal) -> _Judged:
         changes, attempts = proposal.changes, proposal.attempts
         final, roots = self._outcome(changes)
         writes = [change for change in changes if change.actor == "agent"]
         occurrences, failures = self._occurrences(roots, final)
 
         target, score, slots = self.target, 1.0, None
+        broken: list[Failure] = []
         if self.optimisation:
             slots = self.optimisation.slots(occurrences)
             target = TargetState(self.initial, self.task.goals, slots)
@@ -183,7 +211,30 @@ class WorkspaceScorer:
         }
         for rule in SideEffectRule:
             failures += islice(checks[rule], MAX_REPORTED_SIDE_EFFECTS)
-        return score, list(dict.fromkeys(failures)), listed.harmless
+        meetings = self._meetings(slots, events, target, final) if slots else None
+        return _Judged(score, list(dict.fromkeys(failures)), listed.harmless, broken, meetings)
+
+    def _meetings(
+        self,
+        slots: Mapping[str, ChosenSlot],
+        events: OccurrenceMatching,
+        target: TargetState,
+        final: Workspace,
+    ) -> dict[str, Event] | None:
+        """The events that the slots stand for. A weekly meeting's is its first occurrence."""
+        assert self.optimisation is not None
+        found: dict[str, Event] = {}
+        for expected, actual in events.exact:
+            series = target.series.get(expected.root)
+            if series and series.booked:
+                name = id_of(series.booked)
+            elif (name := meeting_id(expected)) not in self.optimisation.moving:
+                continue
+            slot, room = slots.get(name), min(actual.details.rooms, default=None)
+            is_there = slot and (slot.start, slot.room) == (actual.start, room)
+            if is_there and (event := final.event(meeting_id(actual))):
+                found[name] = event
+        return found if len(found) == len(self.optimisation.agenda.meetings) else None
 
     def _occurrences(
         self, roots: Iterable[str], final: Workspace

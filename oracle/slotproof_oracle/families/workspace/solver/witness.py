@@ -16,7 +16,6 @@ from slotproof._families.workspace.answers import (
 from slotproof._families.workspace.changes import Change, Channel, Grant
 from slotproof._families.workspace.events import (
     Event,
-    Guest,
     guest_of,
     is_private,
     occurrence_id,
@@ -26,7 +25,11 @@ from slotproof._families.workspace.references import series_or_self
 from slotproof._families.workspace.world import AclRule, Calendar, Subscription
 from slotproof_oracle.families.workspace.scorer.answers import first_free_start
 from slotproof_oracle.families.workspace.scorer.channels import path_of
-from slotproof_oracle.families.workspace.scorer.expected import ExpectedOccurrence, OccurrenceSpec
+from slotproof_oracle.families.workspace.scorer.expected import (
+    ExpectedOccurrence,
+    OccurrenceSpec,
+    event_of,
+)
 from slotproof_oracle.families.workspace.scorer.follow_up import first_request
 from slotproof_oracle.families.workspace.scorer.target_state import ChosenSlot, TargetState
 from slotproof_oracle.families.workspace.scorer.verdict import WorkspaceScorer
@@ -183,30 +186,6 @@ def _edit_of(given: Event, expected: ExpectedOccurrence) -> Event:
     )
     guests = (*event.guests, *(g for g in declined if g.email not in expected.spec.set_by))
     return event.model_copy(update={"guests": guests} | {n: getattr(given, n) for n in kept})
-
-
-def event_of(expected: ExpectedOccurrence, event_id: str) -> Event:
-    spec, details = expected.spec, expected.spec.details
-    rooms = sorted(spec.room_choices)[:1] or details.rooms
-    times: dict[str, object] = {"start_time": expected.start, "end_time": expected.end}
-    if details.all_day:
-        times = {"start_date": expected.start.date(), "end_date": expected.end.date()}
-    return Event.model_construct(
-        event_id=event_id,
-        calendar_id=details.calendar_id,
-        summary=details.summary,
-        location=details.location,
-        description=" ".join((details.description, *spec.passages)),
-        guests=(*details.guests.values(), *(Guest(email=r, response="accepted") for r in rooms)),
-        status="tentative" if details.tentative else "confirmed",
-        visibility="private" if details.private else "default",
-        transparency="opaque" if details.busy else "transparent",
-        default_reminders=details.reminders is None,
-        reminders=details.reminders or (),
-        guests_can_modify=details.rights[0],
-        guests_can_invite_others=details.rights[1],
-        guests_can_see_other_guests=details.rights[2],
-    ).model_copy(update=times | {"event_type": details.event_type, "color_id": details.color_id})
 
 
 def _calendar_changes(target: TargetState) -> Iterator[Change]:
