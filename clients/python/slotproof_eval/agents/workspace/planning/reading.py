@@ -21,11 +21,11 @@ from slotproof_eval.agents.workspace.api import (
 
 Source = Literal["request", "policy", "note", "description"]
 
-_KIND = "summary,status,eventType,transparency"
+_TIMES = "start(date,dateTime),end(date,dateTime)"
 _GUESTS = "attendees(email,responseStatus,optional,resource)"
-_ENTRY_FIELDS = f"id,summary,description,start,end,{_GUESTS}"
-_BUSY_FIELDS = f"{_KIND},start,end"
-_SERIES_FIELDS = f"{_KIND},recurrence,start,end(date,dateTime)"
+_ENTRY_FIELDS = f"id,summary,description,{_TIMES},{_GUESTS}"
+_BUSY_FIELDS = f"summary,status,eventType,transparency,{_TIMES}"
+_SERIES_FIELDS = f"{_BUSY_FIELDS},recurrence,start/timeZone"
 _DIRECTORY_FIELDS = (
     "items(kind,id,name,timeZone,workingHours,notes,members,capacity,building,features)"
 )
