@@ -34,6 +34,7 @@ from slotproof._families.meeting.task import MAX_ATTENDEES, MAX_BLOCKS
 from slotproof._families.workspace.answers import MAX_ANSWERS, MAX_IDS
 from slotproof._families.workspace.events import (
     MAX_EVENT_DAYS,
+    MAX_EXTRA,
     MAX_GUESTS,
     MAX_RECURRENCE_LINES,
     MAX_REMINDERS,
@@ -104,8 +105,10 @@ from slotproof_env.episodes.oracle_client import (
     MAX_UNANSWERED_BYTES,
 )
 from slotproof_env.families.workspace.api_call import MAX_SERIES, MAX_WRITTEN_BYTES
+from slotproof_env.families.workspace.arguments import MAX_PROPERTIES
 from slotproof_env.families.workspace.events.edits import MAX_ROOMS as MAX_INVITED_ROOMS
 from slotproof_env.families.workspace.events.edits import MAX_RULE_STEPS
+from slotproof_env.families.workspace.events.extras import MAX_ATTACHMENTS
 from slotproof_env.families.workspace.metering import MAX_WORK
 from slotproof_env.families.workspace.middleware import MAX_READ_BYTES
 from slotproof_env.families.workspace.partial_response import MAX_SELECTOR_LENGTH
@@ -332,6 +335,9 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
         ("Days that an event lasts", MAX_EVENT_DAYS, "Refused, or a tool error"),
         ("Characters in a title", _maximum(Event, "summary"), "Refused, or a tool error"),
         ("Characters in a description", MAX_TEXT, "Refused, or a tool error"),
+        ("Attachments of an event", MAX_ATTACHMENTS, "A tool error"),
+        ("Private or shared properties of an event", MAX_PROPERTIES, "A tool error"),
+        ("Characters in one of an event's extras, as JSON", MAX_EXTRA, "A tool error"),
         ("Reminders of an event", MAX_REMINDERS, "Refused, or a tool error"),
         ("Lines of recurrence", MAX_RECURRENCE_LINES, "Refused, or a tool error"),
         ("Sharing rules of a calendar", MAX_SHARING_RULES, "Refused, or a tool error"),

@@ -56,6 +56,8 @@ LIKELY = {
     "address": ["https://hooks.example/"],
     "setting": ["timezone"],
     "etag": ["*"],
+    "fields": ["*", "kind", "items(*)"],
+    **dict.fromkeys(("privateExtendedProperty", "sharedExtendedProperty"), ("key=value",)),
 }
 EDGE_CASES = [
     None,
@@ -92,6 +94,7 @@ def value_for(random, name, schema):
     if "items" in schema:
         return [value_for(random, name, schema["items"]) for _ in range(random.randrange(4))]
     plain = {"boolean": [True, False], "integer": [1, 3], "string": ["title", "1"]}
+    plain["object"] = [{"key": "value"}, {"key": None}]
     return random.choice(schema.get("enum") or LIKELY.get(name) or plain[schema["type"]])
 
 

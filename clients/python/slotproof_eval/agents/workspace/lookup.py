@@ -111,7 +111,9 @@ class StepResolver:
 
     async def search(self, kind: str, name: str | None) -> list[Json]:
         """The directory also matches parts of words, which a reader would not."""
-        found = await self._api.items("directory_search", kind=kind, query=name, maxResults=250)
+        query: Json = {"kind": kind, "query": name, "maxResults": 250}
+        query |= {"fields": "items(id,name)"} if kind == "calendar" else {}
+        found = await self._api.items("directory_search", **query)
         return [each for each in found if _holds(each["name"], name)]
 
     async def _person(self, words: PersonDescription) -> Json:

@@ -110,10 +110,21 @@ class Planner:
         return await self.write("events_insert", summary=title, **fields)
 
     async def patch(self, event_id: str, fields: Json) -> Json:
-        return await self.write("events_patch", eventId=event_id, **fields)
+        """Of the reply it reads only the room's answer, since the rest repeats what it knows."""
+        known = next((each for each in self.events.values() if each["id"] == event_id), {})
+        guests = fields.get("attendees") or known.get("attendees", [])
+        entries = (self.problem.directory.get(each["email"], {}) for each in guests)
+        rooms = [entry["id"] for entry in entries if entry.get("kind") == "room"]
+        if not known or len(rooms) > 1:
+            return await self.write("events_patch", eventId=event_id, **fields)
+        wanted = "attendees(resource,responseStatus)" if rooms else "id"
+        reply = await self.write("events_patch", eventId=event_id, fields=wanted, **fields)
+        answer = next((each for each in reply.get("attendees", ()) if each.get("resource")), {})
+        answered = (each | answer if each["email"] in rooms else each for each in guests)
+        return known | {"attendees": [{"responseStatus": "needsAction"} | e for e in answered]}
 
     async def write(self, tool: str, **arguments: Any) -> Json:
-        arguments |= {"calendarId": self.calendar_id, "fields": _REPLY_FIELDS}
+        arguments = {"fields": _REPLY_FIELDS} | arguments | {"calendarId": self.calendar_id}
         return await self.api.call(tool, **arguments)
 
 
