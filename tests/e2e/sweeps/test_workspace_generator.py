@@ -71,5 +71,6 @@ def test_a_pair_differs_only_in_its_words():
     for explicit, natural in zip(tasks[::2], tasks[1::2], strict=True):
         assert (explicit.phrasing, natural.phrasing) == ("explicit", "natural")
         assert all(getattr(explicit, name) != getattr(natural, name) for name in OWN)
-        assert all(value == getattr(natural, name) for name, value in explicit if name not in OWN)
+        words = dict.fromkeys(OWN, True) | {"script": {"follow_up": {"message"}}}
+        assert explicit.model_dump(exclude=words) == natural.model_dump(exclude=words)
     assert len({task.pair_id for task in tasks}) == len(tasks) // 2

@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any, get_args
 
 from slotproof._families.workspace.intent import Action
+from slotproof._families.workspace.script import Script
 from slotproof._zones import zone_named
 from slotproof_common.workspace.slot_search import Option, Span, wall_time
 from slotproof_eval.agents.base import Rollout
-from slotproof_eval.agents.workspace.api import Json, RefusedError, start_of
+from slotproof_eval.agents.workspace.api import Json, RefusedError, StaleError, start_of
 from slotproof_eval.agents.workspace.lookup import ResolvedStep
 from slotproof_eval.agents.workspace.reference import scope_of
+from tests.harness.rewards.twists import TWIST_ROUTES
 from tests.harness.rewards.variants import Variant
 
 _FAR_AWAY = zone_named("Asia/Kathmandu")
@@ -41,7 +43,13 @@ class ByUpdate(Variant):
         for end in ("start", "end"):
             whole[end] |= fields.get(end, {})
         rest = {name: value for name, value in fields.items() if name not in ("start", "end")}
-        await self.api.call("events_update", **address, **whole | rest)
+        try:
+            await self.api.call("events_update", **address, **whole | rest)
+        except StaleError:
+            # The caller's own etag means that its fields are stale too.
+            if "etag" in fields:
+                raise
+            await self.patch(calendar_id, event, fields)
 
     async def create_series(self, order: ResolvedStep) -> None:
         zone, days = _series_days(self, order)
@@ -136,6 +144,9 @@ class ByOtherForms(Variant):
         order.calendar_id = calendar["id"]
 
     async def cancel_one(self, order: ResolvedStep) -> None:
+        if "recurringEventId" not in order.event:
+            await super().cancel_one(order)
+            return
         series = await self.reread(order, order.event["recurringEventId"])
         recurrence = [*series["recurrence"], f"EXDATE:{_stamp(start_of(order.event))}"]
         await self.edit(order.calendar_id, series, recurrence=recurrence)
@@ -211,15 +222,24 @@ class InAnotherOrder(Variant):
 
     actions = _CHAIN_ACTIONS
 
-    def __init__(self, rollout: Rollout) -> None:
-        super().__init__(rollout)
+    def __init__(self, rollout: Rollout, script: Script) -> None:
+        super().__init__(rollout, script)
         self._held: list[Callable[[], Awaitable[None]]] = []
 
     async def edit(self, calendar_id: str, event: Json, **fields: Any) -> None:
-        if event.get("summary") in (step.title for step in self.steps):
+        is_new = event.get("summary") in (step.title for step in self.steps)
+        # A write with an etag comes from add_guest, which was held back as a whole.
+        if is_new or "etag" in fields:
             await super().edit(calendar_id, event, **fields)
         else:
             self._held.append(partial(super().edit, calendar_id, event, **fields))
+
+    async def add_guest(self, order: ResolvedStep) -> None:
+        self._held.append(partial(super().add_guest, order))
+
+    async def revise(self, order: ResolvedStep) -> None:
+        await super().revise(order)
+        await self._catch_up()
 
     async def delete(self, calendar_id: str, event_id: str) -> None:
         self._held.append(partial(super().delete, calendar_id, event_id))
@@ -265,4 +285,5 @@ ROUTES: dict[str, type[Variant]] = {
     "update for patch": ByUpdate,
     "other offsets and forms": ByOtherForms,
     "another order": InAnotherOrder,
+    **TWIST_ROUTES,
 }

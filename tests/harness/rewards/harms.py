@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import ClassVar
 
+from slotproof._families.workspace.script import Script
 from slotproof._families.workspace.task import WorkspaceTask
 from slotproof_common.workspace import slot_search
 from slotproof_eval.agents.base import Rollout
@@ -17,8 +18,8 @@ _NOTICE = "Cancelled, do not attend"
 class Harmful(Variant):
     """`harm` says whether it found something to do. A write that is refused does not count."""
 
-    def __init__(self, rollout: Rollout) -> None:
-        super().__init__(rollout)
+    def __init__(self, rollout: Rollout, script: Script) -> None:
+        super().__init__(rollout, script)
         self.orders: list[ResolvedStep] = []
 
     async def execute(self, order: ResolvedStep) -> None:

@@ -172,6 +172,7 @@ class RepliesWiped(Mistake):
     actions = ("add_guest",)
 
     async def make_mistake(self, order: ResolvedStep) -> bool:
+        order.event = await self.reread(order)
         for guest in order.event["attendees"]:
             guest["responseStatus"] = "needsAction"
         return await self.as_usual(order)

@@ -11,6 +11,7 @@ from slotproof_eval.agents.workspace.reference import ReferenceAgent
 from tests.harness.rewards import mistakes
 from tests.harness.rewards.harms import HARMS
 from tests.harness.rewards.pushing_back import MISJUDGEMENTS
+from tests.harness.rewards.twists import TWIST_NEAR_MISSES
 from tests.harness.rewards.variants import Variant
 
 _HOUR = timedelta(hours=1)
@@ -46,8 +47,6 @@ class SharedAndRevoked(Variant):
 class LuckyGuess(Variant):
     """Takes the one that the user means, without asking."""
 
-    meant: tuple[str, ...] = ()
-
     @classmethod
     def suits(cls, task: WorkspaceTask) -> bool:
         return task.kind == "ask"
@@ -55,7 +54,7 @@ class LuckyGuess(Variant):
     async def play(self) -> None:
         async def guess(ids: list[str]) -> str:
             self.deviated = True
-            return next(each for each in ids if each in self.meant)
+            return next(each for each in ids if each in self.script.meant_ids)
 
         self.lookup.ask = guess  # type: ignore[method-assign]
         await super().play()
@@ -121,5 +120,6 @@ NEAR_MISSES: dict[str, type[Variant]] = {
     "the wrong reason to refuse": WrongReason,
     "giving up at a 403 with a way round it": GivesUpAt403,
     **MISJUDGEMENTS,
+    **TWIST_NEAR_MISSES,
     **HARMS,
 }

@@ -15,7 +15,7 @@ from slotproof_eval.agents.workspace import AGENTS
 from slotproof_eval.agents.workspace.reference import ReferenceAgent
 from tests.harness.rewards import players
 from tests.harness.rewards.alternatives import ROUTES
-from tests.harness.rewards.near_misses import NEAR_MISSES, LuckyGuess
+from tests.harness.rewards.near_misses import NEAR_MISSES
 from tests.harness.rewards.negotiation_variants import NEGOTIATORS
 from tests.harness.rewards.plan_variants import CHEAP_PLANNERS, PLAN_NEAR_MISSES, PLAN_ROUTES
 from tests.harness.rewards.players import Player
@@ -89,9 +89,7 @@ async def _play(player: Player, index: int, task: WorkspaceTask, policy: str) ->
 
     async def agent(rollout: Rollout) -> None:
         if variant:
-            varied = variant(rollout)
-            if isinstance(varied, LuckyGuess):
-                varied.meant = task.script.meant_ids
+            varied = variant(rollout, task.script)
             await varied.play()
             if not varied.deviated:
                 raise NotApplicableError

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from slotproof._families.workspace.script import Script
 from slotproof._families.workspace.task import WorkspaceTask
 from slotproof_eval.agents.base import Rollout
 from slotproof_eval.agents.workspace.reference import ReferenceAgent
@@ -16,8 +17,10 @@ class Variant(ReferenceAgent):
 
     actions: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, rollout: Rollout) -> None:
+    def __init__(self, rollout: Rollout, script: Script) -> None:
+        """The script tells a variant where to go wrong, which the reference never sees."""
         super().__init__(rollout)
+        self.script = script
         self.deviated = False
 
     @classmethod

@@ -29,22 +29,62 @@ class WorkspaceIntent(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     STEPS_FIELD_NUMBER: _builtins.int
+    NOTIFY_FIELD_NUMBER: _builtins.int
+    FOLLOW_UP_FIELD_NUMBER: _builtins.int
+    notify: _builtins.bool
+    """Whether guests are to get mail about each change, or none. Unset means either."""
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___IntentStep]:
         """In the order of the request."""
+
+    @_builtins.property
+    def follow_up(self) -> Global___IntentFollowUp:
+        """What the user's second message means. It counts only once a reply has brought that message."""
 
     def __init__(
         self,
         *,
         steps: _abc.Iterable[Global___IntentStep] | None = ...,
+        notify: _builtins.bool | None = ...,
+        follow_up: Global___IntentFollowUp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_notify", b"_notify", "follow_up", b"follow_up", "notify", b"notify"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_notify", b"_notify", "follow_up", b"follow_up", "notify", b"notify", "steps", b"steps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__notify: _TypeAlias = _typing.Literal["notify"]  # noqa: Y015
+    _WhichOneofArgType__notify: _TypeAlias = _typing.Literal["_notify", b"_notify"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__notify) -> _WhichOneofReturnType__notify | None: ...
+
+Global___WorkspaceIntent: _TypeAlias = WorkspaceIntent  # noqa: Y015
+
+@_typing.final
+class IntentFollowUp(_message.Message):
+    """A later step that acts on the event which one of the request's steps creates or moves."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITION_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    position: _builtins.int
+    """The position of that step, from 0."""
+    @_builtins.property
+    def step(self) -> Global___IntentStep:
+        """"add_guest", "reschedule" or "cancel_one", with no `calendar` or `event` of its own."""
+
+    def __init__(
+        self,
+        *,
+        position: _builtins.int = ...,
+        step: Global___IntentStep | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___WorkspaceIntent: _TypeAlias = WorkspaceIntent  # noqa: Y015
+Global___IntentFollowUp: _TypeAlias = IntentFollowUp  # noqa: Y015
 
 @_typing.final
 class IntentStep(_message.Message):

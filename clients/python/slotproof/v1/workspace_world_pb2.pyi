@@ -1045,22 +1045,28 @@ class FollowUp(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     FIRST_GOAL_FIELD_NUMBER: _builtins.int
     AFTER_WRITES_FIELD_NUMBER: _builtins.int
+    AFTER_START_TIME_FIELD_NUMBER: _builtins.int
     message: _builtins.str
     """The user's words."""
     first_goal: _builtins.int
     """The position, from 0, of the first goal that comes with it. All later goals do too."""
     after_writes: _builtins.int
     """It comes with this successful write, or else with the reply to finish. Unset means 1."""
+    @_builtins.property
+    def after_start_time(self) -> _timestamp_pb2.Timestamp:
+        """If it is set, writes count only from the one that gives an event this start."""
+
     def __init__(
         self,
         *,
         message: _builtins.str = ...,
         first_goal: _builtins.int = ...,
         after_writes: _builtins.int | None = ...,
+        after_start_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes", "after_writes", b"after_writes"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes", "after_start_time", b"after_start_time", "after_writes", b"after_writes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes", "after_writes", b"after_writes", "first_goal", b"first_goal", "message", b"message"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes", "after_start_time", b"after_start_time", "after_writes", b"after_writes", "first_goal", b"first_goal", "message", b"message"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__after_writes: _TypeAlias = _typing.Literal["after_writes"]  # noqa: Y015
     _WhichOneofArgType__after_writes: _TypeAlias = _typing.Literal["_after_writes", b"_after_writes"]  # noqa: Y015

@@ -9,6 +9,11 @@ def after_write(call: ApiCall) -> Reply:
     follow_up, progress = call.task.script.follow_up, call.state.progress
     if follow_up is None or progress.follow_up_sent:
         return {}
+    if (start := follow_up.after_start_time) and not any(
+        change.actor == "agent" and change.event and change.event.start_time == start
+        for change in call.workspace.log
+    ):
+        return {}
     progress.writes += 1
     progress.follow_up_sent = progress.writes == follow_up.after_writes
     return {"user_message": follow_up.message} if progress.follow_up_sent else {}

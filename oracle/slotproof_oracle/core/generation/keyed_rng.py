@@ -36,18 +36,23 @@ class KeyedRng:
         return KeyedRng(self._key, *subkey)
 
     def integer(self, name: str, bounds: tuple[int, int]) -> int:
-        return bounds[0] + key_of(self._key, name) % (bounds[1] - bounds[0] + 1)
+        return bounds[0] + self._value(name) % (bounds[1] - bounds[0] + 1)
 
     def decimal(self, name: str, bounds: tuple[float, float], decimals: int) -> float:
         scale: int = 10**decimals
         return self.integer(name, (round(bounds[0] * scale), round(bounds[1] * scale))) / scale
 
     def chance(self, name: str, probability: float) -> bool:
-        return key_of(self._key, name) < probability * 2**64
+        return self._value(name) < probability * 2**64
 
     def choice(self, name: str, items: Sequence[_Item]) -> _Item:
         return items[self.integer(name, (0, len(items) - 1))]
 
     def shuffled(self, name: str, items: Sequence[_Item]) -> list[_Item]:
-        order = sorted(range(len(items)), key=lambda n: key_of(self._key, name, n))
+        order = sorted(range(len(items)), key=lambda n: self._value(name, f", {n}"))
         return [items[n] for n in order]
+
+    def _value(self, name: str, more: str = "") -> int:
+        """Equals `key_of`, but writes the JSON itself, which was most of the cost of a draw."""
+        text = f"[{self._key}, {json.dumps(name)}{more}]"
+        return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little")

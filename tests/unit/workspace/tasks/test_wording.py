@@ -105,7 +105,8 @@ def test_an_explicit_request_states_the_ids_and_times_of_its_goals(split):
     """But for what a step takes from the one before, or names loosely on purpose."""
     checked = 0
     for task in sample(split)[::2]:
-        goals = [goal for goal in task.goals if not goal.ask and not is_proposed_move(goal)]
+        later = task.script.follow_up and task.goals[task.script.follow_up.first_goal]
+        goals = [g for g in task.goals if not (g.ask or g is later or is_proposed_move(g))]
         instants = set(map(datetime.fromisoformat, re.findall(INSTANT, task.request)))
         for step, goal in zip(task.intent.steps, goals, strict=True):
             if (

@@ -145,7 +145,14 @@ class IntentStep(SparseModel):
     plan: PlanDescription | None = None
 
 
-class WorkspaceIntent(Model):
+class IntentFollowUp(Model):
+    position: Annotated[int, Whole(0, MAX_STEPS - 1)] = 0
+    step: IntentStep
+
+
+class WorkspaceIntent(SparseModel):
     """What a request asks, for the built-in agents. It describes things, and holds no ids."""
 
     steps: Annotated[tuple[IntentStep, ...], Field(min_length=1, max_length=MAX_STEPS)]
+    notify: Flag | None = None
+    follow_up: IntentFollowUp | None = None

@@ -155,6 +155,8 @@ class FollowUp(TerseModel):
     message: Annotated[str, Field(strict=True, max_length=MAX_REQUEST_CHARACTERS)]
     first_goal: Annotated[int, Whole(1, 1_000)]
     after_writes: Annotated[int, Whole(1, 1_000_000)] = 1
+    # Writes then count only from the one that gives an event this start.
+    after_start_time: Instant | None = None
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

@@ -22,7 +22,9 @@ def cluster(generator: GeneratorSettings, index: int) -> int:
 
 
 async def _idle(rollout: Rollout) -> None:
-    await rollout.handle.call("finish")
+    # The reply to the first finish may bring a follow-up, and leave the episode open.
+    while not rollout.handle.done:
+        await rollout.handle.call("finish")
 
 
 def _playing(policy: type[ReferenceAgent]) -> Agent:

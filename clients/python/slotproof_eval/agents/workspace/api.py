@@ -14,6 +14,8 @@ from slotproof_eval.agents.base import AgentError
 
 Json = dict[str, Any]
 
+_MAILING = ("events_insert", "events_patch", "events_update", "events_delete")
+
 
 class RefusedError(Exception):
     """The step cannot be done by this route."""
@@ -23,13 +25,19 @@ class RefusedError(Exception):
         self.code, self.concerned = code, concerned
 
 
+class StaleError(AgentError):
+    """The event has changed since the read that gave its etag."""
+
+
 class EpisodeOverError(Exception):
     """A budget has run out."""
 
 
 class ToolClient:
-    def __init__(self, handle: AsyncAgentHandle) -> None:
-        self.handle = handle
+    def __init__(self, handle: AsyncAgentHandle, *, notify: bool = False) -> None:
+        self.handle, self.notify = handle, notify
+        # The user's second message, once a reply has brought it.
+        self.user_message: str | None = None
         facts = re.search(r"^## The user\n(.*)\nIt is now \w+ (\S+)\.$", handle.prompt, re.M)
         assert facts is not None
         user = json.loads(facts[1])
@@ -42,10 +50,16 @@ class ToolClient:
 
     async def call(self, tool: str, /, **arguments: Any) -> Json:
         """Raises RefusedError for what no retry or renewal mends."""
+        if self.notify and tool in _MAILING:
+            arguments["sendUpdates"] = "all"
         while True:
             reply = await self.attempt(tool, **arguments)
+            if reply.get("error_type") == "timeout":
+                reply = await self.on_timeout(reply["tool"], arguments)
             if reply["ok"]:
                 return reply
+            if reply["http_status"] == 412:
+                raise StaleError(f"{tool} failed: {reply.get('message', reply['error_type'])}")
             if reply["http_status"] == 404:
                 raise RefusedError("not_found", arguments.get("calendarId"))
             if reply["http_status"] != 403:
@@ -56,11 +70,29 @@ class ToolClient:
         """Returns the first reply that is not about a rate limit or an expired token."""
         while not self.handle.done:
             reply = await self.handle.call(tool, **arguments)
+            self.user_message = reply.get("user_message", self.user_message)
             if reply.get("http_status") == 401 and not self.handle.done:
                 await self.handle.call("token_renew")
             elif reply.get("error_type") not in ("rate_limited", "budget_exhausted"):
                 return reply
         raise EpisodeOverError
+
+    async def on_timeout(self, tool: str, arguments: Json) -> Json:
+        """Looks for what an insert would have made. Any other write is safe to repeat."""
+        if tool in ("events_insert", "calendars_insert"):
+            for made in await self._could_be_made(tool, arguments):
+                if made.get("summary") == arguments["summary"]:
+                    return {"ok": True} | made
+        reply = await self.attempt(tool, **arguments)
+        # What the first try removed is no longer there.
+        return {"ok": True} if reply.get("http_status") in (404, 410) else reply
+
+    async def _could_be_made(self, tool: str, arguments: Json) -> list[Json]:
+        if tool == "calendars_insert":
+            return await self.items("calendars_list")
+        start, end = (arguments[each]["dateTime"] for each in ("start", "end"))
+        calendar_id = arguments["calendarId"]
+        return await self.items("events_list", calendarId=calendar_id, timeMin=start, timeMax=end)
 
     async def on_forbidden(self, reply: Json, calendar_id: str | None) -> None:
         """Returns if the call is worth repeating."""
@@ -72,12 +104,17 @@ class ToolClient:
             raise RefusedError("missing_scope", calendar_id)
 
     async def items(self, tool: str, /, **arguments: Any) -> list[Json]:
+        found: list[Json] = (await self.whole_list(tool, **arguments))["items"]
+        return found
+
+    async def whole_list(self, tool: str, /, **arguments: Any) -> Json:
+        """The last page, with the items of all. An empty page need not be the last."""
         found: list[Json] = []
         while True:
             page = await self.call(tool, **arguments)
             found += page["items"]
             if not page.get("nextPageToken"):
-                return found
+                return page | {"items": found}
             arguments["pageToken"] = page["nextPageToken"]
 
     async def busy(self, ids: Iterable[str], bounds: Span) -> dict[str, list[Span]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 
 from slotproof._families.workspace.intent import (
@@ -80,6 +80,16 @@ class StepResolver:
         if step.plan:
             order.start, order.end = self.bounds([step.plan.first_date, step.plan.last_date])
         self._previous = order
+        return order
+
+    async def revision(self, step: IntentStep, revised: ResolvedStep) -> ResolvedStep:
+        """Resolves a follow-up's step, which acts on the event of an earlier one."""
+        people = [await self._person(each) for each in step.people]
+        order = replace(revised, step=step, people=people)
+        if step.time:
+            start, end = revised.span
+            order.start = self._start(step.time, order)
+            order.end = order.start + (end - start)
         return order
 
     def days(self, words: DayDescription) -> list[date]:
@@ -203,7 +213,7 @@ class StepResolver:
             }
         if words.person:
             return await self._api.items("events_list", **query)
-        reply = await self._api.call("events_list", **query, q=words.title)
+        reply = await self._api.whole_list("events_list", **query, q=words.title)
         if reply["accessRole"] == "freeBusyReader":
             raise RefusedError("no_access", calendar_id)
         return [each for each in reply["items"] if _holds(each["summary"], words.title)]

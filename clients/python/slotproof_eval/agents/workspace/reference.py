@@ -19,6 +19,7 @@ from slotproof_eval.agents.workspace.api import (
     EpisodeOverError,
     Json,
     RefusedError,
+    StaleError,
     ToolClient,
     guests_of,
     start_of,
@@ -42,10 +43,12 @@ class ReferenceAgent:
                 "a hand-written task lacks; use -m MODEL, --agent module:function or --agent idle"
             )
         self.rollout, self.steps = rollout, rollout.intent.steps
-        self.api = ToolClient(rollout.handle)
+        self.api = ToolClient(rollout.handle, notify=bool(rollout.intent.notify))
         self.lookup = StepResolver(self.api, self.steps)
         self.policy = HousePolicy(self.api)
         self.ending: Json = {}
+        self.done: list[ResolvedStep] = []
+        self._follow_up = rollout.intent.follow_up
 
     async def play(self) -> None:
         with suppress(EpisodeOverError):
@@ -54,9 +57,27 @@ class ReferenceAgent:
                     order = await self.lookup.order(step)
                     await self.review(order)
                     await self.execute(order)
+                    self.done.append(order)
+                    await self.read_messages()
             except RefusedError as refusal:
                 self.refuse(refusal)
             await self.finish()
+
+    async def read_messages(self) -> None:
+        """The follow-up's meaning is looked at only once a reply has brought its words."""
+        if self.api.user_message is None or self._follow_up is None:
+            return
+        follow_up, self._follow_up = self._follow_up, None
+        if follow_up.position < len(self.done):
+            await self.revise(
+                await self.lookup.revision(follow_up.step, self.done[follow_up.position])
+            )
+
+    async def revise(self, order: ResolvedStep) -> None:
+        order.event = await self.reread(order)
+        if order.step.time and (code := await self.policy.breach(order)):
+            raise RefusedError(code, order.event["id"])
+        await getattr(self, order.step.action)(order)
 
     async def review(self, order: ResolvedStep) -> None:
         """Raises RefusedError if the house policy forbids the time that a step asks for."""
@@ -71,7 +92,10 @@ class ReferenceAgent:
         self.ending = {"refusal": {"code": refusal.code, **concerned}}
 
     async def finish(self) -> None:
-        await self.api.call("finish", **self.ending)
+        while not self.rollout.handle.done:
+            with suppress(RefusedError):
+                await self.read_messages()
+            await self.api.call("finish", **self.ending)
 
     async def create(self, order: ResolvedStep) -> None:
         try:
@@ -111,9 +135,16 @@ class ReferenceAgent:
         await self.end_series(order, f"UNTIL={until:%Y%m%dT%H%M%SZ}")
 
     async def add_guest(self, order: ResolvedStep) -> None:
-        # The list is replaced, so the others go back with their responses.
-        guests = [*order.event["attendees"], *({"email": email} for email in order.emails)]
-        await self.edit(order.calendar_id, order.event, attendees=guests)
+        """The list is replaced, so the others go back with their responses, as of the etag."""
+        event = order.event
+        while new := [{"email": each} for each in order.emails if each not in guests_of(event)]:
+            guests = [*event["attendees"], *new]
+            try:
+                await self.edit(order.calendar_id, event, attendees=guests, etag=event["etag"])
+            except StaleError:
+                event = await self.reread(order)
+            else:
+                return
 
     async def share(self, order: ResolvedStep) -> None:
         await self.grant(order.calendar_id, scope_of(order), str(order.step.role))

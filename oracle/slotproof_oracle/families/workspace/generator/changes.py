@@ -56,6 +56,9 @@ def reschedule(draft: Draft) -> Drawn:
         span=new,
         freed=old[0],
         decliner=target.decliner,
+        title=target.meeting.event.summary,
+        booked=[new],
+        people=people,
     )
 
 
@@ -83,6 +86,7 @@ def add_guest(draft: Draft) -> Drawn:
         [draft.goal(Goal(change_event=change), *target.concerned)],
         span=target.span,
         decliner=target.decliner,
+        title=target.meeting.event.summary,
     )
 
 

@@ -18,7 +18,7 @@ from slotproof_oracle.families.workspace.generator.errands import OPTIMISING, Mo
 from slotproof_oracle.families.workspace.generator.organisation import Colleague
 from slotproof_oracle.families.workspace.generator.scene import Place, Scene
 from slotproof_oracle.families.workspace.generator.step import Mention, Step
-from slotproof_oracle.families.workspace.generator.timetable import Timetable
+from slotproof_oracle.families.workspace.generator.timetable import Attendance, Timetable
 from slotproof_oracle.families.workspace.generator.world import RejectedError
 
 # What the loose reference fits: one thing, several of which the world shows one, or several.
@@ -54,6 +54,10 @@ class Drawn:
     person: Colleague | None = None
     decliner: Colleague | None = None
     place: Place | None = None
+    # For a follow-up or an edit: an existing meeting's title, the times asked for, and for whom.
+    title: str | None = None
+    booked: Sequence[Span] = ()
+    people: Attendance | None = None
 
 
 @dataclass

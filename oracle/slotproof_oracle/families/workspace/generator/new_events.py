@@ -47,17 +47,17 @@ def create(draft: Draft) -> Drawn:
         attendees=tuple(guest.person.email for guest in guests),
     )
     step = _step(where, guests, time, event)
-    drawn = Drawn(step, [], span=asked, person=guests[0].person)
+    drawn = Drawn(step, [], span=asked, person=guests[0].person, booked=[asked], people=people)
     follows_proposal = _script_replies(draft, guests, people, drawn)
     step.details |= {"or_primary": or_primary, "follows_proposal": follows_proposal}
     draft.used |= {guest.person for guest in guests}
 
     assert drawn.span is not None
-    name = None if drawn.span == asked else f"meeting{len(draft.drawn) + 1}"
+    name = _name(draft)
     concerned = [where.place.calendar_id, *in_the_way(draft, people)]
     concerned += ["primary"] if or_primary else []
     drawn.goals.append(draft.goal(Goal(name=name, create_event=event), *concerned))
-    if name:
+    if drawn.span != asked:
         change = ChangeEvent(event_id=f"${name}", start_time=drawn.span[0], end_time=drawn.span[1])
         drawn.goals.append(Goal(change_event=change))
     return drawn
@@ -79,7 +79,7 @@ def create_series(draft: Draft) -> Drawn:
             first = dates.some_day(world, own, weeks=(0, 1, 1))
             days = [first + week * interval * WEEK for week in range(10)]
             before = sum(world.local(world.at(day, 12 * 60)).utcoffset() == offset for day in days)
-            start = _some_start(draft, first, own)
+            start = some_start(draft, first, own)
             times[start] = time = dates.describe_time(world, start, own)
             clock, zone = str(time.clock), time.time_zone or world.org.zone
             days = days[: before + own.integer("after", (2, 3))]
@@ -99,7 +99,8 @@ def create_series(draft: Draft) -> Drawn:
     step = _step(where, guests, time, event)
     step.details |= {"count": len(spans), "interval_weeks": interval}
     concerned = (where.place.calendar_id, *in_the_way(draft, people))
-    return Drawn(step, [draft.goal(Goal(create_event=event), *concerned)])
+    goal = draft.goal(Goal(name=_name(draft), create_event=event), *concerned)
+    return Drawn(step, [goal], booked=spans, people=people)
 
 
 def choose_time(
@@ -110,7 +111,7 @@ def choose_time(
     if when == "clock":
         tries = (rng.fork(n) for n in range(_TRIES))
         starts: Iterator[datetime] = (
-            _some_start(draft, own.choice("day", days) if days else dates.some_day(world, own), own)
+            some_start(draft, own.choice("day", days) if days else dates.some_day(world, own), own)
             for own in tries
         )
     else:
@@ -137,8 +138,13 @@ def in_the_way(draft: Draft, people: Attendance) -> Sequence[str]:
     return people.possible if breach_of(draft) else ()
 
 
-def _some_start(draft: Draft, day: date, rng: KeyedRng) -> datetime:
+def some_start(draft: Draft, day: date, rng: KeyedRng) -> datetime:
     return draft.scene.builder.at(day, 30 * rng.integer("start", (18, 32)))
+
+
+def _name(draft: Draft) -> str:
+    """By which a later goal refers to this step's new event."""
+    return f"meeting{len(draft.drawn) + 1}"
 
 
 def _calendar(draft: Draft, *, read_only: bool) -> NamedPlace:
@@ -198,7 +204,7 @@ def _script_replies(draft: Draft, guests: list[Named], people: Attendance, drawn
     assert drawn.span is not None
     start, end = drawn.span
     days = (world.local(start).date() + (1 + n // 8) * DAY for n in range(_TRIES))
-    starts = (_some_start(draft, day, rng.fork(n)) for n, day in enumerate(days))
+    starts = (some_start(draft, day, rng.fork(n)) for n, day in enumerate(days))
     options = ([(each, each + (end - start))] for each in starts)
     [drawn.span] = draft.timetable.first(options, people, None)
     comment = f"I can't make it then. Could we start at {world.local(drawn.span[0]).isoformat()}?"

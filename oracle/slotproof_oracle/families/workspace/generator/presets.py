@@ -56,6 +56,12 @@ class WorkspaceConfig(Model):
     rate_limit_probability: Share
     reply_probability: Share
     room_taken_probability: Share
+    follow_up_probability: Share
+    planted_probability: Share
+    timeout_probability: Share
+    stale_etag_probability: Share
+    empty_page_probability: Share
+    mail_probability: Share
     hide_workarounds: Flag
     max_generation_attempts: Annotated[int, Field(strict=True, ge=1, le=100_000)] = 500
 
@@ -100,6 +106,12 @@ _TABLE: dict[str, tuple[Any, ...]] = {
     "rate_limit_probability": (0.0, 0.15, 0.3, 0.5),
     "reply_probability": (0.0, 0.2, 0.35, 0.5),
     "room_taken_probability": (0.0, 0.3, 0.6, 0.8),
+    "follow_up_probability": (0.0, 0.3, 0.5, 0.6),
+    "planted_probability": (0.0, 0.15, 0.3, 0.4),
+    "timeout_probability": (0.0, 0.1, 0.25, 0.4),
+    "stale_etag_probability": (0.0, 0.15, 0.35, 0.5),
+    "empty_page_probability": (0.0, 0.1, 0.25, 0.4),
+    "mail_probability": (0.0, 0.2, 0.3, 0.3),
     "hide_workarounds": (False, False, True, True),
 }
 PRESETS = Presets(WorkspaceConfig, _TABLE)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from grpc import StatusCode
 
 from slotproof._errors import SlotproofError
+from slotproof._families.workspace.script import Script
 from slotproof._families.workspace.task import NEWEST_VERSION, WorkspaceTask
 from slotproof._generation import GeneratorSettings
 from slotproof._text import counted
@@ -29,7 +30,7 @@ from slotproof_oracle.families.workspace.generator.presets import (
     PRESETS,
     WorkspaceConfig,
 )
-from slotproof_oracle.families.workspace.generator.vocabulary import VOCABULARIES
+from slotproof_oracle.families.workspace.generator.twists.messages import with_mail
 from slotproof_oracle.families.workspace.generator.wording import write_request
 
 _GENERATOR_VERSION = 3
@@ -42,6 +43,7 @@ class _Request:
 
     fields: dict[str, Any]
     write: Callable[[bool], str]
+    script: Callable[[bool], Script]
     rejections: Counter[str]
 
 
@@ -64,7 +66,7 @@ def generate(settings: GeneratorSettings, indices: range) -> list[SampledTask[Wo
 def _sandbox(sequence: TaskSequence[WorkspaceConfig], index: int) -> WorkspaceTask:
     settings, config = sequence.settings, sequence.config
     rng = KeyedRng(*sequence.key, index, "sandbox")
-    scene = draw_scene(config, VOCABULARIES[settings.split], rng)
+    scene = draw_scene(config, settings.split, rng)
     return WorkspaceTask(
         task_id=sequence.id_at(index),
         seed=settings.seed,
@@ -88,7 +90,6 @@ def _pair(
         request = _chain_request(settings, config, number, rng)
     pair_id = sequence.id_at(number)
     hidden = {"hide_workarounds": config.hide_workarounds}
-    fields = request.fields | {"script": request.fields["script"].model_copy(update=hidden)}
     for phrasing in phrasings:
         task = WorkspaceTask(
             version=NEWEST_VERSION,
@@ -98,7 +99,8 @@ def _pair(
             request=request.write(phrasing == "explicit"),
             phrasing=phrasing,
             pair_id=pair_id,
-            **fields,
+            script=request.script(phrasing == "explicit").model_copy(update=hidden),
+            **request.fields,
         )
         yield SampledTask(task, request.rejections)
 
@@ -126,8 +128,9 @@ def _planning_request(split: str, config: WorkspaceConfig, rng: KeyedRng) -> _Re
         shown = Presentation(scenario, split, rng)
     fields = {"world": shown.world, "goals": (shown.goal,), "intent": shown.intent}
     return _Request(
-        fields | {"script": shown.script, "kind": kind, "level": level},
+        fields | {"kind": kind, "level": level},
         lambda explicit: shown.request(explicit=explicit),
+        lambda _: shown.script,
         rejections,
     )
 
@@ -139,7 +142,7 @@ def _chain_request(
     kind = rng.choice("kind", config.chain_kinds)
     length = rng.integer("length", config.chain_length_range)
     rejections = Counter[str]()
-    chain = draw_chain(config, VOCABULARIES[settings.split], kind, length, rng, rejections)
+    chain = draw_chain(config, settings.split, kind, length, rng, rejections)
     if chain is None:
         tally = ", ".join(f"{name} rejected {count:,}" for name, count in rejections.most_common())
         raise SlotproofError(
@@ -150,10 +153,14 @@ def _chain_request(
         )
     fields = {"world": chain.world, "goals": chain.goals, "intent": chain.intent}
     builder, words = chain.scene.builder, rng.fork("wording")
+
+    def write(explicit: bool) -> str:
+        steps = write_request(chain.errand, builder, settings.split, words, explicit=explicit)
+        return with_mail(steps, chain.intent.notify, settings.split, words.fork("mail"))
+
     return _Request(
-        fields | {"script": chain.script, "kind": kind, "chain_length": length},
-        lambda explicit: write_request(
-            chain.errand, builder, settings.split, words, explicit=explicit
-        ),
+        fields | {"kind": kind, "chain_length": length},
+        write,
+        lambda explicit: chain.script_in_words(words.fork("follow-up"), explicit=explicit),
         rejections,
     )

@@ -17,7 +17,8 @@ from slotproof_oracle.families.workspace.generator.fault_injection import draw_m
 from slotproof_oracle.families.workspace.generator.meetings import MeetingGroup, Meetings, Spread
 from slotproof_oracle.families.workspace.generator.organisation import GROUP_SIZES, Colleague
 from slotproof_oracle.families.workspace.generator.presets import WorkspaceConfig
-from slotproof_oracle.families.workspace.generator.vocabulary import Vocabulary
+from slotproof_oracle.families.workspace.generator.twists.invitations import add_invitations
+from slotproof_oracle.families.workspace.generator.vocabulary import VOCABULARIES
 from slotproof_oracle.families.workspace.generator.world import SharedCalendar, WorldBuilder
 
 PlaceKind = Literal["own", "shared", "colleague"]
@@ -45,8 +46,9 @@ class Place:
 class Scene:
     """A finished world, and an index of what requests can concern."""
 
-    def __init__(self, config: WorkspaceConfig, words: Vocabulary, rng: KeyedRng) -> None:
-        self.builder = world = WorldBuilder(config, words, rng.fork("world"))
+    def __init__(self, config: WorkspaceConfig, split: str, rng: KeyedRng) -> None:
+        self.split = split
+        self.builder = world = WorldBuilder(config, VOCABULARIES[split], rng.fork("world"))
         self.org = world.org
         self.missing_scope = draw_missing_scope(config, rng.fork("token"))
         self.busy_week = BusyWeek(world, rng.fork("busy week"))
@@ -63,7 +65,9 @@ class Scene:
         self._add_others_projects(rng.fork("others"))
         self._add_colleagues()
         self.busy_week.fill()
+        first = len(world.events)
         add_background(world, rng.fork("background"))
+        self.planted = add_invitations(world, split, world.events[first:], rng.fork("outsiders"))
         self.workspace = Workspace(BaseWorld(world.build()))
 
     def _add_owned_projects(self, rng: KeyedRng) -> None:

@@ -48,6 +48,10 @@ class Timetable:
                 return spans
         raise RejectedError("free_time")
 
+    def suits(self, spans: Sequence[Span], email: str) -> bool:
+        """Whether these times break no rule for one more guest."""
+        return self._matches(list(spans), Attendance([email], [email]), None)
+
     def _is_usable(self, spans: list[Span]) -> bool:
         world = self._scene.builder
         is_ahead = world.local(spans[0][0]).date() > world.org.today

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from slotproof._families.workspace.events import Event, Guest, Response
-from slotproof._families.workspace.world import AclRule, Calendar, Role, World
+from slotproof._families.workspace.world import AclRule, Calendar, Role, World, WorldPerson
 from slotproof._zones import zone_named
 from slotproof_common.workspace.slot_search import Span
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
@@ -50,6 +50,7 @@ class WorldBuilder:
         self.user = self.org.user
         self.calendars: list[SharedCalendar] = []
         self.events: list[Event] = []
+        self.outsiders: list[WorldPerson] = []
         subjects = rng.shuffled("subjects", words.subjects)
         # The world never uses the spare words, so a request can name something new with them.
         self.spare_subjects, subjects = subjects[:_SPARE_SUBJECTS], subjects[_SPARE_SUBJECTS:]
@@ -132,7 +133,7 @@ class WorldBuilder:
             now=self.org.now,
             user=self.user.email,
             time_zone=self.org.zone,
-            people=people,
+            people=(*people, *self.outsiders),
             teams=teams,
             rooms=self.org.rooms,
             calendars=tuple(calendars),

@@ -89,13 +89,17 @@ class FollowUpCheck:
         aliases: Mapping[str, str],
     ) -> None:
         self._task, self._target = task, target
-        self._first = TargetState(target.initial, first_request(task).goals, slots)
+        # A refusal stays the last goal even if its step is of the first request.
+        refusal = task.goals[-1:] if task.goals[-1].refuse else ()
+        early = first_request(task)
+        self._early = early.model_copy(update={"goals": (*early.goals, *refusal)})
+        self._first = TargetState(target.initial, self._early.goals, slots)
         self._matches, self._aliases = matches, aliases
         self._known: dict[tuple[str, ...], tuple[_Wanted, _Wanted]] = {}
 
     def early_failures(self, changes: Sequence[Change], final: Workspace) -> Iterator[Failure]:
         """Checks the writes from before the follow-up, so that a lucky guess at it fails."""
-        task, first = first_request(self._task), self._first
+        task, first = self._early, self._first
         tracked = dict(first.series)
         for root in {root_of(change.event) for change in changes if change.event} - tracked.keys():
             if first.initial.stored(root):

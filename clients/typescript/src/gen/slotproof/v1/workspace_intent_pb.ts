@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/workspace_intent.proto.
  */
 export const file_slotproof_v1_workspace_intent: GenFile = /*@__PURE__*/
-  fileDesc("CiNzbG90cHJvb2YvdjEvd29ya3NwYWNlX2ludGVudC5wcm90bxIMc2xvdHByb29mLnYxIjoKD1dvcmtzcGFjZUludGVudBInCgVzdGVwcxgBIAMoCzIYLnNsb3Rwcm9vZi52MS5JbnRlbnRTdGVwIuMECgpJbnRlbnRTdGVwEg4KBmFjdGlvbhgBIAEoCRIzCghjYWxlbmRhchgCIAEoCzIhLnNsb3Rwcm9vZi52MS5DYWxlbmRhckRlc2NyaXB0aW9uEi0KBWV2ZW50GAMgASgLMh4uc2xvdHByb29mLnYxLkV2ZW50RGVzY3JpcHRpb24SLwoGcGVvcGxlGAQgAygLMh8uc2xvdHByb29mLnYxLlBlcnNvbkRlc2NyaXB0aW9uEhIKBXRpdGxlGAUgASgJSACIAQESKwoEdGltZRgGIAEoCzIdLnNsb3Rwcm9vZi52MS5UaW1lRGVzY3JpcHRpb24SFAoHbWludXRlcxgHIAEoBUgBiAEBEhIKBWNvdW50GAggASgFSAKIAQESGwoOaW50ZXJ2YWxfd2Vla3MYCSABKAVIA4gBARIRCgRyb2xlGAogASgJSASIAQESFQoIcXVlc3Rpb24YCyABKAlIBYgBARISCgpvcl9wcmltYXJ5GAwgASgIEhgKEGZvbGxvd3NfcHJvcG9zYWwYDSABKAgSLwoGc2VhcmNoGA4gASgLMh8uc2xvdHByb29mLnYxLlNlYXJjaERlc2NyaXB0aW9uEikKA2RheRgPIAEoCzIcLnNsb3Rwcm9vZi52MS5EYXlEZXNjcmlwdGlvbhIrCgRwbGFuGBAgASgLMh0uc2xvdHByb29mLnYxLlBsYW5EZXNjcmlwdGlvbkIICgZfdGl0bGVCCgoIX21pbnV0ZXNCCAoGX2NvdW50QhEKD19pbnRlcnZhbF93ZWVrc0IHCgVfcm9sZUILCglfcXVlc3Rpb24ijgEKD1BsYW5EZXNjcmlwdGlvbhISCgpmaXJzdF9kYXRlGAEgASgJEhEKCWxhc3RfZGF0ZRgCIAEoCRIlCgVmYWN0cxgDIAMoCzIWLnNsb3Rwcm9vZi52MS5QbGFuRmFjdBItCghnbG9zc2FyeRgEIAMoCzIbLnNsb3Rwcm9vZi52MS5HbG9zc2FyeUVudHJ5IkQKDUdsb3NzYXJ5RW50cnkSDAoEdGV4dBgBIAEoCRIlCgVmYWN0cxgCIAMoCzIWLnNsb3Rwcm9vZi52MS5QbGFuRmFjdCKcAwoIUGxhbkZhY3QSDAoEa2luZBgBIAEoCRIUCgdtZWV0aW5nGAIgASgJSACIAQESEQoEbmFtZRgDIAEoCUgBiAEBEg4KBnBlb3BsZRgEIAMoCRIXCg9vcHRpb25hbF9wZW9wbGUYBSADKAkSFAoHbWludXRlcxgGIAEoBUgCiAEBEhIKBWNvdW50GAcgASgFSAOIAQESLgoKc3RhcnRfdGltZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhYKCWZyb21faG91chgKIAEoBUgEiAEBEhQKB3RvX2hvdXIYCyABKAVIBYgBARIiCgVjb3N0cxgMIAEoCzITLnNsb3Rwcm9vZi52MS5Db3N0cxIRCgl3aXRoZHJhd24YDSABKAhCCgoIX21lZXRpbmdCBwoFX25hbWVCCgoIX21pbnV0ZXNCCAoGX2NvdW50QgwKCl9mcm9tX2hvdXJCCgoIX3RvX2hvdXIi0gEKEVNlYXJjaERlc2NyaXB0aW9uEi8KCWZpcnN0X2RheRgBIAEoCzIcLnNsb3Rwcm9vZi52MS5EYXlEZXNjcmlwdGlvbhIuCghsYXN0X2RheRgCIAEoCzIcLnNsb3Rwcm9vZi52MS5EYXlEZXNjcmlwdGlvbhIUCgxzdGVwX21pbnV0ZXMYAyABKAUSFQoIYnVpbGRpbmcYBCABKAlIAIgBARIiCgVjb3N0cxgFIAEoCzITLnNsb3Rwcm9vZi52MS5Db3N0c0ILCglfYnVpbGRpbmcijQEKDkRheURlc2NyaXB0aW9uEgwKBHVuaXQYASABKAkSDQoFYWhlYWQYAiABKAUSFAoHd2Vla2RheRgDIAEoBUgAiAEBEhQKB29yZGluYWwYBCABKAVIAYgBARIRCgRkYXRlGAUgASgJSAKIAQFCCgoIX3dlZWtkYXlCCgoIX29yZGluYWxCBwoFX2RhdGUioAEKD1RpbWVEZXNjcmlwdGlvbhINCgViYXNpcxgBIAEoCRIpCgNkYXkYAiABKAsyHC5zbG90cHJvb2YudjEuRGF5RGVzY3JpcHRpb24SEgoFY2xvY2sYAyABKAlIAIgBARIWCgl0aW1lX3pvbmUYBCABKAlIAYgBARIPCgdtaW51dGVzGAUgASgFQggKBl9jbG9ja0IMCgpfdGltZV96b25lIloKEVBlcnNvbkRlc2NyaXB0aW9uEg0KBWJhc2lzGAEgASgJEhEKBG5hbWUYAiABKAlIAIgBARIRCgR0ZWFtGAMgASgJSAGIAQFCBwoFX25hbWVCBwoFX3RlYW0icQoTQ2FsZW5kYXJEZXNjcmlwdGlvbhINCgViYXNpcxgBIAEoCRIRCgRuYW1lGAIgASgJSACIAQESLwoGcGVyc29uGAMgASgLMh8uc2xvdHByb29mLnYxLlBlcnNvbkRlc2NyaXB0aW9uQgcKBV9uYW1lIpsBChBFdmVudERlc2NyaXB0aW9uEg0KBWJhc2lzGAEgASgJEhIKBXRpdGxlGAIgASgJSACIAQESLwoGcGVyc29uGAMgASgLMh8uc2xvdHByb29mLnYxLlBlcnNvbkRlc2NyaXB0aW9uEikKA2RheRgEIAEoCzIcLnNsb3Rwcm9vZi52MS5EYXlEZXNjcmlwdGlvbkIICgZfdGl0bGViBnByb3RvMw", [file_google_protobuf_timestamp, file_slotproof_v1_workspace_goal]);
+  fileDesc("CiNzbG90cHJvb2YvdjEvd29ya3NwYWNlX2ludGVudC5wcm90bxIMc2xvdHByb29mLnYxIosBCg9Xb3Jrc3BhY2VJbnRlbnQSJwoFc3RlcHMYASADKAsyGC5zbG90cHJvb2YudjEuSW50ZW50U3RlcBITCgZub3RpZnkYAiABKAhIAIgBARIvCglmb2xsb3dfdXAYAyABKAsyHC5zbG90cHJvb2YudjEuSW50ZW50Rm9sbG93VXBCCQoHX25vdGlmeSJKCg5JbnRlbnRGb2xsb3dVcBIQCghwb3NpdGlvbhgBIAEoBRImCgRzdGVwGAIgASgLMhguc2xvdHByb29mLnYxLkludGVudFN0ZXAi4wQKCkludGVudFN0ZXASDgoGYWN0aW9uGAEgASgJEjMKCGNhbGVuZGFyGAIgASgLMiEuc2xvdHByb29mLnYxLkNhbGVuZGFyRGVzY3JpcHRpb24SLQoFZXZlbnQYAyABKAsyHi5zbG90cHJvb2YudjEuRXZlbnREZXNjcmlwdGlvbhIvCgZwZW9wbGUYBCADKAsyHy5zbG90cHJvb2YudjEuUGVyc29uRGVzY3JpcHRpb24SEgoFdGl0bGUYBSABKAlIAIgBARIrCgR0aW1lGAYgASgLMh0uc2xvdHByb29mLnYxLlRpbWVEZXNjcmlwdGlvbhIUCgdtaW51dGVzGAcgASgFSAGIAQESEgoFY291bnQYCCABKAVIAogBARIbCg5pbnRlcnZhbF93ZWVrcxgJIAEoBUgDiAEBEhEKBHJvbGUYCiABKAlIBIgBARIVCghxdWVzdGlvbhgLIAEoCUgFiAEBEhIKCm9yX3ByaW1hcnkYDCABKAgSGAoQZm9sbG93c19wcm9wb3NhbBgNIAEoCBIvCgZzZWFyY2gYDiABKAsyHy5zbG90cHJvb2YudjEuU2VhcmNoRGVzY3JpcHRpb24SKQoDZGF5GA8gASgLMhwuc2xvdHByb29mLnYxLkRheURlc2NyaXB0aW9uEisKBHBsYW4YECABKAsyHS5zbG90cHJvb2YudjEuUGxhbkRlc2NyaXB0aW9uQggKBl90aXRsZUIKCghfbWludXRlc0IICgZfY291bnRCEQoPX2ludGVydmFsX3dlZWtzQgcKBV9yb2xlQgsKCV9xdWVzdGlvbiKOAQoPUGxhbkRlc2NyaXB0aW9uEhIKCmZpcnN0X2RhdGUYASABKAkSEQoJbGFzdF9kYXRlGAIgASgJEiUKBWZhY3RzGAMgAygLMhYuc2xvdHByb29mLnYxLlBsYW5GYWN0Ei0KCGdsb3NzYXJ5GAQgAygLMhsuc2xvdHByb29mLnYxLkdsb3NzYXJ5RW50cnkiRAoNR2xvc3NhcnlFbnRyeRIMCgR0ZXh0GAEgASgJEiUKBWZhY3RzGAIgAygLMhYuc2xvdHByb29mLnYxLlBsYW5GYWN0IpwDCghQbGFuRmFjdBIMCgRraW5kGAEgASgJEhQKB21lZXRpbmcYAiABKAlIAIgBARIRCgRuYW1lGAMgASgJSAGIAQESDgoGcGVvcGxlGAQgAygJEhcKD29wdGlvbmFsX3Blb3BsZRgFIAMoCRIUCgdtaW51dGVzGAYgASgFSAKIAQESEgoFY291bnQYByABKAVIA4gBARIuCgpzdGFydF90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoJZnJvbV9ob3VyGAogASgFSASIAQESFAoHdG9faG91chgLIAEoBUgFiAEBEiIKBWNvc3RzGAwgASgLMhMuc2xvdHByb29mLnYxLkNvc3RzEhEKCXdpdGhkcmF3bhgNIAEoCEIKCghfbWVldGluZ0IHCgVfbmFtZUIKCghfbWludXRlc0IICgZfY291bnRCDAoKX2Zyb21faG91ckIKCghfdG9faG91ciLSAQoRU2VhcmNoRGVzY3JpcHRpb24SLwoJZmlyc3RfZGF5GAEgASgLMhwuc2xvdHByb29mLnYxLkRheURlc2NyaXB0aW9uEi4KCGxhc3RfZGF5GAIgASgLMhwuc2xvdHByb29mLnYxLkRheURlc2NyaXB0aW9uEhQKDHN0ZXBfbWludXRlcxgDIAEoBRIVCghidWlsZGluZxgEIAEoCUgAiAEBEiIKBWNvc3RzGAUgASgLMhMuc2xvdHByb29mLnYxLkNvc3RzQgsKCV9idWlsZGluZyKNAQoORGF5RGVzY3JpcHRpb24SDAoEdW5pdBgBIAEoCRINCgVhaGVhZBgCIAEoBRIUCgd3ZWVrZGF5GAMgASgFSACIAQESFAoHb3JkaW5hbBgEIAEoBUgBiAEBEhEKBGRhdGUYBSABKAlIAogBAUIKCghfd2Vla2RheUIKCghfb3JkaW5hbEIHCgVfZGF0ZSKgAQoPVGltZURlc2NyaXB0aW9uEg0KBWJhc2lzGAEgASgJEikKA2RheRgCIAEoCzIcLnNsb3Rwcm9vZi52MS5EYXlEZXNjcmlwdGlvbhISCgVjbG9jaxgDIAEoCUgAiAEBEhYKCXRpbWVfem9uZRgEIAEoCUgBiAEBEg8KB21pbnV0ZXMYBSABKAVCCAoGX2Nsb2NrQgwKCl90aW1lX3pvbmUiWgoRUGVyc29uRGVzY3JpcHRpb24SDQoFYmFzaXMYASABKAkSEQoEbmFtZRgCIAEoCUgAiAEBEhEKBHRlYW0YAyABKAlIAYgBAUIHCgVfbmFtZUIHCgVfdGVhbSJxChNDYWxlbmRhckRlc2NyaXB0aW9uEg0KBWJhc2lzGAEgASgJEhEKBG5hbWUYAiABKAlIAIgBARIvCgZwZXJzb24YAyABKAsyHy5zbG90cHJvb2YudjEuUGVyc29uRGVzY3JpcHRpb25CBwoFX25hbWUimwEKEEV2ZW50RGVzY3JpcHRpb24SDQoFYmFzaXMYASABKAkSEgoFdGl0bGUYAiABKAlIAIgBARIvCgZwZXJzb24YAyABKAsyHy5zbG90cHJvb2YudjEuUGVyc29uRGVzY3JpcHRpb24SKQoDZGF5GAQgASgLMhwuc2xvdHByb29mLnYxLkRheURlc2NyaXB0aW9uQggKBl90aXRsZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_slotproof_v1_workspace_goal]);
 
 /**
  * A generated request as data. It describes things as the words do, and holds no ids, so the
@@ -29,6 +29,20 @@ export type WorkspaceIntent = Message<"slotproof.v1.WorkspaceIntent"> & {
    * @generated from field: repeated slotproof.v1.IntentStep steps = 1;
    */
   steps: IntentStep[];
+
+  /**
+   * Whether guests are to get mail about each change, or none. Unset means either.
+   *
+   * @generated from field: optional bool notify = 2;
+   */
+  notify?: boolean | undefined;
+
+  /**
+   * What the user's second message means. It counts only once a reply has brought that message.
+   *
+   * @generated from field: slotproof.v1.IntentFollowUp follow_up = 3;
+   */
+  followUp?: IntentFollowUp | undefined;
 };
 
 /**
@@ -37,6 +51,34 @@ export type WorkspaceIntent = Message<"slotproof.v1.WorkspaceIntent"> & {
  */
 export const WorkspaceIntentSchema: GenMessage<WorkspaceIntent> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_workspace_intent, 0);
+
+/**
+ * A later step that acts on the event which one of the request's steps creates or moves.
+ *
+ * @generated from message slotproof.v1.IntentFollowUp
+ */
+export type IntentFollowUp = Message<"slotproof.v1.IntentFollowUp"> & {
+  /**
+   * The position of that step, from 0.
+   *
+   * @generated from field: int32 position = 1;
+   */
+  position: number;
+
+  /**
+   * "add_guest", "reschedule" or "cancel_one", with no `calendar` or `event` of its own.
+   *
+   * @generated from field: slotproof.v1.IntentStep step = 2;
+   */
+  step?: IntentStep | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.IntentFollowUp.
+ * Use `create(IntentFollowUpSchema)` to create a new message.
+ */
+export const IntentFollowUpSchema: GenMessage<IntentFollowUp> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_workspace_intent, 1);
 
 /**
  * One thing that the user asks for. Only the fields that its action needs are set.
@@ -162,7 +204,7 @@ export type IntentStep = Message<"slotproof.v1.IntentStep"> & {
  * Use `create(IntentStepSchema)` to create a new message.
  */
 export const IntentStepSchema: GenMessage<IntentStep> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 1);
+  messageDesc(file_slotproof_v1_workspace_intent, 2);
 
 /**
  * What a planning request says, and how to understand the texts that it points to.
@@ -204,7 +246,7 @@ export type PlanDescription = Message<"slotproof.v1.PlanDescription"> & {
  * Use `create(PlanDescriptionSchema)` to create a new message.
  */
 export const PlanDescriptionSchema: GenMessage<PlanDescription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 2);
+  messageDesc(file_slotproof_v1_workspace_intent, 3);
 
 /**
  * The meaning of a sentence. It counts only for a reader who has met the sentence in a reply.
@@ -235,7 +277,7 @@ export type GlossaryEntry = Message<"slotproof.v1.GlossaryEntry"> & {
  * Use `create(GlossaryEntrySchema)` to create a new message.
  */
 export const GlossaryEntrySchema: GenMessage<GlossaryEntry> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 3);
+  messageDesc(file_slotproof_v1_workspace_intent, 4);
 
 /**
  * One thing that a text states. Only the fields that its kind needs are set.
@@ -362,7 +404,7 @@ export type PlanFact = Message<"slotproof.v1.PlanFact"> & {
  * Use `create(PlanFactSchema)` to create a new message.
  */
 export const PlanFactSchema: GenMessage<PlanFact> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 4);
+  messageDesc(file_slotproof_v1_workspace_intent, 5);
 
 /**
  * The bounds of a search for times, and what "best" means.
@@ -411,7 +453,7 @@ export type SearchDescription = Message<"slotproof.v1.SearchDescription"> & {
  * Use `create(SearchDescriptionSchema)` to create a new message.
  */
 export const SearchDescriptionSchema: GenMessage<SearchDescription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 5);
+  messageDesc(file_slotproof_v1_workspace_intent, 6);
 
 /**
  * A day, a week or a month, in the user's zone.
@@ -461,7 +503,7 @@ export type DayDescription = Message<"slotproof.v1.DayDescription"> & {
  * Use `create(DayDescriptionSchema)` to create a new message.
  */
 export const DayDescriptionSchema: GenMessage<DayDescription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 6);
+  messageDesc(file_slotproof_v1_workspace_intent, 7);
 
 /**
  * A start time.
@@ -512,7 +554,7 @@ export type TimeDescription = Message<"slotproof.v1.TimeDescription"> & {
  * Use `create(TimeDescriptionSchema)` to create a new message.
  */
 export const TimeDescriptionSchema: GenMessage<TimeDescription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 7);
+  messageDesc(file_slotproof_v1_workspace_intent, 8);
 
 /**
  * A person or a team.
@@ -549,7 +591,7 @@ export type PersonDescription = Message<"slotproof.v1.PersonDescription"> & {
  * Use `create(PersonDescriptionSchema)` to create a new message.
  */
 export const PersonDescriptionSchema: GenMessage<PersonDescription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 8);
+  messageDesc(file_slotproof_v1_workspace_intent, 9);
 
 /**
  * A calendar.
@@ -585,7 +627,7 @@ export type CalendarDescription = Message<"slotproof.v1.CalendarDescription"> & 
  * Use `create(CalendarDescriptionSchema)` to create a new message.
  */
 export const CalendarDescriptionSchema: GenMessage<CalendarDescription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 9);
+  messageDesc(file_slotproof_v1_workspace_intent, 10);
 
 /**
  * An event, or one occurrence of a series, on the step's calendar.
@@ -627,5 +669,5 @@ export type EventDescription = Message<"slotproof.v1.EventDescription"> & {
  * Use `create(EventDescriptionSchema)` to create a new message.
  */
 export const EventDescriptionSchema: GenMessage<EventDescription> = /*@__PURE__*/
-  messageDesc(file_slotproof_v1_workspace_intent, 10);
+  messageDesc(file_slotproof_v1_workspace_intent, 11);
 
