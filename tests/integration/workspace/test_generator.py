@@ -32,11 +32,11 @@ from tests.support.workspace_tasks import draw, links, sample
     ("difficulty", "overrides", "digests"),
     [
         ("easy", {}, "7d82d8293a 8598a608bc"),
-        ("medium", {}, "dea65f1270 de6f16b2da"),
-        ("hard", {"kinds": ["best_time"]}, "b5a2046c73 83905d626c"),
-        ("expert", {"planning_share": 0}, "322c39de5d e63bc24c47"),
+        ("medium", {}, "6ca0b324d7 6ac7328279"),
+        ("hard", {"kinds": ["best_time"]}, "7c37316271 8320ce80e6"),
+        ("expert", {"planning_share": 0}, "a693ac1bda 80edcec40c"),
         ("easy", {"level": 2}, "fdeac56f0a c7f65badc4"),
-        ("medium", {"sandbox": True}, "c63280de69 219d61d915"),
+        ("medium", {"sandbox": True}, "9af73caab1 62dd75ed94"),
     ],
 )
 def test_tasks_are_pinned(difficulty, overrides, digests):

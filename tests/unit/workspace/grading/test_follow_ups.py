@@ -41,8 +41,9 @@ def change(event_id, **fields):
     return {"change_event": {"event_id": event_id, **fields}}
 
 
-def followed(first, later, after_writes=1, **script):
+def followed(first, later, after_writes=1, after_start_time=None, **script):
     follow_up = {"message": MESSAGE, "first_goal": len(first), "after_writes": after_writes}
+    follow_up["after_start_time"] = after_start_time
     return task(*first, *later, script={"follow_up": follow_up, **script})
 
 
@@ -83,6 +84,15 @@ CASES = {
             ([[GYM, MAKE], patch("demo1", **times(*FOUR))], NONE),
             ([GYM, MAKE, patch("demo1", **times(*FOUR))], STALE),
             ([[GYM, demo(FOUR)]], {"unrequested_invitation"}),
+        ],
+    ),
+    "another time, once the first is booked": (
+        followed([CANCEL_GYM, CREATE], [change("$demo", start_time=FOUR[0])], 1, TWO[0]),
+        [
+            ([GYM, MAKE, patch("demo1", **times(*FOUR))], NONE),
+            ([MAKE, GYM, patch("demo1", **times(*FOUR))], NONE),
+            ([GYM, FINISH, demo(FOUR)], NONE),
+            ([GYM, demo(FOUR)], {"unrequested_invitation"}),
         ],
     ),
     "a new event called off": (
