@@ -86,7 +86,8 @@ def main():
     parser.add_argument("-n", type=int, default=2, help="generated tasks of each kind and level")
     parser.add_argument("--states", type=int, default=20, help="end states for each task")
     given = parser.parse_args()
-    _report("Odd", compare_odd(range(given.odd), given.states))
+    if given.odd:
+        _report("Odd", compare_odd(range(given.odd), given.states))
     for level in given.levels:
         kinds = [kind for kind, top in PLANNING_LEVELS.items() if level <= top]
         tasks = (t for k in kinds for t in draw(indices=range(given.n), level=level, kinds=k))
