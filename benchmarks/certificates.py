@@ -1,5 +1,6 @@
 """What certificates add to generating and proving, and how long one takes to check."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean, median
@@ -17,10 +18,14 @@ def measure(folder: Path) -> Iterator[Figure]:
     for name, settings in GENERATED.items():
         if name.endswith(("easy", "medium")):
             continue
-        # The first task pays for the imports.
-        _, *sample = (of_generated(name, n) for n in range(_SAMPLES[settings.family] + 1))
-        sample = [each for each in sample if each.result != "no optimum"]
-        before = fmean(each.generating_and_proving for each in sample)
+        # The first task pays for the imports. The rest are drawn in one batch, as the oracle's are.
+        of_generated(name, 0)
+        count, began = _SAMPLES[settings.family], time.process_time()
+        drawn = family_named(settings.family).generate(settings, range(1, count + 1))
+        drawing = (time.process_time() - began) / count
+        outcomes = (of_task(task) for task, _ in drawn)
+        sample = [each for each in outcomes if each.result != "no optimum"]
+        before = drawing + fmean(each.generating_and_proving for each in sample)
         added = fmean(each.certifying for each in sample)
         size = median(each.size for each in sample) / 1000
         yield Figure(

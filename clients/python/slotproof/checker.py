@@ -410,6 +410,7 @@ class AgendaRules:
             name: Meeting(meeting, self.grid, self.people, rooms)
             for name, meeting in by_id(task["meetings"], "meeting_id").items()
         }
+        work.spend(len(self.meetings) ** 2 // 2)
         self.full_marks = Decimal(FULL * sum(each.total_weight for each in self.meetings.values()))
         self.gaps_of: dict[str, set[tuple[str, ...]]] = {name: set() for name in self.meetings}
         # For (a, b), the pause that b must leave if it follows a. None says that it may not.
@@ -466,7 +467,6 @@ class AgendaRules:
         for (person, _), count in attended.items():
             if (limit := self.people[person].daily_limit) is not None and count > limit:
                 return None
-        self.work.spend(len(bookings) ** 2 // 2)
         if any(self.clash(a, b) for a, b in combinations(bookings, 2)):
             return None
         return Fraction(total) / Fraction(self.full_marks)

@@ -95,6 +95,12 @@ def test_a_meeting_has_the_plain_score_in_every_window(data):
     assert float(proof.baseline()) == pytest.approx(mean, abs=1e-11)
 
 
+def test_scoring_more_answers_takes_no_more_of_the_limit():
+    task, solution = certified(contested())
+    proof = checker.check_solution(task, solution, most_steps=1_000)
+    assert {proof.score(solution) for _ in range(1_000)} == {proof.best_score}
+
+
 def test_a_score_is_exact():
     proof = checker.check_solution(*certified(contested()))
     assert proof.best_score == (3 + 1 - Fraction(0.4)) / 4
