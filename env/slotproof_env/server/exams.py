@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import secrets
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
@@ -14,7 +15,7 @@ from slotproof._models.episodes import MAX_EXAM_TASKS
 from slotproof._text import counted, quoted
 from slotproof._wire.episodes import decode_settings
 from slotproof.v1 import episode_service_pb2 as pb
-from slotproof.v1 import grade_pb2
+from slotproof.v1 import grade_pb2, task_pb2
 from slotproof.v1.oracle_service_pb2 import GenerateTaskRequest
 from slotproof_common.server.logs import log
 from slotproof_common.server.streams import gather_or_cancel
@@ -115,18 +116,18 @@ class Exams:
         await self._live.termination.record_interruptions()
         low = await self._live.watermarks.lowest()
         had_outage = await self._store.exam_opened_at(request.exam_id) < low.up_since
-        for first in range(0, len(episode_ids), _CONCURRENCY):
-            some = episode_ids[first : first + _CONCURRENCY]
-            responses = [await self._grade(episode_id, request, low) for episode_id in some]
-            if request.include_certificates:
-                await self._add_solutions(responses, request)
-            for response in responses:
-                response.had_outage = had_outage
-                yield response
+        solved: deque[pb.GradeExamResponse] = deque()
+        for place, episode_id in enumerate(episode_ids):
+            if request.include_certificates and not solved:
+                solved += await self._solved(episode_ids[place : place + _CONCURRENCY], request)
+            response = solved.popleft() if solved else pb.GradeExamResponse()
+            response.grade.CopyFrom(await self._grade(episode_id, request, low))
+            response.had_outage = had_outage
+            yield response
 
     async def _grade(
         self, episode_id: str, request: pb.GradeExamRequest, low: LowWatermarks
-    ) -> pb.GradeExamResponse:
+    ) -> grade_pb2.Grade:
         episode = await self._live.termination.with_id(episode_id)
         if still_open := not episode.status.over:
             abandon_provisionally(episode, low)
@@ -136,22 +137,24 @@ class Exams:
         task = await self._live.task_of(episode)
         if labels_of := task.family.labels:
             grade.MergeFrom(grade_pb2.Grade(**labels_of(task.model)._asdict()))
-        response = pb.GradeExamResponse(grade=grade)
-        if request.include_certificates:
-            response.task.MergeFromString(task.encoded)
-        return response
+        return grade
 
-    async def _add_solutions(
-        self, responses: list[pb.GradeExamResponse], request: pb.GradeExamRequest
-    ) -> None:
+    async def _solved(
+        self, episode_ids: list[str], request: pb.GradeExamRequest
+    ) -> list[pb.GradeExamResponse]:
+        """For each episode, a response that holds only its task and its certified solution."""
+
+        async def solve(episode_id: str) -> pb.GradeExamResponse:
+            episode = await self._live.termination.with_id(episode_id)
+            task = task_pb2.Task.FromString(await self._store.task(episode.task_digest))
+            solution = await self._oracle.certified_solution(task, request.request_id)
+            return pb.GradeExamResponse(task=task, solution=solution)
+
         await self._require_none_open(request.exam_id)
-        solutions = await gather_or_cancel(
-            self._oracle.certified_solution(each.task, request.request_id) for each in responses
-        )
+        responses = await gather_or_cancel(map(solve, episode_ids))
         # An episode may have been opened during the proofs.
         await self._require_none_open(request.exam_id)
-        for response, solution in zip(responses, solutions, strict=True):
-            response.solution.CopyFrom(solution)
+        return responses
 
     async def _require_none_open(self, exam_id: str) -> None:
         """One task may tell of the others, by its seed or its counterpart, so all are held back."""

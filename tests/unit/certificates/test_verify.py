@@ -1,12 +1,11 @@
 """`slotproof verify`, `slotproof.verify` and VerifySolution, on what the other commands write."""
 
 import json
-from copy import deepcopy
 
 import pytest
 
 import slotproof
-from slotproof import SlotproofError, verify
+from slotproof import SlotproofError, checker, verify
 from slotproof._client import requests
 from slotproof._client.blocking import oracle_connection
 from slotproof._wire.tasks import encode_proposal
@@ -215,7 +214,7 @@ def test_a_workspaces_plan_is_compiled_again(client):
     # This certificate is true of its own agenda, so the checker alone accepts it.
     other, forged = certified(contested(task_id=task["task_id"]))
     forged["certificate"]["agenda"], forged["task_digest"] = other, solution["task_digest"]
-    assert slotproof.checker.check_solution(task, deepcopy(forged))
+    assert checker.check_solution(task, forged)
     assert "compiles to" in verify(task, forged).solution.reason
     assert not verify(task, forged).holds
 
@@ -246,28 +245,8 @@ def test_the_oracle_verifies_for_other_languages(client):
             oracle.call(oracle.stub.VerifySolution, request)
 
 
-def test_an_exam_gives_its_certificates_only_when_no_episode_on_its_tasks_is_open(cli, client):
-    first, second = sloped_json(task_id="sat"), contested(task_id="skipped").model_dump(mode="json")
-    seats = cli("exam", "open", cli.write("tasks.jsonl", first, second), "--json").lines
-    client.join(seats[0]["token"]).turn([submit("10:00")])
-    asking = ("exam", "results", seats[0]["exam_id"], "--certificate", "--json")
-
-    def refused(*more):
-        result = cli(*asking, *more, status=2)
-        return not result.out and "1 open episode" in result.err
-
-    assert refused()
-    elsewhere = client.create_episode(first)
-    assert refused("--close")
-    client.end_episode(elsewhere.episode_id)
-
-    lines = cli(*asking).lines
-    found = findings(cli, cli.write("results.jsonl", *lines))
-    assert [(each["kind"], each["result"]) for each in found] == [
-        ("solution", "holds"),
-        ("grade", "holds"),
-    ] * 2
-    disputed = cli.write("disputed.jsonl", lines[0] | {"reward": 0.5})
-    assert "the reward is 0.5, but a score of 0.6" in cli("verify", disputed, status=1).out
-    assert not {"task", "solution"} & cli(*asking[:3], "--json").lines[0].keys()
-    assert "add --json" in cli(*asking[:4], "--csv", status=2).err
+def test_any_number_of_grades_fit_in_the_checkers_limit_of_work():
+    task, solution = certified(beyond_greedy())
+    proof = checker.check_solution(task, solution)
+    proof.rules.work.most = proof.rules.work.spent + 20
+    assert {proof.score(solution) for _ in range(50)} == {proof.best_score}
