@@ -21,6 +21,7 @@ from slotproof._wire.tasks import digest_of, encode_task
 from slotproof._zones import TZDATA_VERSION
 from slotproof.checker import (
     FLOAT_ERROR,
+    AgendaRules,
     Proof,
     RejectedError,
     check_solution,
@@ -175,6 +176,9 @@ def _earned(task: Task, proved: _Proved, grade: Json) -> tuple[float, float, str
         if proved.proof.bound is None:
             return 1.0, 1.0, "a true claim of infeasibility earns 1"
         return 0.0, 0.0, "a false claim of infeasibility earns 0"
+    if isinstance(rules := proved.proof.rules, AgendaRules):
+        # The checker's limit on work is for one answer, however many grades there are.
+        rules.work.spent = 0
     if (exact := proved.proof.score(answer)) is None:
         return 0.0, 0.0, "an invalid answer earns 0"
     score = float(exact)

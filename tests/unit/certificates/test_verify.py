@@ -1,6 +1,7 @@
 """`slotproof verify`, `slotproof.verify` and VerifySolution, on what the other commands write."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -245,8 +246,14 @@ def test_the_oracle_verifies_for_other_languages(client):
             oracle.call(oracle.stub.VerifySolution, request)
 
 
-def test_any_number_of_grades_fit_in_the_checkers_limit_of_work():
+def test_any_number_of_grades_fit_in_the_checkers_limit_of_work(monkeypatch):
+    limited = partial(checker.check_solution, most_steps=1_000)
+    monkeypatch.setattr("slotproof._verification.check_solution", limited)
     task, solution = certified(beyond_greedy())
-    proof = checker.check_solution(task, solution)
-    proof.rules.work.most = proof.rules.work.spent + 20
-    assert {proof.score(solution) for _ in range(50)} == {proof.best_score}
+    grade = {
+        "task_digest": solution["task_digest"],
+        "reward": 1,
+        "settings": {"reward_mode": "optimal"},
+        "proposal": {"schedule": solution["schedule"]},
+    }
+    assert verify(task, solution, [grade] * 300).holds
