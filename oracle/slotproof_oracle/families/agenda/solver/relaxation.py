@@ -86,7 +86,7 @@ class LpRelaxation:
     @property
     def holds_every_meeting(self) -> bool:
         held = self.lp_values[self.columns.is_meeting].sum()
-        return self.is_optimal and bool(held > self._meeting_count - 100 * TOLERANCE)
+        return self.is_optimal and bool(held > self._meeting_count - TOLERANCE / 2)
 
     def fractional(self) -> Mask:
         return abs(self.lp_values - 0.5) < 0.5 - TOLERANCE

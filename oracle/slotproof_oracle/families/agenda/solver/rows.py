@@ -48,10 +48,13 @@ class Rows:
 
     @cached_property
     def first_entry(self) -> Ints:
-        return self.sizes.cumsum() - self.sizes
+        first: Ints = self.sizes.cumsum() - self.sizes
+        return first
 
     def slack(self, values: Floats) -> Floats:
-        return self.upper - np.bincount(self.row, self.coefficient * values[self.column], len(self))
+        sums = np.bincount(self.row, self.coefficient * values[self.column], len(self))
+        slack: Floats = self.upper.astype(np.float64) - sums
+        return slack
 
     def take(self, numbers: Ints) -> Self:
         first, sizes = self.first_entry[numbers], self.sizes[numbers]
