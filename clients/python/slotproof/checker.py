@@ -366,7 +366,7 @@ class Meeting:
         if not self.current:
             return ZERO
         moved, changed_room = self.grid.time(step) != self.current[0], room != self.current[1]
-        return self.move * moved + self.room_change * changed_room
+        return (self.move if moved else ZERO) + (self.room_change if changed_room else ZERO)
 
     def worth(self, person: str, step: int, charge: Decimal) -> Decimal | None:
         """Weight times utility, or None if the person cannot attend."""
@@ -555,6 +555,7 @@ def options_of(rules: AgendaRules, name: str, scale: int) -> list[Option]:
         """The required people's total, and each group's free members, to the nearest unit."""
         worths = ((person, meeting.worth(person, step, charge)) for person in meeting.weights)
         value = {p: int((2 * scale * w + full) // (2 * full)) for p, w in worths if w is not None}
+        free: list[list[tuple[int, Cell]]]
         free = [[(value[p], (name, step, None, p)) for p in each if p in value] for each in groups]
         return sum(value[person] for person in meeting.required), free
 

@@ -29,7 +29,7 @@ class Brancher:
 
     def splits(self, masses: Masses) -> list[Split]:
         """Each meeting's most even split of its starts, or if all are whole, of the rest."""
-        cells, starts, others = self._graph.cells, defaultdict(list), []
+        cells, starts, others = self._graph.cells, defaultdict[str, list[int]](list), list[int]()
         for cell in sorted(masses, key=lambda cell: cells[cell][1]):
             name, _, room, person = cells[cell]
             (starts[name] if room is None and person is None else others).append(cell)
@@ -51,7 +51,8 @@ class Brancher:
     def branches(self, split: Split, options: Options) -> list[Branch]:
         """The case in which the split does not hold, and then the one in which it does."""
         name, step, room, person = self._graph.cells[split.cell]
-        meeting, cells = self._numbers[name], (split.cell,)
+        meeting = self._numbers[name]
+        cells: tuple[int, ...] = (split.cell,)
         if room is None and person is None:
             starts = dict.fromkeys(option.cells[0] for option in options[meeting])
             cells = tuple(self._graph.numbers[start] for start in starts if start[1] <= step)

@@ -27,10 +27,11 @@ def certifier(task: AgendaTask) -> Certifier:
         named = {name for member in solution["conflict"] for name in member["meeting_ids"]}
         return of_conflict(data, named, work)
 
+    busy = sum(len(each.busy) for each in task.people) + sum(len(each.busy) for each in task.rooms)
     is_very_large = (
         len(task.meetings) > VERY_LARGE_MEETINGS
         or math.prod(model_size(task)) > VERY_LARGE_CELLS
-        or sum(len(each.busy) for each in (*task.people, *task.rooms)) > VERY_LARGE_BUSY_RANGES
+        or busy > VERY_LARGE_BUSY_RANGES
     )
     return Certifier(data, make, is_very_large)
 

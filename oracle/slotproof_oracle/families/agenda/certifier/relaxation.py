@@ -106,7 +106,7 @@ class Relaxation:
             if branch not in self._branch_rows:
                 columns = self._columns(branch.cells) + [branch.meeting] * branch.holds
                 self._branch_rows[branch] = self._append_row(None, columns)
-            bounds = (1, math.inf) if branch.holds else (-math.inf, 0)
+            bounds = (1.0, math.inf) if branch.holds else (-math.inf, 0.0)
             bounds = bounds if branch in applied else (-math.inf, math.inf)
             self._branch_rows[branch].SetBounds(*bounds)
         self._allowed, self._applied = allowed, applied
