@@ -37,6 +37,8 @@ def measure(folder: Path) -> Iterator[Figure]:
         _repeat(run / "episodes.jsonl")
     written = cost_of(SLOTPROOF, "report", *runs, "--html", large)
     with chromium() as browser:
+        # The first page also pays for the browser's own start.
+        _seconds(browser, small)
         few, many = (median(_seconds(browser, page) for _ in range(3)) for page in (small, large))
     yield Figure(
         "Open a report of 2,000 episodes, and then an episode",
