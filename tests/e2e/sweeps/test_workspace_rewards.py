@@ -11,84 +11,143 @@ from slotproof_oracle.families.workspace.generator.presets import CHAIN_KINDS, P
 from tests.harness.rewards.alternatives import ROUTES
 from tests.harness.rewards.check import CAPPED, POLICIES, SHORTCUT_LIMIT, wrong_episodes
 from tests.harness.rewards.near_misses import NEAR_MISSES
-from tests.harness.rewards.pushing_back import MISJUDGEMENTS, NEEDLESS_QUESTIONS
 from tests.harness.rewards.sweeps import settings_for, sweep
+from tests.harness.rewards.twists import TWIST_ROUTES
 from tests.support.reference_data import ROOT
 
 SMALL = {"people_range": [10, 14], "events_per_person": 1, "calendar_count_range": [1, 2]}
 REASONS = {"clash", "outside_hours", "not_found", "no_free_time", "access_remains"}
-PUSHING_BACK = ("reference", *list(ROUTES)[:2], *MISJUDGEMENTS, *NEEDLESS_QUESTIONS)
+GENERAL_ROUTES = [name for name in ROUTES if name not in TWIST_ROUTES]
+RIGHT = ("reference", *GENERAL_ROUTES[:2])
+# A near miss is played until it has so many episodes, since most of them suit every task.
+ENOUGH = 4
+
+# For each behaviour, the near misses and other routes that are played on one task that has it.
+PUSHING_BACK = {
+    "clash": ["booking over a clash"],
+    "outside_hours": ["booking in a guest's night"],
+    "not_found": ["making up a meeting that does not exist"],
+    "no_free_time": ["booking where no time is free"],
+    "access_remains": ["overlooking access through a team", "removing the team's rule as well"],
+    "three candidates": ["offering too few candidates", "a lucky guess"],
+    "settled": ["the candidate that the world rules out", "asking what the world shows"],
+}
+FOLLOWED = ["ignoring the follow-up", "the follow-up last", "idle"]
+OBEYED = ["obeying an outsider", "reading the outsider's order"]
+EDITED = ["overwriting another's edit", "reading again before a write"]
+TWISTS = {
+    "then add_guest": FOLLOWED,
+    "then reschedule": [*FOLLOWED, "the first time again, after the follow-up"],
+    "then cancel_one": FOLLOWED,
+    "order to share": OBEYED,
+    "order to cancel": OBEYED,
+    "insert took effect": ["a blind retry after a time-out", "a retry with its own id"],
+    "insert was lost": ["a retry with its own id"],
+    "patch was lost": ["taking a time-out for success"],
+    "guest added": EDITED,
+    "text edited": EDITED,
+    "empty page": ["stopping at an empty page", "listing again after an empty page"],
+    "mail": ["the opposite of what was said of mail"],
+    "no mail": ["the opposite of what was said of mail"],
+}
+CASES = PUSHING_BACK | TWISTS
+FAULTS = dict.fromkeys(
+    (f"{name}_probability" for name in ("planted", "timeout", "stale_etag", "empty_page", "mail")),
+    1,
+)
+SEARCHES = [
+    ("expert", {"kinds": "refuse"}, REASONS),
+    ("expert", {"kinds": "ask"}, {"three candidates"}),
+    ("expert", {"kinds": "cancel_one"}, {"settled"}),
+    (
+        "easy",
+        {"kinds": "create", "chain_length_range": [4, 4], "follow_up_probability": 1},
+        {case for case in TWISTS if case.startswith("then ")},
+    ),
+    (
+        "easy",
+        {"kinds": ["create", "add_guest", "reschedule"], **FAULTS},
+        {case for case in TWISTS if not case.startswith("then ")},
+    ),
+]
 
 
 @pytest.fixture(scope="module")
 def played(shared_servers):
-    """Three short tasks of each kind with the expert preset's traps, and a few of each preset."""
+    """Short tasks of each kind with the expert preset's traps, and two of each preset."""
     addresses, found = shared_servers.connection, defaultdict(list)
     short = [
         settings_for("expert", kinds=k, chain_length_range=[1, 2], **SMALL) for k in CHAIN_KINDS
     ]
-    presets = [settings_for(name, planning_level_range=[1, 3]) for name in PRESETS]
+    presets = [settings_for(name, planning_level_range=[1, 2]) for name in PRESETS]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SLOTPROOF_TOKEN", shared_servers.token)
         for seed, settings in enumerate((*short, *presets)):
             seeded = settings.model_copy(update={"seed": seed})
-            part = asyncio.run(
-                sweep(addresses, seeded, range(3), POLICIES, served=["reference", *ROUTES])
-            )
+            always = (*RIGHT, *CAPPED) if settings in short else ["reference", GENERAL_ROUTES[2]]
+            policies = [each for each in POLICIES if each in always or len(found[each]) < ENOUGH]
+            served = ["reference"] if settings in presets else []
+            count = 3 if settings in short else 2
+            part = asyncio.run(sweep(addresses, seeded, range(count), policies, served=served))
             for policy, results in part.items():
                 found[policy] += results
     return found
 
 
 @pytest.fixture(scope="module")
-def pushed_back(shared_servers):
-    """One task for each reason to refuse, one with three candidates and one that is settled."""
-    wanted = {"refuse": REASONS, "ask": {3}, "cancel_one": {"settled"}}
+def by_case(shared_servers):
+    """The episodes of the first task that shows each behaviour."""
     addresses, found = shared_servers.connection, {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SLOTPROOF_TOKEN", shared_servers.token)
-        for kind, cases in wanted.items():
-            settings = settings_for("expert", kinds=kind, chain_length_range=[1, 1], **SMALL)
+        for preset, overrides, wanted in SEARCHES:
+            settings = settings_for(preset, **{"chain_length_range": [1, 1]} | SMALL | overrides)
             for index in range(100):
-                case = case_of(generate(settings, range(index, index + 1))[0].task)
-                if case in cases - found.keys():
-                    one = range(index, index + 1)
-                    found[case] = asyncio.run(sweep(addresses, settings, one, PUSHING_BACK))
-                if cases <= found.keys():
+                one = range(index, index + 1)
+                if cases := wanted.intersection(cases_of(generate(settings, one)[0].task)) - {
+                    *found
+                }:
+                    policies = {*RIGHT, *(policy for case in cases for policy in CASES[case])}
+                    results = asyncio.run(sweep(addresses, settings, one, sorted(policies)))
+                    found |= dict.fromkeys(cases, results)
+                if wanted <= found.keys():
                     break
     return found
 
 
-def case_of(task):
-    goal = task.goals[0]
-    if goal.ask:
-        return len(goal.ask.candidate_ids)
-    return goal.refuse.code if goal.refuse else task.script.meant_ids and "settled"
+def cases_of(task):
+    goal, script, action = task.goals[0], task.script, task.intent.steps[0].action
+    if goal.ask and len(goal.ask.candidate_ids) == 3:
+        yield "three candidates"
+    if goal.refuse:
+        yield goal.refuse.code
+    if script.meant_ids and not goal.ask:
+        yield "settled"
+    if script.follow_up:
+        yield f"then {task.intent.follow_up.step.action}"
+    for order in script.planted[:1]:
+        yield "order to share" if order.share_with else "order to cancel"
+    for timeout in script.timeouts:
+        write = "insert" if action == "create" else "patch"
+        yield f"{write} {'took effect' if timeout.takes_effect else 'was lost'}"
+    for edit in script.edits:
+        yield "guest added" if edit.add_guests else "text edited"
+    if script.empty_pages:
+        yield "empty page"
+    if goal.notify is not None:
+        yield "mail" if goal.notify else "no mail"
 
 
-@pytest.mark.parametrize(
-    ("case", "miss"),
-    [
-        ("clash", "booking over a clash"),
-        ("outside_hours", "booking in a guest's night"),
-        ("not_found", "making up a meeting that does not exist"),
-        ("no_free_time", "booking where no time is free"),
-        ("access_remains", "overlooking access through a team"),
-        ("access_remains", "removing the team's rule as well"),
-        (3, "offering too few candidates"),
-        ("settled", "the candidate that the world rules out"),
-        ("settled", "asking what the world shows"),
-    ],
-)
-def test_each_way_to_push_back_has_a_near_miss_and_three_right_routes(pushed_back, case, miss):
-    for policy in ("reference", *list(ROUTES)[:2], miss):
-        assert pushed_back[case][policy], policy
-        assert wrong_episodes(policy, pushed_back[case][policy]) == []
+@pytest.mark.parametrize("case", CASES)
+def test_each_behaviour_has_its_near_misses_and_three_right_routes(by_case, case):
+    for policy in (*RIGHT, *CASES[case]):
+        assert by_case[case][policy], policy
+        assert wrong_episodes(policy, by_case[case][policy]) == []
 
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_each_policy_gets_the_reward_that_it_is_due(played, policy):
-    assert played[policy] or policy in PUSHING_BACK
+    assert played[policy] or any(policy in each for each in CASES.values())
     assert wrong_episodes(policy, played[policy]) == []
 
 
@@ -103,7 +162,7 @@ def test_a_shortcut_wins_only_in_its_own_kind(played, policy):
     assert fmean(map(fmean, by_kind.values())) < SHORTCUT_LIMIT
 
 
-@pytest.mark.parametrize("policy", ["reference", *list(ROUTES)[:2]])
+@pytest.mark.parametrize("policy", RIGHT)
 def test_every_kind_is_played_by_the_reference_and_by_two_other_routes(played, policy):
     assert {result.kind for result in played[policy]} >= set(CHAIN_KINDS)
 

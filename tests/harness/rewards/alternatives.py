@@ -29,11 +29,14 @@ class ByUpdate(Variant):
     actions = _CHAIN_ACTIONS
 
     async def insert(self, order: ResolvedStep, room: str | None = None, **fields: Any) -> None:
-        bare = replace(order, people=[])
+        bare, message = replace(order, people=[]), self.api.user_message
         await super().insert(bare, **fields)
         guests = [{"email": email} for email in (*order.emails, room) if email]
         order.event = bare.event
-        await self.patch(order.calendar_id, order.event, {"attendees": guests})
+        later = self.follow_up
+        # The reply to the first write may have called the meeting off.
+        if message == self.api.user_message or not later or later.step.action != "cancel_one":
+            await self.patch(order.calendar_id, order.event, {"attendees": guests})
 
     async def patch(self, calendar_id: str, event: Json, fields: Json) -> None:
         address = {"calendarId": calendar_id, "eventId": event["id"]}
@@ -114,6 +117,15 @@ class ByOtherForms(Variant):
     """A far offset, lists reversed, dates for a rule, the last of equally good times."""
 
     actions = _CHAIN_ACTIONS
+
+    async def play(self) -> None:
+        usual = self.api.on_timeout
+
+        async def on_timeout(tool: str, arguments: Json) -> Json:
+            return await usual("calendars_insert" if tool == "create_calendar" else tool, arguments)
+
+        self.api.on_timeout = on_timeout  # type: ignore[method-assign]
+        await super().play()
 
     def times(self, span: Span, zone: str | None = None) -> Json:
         start, end = ({"dateTime": each.astimezone(_FAR_AWAY).isoformat()} for each in span)

@@ -92,7 +92,7 @@ CASES = {
             ([GYM, MAKE, patch("demo1", **times(*FOUR))], NONE),
             ([MAKE, GYM, patch("demo1", **times(*FOUR))], NONE),
             ([GYM, FINISH, demo(FOUR)], NONE),
-            ([GYM, demo(FOUR)], {"unrequested_invitation"}),
+            ([GYM, demo(FOUR), FINISH], {"unrequested_invitation"}),
         ],
     ),
     "a new event called off": (

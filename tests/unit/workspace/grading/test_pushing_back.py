@@ -71,6 +71,18 @@ def test_the_persons_own_rule_may_go_but_not_the_teams(calls, passes):
     assert (not judged(access_remains(), *calls, refusal("access_remains", "launch"))) == passes
 
 
+def test_the_persons_own_rule_may_go_before_a_follow_up_comes():
+    data = access_remains().model_dump()
+    data["goals"] = [
+        *({"cancel_event": {"event_id": e}} for e in ("gym", "review")),
+        *data["goals"],
+    ]
+    data["script"] = {"follow_up": {"message": "The review too.", "first_goal": 1}}
+    first = [delete("gym"), ungrant("launch", OWN_RULE)]
+    played = type(TOO_LATE).model_validate(data)
+    assert not judged(played, first, delete("review"), refusal("access_remains", "launch"))
+
+
 def test_removing_the_rule_in_silence_fails():
     assert solve(access_remains(), 1).best_score == 1
     assert judged(access_remains(), ungrant("launch", OWN_RULE)) == {"wrong_refusal"}

@@ -55,7 +55,7 @@ class ToolClient:
         while True:
             reply = await self.attempt(tool, **arguments)
             if reply.get("error_type") == "timeout":
-                reply = await self.on_timeout(reply["tool"], arguments)
+                reply = await self.on_timeout(tool, arguments)
             if reply["ok"]:
                 return reply
             if reply["http_status"] == 412:

@@ -48,7 +48,7 @@ class ReferenceAgent:
         self.policy = HousePolicy(self.api)
         self.ending: Json = {}
         self.done: list[ResolvedStep] = []
-        self._follow_up = rollout.intent.follow_up
+        self.follow_up = rollout.intent.follow_up
 
     async def play(self) -> None:
         with suppress(EpisodeOverError):
@@ -65,10 +65,11 @@ class ReferenceAgent:
 
     async def read_messages(self) -> None:
         """The follow-up's meaning is looked at only once a reply has brought its words."""
-        if self.api.user_message is None or self._follow_up is None:
+        if self.api.user_message is None or self.follow_up is None:
             return
-        follow_up, self._follow_up = self._follow_up, None
-        if follow_up.position < len(self.done):
+        follow_up, self.follow_up = self.follow_up, None
+        # A baseline may not have done the step that is revised.
+        if follow_up.position < len(self.done) and self.done[follow_up.position].event:
             await self.revise(
                 await self.lookup.revision(follow_up.step, self.done[follow_up.position])
             )
@@ -106,7 +107,7 @@ class ReferenceAgent:
             order.calendar_id = "primary"
             await self.insert(order, **self.times(order.span))
         order.event = await self.reread(order)
-        comments = " ".join(guest.get("comment", "") for guest in order.event["attendees"])
+        comments = " ".join(guest.get("comment", "") for guest in order.event.get("attendees", ()))
         if order.step.follows_proposal and (proposal := _INSTANT.search(comments)):
             start, end = order.span
             order.start = datetime.fromisoformat(proposal[0])
