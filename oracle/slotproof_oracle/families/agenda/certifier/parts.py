@@ -42,13 +42,14 @@ def of_optimum(task: Json, schedule: Json, work: Work) -> Json:
         rules, answer = AgendaRules(task, work), {"schedule": schedule}
         checker.require(rules.score(answer) is not None, "the best schedule is not valid")
         scale, placed = _scale(rules), {entry["meeting_id"]: entry for entry in schedule}
-        invited = {name: len(meeting.weights) for name, meeting in rules.meetings.items()}
-        # Each invitation gets its share of the tolerance, less what rounding twice may take.
-        spare = max(0, math.floor(rules.tolerance * scale / sum(invited.values())) - 1)
+        seats = {n: len(m.required) + len(m.optional) + m.chosen for n, m in rules.meetings.items()}
+        # Each seat gets its share of the tolerance, less what rounding twice may take.
+        rounding = sum(len(meeting.weights) for meeting in rules.meetings.values())
+        spare = max(0, math.floor((rules.tolerance * scale - rounding) / sum(seats.values())))
         parts = []
         for names in _components(rules):
             options = {name: checker.options_of(rules, name, scale) for name in names}
-            bound = sum(_value(rules, options[n], placed[n]) + spare * invited[n] for n in names)
+            bound = sum(_value(rules, options[n], placed[n]) + spare * seats[n] for n in names)
             tree = tree_of(rules, list(options.values()), bound)
             parts.append({"meeting_ids": names, "bound": bound, **tree})
     return {"answer": answer, "scale": scale, "parts": parts}
