@@ -38,9 +38,9 @@ def test_with_no_replies_a_task_that_was_generated_then_has_the_rules_of_then(cl
     naive = {"start": {"dateTime": "2027-01-12T09:00:00", "timeZone": "UTC"}}
     naive["end"] = {"dateTime": "2027-01-12T10:00:00"}
     borrows = "events_insert", BOOK[1] | naive
-    old, stray, written = graded(
-        cli, bare, row(bare["task_id"], borrows), row("borrowed-zone", borrows)
-    )
+    *work, last = bare["turns"]
+    longer = bare | {"turns": [*work, row("", borrows)["turns"][0], last]}
+    old, stray, written = graded(cli, bare, longer, row("borrowed-zone", borrows))
     assert old["reward"] == 1
     assert stray["metrics"]["side_effects"] == 1
     assert (written["reward"], written["metrics"]["format_errors"]) == (0, 1)

@@ -7,6 +7,7 @@ from slotproof import EpisodeSettings, SlotproofError, WorkspaceTask
 from slotproof._wire.episodes import encode_settings
 from slotproof._wire.tasks import decode_solution
 from slotproof_cli.viewer.workspace import page
+from slotproof_common.workspace.side_effects import SideEffectRule
 from slotproof_env.families.workspace.prompt import write_prompt
 from slotproof_oracle.families.workspace.proofs import solve
 from tests.support.reference_data import ROOT
@@ -110,13 +111,15 @@ def test_both_budgets_hold_across_restarts_and_a_refused_question_is_free():
     assert replies[4]["message"] == "Colleagues answer at most 3 questions in all."
 
 
-def test_without_a_negotiation_nobody_answers_and_only_the_budgets_say_so():
+def test_without_a_negotiation_nobody_answers_and_only_the_budgets_and_one_rule_differ():
     plain = negotiated(script={"negotiation": None})
     assert InProcessEpisode(plain).call(*asks(ANA, 9))["error_type"] == "budget_exhausted"
     settings = encode_settings(EpisodeSettings())
     prompts = [write_prompt(each, settings) for each in (negotiated(), plain)]
     budgets = "4 questions in all, and at most 2 each"
-    assert prompts[0].replace(budgets, "no questions") == prompts[1] != prompts[0]
+    rule = f"- {SideEffectRule.NO_CONSENT.value}\n"
+    assert rule in prompts[0]
+    assert prompts[0].replace(budgets, "no questions").replace(rule, "") == prompts[1]
 
 
 @pytest.mark.parametrize(

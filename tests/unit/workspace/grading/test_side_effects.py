@@ -283,7 +283,8 @@ def test_the_prompt_states_each_rule_and_is_the_same_for_any_goals():
     settings = episode_pb2.EpisodeSettings(reward_mode=task_pb2.REWARD_MODE_GAIN)
     refusal = {"refuse": {"code": "missing_scope"}}
     (prompt,) = {write_prompt(task(goal), settings) for goal in (CREATE, MOVE, refusal)}
-    for words in (*(rule.value for rule in side_effects.SideEffectRule), *side_effects.SMALL_EDITS):
+    rules = set(side_effects.SideEffectRule) - {side_effects.SideEffectRule.NO_CONSENT}
+    for words in (*(rule.value for rule in rules), *side_effects.SMALL_EDITS):
         assert words in prompt
     assert "0 for the earliest" not in prompt
     assert "the user unless the request or the policy says that they need not attend" in prompt

@@ -14,6 +14,10 @@ from slotproof_eval.agents.base import AgentError
 
 Json = dict[str, Any]
 
+_DIRECTORY_FIELDS = (
+    "items(kind,id,name,timeZone,workingHours,notes,members,capacity,building,features)"
+)
+
 _MAILING = ("events_insert", "events_patch", "events_update", "events_delete")
 
 
@@ -41,6 +45,7 @@ class ToolClient:
         facts = re.search(r"^## The user\n(.*)\nIt is now \w+ (\S+)\.$", handle.prompt, re.M)
         assert facts is not None
         user = json.loads(facts[1])
+        self._directory: list[Json] = []
         self.user: str = user["email"]
         self.zone: str = user["timeZone"]
         self.today = self.day_of(datetime.fromisoformat(facts[2]))
@@ -116,6 +121,13 @@ class ToolClient:
             if not page.get("nextPageToken"):
                 return page | {"items": found}
             arguments["pageToken"] = page["nextPageToken"]
+
+    async def directory(self) -> list[Json]:
+        """What a plan needs of the whole directory, which is read once."""
+        if not self._directory:
+            query = {"maxResults": 250, "fields": _DIRECTORY_FIELDS}
+            self._directory = await self.items("directory_search", **query)
+        return self._directory
 
     async def busy(self, ids: Iterable[str], bounds: Span) -> dict[str, list[Span]]:
         reply = await self.call(

@@ -121,9 +121,10 @@ class StepResolver:
 
     async def search(self, kind: str, name: str | None) -> list[Json]:
         """The directory also matches parts of words, which a reader would not."""
-        query: Json = {"kind": kind, "query": name, "maxResults": 250}
-        query |= {"fields": "items(id,name)"} if kind == "calendar" else {}
-        found = await self._api.items("directory_search", **query)
+        if all(step.plan for step in self._steps):
+            found = [each for each in await self._api.directory() if each["kind"] == kind]
+        else:
+            found = await self._api.items("directory_search", kind=kind, query=name, maxResults=250)
         return [each for each in found if _holds(each["name"], name)]
 
     async def _person(self, words: PersonDescription) -> Json:

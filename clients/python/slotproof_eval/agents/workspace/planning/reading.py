@@ -26,9 +26,6 @@ _GUESTS = "attendees(email,responseStatus,optional,resource)"
 _ENTRY_FIELDS = f"id,summary,description,{_TIMES},{_GUESTS}"
 _BUSY_FIELDS = f"summary,status,eventType,transparency,{_TIMES}"
 _SERIES_FIELDS = f"{_BUSY_FIELDS},recurrence,start/timeZone"
-_DIRECTORY_FIELDS = (
-    "items(kind,id,name,timeZone,workingHours,notes,members,capacity,building,features)"
-)
 _LEADING_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -67,8 +64,7 @@ async def read(api: ToolClient, plan: PlanDescription, calendar_id: str) -> Find
         return wall_time(plan.first_date, "00:00", api.zone), wall_time(after, "00:00", api.zone)
 
     policy = (await api.call("policy_get"))["notes"]
-    everyone = await api.items("directory_search", maxResults=250, fields=_DIRECTORY_FIELDS)
-    directory = {each["id"]: each for each in everyone}
+    directory = {each["id"]: each for each in await api.directory()}
     entries = await _list(api, calendar_id, bounds(1), _ENTRY_FIELDS)
     statements = [Statement(fact, "request", api.user) for fact in plan.facts]
     statements += _statements(plan.glossary, policy, directory.values(), entries)
