@@ -1,5 +1,8 @@
 """Delivers the user's follow-up, and keeps the episode open until the agent could have read it."""
 
+from datetime import datetime
+
+from slotproof_common.workspace.state import Workspace
 from slotproof_env.core.tools import Reply
 from slotproof_env.families.workspace.api_call import ApiCall
 
@@ -9,14 +12,19 @@ def after_write(call: ApiCall) -> Reply:
     follow_up, progress = call.task.script.follow_up, call.state.progress
     if follow_up is None or progress.follow_up_sent:
         return {}
-    if (start := follow_up.after_start_time) and not any(
-        change.actor == "agent" and change.event and change.event.start_time == start
-        for change in call.workspace.log
-    ):
+    if follow_up.after_start_time and not _has_given(call, follow_up.after_start_time):
         return {}
     progress.writes += 1
     progress.follow_up_sent = progress.writes == follow_up.after_writes
     return {"user_message": follow_up.message} if progress.follow_up_sent else {}
+
+
+def _has_given(call: ApiCall, start: datetime) -> bool:
+    """A write to an event that already started then, as when it frees that time, does not count."""
+    written = (change.event for change in call.workspace.log if change.actor == "agent")
+    there = (event for event in written if event and event.start_time == start)
+    before = (Workspace(call.base).event(event.event_id) for event in there)
+    return any(old is None or old.start_time != start for old in before)
 
 
 def instead_of_finishing(call: ApiCall) -> Reply | None:

@@ -196,6 +196,13 @@ def test_the_message_comes_once_with_the_nth_write_that_changes_something():
     assert [reply.get("user_message") for reply in replies] == [None, None, None, MESSAGE, None]
 
 
+def test_a_write_that_frees_the_awaited_start_does_not_bring_the_message():
+    freed = at(5, "10:00"), at(5, "11:00")
+    episode = InProcessEpisode(followed([CANCEL_GYM, CREATE], [SHARE], 1, freed[0]))
+    calls = [patch("review", description="Off."), delete("review"), demo(freed)]
+    assert [episode.call(*call).get("user_message") for call in calls] == [None, None, MESSAGE]
+
+
 def test_no_finish_ends_the_episode_until_the_turn_after_the_message():
     episode = InProcessEpisode(followed([CANCEL_GYM], [SHARE], after_writes=9))
     replies = episode.turn(GYM, FINISH, FINISH)
