@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from slotproof_eval.results.sources import load_runs
 from slotproof_eval.runs.statistics import RunningMean
 from tests.support.reference_data import ROOT
 from tests.support.results import grade
@@ -144,9 +145,15 @@ def test_a_folder_counts_only_the_outages_that_were_not_played_again(cli):
     kept, lost, torn = (RELEASE / "run/episodes.jsonl").read_text().splitlines(keepends=True)
     (cli.folder / "b/episodes.jsonl").write_text(kept + torn[:500])
     failures = (json.loads(line) | {"reward": None} for line in (kept, lost, lost))
-    cli.write("b/failures.jsonl", *failures)
+    cli.write("b/failures.jsonl", *failures, grade("of an earlier try", None))
     found = cli("compare", "a", "b", "--json").json
     assert (found["tasks"], found["b"]["episodes"], found["b"]["unscored"]) == (1, 3, 2)
+    (run,) = load_runs([str(cli.folder / "b")])
+    assert [each.result.end_reason == "interrupted" for each in run.episodes] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_an_exam_is_read_by_its_id_or_its_file(cli):

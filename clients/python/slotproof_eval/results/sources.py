@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, TextIO
 
@@ -95,18 +95,17 @@ def _folder(path: str) -> Run:
     run = Run(os.path.basename(os.path.abspath(path)), list(_log(files[EPISODES_FILE])))
     if not run.episodes:
         return run
-    played = {(each.result.task_id, each.result.rollout) for each in run.episodes}
-    if os.path.exists(failures := os.path.join(path, "failures.jsonl")):
-        # An outage counts only if no later run has played that rollout to its end.
-        latest = {(each.result.task_id, each.result.rollout): each for each in _log(failures)}
-        run.episodes += [each for key, each in latest.items() if key not in played]
     # An export may rename a task, which changes its digest, so ids join these two files.
     digests = {each.result.task_id: each.result.task_digest for each in run.episodes}
+    listed = {}
     for task, settings, _ in read_entries(files[TASKS_FILE]):
         stored = StoredTask.of(task)
-        run.tasks[digests.get(task.task_id, stored.digest)] = stored
-        if task.task_id not in digests:
-            run.episodes.append(_interrupted(task.task_id, stored.digest, settings))
+        run.tasks[digest := digests.get(task.task_id, stored.digest)] = stored
+        listed[digest] = task.task_id, settings
+    if os.path.exists(failures := os.path.join(path, "failures.jsonl")):
+        run.episodes += _outages(_log(failures), run.episodes, listed)
+    begun = {each.result.task_digest for each in run.episodes}
+    run.episodes += [_interrupted(d, *task) for d, task in listed.items() if d not in begun]
     if os.path.exists(identity := os.path.join(path, "run.json")):
         with open_text(identity) as file:
             for _, fields in _objects(file, identity):
@@ -127,7 +126,22 @@ def _log(path: str) -> Iterator[Episode]:
                 yield _episode(record, path, number)
 
 
-def _interrupted(task_id: str, digest: str, settings: EpisodeSettings) -> Episode:
+def _outages(
+    failures: Iterable[Episode],
+    played: Sequence[Episode],
+    listed: Mapping[str, tuple[str, EpisodeSettings]],
+) -> list[Episode]:
+    """The log also has rollouts that were played again, and those of an unrelated first try."""
+    latest = {
+        (result.task_digest, result.rollout): each
+        for each in failures
+        if listed.get((result := each.result).task_digest) == (result.task_id, result.settings)
+    }
+    ended = {(result.task_digest, result.rollout) for result, _ in played}
+    return [each for key, each in latest.items() if key not in ended]
+
+
+def _interrupted(digest: str, task_id: str, settings: EpisodeSettings) -> Episode:
     record = {"version": RECORD_VERSION, "task_id": task_id, "task_digest": digest, "reward": None}
     record |= {"settings": settings.model_dump(), "end_reason": "interrupted"}
     return _episode(record, task_id)
