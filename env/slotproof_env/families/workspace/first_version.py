@@ -6,7 +6,6 @@ that met a refusal sent its call again, so today's rules would have it write twi
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from typing import Any, TypeVar
 
 import pydantic_core
@@ -66,13 +65,13 @@ def _added_in(call: RecordedCall) -> set[str]:
         data = pydantic_core.from_json(call.arguments)
     if not isinstance(data, dict):
         return set()
-    parts = [(call.tool.arguments, data)]
+    found = data.keys() & _added(call.tool.arguments).values()
     if isinstance(guests := data.get("attendees"), list):
-        parts += ((AttendeeArguments, each) for each in guests if isinstance(each, dict))
-    return {name for model, part in parts for name in part.keys() & _added(model).values()}
+        names = {name for each in guests if isinstance(each, dict) for name in each}
+        found |= names.intersection(_added(AttendeeArguments).values())
+    return found
 
 
-@cache
 def _added(model: type[BaseModel]) -> dict[str, str]:
     """The name in a call of each field that version 1 refused."""
     fields = model.model_fields.items()
@@ -125,7 +124,9 @@ def _times(body: Body, old: Event | None) -> dict[str, Any]:
     fields = {}
     for name, when, own in (("start", start, zone), ("end", end, end.time_zone or zone)):
         is_given = when.date_time or when.date
-        values = {"date_time": when.date_time, "date": when.date} if is_given else {}
+        values: dict[str, Any] = (
+            {"date_time": when.date_time, "date": when.date} if is_given else {}
+        )
         fields[name] = EventTime.model_construct(time_zone=own, **values)
     return fields
 

@@ -117,7 +117,7 @@ def _with_fields(tool: str, arguments: type[Arguments]) -> type[Arguments]:
     if "fields" in arguments.model_fields:
         return arguments
     selection: Any = Annotated[dict[str, Any], selector_of(reply_of(tool))]
-    fields = Annotated[selection | None, unlisted()], None
+    fields: Any = Annotated[selection | None, unlisted()], None
     return create_model(arguments.__name__, __base__=arguments, fields=fields)
 
 

@@ -194,15 +194,16 @@ def _reminders(choice: ReminderChoice, old: Event | None) -> dict[str, Any]:
 
 def _times(body: Body, old: Event | None) -> dict[str, Any]:
     start, end = body.start or EventTime(), body.end or EventTime()
-    zone = start.time_zone or (old and old.time_zone)
-    end_zone = end.time_zone or (old and (old.end_time_zone or old.time_zone))
-    begins = _moment("start", start, zone, old and old.start_time, old and old.start_date)
-    ends = _moment("end", end, end_zone, old and old.end_time, old and old.end_date)
+    was = old or Event.model_construct(event_id="", calendar_id="")
+    zone = start.time_zone or was.time_zone
+    end_zone = end.time_zone or was.end_time_zone or was.time_zone
+    begins = _moment("start", start, zone, was.start_time, was.start_date)
+    ends = _moment("end", end, end_zone, was.end_time, was.end_date)
     timed = isinstance(begins, datetime)
     if timed != isinstance(ends, datetime):
         advice = "Give both start and end a dateTime, or both a date."
         raise errors.invalid("end", "and start are not of the same kind", advice)
-    repeats = body.recurrence if "recurrence" in body.model_fields_set else old and old.recurrence
+    repeats = body.recurrence if "recurrence" in body.model_fields_set else was.recurrence
     if timed and repeats and not (zone and end_zone):
         raise _no_zone("end" if zone else "start")
     if ends < begins or (ends == begins and not timed):
@@ -234,7 +235,7 @@ def _moment(
             return day
         advice = 'Write it like {"dateTime": "2026-02-11T09:30:00Z"} or {"date": "2026-02-11"}.'
         raise errors.invalid(name, "has neither dateTime nor date", advice)
-    problem = None
+    problem = ""
     if when.date_time and moment.year not in _YEARS:
         problem = f"is outside the years {_YEARS[0]} to {_YEARS[-1]}"
     elif moment.tzinfo is None and zone is None:

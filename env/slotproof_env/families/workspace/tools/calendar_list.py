@@ -105,7 +105,7 @@ def _entries(call: ApiCall) -> list[Reply]:
 
 
 def _is_wanted(call: ApiCall, entry: Reply, arguments: _List) -> bool:
-    is_ours = entry.get("dataOwner", entry["id"]).endswith(f"@{domain_of(call.task.world)}")
+    is_ours = str(entry.get("dataOwner", entry["id"])).endswith(f"@{domain_of(call.task.world)}")
     return (
         (arguments.show_hidden or "hidden" not in entry)
         and (is_ours or not arguments.show_own_organization_only)

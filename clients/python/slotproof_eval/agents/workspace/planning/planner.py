@@ -119,7 +119,7 @@ class Planner:
             return await self.write("events_patch", eventId=event_id, **fields)
         wanted = "attendees(resource,responseStatus)" if rooms else "id"
         reply = await self.write("events_patch", eventId=event_id, fields=wanted, **fields)
-        answer = next((each for each in reply.get("attendees", ()) if each.get("resource")), {})
+        answer: Json = next((e for e in reply.get("attendees", ()) if e.get("resource")), {})
         answered = (each | answer if each["email"] in rooms else each for each in guests)
         return known | {"attendees": [{"responseStatus": "needsAction"} | e for e in answered]}
 
