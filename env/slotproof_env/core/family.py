@@ -22,6 +22,8 @@ class Labels(NamedTuple):
     level: int | None = None
     # The id that a task shares with its counterpart, where tasks come in contrastive pairs.
     pair_id: str | None = None
+    phrasing: str | None = None
+    chain_length: int | None = None
 
 
 class Findings(NamedTuple):
@@ -97,6 +99,8 @@ class Family(Generic[TaskT, IndexT, StateT]):
     findings: Callable[[StateT], Findings] | None = None
     # The labels by which an exam's results are grouped.
     labels: Callable[[TaskT], Labels] | None = None
+    # The generator's setting for the time that the prompt gives as the present, if it gives one.
+    clock_setting: str | None = None
 
     def tool(self, name: str) -> Tool[ToolContext[TaskT, IndexT, StateT]] | None:
         return self.tools.get(name) or self.aliases.get(name)

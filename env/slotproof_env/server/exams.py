@@ -2,21 +2,18 @@
 
 import asyncio
 import hashlib
-import secrets
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from grpc import StatusCode
 
-from slotproof._errors import SlotproofError, invalid_field
+from slotproof._errors import SlotproofError
 from slotproof._families.defaults import for_single_calls
-from slotproof._models.episodes import MAX_EXAM_TASKS
-from slotproof._text import counted, quoted
+from slotproof._text import counted
 from slotproof._wire.episodes import decode_settings
 from slotproof.v1 import episode_service_pb2 as pb
 from slotproof.v1 import grade_pb2, task_pb2
-from slotproof.v1.oracle_service_pb2 import GenerateTaskRequest
 from slotproof_common.server.logs import log
 from slotproof_common.server.streams import gather_or_cancel
 from slotproof_env.core.status import EndReason
@@ -25,8 +22,9 @@ from slotproof_env.episodes.heartbeat import LowWatermarks
 from slotproof_env.episodes.live import LiveEpisodes, reused_request_id
 from slotproof_env.episodes.termination import abandon_provisionally
 from slotproof_env.episodes.turns import start_episode
+from slotproof_env.server.exam_plans import ExamPlan, disclosed_error, find_exam, plan_exam
 from slotproof_env.server.grading import grade_of
-from slotproof_env.store.records import ExamPosition
+from slotproof_env.store.records import ExamDetails, ExamPosition
 
 _CONCURRENCY = 32
 
@@ -41,46 +39,47 @@ class Exams:
 
         So a retry finds a whole exam or none, and of two tries that overlap only one is kept.
         """
-        count, request_id = _checked_count(request), request.request_id
+        request_id = request.request_id
         request.ClearField("request_id")
         request_hash = hashlib.sha256(request.SerializeToString(deterministic=True)).digest()
         request.request_id, key = request_id, f"exam/{request_id}"
         if (earlier := await self._store.exam_with_request(key)) is None:
-            async with self._open.reserve(count):
-                exam_id, tokens = await self._open_exam(request, count, key, request_hash)
+            plan = await plan_exam(request, self._store, self._oracle)
+            async with self._open.reserve(plan.details.size):
+                tokens = await self._open_exam(plan, request.request_id, key, request_hash)
             if tokens:
-                return self._response(exam_id, tokens)
+                return self._response(plan.details, tokens)
             earlier = await self._store.exam_with_request(key)
         if earlier is None or earlier[1] != request_hash:
             raise reused_request_id(request_id)
+        exam = await find_exam(self._store, earlier[0])
         episode_ids = await self._store.exam(earlier[0])
-        return self._response(earlier[0], await self._live.new_tokens(episode_ids))
+        return self._response(exam.details, await self._live.new_tokens(episode_ids))
 
-    def _response(self, exam_id: str, tokens: list[str]) -> pb.CreateExamResponse:
+    def _response(self, details: ExamDetails, tokens: list[str]) -> pb.CreateExamResponse:
         return pb.CreateExamResponse(
-            exam_id=exam_id, episode_tokens=tokens, http_address=self._http_address
+            exam_id=details.exam_id,
+            episode_tokens=tokens,
+            http_address=self._http_address,
+            shifted_to=details.shifted_to,
         )
 
     async def _open_exam(
-        self, request: pb.CreateExamRequest, count: int, key: str, request_hash: bytes
-    ) -> tuple[str, list[str]]:
-        """The exam's id and its tokens. It has none if another try was stored under `key` first."""
-        request.generator.seed = secrets.randbits(63)
-        exam_id = f"exam-{secrets.token_hex(8)}"
-        # If this process dies, only the log can tell the operator which exam to close.
-        log.info("opening exam", exam_id=exam_id, request_id=request.request_id, episodes=count)
+        self, plan: ExamPlan, request_id: str, key: str, request_hash: bytes
+    ) -> list[str]:
+        """The exam's tokens. It has none if another try was stored under `key` first."""
+        exam_id, count = plan.details.exam_id, plan.details.size
+        log.info("opening exam", exam_id=exam_id, request_id=request_id, episodes=count)
         limit = asyncio.Semaphore(_CONCURRENCY)
         adding: list[asyncio.Task[tuple[str, str]]] = []
 
         async def open_one(position: int, name: str) -> str:
             async with limit:
-                entry = await self._task(request, position)
+                entry = await plan.task_at(position)
                 settings = decode_settings(entry.settings)
                 if self._http_address:
                     settings = for_single_calls(settings)
-                task, status = await start_episode(
-                    entry.task, settings, self._oracle, request.request_id
-                )
+                task, status = await start_episode(entry.task, settings, self._oracle, request_id)
                 exam = ExamPosition(exam_id, position)
                 add = self._live.add(task, status, name, request_hash, exam)
                 adding.append(added := asyncio.create_task(add))
@@ -92,9 +91,11 @@ class Exams:
                 return True
             # Nobody has their tokens, and an episode that waits to start never times out.
             await self._end_all(await self._store.exam(exam_id), "service_failure")
+            await self._store.delete_exam_if_empty(exam_id)
             return False
 
         try:
+            await self._store.add_exam(plan.details)
             tokens = await gather_or_cancel(open_one(n, f"{exam_id}/{n}") for n in range(count - 1))
             tokens.append(await open_one(count - 1, key))
         except BaseException:
@@ -102,27 +103,49 @@ class Exams:
             with suppress(SlotproofError):
                 await keep_if_whole()
             raise
-        return exam_id, tokens if await keep_if_whole() else []
+        if not await keep_if_whole():
+            return []
+        # Certificates may have been given out while the first episode was being proved.
+        if plan.must_be_secret and (await find_exam(self._store, exam_id)).disclosed:
+            await self._end_all(await self._store.exam(exam_id), "service_failure")
+            raise disclosed_error()
+        return tokens
+
+    async def all(self) -> list[pb.Exam]:
+        return [
+            pb.Exam(
+                exam_id=exam.details.exam_id,
+                label=exam.details.label,
+                opened_at=exam.opened_at,
+                episodes=exam.episodes,
+                open_episodes=exam.open_episodes,
+                first_exam_id=exam.details.first_exam_id,
+                shifted_to=exam.details.shifted_to,
+                disclosed=exam.disclosed,
+                partial=exam.partial,
+            )
+            for exam in await self._store.exams()
+        ]
 
     async def grades(self, request: pb.GradeExamRequest) -> AsyncIterator[pb.GradeExamResponse]:
+        exam = await find_exam(self._store, request.exam_id)
         episode_ids = await self._store.exam(request.exam_id)
-        if not episode_ids:
-            message = f"there is no exam {quoted(request.exam_id)} in this service's store"
-            raise SlotproofError(StatusCode.NOT_FOUND, message)
         if request.close:
             await self._end_all(episode_ids, "abandoned")
         else:
             await self._live.watermarks.wait_for_heartbeats()
         await self._live.termination.record_interruptions()
         low = await self._live.watermarks.lowest()
-        had_outage = await self._store.exam_opened_at(request.exam_id) < low.up_since
+        had_outage = exam.opened_at < low.up_since
+        elsewhere = await self._store.count_open_on_tasks_of(request.exam_id, only_others=True)
         solved: deque[pb.GradeExamResponse] = deque()
         for place, episode_id in enumerate(episode_ids):
             if request.include_certificates and not solved:
                 solved += await self._solved(episode_ids[place : place + _CONCURRENCY], request)
             response = solved.popleft() if solved else pb.GradeExamResponse()
             response.grade.CopyFrom(await self._grade(episode_id, request, low))
-            response.had_outage = had_outage
+            response.had_outage, response.open_elsewhere = had_outage, elsewhere
+            response.label = exam.details.label
             yield response
 
     async def _grade(
@@ -135,6 +158,7 @@ class Exams:
         grade = grade_of(reported, grade_pb2.BASIS_LIVE)
         grade.still_open = still_open
         task = await self._live.task_of(episode)
+        grade.family = task.model.family
         if labels_of := task.family.labels:
             grade.MergeFrom(grade_pb2.Grade(**labels_of(task.model)._asdict()))
         return grade
@@ -152,7 +176,9 @@ class Exams:
 
         await self._require_none_open(request.exam_id)
         responses = await gather_or_cancel(map(solve, episode_ids))
-        # An episode may have been opened during the proofs.
+        # An episode may have been opened during the proofs. A reopening stores its episodes and
+        # then reads this mark, so it and this call cannot both succeed.
+        await self._store.disclose_tasks_of(request.exam_id)
         await self._require_none_open(request.exam_id)
         return responses
 
@@ -172,27 +198,3 @@ class Exams:
             await gather_or_cancel(
                 self._live.termination.end(episode_id, reason, now) for episode_id in some
             )
-
-    async def _task(self, request: pb.CreateExamRequest, position: int) -> grade_pb2.TaskToGrade:
-        if request.tasks:
-            return request.tasks[position]
-        task = await self._oracle.generate(
-            GenerateTaskRequest(
-                request_id=request.request_id, generator=request.generator, index=position
-            )
-        )
-        return grade_pb2.TaskToGrade(task=task, settings=request.settings)
-
-
-def _checked_count(request: pb.CreateExamRequest) -> int:
-    generated = request.count or request.HasField("generator") or request.HasField("settings")
-    if request.tasks and generated:
-        raise invalid_field("tasks", "replaces generator, count and settings; leave those out")
-    if request.generator.HasField("seed"):
-        raise invalid_field("seed", "an exam draws its own secret seed; leave it out")
-    count = len(request.tasks) or request.count
-    if not 0 < count <= MAX_EXAM_TASKS:
-        raise invalid_field(
-            "count", f"an exam has from 1 to {MAX_EXAM_TASKS:,} tasks, not {count:,}"
-        )
-    return count

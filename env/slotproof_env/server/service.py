@@ -172,6 +172,10 @@ class EpisodeService:
         async for response in self._exams.grades(request):
             yield response
 
+    async def list_exams(self, _: pb.ListExamsRequest) -> AsyncIterator[pb.ListExamsResponse]:
+        for exam in await self._exams.all():
+            yield pb.ListExamsResponse(exam=exam)
+
 
 async def _repeat(job: Callable[[], Awaitable[object]], *, pauses: bool) -> None:
     took, failed = 0.0, False

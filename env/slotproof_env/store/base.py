@@ -18,10 +18,12 @@ from slotproof_env.core.batcher import Batcher
 from slotproof_env.core.status import EpisodeStatus
 from slotproof_env.store.records import (
     GRACE_SECONDS,
+    ExamDetails,
     Heartbeat,
     NewEpisode,
     NewTurn,
     StoredEpisode,
+    StoredExam,
     StoredTurn,
     Uptime,
 )
@@ -41,6 +43,16 @@ EPISODE_COLUMNS = f"""key, episode_id, task_digest, revision, active_at, store_t
 # SQLite gives the key of a deleted episode to a new one, so only the id is safe to hold on to.
 _OF_EPISODE = "episode_key = (SELECT key FROM episodes WHERE episode_id = $1)"
 _DELETED_AT_ONCE = 100
+_EXAMS = """
+    SELECT exam_id, coalesce(size, total), label, first_exam_id, shifted_to,
+           opened_at, total, total - ended, disclosed
+    FROM (SELECT exam_id, min(created_at) AS opened_at, count(*) AS total,
+                 count(ended_at) AS ended, count(digest) AS disclosed
+          FROM episodes LEFT JOIN disclosed_tasks ON digest = task_digest
+          WHERE {} GROUP BY exam_id) AS counts
+    LEFT JOIN exam_details USING (exam_id) ORDER BY opened_at, exam_id"""
+_DELETE_EMPTY_EXAM = """DELETE FROM exam_details WHERE exam_id = $1
+                        AND NOT EXISTS (SELECT 1 FROM episodes WHERE exam_id = $1)"""
 
 
 class StoreError(SlotproofError):
@@ -118,6 +130,35 @@ class Store(ABC):
         rows = await self._scan(query, exam_id) if _could_be_an_id(exam_id) else []
         return [episode_id for (episode_id,) in rows]
 
+    async def add_exam(self, details: ExamDetails) -> None:
+        query = "INSERT INTO exam_details VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING"
+        exam_id, size, label, *rest = details
+        await self._write((query, [(exam_id, size, label.encode(), *rest)]))
+
+    async def delete_exam_if_empty(self, exam_id: str) -> None:
+        await self._write((_DELETE_EMPTY_EXAM, [(exam_id,)]))
+
+    async def exams(self) -> list[StoredExam]:
+        """Oldest first."""
+        return [_exam_from(row) for row in await self._scan(_EXAMS.format("exam_id IS NOT NULL"))]
+
+    async def exam_with_id(self, exam_id: str) -> StoredExam | None:
+        query = _EXAMS.format("exam_id = $1")
+        rows = await self._scan(query, exam_id) if _could_be_an_id(exam_id) else []
+        return _exam_from(rows[0]) if rows else None
+
+    async def tasks_of_exam(self, exam_id: str) -> list[tuple[str, EpisodeSettings]]:
+        """The digest and the settings of each episode, in order."""
+        query = """SELECT task_digest, settings FROM episodes WHERE exam_id = $1
+                   ORDER BY exam_position"""
+        rows = await self._scan(query, exam_id)
+        return [(digest, EpisodeSettings.FromString(settings)) for digest, settings in rows]
+
+    async def disclose_tasks_of(self, exam_id: str) -> None:
+        query = """INSERT INTO disclosed_tasks SELECT task_digest FROM episodes WHERE exam_id = $1
+                   ORDER BY task_digest ON CONFLICT DO NOTHING"""
+        await self._write((query, [(exam_id,)]))
+
     async def exam_with_request(self, request_id: str) -> tuple[str, bytes] | None:
         """The exam's id and the request's hash, for the episode with this idempotency key."""
         query = "SELECT exam_id, request_hash FROM episodes WHERE request_id = $1"
@@ -128,11 +169,6 @@ class Store(ABC):
         query = """INSERT INTO tokens SELECT $1, key FROM episodes WHERE episode_id = $2
                    ON CONFLICT DO NOTHING"""
         await self._write((query, list(hashes_and_ids)))
-
-    async def exam_opened_at(self, exam_id: str) -> float:
-        query = "SELECT min(created_at) FROM episodes WHERE exam_id = $1"
-        ((time,),) = await self._scan(query, exam_id)
-        return float(time or math.inf)
 
     async def task(self, digest: str) -> bytes:
         rows = await self._read("SELECT task FROM tasks WHERE digest = $1", digest)
@@ -155,10 +191,12 @@ class Store(ABC):
         ((count,),) = await self._scan("SELECT count(*) FROM episodes WHERE ended_at IS NULL")
         return int(count)
 
-    async def count_open_on_tasks_of(self, exam_id: str) -> int:
+    async def count_open_on_tasks_of(self, exam_id: str, *, only_others: bool = False) -> int:
         """The open episodes, in any exam or none, whose task is one of this exam's."""
         query = """SELECT count(*) FROM episodes WHERE ended_at IS NULL
                    AND task_digest IN (SELECT task_digest FROM episodes WHERE exam_id = $1)"""
+        if only_others:
+            query += " AND (exam_id IS NULL OR exam_id <> $1)"
         ((count,),) = await self._scan(query, exam_id)
         return int(count)
 
@@ -199,7 +237,7 @@ class Store(ABC):
     async def delete_some_ended(self, seconds_ago: float) -> int:
         """Delete episodes that ended before then, and say how many. An exam goes whole or stays."""
         cutoff = "(SELECT store_time() - $1)"
-        select = "SELECT episode_id, task_digest FROM episodes WHERE"
+        select = "SELECT episode_id, task_digest, exam_id FROM episodes WHERE"
         rows = await self._scan(
             f"""{select} ended_at < {cutoff} AND exam_id IS NULL
                 ORDER BY ended_at, key LIMIT {_DELETED_AT_ONCE}""",
@@ -212,13 +250,16 @@ class Store(ABC):
             seconds_ago,
         )
         if rows:
-            ids = [(episode_id,) for episode_id, _ in rows]
+            ids = [(episode_id,) for episode_id, _, _ in rows]
+            digests = [(digest,) for _, digest, _ in rows]
             unused = "NOT EXISTS (SELECT 1 FROM episodes WHERE task_digest = $1)"
             await self._write(
                 (f"DELETE FROM turns WHERE {_OF_EPISODE}", ids),
                 (f"DELETE FROM tokens WHERE {_OF_EPISODE}", ids),
                 ("DELETE FROM episodes WHERE episode_id = $1", ids),
-                (f"DELETE FROM tasks WHERE digest = $1 AND {unused}", [row[1:] for row in rows]),
+                (f"DELETE FROM tasks WHERE digest = $1 AND {unused}", digests),
+                (f"DELETE FROM disclosed_tasks WHERE digest = $1 AND {unused}", digests),
+                (_DELETE_EMPTY_EXAM, [(rows[0][2],)]),
             )
         return len(rows)
 
@@ -246,6 +287,13 @@ def episode_from(row: Sequence[Any]) -> StoredEpisode:
         *(bool(interrupted), bool(in_exam), status),
         StoredTurn(*turn) if turn and turn[0] is not None else None,
     )
+
+
+def _exam_from(row: Sequence[Any]) -> StoredExam:
+    exam_id, size, label, first_exam_id, shifted_to, opened_at, total, still_open, disclosed = row
+    texts = bytes(label or b"").decode(), first_exam_id or "", shifted_to or ""
+    details = ExamDetails(exam_id, size, *texts)
+    return StoredExam(details, opened_at, total, still_open, bool(disclosed))
 
 
 def _could_be_an_id(text: str) -> bool:

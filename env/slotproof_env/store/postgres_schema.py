@@ -79,6 +79,17 @@ _MIGRATIONS = (
         released boolean NOT NULL DEFAULT false
     );
     """,
+    """
+    -- A label is bytea, because the database's encoding may not hold every character.
+    CREATE TABLE exam_details (
+        exam_id text COLLATE "C" PRIMARY KEY,
+        size integer NOT NULL,
+        label bytea NOT NULL,
+        first_exam_id text COLLATE "C" NOT NULL,
+        shifted_to text NOT NULL
+    );
+    CREATE TABLE disclosed_tasks (digest text COLLATE "C" PRIMARY KEY);
+    """,
 )
 
 

@@ -101,6 +101,29 @@ class ExamPosition(NamedTuple):
     position: int
 
 
+class ExamDetails(NamedTuple):
+    """What is stored before an exam's episodes. Text that does not apply is empty."""
+
+    exam_id: str
+    size: int
+    label: str
+    first_exam_id: str
+    shifted_to: str
+
+
+class StoredExam(NamedTuple):
+    details: ExamDetails
+    opened_at: float
+    episodes: int
+    open_episodes: int
+    # The certificate of one of its tasks has been given out.
+    disclosed: bool
+
+    @property
+    def partial(self) -> bool:
+        return self.episodes < self.details.size
+
+
 class NewEpisode(NamedTuple):
     episode_id: str
     request_id: str

@@ -76,6 +76,17 @@ _MIGRATIONS = (
             released INTEGER NOT NULL DEFAULT 0
         ) WITHOUT ROWID""",
     ),
+    (
+        # An exam from an earlier version has no row here.
+        """CREATE TABLE exam_details (
+            exam_id TEXT PRIMARY KEY,
+            size INTEGER NOT NULL,
+            label BLOB NOT NULL,
+            first_exam_id TEXT NOT NULL,
+            shifted_to TEXT NOT NULL
+        ) WITHOUT ROWID""",
+        "CREATE TABLE disclosed_tasks (digest TEXT PRIMARY KEY) WITHOUT ROWID",
+    ),
 )
 
 

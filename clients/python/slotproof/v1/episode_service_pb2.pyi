@@ -680,12 +680,29 @@ class CreateExamRequest(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    REOPEN_EXAM_ID_FIELD_NUMBER: _builtins.int
+    ALLOW_DISCLOSED_FIELD_NUMBER: _builtins.int
+    SHIFT_TO_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """The idempotency key. Repeating the request gives the same exam, with new tokens beside the old
     ones, and a different request fails with ALREADY_EXISTS. The server makes one if it is empty.
     """
     count: _builtins.int
     """How many tasks to draw, at most 10,000."""
+    label: _builtins.str
+    """Names the entrant to the operator, in at most 200 printable characters. No agent sees it."""
+    reopen_exam_id: _builtins.str
+    """Instead of a generator or tasks, the id of an exam whose tasks and settings this one takes. An
+    unknown id fails with NOT_FOUND. It fails with FAILED_PRECONDITION if that exam was only partly
+    opened, or if GradeExam has returned the certificate of any of its tasks.
+    """
+    allow_disclosed: _builtins.bool
+    """Reopen the exam even though certificates of its tasks have been returned."""
+    shift_to: _builtins.str
+    """An RFC 3339 time at which to set each world, for agents that read the real clock. It needs a
+    generator of workspace tasks, which are then drawn and proved for that time.
+    """
     @_builtins.property
     def generator(self) -> _task_pb2.GeneratorSettings:
         """How to draw the tasks. Its seed must be unset, as the server draws one."""
@@ -706,10 +723,14 @@ class CreateExamRequest(_message.Message):
         count: _builtins.int = ...,
         settings: _episode_pb2.EpisodeSettings | None = ...,
         tasks: _abc.Iterable[_grade_pb2.TaskToGrade] | None = ...,
+        label: _builtins.str = ...,
+        reopen_exam_id: _builtins.str = ...,
+        allow_disclosed: _builtins.bool = ...,
+        shift_to: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["generator", b"generator", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "generator", b"generator", "request_id", b"request_id", "settings", b"settings", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_disclosed", b"allow_disclosed", "count", b"count", "generator", b"generator", "label", b"label", "reopen_exam_id", b"reopen_exam_id", "request_id", b"request_id", "settings", b"settings", "shift_to", b"shift_to", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -724,6 +745,7 @@ class CreateExamResponse(_message.Message):
     EXAM_ID_FIELD_NUMBER: _builtins.int
     EPISODE_TOKENS_FIELD_NUMBER: _builtins.int
     HTTP_ADDRESS_FIELD_NUMBER: _builtins.int
+    SHIFTED_TO_FIELD_NUMBER: _builtins.int
     exam_id: _builtins.str
     """Names the exam to the operator."""
     http_address: _builtins.str
@@ -731,6 +753,8 @@ class CreateExamResponse(_message.Message):
     Each episode's MCP URL is then http(s)://HOST:PORT/mcp/TOKEN. An MCP call is a turn, so on such
     a server an exam's turn budget defaults to auto_max_turns.
     """
+    shifted_to: _builtins.str
+    """The RFC 3339 time at which the worlds are set, if this exam or the one it reopens was shifted."""
     @_builtins.property
     def episode_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """One token for each task, good for one attempt. They cannot be read again."""
@@ -741,10 +765,11 @@ class CreateExamResponse(_message.Message):
         exam_id: _builtins.str = ...,
         episode_tokens: _abc.Iterable[_builtins.str] | None = ...,
         http_address: _builtins.str = ...,
+        shifted_to: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode_tokens", b"episode_tokens", "exam_id", b"exam_id", "http_address", b"http_address"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode_tokens", b"episode_tokens", "exam_id", b"exam_id", "http_address", b"http_address", "shifted_to", b"shifted_to"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -772,7 +797,7 @@ class GradeExamRequest(_message.Message):
     include_certificates: _builtins.bool
     """Also return each task, and its solution with the certificate. Since these give the answers
     away, the call fails with FAILED_PRECONDITION while any episode in the store, of this exam or
-    not, is open on any of the exam's tasks.
+    not, is open on any of the exam's tasks. The tasks count as disclosed from then on.
     """
     def __init__(
         self,
@@ -801,8 +826,14 @@ class GradeExamResponse(_message.Message):
     HAD_OUTAGE_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
     SOLUTION_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    OPEN_ELSEWHERE_FIELD_NUMBER: _builtins.int
     had_outage: _builtins.bool
     """At some time since the exam was opened, no replica could take turns."""
+    label: _builtins.str
+    """The exam's label."""
+    open_elsewhere: _builtins.int
+    """How many episodes outside this exam were open on its tasks when the call began."""
     @_builtins.property
     def grade(self) -> _grade_pb2.Grade:
         """The grade. An episode that was in play during an outage has failed, unless it went on."""
@@ -822,11 +853,113 @@ class GradeExamResponse(_message.Message):
         had_outage: _builtins.bool = ...,
         task: _task_pb2.Task | None = ...,
         solution: _task_pb2.Solution | None = ...,
+        label: _builtins.str = ...,
+        open_elsewhere: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "solution", b"solution", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "had_outage", b"had_outage", "solution", b"solution", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grade", b"grade", "had_outage", b"had_outage", "label", b"label", "open_elsewhere", b"open_elsewhere", "solution", b"solution", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GradeExamResponse: _TypeAlias = GradeExamResponse  # noqa: Y015
+
+@_typing.final
+class ListExamsRequest(_message.Message):
+    """A request for all exams."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """Labels the call in the logs. The server makes one if it is empty."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListExamsRequest: _TypeAlias = ListExamsRequest  # noqa: Y015
+
+@_typing.final
+class ListExamsResponse(_message.Message):
+    """One exam of the list."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXAM_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def exam(self) -> Global___Exam:
+        """The exam."""
+
+    def __init__(
+        self,
+        *,
+        exam: Global___Exam | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["exam", b"exam"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exam", b"exam"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListExamsResponse: _TypeAlias = ListExamsResponse  # noqa: Y015
+
+@_typing.final
+class Exam(_message.Message):
+    """An exam, without its tasks, tokens or results."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXAM_ID_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    OPENED_AT_FIELD_NUMBER: _builtins.int
+    EPISODES_FIELD_NUMBER: _builtins.int
+    OPEN_EPISODES_FIELD_NUMBER: _builtins.int
+    FIRST_EXAM_ID_FIELD_NUMBER: _builtins.int
+    SHIFTED_TO_FIELD_NUMBER: _builtins.int
+    DISCLOSED_FIELD_NUMBER: _builtins.int
+    PARTIAL_FIELD_NUMBER: _builtins.int
+    exam_id: _builtins.str
+    """Names the exam to the operator."""
+    label: _builtins.str
+    """Its label, if it has one."""
+    opened_at: _builtins.float
+    """When it was opened, in Unix seconds on the store's clock."""
+    episodes: _builtins.int
+    """How many episodes it has."""
+    open_episodes: _builtins.int
+    """How many of them have not ended."""
+    first_exam_id: _builtins.str
+    """For a reopened exam, the id of the first exam on its tasks."""
+    shifted_to: _builtins.str
+    """The RFC 3339 time at which the worlds are set, if they were shifted."""
+    disclosed: _builtins.bool
+    """GradeExam has returned the certificate of one of its tasks, for this exam or another."""
+    partial: _builtins.bool
+    """It lacks some of its episodes, because it is being opened or its opening failed."""
+    def __init__(
+        self,
+        *,
+        exam_id: _builtins.str = ...,
+        label: _builtins.str = ...,
+        opened_at: _builtins.float = ...,
+        episodes: _builtins.int = ...,
+        open_episodes: _builtins.int = ...,
+        first_exam_id: _builtins.str = ...,
+        shifted_to: _builtins.str = ...,
+        disclosed: _builtins.bool = ...,
+        partial: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disclosed", b"disclosed", "episodes", b"episodes", "exam_id", b"exam_id", "first_exam_id", b"first_exam_id", "label", b"label", "open_episodes", b"open_episodes", "opened_at", b"opened_at", "partial", b"partial", "shifted_to", b"shifted_to"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Exam: _TypeAlias = Exam  # noqa: Y015

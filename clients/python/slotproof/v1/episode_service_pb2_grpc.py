@@ -90,6 +90,11 @@ class EpisodeServiceStub:
                 request_serializer=slotproof_dot_v1_dot_episode__service__pb2.GradeExamRequest.SerializeToString,
                 response_deserializer=slotproof_dot_v1_dot_episode__service__pb2.GradeExamResponse.FromString,
                 _registered_method=True)
+        self.ListExams = channel.unary_stream(
+                '/slotproof.v1.EpisodeService/ListExams',
+                request_serializer=slotproof_dot_v1_dot_episode__service__pb2.ListExamsRequest.SerializeToString,
+                response_deserializer=slotproof_dot_v1_dot_episode__service__pb2.ListExamsResponse.FromString,
+                _registered_method=True)
 
 
 class EpisodeServiceServicer:
@@ -181,6 +186,13 @@ class EpisodeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListExams(self, request, context):
+        """Lists the exams in the store, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_EpisodeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -233,6 +245,11 @@ def add_EpisodeServiceServicer_to_server(servicer, server):
                     servicer.GradeExam,
                     request_deserializer=slotproof_dot_v1_dot_episode__service__pb2.GradeExamRequest.FromString,
                     response_serializer=slotproof_dot_v1_dot_episode__service__pb2.GradeExamResponse.SerializeToString,
+            ),
+            'ListExams': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListExams,
+                    request_deserializer=slotproof_dot_v1_dot_episode__service__pb2.ListExamsRequest.FromString,
+                    response_serializer=slotproof_dot_v1_dot_episode__service__pb2.ListExamsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -511,6 +528,33 @@ class EpisodeService:
             '/slotproof.v1.EpisodeService/GradeExam',
             slotproof_dot_v1_dot_episode__service__pb2.GradeExamRequest.SerializeToString,
             slotproof_dot_v1_dot_episode__service__pb2.GradeExamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListExams(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/slotproof.v1.EpisodeService/ListExams',
+            slotproof_dot_v1_dot_episode__service__pb2.ListExamsRequest.SerializeToString,
+            slotproof_dot_v1_dot_episode__service__pb2.ListExamsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -76,6 +76,8 @@ class EpisodeServiceStub:
     """Grades each episode of an exam, in the order of CreateExam's tokens. An unknown id fails with
     NOT_FOUND.
     """
+    ListExams: _grpc.UnaryStreamMultiCallable[_episode_service_pb2.ListExamsRequest, _episode_service_pb2.ListExamsResponse]
+    """Lists the exams in the store, oldest first."""
 
 @_typing.type_check_only
 class EpisodeServiceAsyncStub(EpisodeServiceStub):
@@ -125,6 +127,8 @@ class EpisodeServiceAsyncStub(EpisodeServiceStub):
     """Grades each episode of an exam, in the order of CreateExam's tokens. An unknown id fails with
     NOT_FOUND.
     """
+    ListExams: _aio.UnaryStreamMultiCallable[_episode_service_pb2.ListExamsRequest, _episode_service_pb2.ListExamsResponse]  # type: ignore[assignment]
+    """Lists the exams in the store, oldest first."""
 
 class EpisodeServiceServicer(metaclass=_abc_1.ABCMeta):
     """Gives an agent its tools, holds it to its budgets and stores what it does.
@@ -231,5 +235,13 @@ class EpisodeServiceServicer(metaclass=_abc_1.ABCMeta):
         """Grades each episode of an exam, in the order of CreateExam's tokens. An unknown id fails with
         NOT_FOUND.
         """
+
+    @_abc_1.abstractmethod
+    def ListExams(
+        self,
+        request: _episode_service_pb2.ListExamsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_episode_service_pb2.ListExamsResponse], _abc.AsyncIterator[_episode_service_pb2.ListExamsResponse]]:
+        """Lists the exams in the store, oldest first."""
 
 def add_EpisodeServiceServicer_to_server(servicer: EpisodeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -26,7 +26,7 @@ from slotproof.v1 import episode_pb2 as slotproof_dot_v1_dot_episode__pb2
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/grade.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x17slotproof/v1/task.proto\"\xba\x01\n\x0bTaskToGrade\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x39\n\x08settings\x18\x02 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12\x31\n\x12time_limit_seconds\x18\x03 \x01(\x01H\x00R\x10timeLimitSeconds\x88\x01\x01\x42\x15\n\x13_time_limit_seconds\"\xed\x01\n\nSubmission\x12\x17\n\x07task_id\x18\x01 \x01(\tR\x06taskId\x12\x34\n\x08proposal\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.ProposalH\x00R\x08proposal\x12:\n\ntranscript\x18\x03 \x01(\x0b\x32\x18.slotproof.v1.TranscriptH\x00R\ntranscript\x12.\n\x12\x63hat_messages_json\x18\x04 \x01(\tH\x00R\x10\x63hatMessagesJson\x12\x1a\n\x08verbatim\x18\x05 \x01(\x08R\x08verbatimB\x08\n\x06\x61nswer\"6\n\nTranscript\x12(\n\x05turns\x18\x01 \x03(\x0b\x32\x12.slotproof.v1.TurnR\x05turns\"\xb4\x03\n\x05Grade\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\x12)\n\x05\x62\x61sis\x18\x02 \x01(\x0e\x32\x13.slotproof.v1.BasisR\x05\x62\x61sis\x12+\n\x11slotproof_version\x18\x03 \x01(\tR\x10slotproofVersion\x12\x1d\n\nstill_open\x18\x04 \x01(\x08R\tstillOpen\x12\x37\n\x06ranges\x18\x05 \x03(\x0b\x32\x1f.slotproof.v1.Grade.RangesEntryR\x06ranges\x12\x17\n\x07pair_id\x18\x06 \x01(\tR\x06pairId\x12\x12\n\x04kind\x18\x07 \x01(\tR\x04kind\x12\x14\n\x05level\x18\x08 \x01(\x05R\x05level\x12\x37\n\ndepartures\x18\t \x03(\x0b\x32\x17.slotproof.v1.DepartureR\ndepartures\x1aN\n\x0bRangesEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x13.slotproof.v1.RangeR\x05value:\x02\x38\x01\"a\n\tDeparture\x12\x12\n\x04turn\x18\x01 \x01(\x05R\x04turn\x12\x12\n\x04\x63\x61ll\x18\x02 \x01(\x05R\x04\x63\x61ll\x12\x12\n\x04tool\x18\x03 \x01(\tR\x04tool\x12\x18\n\x07message\x18\x04 \x01(\tR\x07message*Y\n\x05\x42\x61sis\x12\x15\n\x11\x42\x41SIS_UNSPECIFIED\x10\x00\x12\x0e\n\nBASIS_LIVE\x10\x01\x12\x12\n\x0e\x42\x41SIS_REPLAYED\x10\x02\x12\x15\n\x11\x42\x41SIS_ANSWER_ONLY\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/grade.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x17slotproof/v1/task.proto\"\xba\x01\n\x0bTaskToGrade\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x39\n\x08settings\x18\x02 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12\x31\n\x12time_limit_seconds\x18\x03 \x01(\x01H\x00R\x10timeLimitSeconds\x88\x01\x01\x42\x15\n\x13_time_limit_seconds\"\xed\x01\n\nSubmission\x12\x17\n\x07task_id\x18\x01 \x01(\tR\x06taskId\x12\x34\n\x08proposal\x18\x02 \x01(\x0b\x32\x16.slotproof.v1.ProposalH\x00R\x08proposal\x12:\n\ntranscript\x18\x03 \x01(\x0b\x32\x18.slotproof.v1.TranscriptH\x00R\ntranscript\x12.\n\x12\x63hat_messages_json\x18\x04 \x01(\tH\x00R\x10\x63hatMessagesJson\x12\x1a\n\x08verbatim\x18\x05 \x01(\x08R\x08verbatimB\x08\n\x06\x61nswer\"6\n\nTranscript\x12(\n\x05turns\x18\x01 \x03(\x0b\x32\x12.slotproof.v1.TurnR\x05turns\"\x8b\x04\n\x05Grade\x12/\n\x07\x65pisode\x18\x01 \x01(\x0b\x32\x15.slotproof.v1.EpisodeR\x07\x65pisode\x12)\n\x05\x62\x61sis\x18\x02 \x01(\x0e\x32\x13.slotproof.v1.BasisR\x05\x62\x61sis\x12+\n\x11slotproof_version\x18\x03 \x01(\tR\x10slotproofVersion\x12\x1d\n\nstill_open\x18\x04 \x01(\x08R\tstillOpen\x12\x37\n\x06ranges\x18\x05 \x03(\x0b\x32\x1f.slotproof.v1.Grade.RangesEntryR\x06ranges\x12\x17\n\x07pair_id\x18\x06 \x01(\tR\x06pairId\x12\x12\n\x04kind\x18\x07 \x01(\tR\x04kind\x12\x14\n\x05level\x18\x08 \x01(\x05R\x05level\x12\x37\n\ndepartures\x18\t \x03(\x0b\x32\x17.slotproof.v1.DepartureR\ndepartures\x12\x16\n\x06\x66\x61mily\x18\n \x01(\tR\x06\x66\x61mily\x12\x1a\n\x08phrasing\x18\x0b \x01(\tR\x08phrasing\x12!\n\x0c\x63hain_length\x18\x0c \x01(\x05R\x0b\x63hainLength\x1aN\n\x0bRangesEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x13.slotproof.v1.RangeR\x05value:\x02\x38\x01\"a\n\tDeparture\x12\x12\n\x04turn\x18\x01 \x01(\x05R\x04turn\x12\x12\n\x04\x63\x61ll\x18\x02 \x01(\x05R\x04\x63\x61ll\x12\x12\n\x04tool\x18\x03 \x01(\tR\x04tool\x12\x18\n\x07message\x18\x04 \x01(\tR\x07message*Y\n\x05\x42\x61sis\x12\x15\n\x11\x42\x41SIS_UNSPECIFIED\x10\x00\x12\x0e\n\nBASIS_LIVE\x10\x01\x12\x12\n\x0e\x42\x41SIS_REPLAYED\x10\x02\x12\x15\n\x11\x42\x41SIS_ANSWER_ONLY\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,8 +35,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_GRADE_RANGESENTRY']._loaded_options = None
   _globals['_GRADE_RANGESENTRY']._serialized_options = b'8\001'
-  _globals['_BASIS']._serialized_start=1118
-  _globals['_BASIS']._serialized_end=1207
+  _globals['_BASIS']._serialized_start=1205
+  _globals['_BASIS']._serialized_end=1294
   _globals['_TASKTOGRADE']._serialized_start=96
   _globals['_TASKTOGRADE']._serialized_end=282
   _globals['_SUBMISSION']._serialized_start=285
@@ -44,9 +44,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TRANSCRIPT']._serialized_start=524
   _globals['_TRANSCRIPT']._serialized_end=578
   _globals['_GRADE']._serialized_start=581
-  _globals['_GRADE']._serialized_end=1017
-  _globals['_GRADE_RANGESENTRY']._serialized_start=939
-  _globals['_GRADE_RANGESENTRY']._serialized_end=1017
-  _globals['_DEPARTURE']._serialized_start=1019
-  _globals['_DEPARTURE']._serialized_end=1116
+  _globals['_GRADE']._serialized_end=1104
+  _globals['_GRADE_RANGESENTRY']._serialized_start=1026
+  _globals['_GRADE_RANGESENTRY']._serialized_end=1104
+  _globals['_DEPARTURE']._serialized_start=1106
+  _globals['_DEPARTURE']._serialized_end=1203
 # @@protoc_insertion_point(module_scope)

@@ -196,6 +196,9 @@ class Grade(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
     DEPARTURES_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
+    PHRASING_FIELD_NUMBER: _builtins.int
+    CHAIN_LENGTH_FIELD_NUMBER: _builtins.int
     basis: Global___Basis.ValueType
     """How much the result shows."""
     slotproof_version: _builtins.str
@@ -210,6 +213,12 @@ class Grade(_message.Message):
     """In an exam, the task's kind if it has one."""
     level: _builtins.int
     """In an exam, the task's level if it has one."""
+    family: _builtins.str
+    """In an exam, the task's family."""
+    phrasing: _builtins.str
+    """In an exam, the task's phrasing if it has one."""
+    chain_length: _builtins.int
+    """In an exam, the number of steps in the task's request, if it is a chain."""
     @_builtins.property
     def episode(self) -> _episode_pb2.Episode:
         """The result, with the task's digest and the settings. Only a live episode has an episode_id."""
@@ -236,10 +245,13 @@ class Grade(_message.Message):
         kind: _builtins.str = ...,
         level: _builtins.int = ...,
         departures: _abc.Iterable[Global___Departure] | None = ...,
+        family: _builtins.str = ...,
+        phrasing: _builtins.str = ...,
+        chain_length: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["episode", b"episode"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "departures", b"departures", "episode", b"episode", "kind", b"kind", "level", b"level", "pair_id", b"pair_id", "ranges", b"ranges", "slotproof_version", b"slotproof_version", "still_open", b"still_open"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "chain_length", b"chain_length", "departures", b"departures", "episode", b"episode", "family", b"family", "kind", b"kind", "level", b"level", "pair_id", b"pair_id", "phrasing", b"phrasing", "ranges", b"ranges", "slotproof_version", b"slotproof_version", "still_open", b"still_open"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

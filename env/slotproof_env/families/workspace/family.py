@@ -28,5 +28,8 @@ FAMILY = Family(
     remedy=_remedy,
     has_findings=planted.has_findings,
     findings=planted.findings,
-    labels=lambda task: Labels(task.kind, task.level, task.pair_id),
+    labels=lambda task: Labels(
+        task.kind, task.level, task.pair_id, task.phrasing, task.chain_length
+    ),
+    clock_setting="now",
 )

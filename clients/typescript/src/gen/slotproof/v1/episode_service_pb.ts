@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/episode_service.proto.
  */
 export const file_slotproof_v1_episode_service: GenFile = /*@__PURE__*/
-  fileDesc("CiJzbG90cHJvb2YvdjEvZXBpc29kZV9zZXJ2aWNlLnByb3RvEgxzbG90cHJvb2YudjEizgEKFENyZWF0ZUVwaXNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIgoEdGFzaxgCIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrSAASNAoJZ2VuZXJhdG9yGAMgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzSAASDQoFaW5kZXgYBCABKAMSLwoIc2V0dGluZ3MYBSABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzQggKBnNvdXJjZSJWChVDcmVhdGVFcGlzb2RlUmVzcG9uc2USJgoHZXBpc29kZRgBIAEoCzIVLnNsb3Rwcm9vZi52MS5FcGlzb2RlEhUKDWVwaXNvZGVfdG9rZW4YAiABKAkiaAoRR2V0RXBpc29kZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgplcGlzb2RlX2lkGAIgASgJEhUKDWluY2x1ZGVfdHVybnMYAyABKAgSFAoMaW5jbHVkZV90YXNrGAQgASgIIl4KEkdldEVwaXNvZGVSZXNwb25zZRImCgdlcGlzb2RlGAEgASgLMhUuc2xvdHByb29mLnYxLkVwaXNvZGUSIAoEdGFzaxgCIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrImIKEUVuZEVwaXNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKZXBpc29kZV9pZBgCIAEoCRIVCg1pbmNsdWRlX3R1cm5zGAMgASgIEg4KBmZhaWxlZBgEIAEoCCI8ChJFbmRFcGlzb2RlUmVzcG9uc2USJgoHZXBpc29kZRgBIAEoCzIVLnNsb3Rwcm9vZi52MS5FcGlzb2RlIpMBChNMaXN0RXBpc29kZXNSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkSEwoLZW5kZWRfc2luY2UYBCABKAESFQoNaW5jbHVkZV90dXJucxgFIAEoCBIVCg1pbmNsdWRlX3Rhc2tzGAYgASgIIt4BChRMaXN0RXBpc29kZXNSZXNwb25zZRItCghlcGlzb2RlcxgBIAMoCzIbLnNsb3Rwcm9vZi52MS5MaXN0ZWRFcGlzb2RlEjwKBXRhc2tzGAIgAygLMi0uc2xvdHByb29mLnYxLkxpc3RFcGlzb2Rlc1Jlc3BvbnNlLlRhc2tzRW50cnkSFwoPbmV4dF9wYWdlX3Rva2VuGAMgASgJGkAKClRhc2tzRW50cnkSCwoDa2V5GAEgASgJEiEKBXZhbHVlGAIgASgLMhIuc2xvdHByb29mLnYxLlRhc2s6AjgBIkkKDUxpc3RlZEVwaXNvZGUSJgoHZXBpc29kZRgBIAEoCzIVLnNsb3Rwcm9vZi52MS5FcGlzb2RlEhAKCGVuZGVkX2F0GAIgASgBIj0KEExpc3RUb29sc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIVCg1lcGlzb2RlX3Rva2VuGAIgASgJIm0KEUxpc3RUb29sc1Jlc3BvbnNlEg4KBnByb21wdBgBIAEoCRIhCgV0b29scxgCIAMoCzISLnNsb3Rwcm9vZi52MS5Ub29sEhcKD3JlbWFpbmluZ190dXJucxgDIAEoBRIMCgRkb25lGAQgASgIImMKD1Rha2VUdXJuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhUKDWVwaXNvZGVfdG9rZW4YAiABKAkSJQoFY2FsbHMYAyADKAsyFi5zbG90cHJvb2YudjEuVG9vbENhbGwiYwoQVGFrZVR1cm5SZXNwb25zZRIoCgdyZXBsaWVzGAEgAygLMhcuc2xvdHByb29mLnYxLlRvb2xSZXBseRIXCg9yZW1haW5pbmdfdHVybnMYAiABKAUSDAoEZG9uZRgDIAEoCCJDChBUYWtlVHVybnNSZXF1ZXN0Ei8KCHJlcXVlc3RzGAEgAygLMh0uc2xvdHByb29mLnYxLlRha2VUdXJuUmVxdWVzdCJCChFUYWtlVHVybnNSZXNwb25zZRItCgdyZXN1bHRzGAEgAygLMhwuc2xvdHByb29mLnYxLlRha2VUdXJuUmVzdWx0IooBCg5UYWtlVHVyblJlc3VsdBIQCghwb3NpdGlvbhgBIAEoAxIyCghyZXNwb25zZRgCIAEoCzIeLnNsb3Rwcm9vZi52MS5UYWtlVHVyblJlc3BvbnNlSAASKAoFZXJyb3IYAyABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9ySABCCAoGcmVzdWx0IscBChdHcmFkZVN1Ym1pc3Npb25zUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEigKBXRhc2tzGAIgAygLMhkuc2xvdHByb29mLnYxLlRhc2tUb0dyYWRlEi0KC3N1Ym1pc3Npb25zGAMgAygLMhguc2xvdHByb29mLnYxLlN1Ym1pc3Npb24SFQoNaW5jbHVkZV90dXJucxgEIAEoCBIPCgdleHBsYWluGAUgASgIEhcKD2luY2x1ZGVfY2hhbmdlcxgGIAEoCCJGChhHcmFkZVN1Ym1pc3Npb25zUmVzcG9uc2USKgoHcmVzdWx0cxgBIAMoCzIZLnNsb3Rwcm9vZi52MS5HcmFkZVJlc3VsdCKCAQoLR3JhZGVSZXN1bHQSIgoFZ3JhZGUYASABKAsyEy5zbG90cHJvb2YudjEuR3JhZGUSJgoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9yEicKB2NoYW5nZXMYAyABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWwixQEKEUNyZWF0ZUV4YW1SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSMgoJZ2VuZXJhdG9yGAIgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBWNvdW50GAMgASgFEi8KCHNldHRpbmdzGAQgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIoCgV0YXNrcxgFIAMoCzIZLnNsb3Rwcm9vZi52MS5UYXNrVG9HcmFkZSJTChJDcmVhdGVFeGFtUmVzcG9uc2USDwoHZXhhbV9pZBgBIAEoCRIWCg5lcGlzb2RlX3Rva2VucxgCIAMoCRIUCgxodHRwX2FkZHJlc3MYAyABKAkiewoQR3JhZGVFeGFtUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2V4YW1faWQYAiABKAkSDQoFY2xvc2UYAyABKAgSFQoNaW5jbHVkZV90dXJucxgEIAEoCBIcChRpbmNsdWRlX2NlcnRpZmljYXRlcxgFIAEoCCKXAQoRR3JhZGVFeGFtUmVzcG9uc2USIgoFZ3JhZGUYASABKAsyEy5zbG90cHJvb2YudjEuR3JhZGUSEgoKaGFkX291dGFnZRgCIAEoCBIgCgR0YXNrGAMgASgLMhIuc2xvdHByb29mLnYxLlRhc2sSKAoIc29sdXRpb24YBCABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb24y1gYKDkVwaXNvZGVTZXJ2aWNlElgKDUNyZWF0ZUVwaXNvZGUSIi5zbG90cHJvb2YudjEuQ3JlYXRlRXBpc29kZVJlcXVlc3QaIy5zbG90cHJvb2YudjEuQ3JlYXRlRXBpc29kZVJlc3BvbnNlEk8KCkdldEVwaXNvZGUSHy5zbG90cHJvb2YudjEuR2V0RXBpc29kZVJlcXVlc3QaIC5zbG90cHJvb2YudjEuR2V0RXBpc29kZVJlc3BvbnNlEk8KCkVuZEVwaXNvZGUSHy5zbG90cHJvb2YudjEuRW5kRXBpc29kZVJlcXVlc3QaIC5zbG90cHJvb2YudjEuRW5kRXBpc29kZVJlc3BvbnNlElUKDExpc3RFcGlzb2RlcxIhLnNsb3Rwcm9vZi52MS5MaXN0RXBpc29kZXNSZXF1ZXN0GiIuc2xvdHByb29mLnYxLkxpc3RFcGlzb2Rlc1Jlc3BvbnNlEkwKCUxpc3RUb29scxIeLnNsb3Rwcm9vZi52MS5MaXN0VG9vbHNSZXF1ZXN0Gh8uc2xvdHByb29mLnYxLkxpc3RUb29sc1Jlc3BvbnNlEkkKCFRha2VUdXJuEh0uc2xvdHByb29mLnYxLlRha2VUdXJuUmVxdWVzdBoeLnNsb3Rwcm9vZi52MS5UYWtlVHVyblJlc3BvbnNlElAKCVRha2VUdXJucxIeLnNsb3Rwcm9vZi52MS5UYWtlVHVybnNSZXF1ZXN0Gh8uc2xvdHByb29mLnYxLlRha2VUdXJuc1Jlc3BvbnNlKAEwARJlChBHcmFkZVN1Ym1pc3Npb25zEiUuc2xvdHByb29mLnYxLkdyYWRlU3VibWlzc2lvbnNSZXF1ZXN0GiYuc2xvdHByb29mLnYxLkdyYWRlU3VibWlzc2lvbnNSZXNwb25zZSgBMAESTwoKQ3JlYXRlRXhhbRIfLnNsb3Rwcm9vZi52MS5DcmVhdGVFeGFtUmVxdWVzdBogLnNsb3Rwcm9vZi52MS5DcmVhdGVFeGFtUmVzcG9uc2USTgoJR3JhZGVFeGFtEh4uc2xvdHByb29mLnYxLkdyYWRlRXhhbVJlcXVlc3QaHy5zbG90cHJvb2YudjEuR3JhZGVFeGFtUmVzcG9uc2UwAWIGcHJvdG8z", [file_slotproof_v1_episode, file_slotproof_v1_error, file_slotproof_v1_grade, file_slotproof_v1_task]);
+  fileDesc("CiJzbG90cHJvb2YvdjEvZXBpc29kZV9zZXJ2aWNlLnByb3RvEgxzbG90cHJvb2YudjEizgEKFENyZWF0ZUVwaXNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIgoEdGFzaxgCIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrSAASNAoJZ2VuZXJhdG9yGAMgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzSAASDQoFaW5kZXgYBCABKAMSLwoIc2V0dGluZ3MYBSABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzQggKBnNvdXJjZSJWChVDcmVhdGVFcGlzb2RlUmVzcG9uc2USJgoHZXBpc29kZRgBIAEoCzIVLnNsb3Rwcm9vZi52MS5FcGlzb2RlEhUKDWVwaXNvZGVfdG9rZW4YAiABKAkiaAoRR2V0RXBpc29kZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgplcGlzb2RlX2lkGAIgASgJEhUKDWluY2x1ZGVfdHVybnMYAyABKAgSFAoMaW5jbHVkZV90YXNrGAQgASgIIl4KEkdldEVwaXNvZGVSZXNwb25zZRImCgdlcGlzb2RlGAEgASgLMhUuc2xvdHByb29mLnYxLkVwaXNvZGUSIAoEdGFzaxgCIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrImIKEUVuZEVwaXNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKZXBpc29kZV9pZBgCIAEoCRIVCg1pbmNsdWRlX3R1cm5zGAMgASgIEg4KBmZhaWxlZBgEIAEoCCI8ChJFbmRFcGlzb2RlUmVzcG9uc2USJgoHZXBpc29kZRgBIAEoCzIVLnNsb3Rwcm9vZi52MS5FcGlzb2RlIpMBChNMaXN0RXBpc29kZXNSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkSEwoLZW5kZWRfc2luY2UYBCABKAESFQoNaW5jbHVkZV90dXJucxgFIAEoCBIVCg1pbmNsdWRlX3Rhc2tzGAYgASgIIt4BChRMaXN0RXBpc29kZXNSZXNwb25zZRItCghlcGlzb2RlcxgBIAMoCzIbLnNsb3Rwcm9vZi52MS5MaXN0ZWRFcGlzb2RlEjwKBXRhc2tzGAIgAygLMi0uc2xvdHByb29mLnYxLkxpc3RFcGlzb2Rlc1Jlc3BvbnNlLlRhc2tzRW50cnkSFwoPbmV4dF9wYWdlX3Rva2VuGAMgASgJGkAKClRhc2tzRW50cnkSCwoDa2V5GAEgASgJEiEKBXZhbHVlGAIgASgLMhIuc2xvdHByb29mLnYxLlRhc2s6AjgBIkkKDUxpc3RlZEVwaXNvZGUSJgoHZXBpc29kZRgBIAEoCzIVLnNsb3Rwcm9vZi52MS5FcGlzb2RlEhAKCGVuZGVkX2F0GAIgASgBIj0KEExpc3RUb29sc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIVCg1lcGlzb2RlX3Rva2VuGAIgASgJIm0KEUxpc3RUb29sc1Jlc3BvbnNlEg4KBnByb21wdBgBIAEoCRIhCgV0b29scxgCIAMoCzISLnNsb3Rwcm9vZi52MS5Ub29sEhcKD3JlbWFpbmluZ190dXJucxgDIAEoBRIMCgRkb25lGAQgASgIImMKD1Rha2VUdXJuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhUKDWVwaXNvZGVfdG9rZW4YAiABKAkSJQoFY2FsbHMYAyADKAsyFi5zbG90cHJvb2YudjEuVG9vbENhbGwiYwoQVGFrZVR1cm5SZXNwb25zZRIoCgdyZXBsaWVzGAEgAygLMhcuc2xvdHByb29mLnYxLlRvb2xSZXBseRIXCg9yZW1haW5pbmdfdHVybnMYAiABKAUSDAoEZG9uZRgDIAEoCCJDChBUYWtlVHVybnNSZXF1ZXN0Ei8KCHJlcXVlc3RzGAEgAygLMh0uc2xvdHByb29mLnYxLlRha2VUdXJuUmVxdWVzdCJCChFUYWtlVHVybnNSZXNwb25zZRItCgdyZXN1bHRzGAEgAygLMhwuc2xvdHByb29mLnYxLlRha2VUdXJuUmVzdWx0IooBCg5UYWtlVHVyblJlc3VsdBIQCghwb3NpdGlvbhgBIAEoAxIyCghyZXNwb25zZRgCIAEoCzIeLnNsb3Rwcm9vZi52MS5UYWtlVHVyblJlc3BvbnNlSAASKAoFZXJyb3IYAyABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9ySABCCAoGcmVzdWx0IscBChdHcmFkZVN1Ym1pc3Npb25zUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEigKBXRhc2tzGAIgAygLMhkuc2xvdHByb29mLnYxLlRhc2tUb0dyYWRlEi0KC3N1Ym1pc3Npb25zGAMgAygLMhguc2xvdHByb29mLnYxLlN1Ym1pc3Npb24SFQoNaW5jbHVkZV90dXJucxgEIAEoCBIPCgdleHBsYWluGAUgASgIEhcKD2luY2x1ZGVfY2hhbmdlcxgGIAEoCCJGChhHcmFkZVN1Ym1pc3Npb25zUmVzcG9uc2USKgoHcmVzdWx0cxgBIAMoCzIZLnNsb3Rwcm9vZi52MS5HcmFkZVJlc3VsdCKCAQoLR3JhZGVSZXN1bHQSIgoFZ3JhZGUYASABKAsyEy5zbG90cHJvb2YudjEuR3JhZGUSJgoFZXJyb3IYAiABKAsyFy5zbG90cHJvb2YudjEuSXRlbUVycm9yEicKB2NoYW5nZXMYAyABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWwilwIKEUNyZWF0ZUV4YW1SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSMgoJZ2VuZXJhdG9yGAIgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBWNvdW50GAMgASgFEi8KCHNldHRpbmdzGAQgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIoCgV0YXNrcxgFIAMoCzIZLnNsb3Rwcm9vZi52MS5UYXNrVG9HcmFkZRINCgVsYWJlbBgGIAEoCRIWCg5yZW9wZW5fZXhhbV9pZBgHIAEoCRIXCg9hbGxvd19kaXNjbG9zZWQYCCABKAgSEAoIc2hpZnRfdG8YCSABKAkiZwoSQ3JlYXRlRXhhbVJlc3BvbnNlEg8KB2V4YW1faWQYASABKAkSFgoOZXBpc29kZV90b2tlbnMYAiADKAkSFAoMaHR0cF9hZGRyZXNzGAMgASgJEhIKCnNoaWZ0ZWRfdG8YBCABKAkiewoQR3JhZGVFeGFtUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2V4YW1faWQYAiABKAkSDQoFY2xvc2UYAyABKAgSFQoNaW5jbHVkZV90dXJucxgEIAEoCBIcChRpbmNsdWRlX2NlcnRpZmljYXRlcxgFIAEoCCK+AQoRR3JhZGVFeGFtUmVzcG9uc2USIgoFZ3JhZGUYASABKAsyEy5zbG90cHJvb2YudjEuR3JhZGUSEgoKaGFkX291dGFnZRgCIAEoCBIgCgR0YXNrGAMgASgLMhIuc2xvdHByb29mLnYxLlRhc2sSKAoIc29sdXRpb24YBCABKAsyFi5zbG90cHJvb2YudjEuU29sdXRpb24SDQoFbGFiZWwYBSABKAkSFgoOb3Blbl9lbHNld2hlcmUYBiABKAUiJgoQTGlzdEV4YW1zUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJIjUKEUxpc3RFeGFtc1Jlc3BvbnNlEiAKBGV4YW0YASABKAsyEi5zbG90cHJvb2YudjEuRXhhbSKxAQoERXhhbRIPCgdleGFtX2lkGAEgASgJEg0KBWxhYmVsGAIgASgJEhEKCW9wZW5lZF9hdBgDIAEoARIQCghlcGlzb2RlcxgEIAEoBRIVCg1vcGVuX2VwaXNvZGVzGAUgASgFEhUKDWZpcnN0X2V4YW1faWQYBiABKAkSEgoKc2hpZnRlZF90bxgHIAEoCRIRCglkaXNjbG9zZWQYCCABKAgSDwoHcGFydGlhbBgJIAEoCDKmBwoORXBpc29kZVNlcnZpY2USWAoNQ3JlYXRlRXBpc29kZRIiLnNsb3Rwcm9vZi52MS5DcmVhdGVFcGlzb2RlUmVxdWVzdBojLnNsb3Rwcm9vZi52MS5DcmVhdGVFcGlzb2RlUmVzcG9uc2USTwoKR2V0RXBpc29kZRIfLnNsb3Rwcm9vZi52MS5HZXRFcGlzb2RlUmVxdWVzdBogLnNsb3Rwcm9vZi52MS5HZXRFcGlzb2RlUmVzcG9uc2USTwoKRW5kRXBpc29kZRIfLnNsb3Rwcm9vZi52MS5FbmRFcGlzb2RlUmVxdWVzdBogLnNsb3Rwcm9vZi52MS5FbmRFcGlzb2RlUmVzcG9uc2USVQoMTGlzdEVwaXNvZGVzEiEuc2xvdHByb29mLnYxLkxpc3RFcGlzb2Rlc1JlcXVlc3QaIi5zbG90cHJvb2YudjEuTGlzdEVwaXNvZGVzUmVzcG9uc2USTAoJTGlzdFRvb2xzEh4uc2xvdHByb29mLnYxLkxpc3RUb29sc1JlcXVlc3QaHy5zbG90cHJvb2YudjEuTGlzdFRvb2xzUmVzcG9uc2USSQoIVGFrZVR1cm4SHS5zbG90cHJvb2YudjEuVGFrZVR1cm5SZXF1ZXN0Gh4uc2xvdHByb29mLnYxLlRha2VUdXJuUmVzcG9uc2USUAoJVGFrZVR1cm5zEh4uc2xvdHByb29mLnYxLlRha2VUdXJuc1JlcXVlc3QaHy5zbG90cHJvb2YudjEuVGFrZVR1cm5zUmVzcG9uc2UoATABEmUKEEdyYWRlU3VibWlzc2lvbnMSJS5zbG90cHJvb2YudjEuR3JhZGVTdWJtaXNzaW9uc1JlcXVlc3QaJi5zbG90cHJvb2YudjEuR3JhZGVTdWJtaXNzaW9uc1Jlc3BvbnNlKAEwARJPCgpDcmVhdGVFeGFtEh8uc2xvdHByb29mLnYxLkNyZWF0ZUV4YW1SZXF1ZXN0GiAuc2xvdHByb29mLnYxLkNyZWF0ZUV4YW1SZXNwb25zZRJOCglHcmFkZUV4YW0SHi5zbG90cHJvb2YudjEuR3JhZGVFeGFtUmVxdWVzdBofLnNsb3Rwcm9vZi52MS5HcmFkZUV4YW1SZXNwb25zZTABEk4KCUxpc3RFeGFtcxIeLnNsb3Rwcm9vZi52MS5MaXN0RXhhbXNSZXF1ZXN0Gh8uc2xvdHByb29mLnYxLkxpc3RFeGFtc1Jlc3BvbnNlMAFiBnByb3RvMw", [file_slotproof_v1_episode, file_slotproof_v1_error, file_slotproof_v1_grade, file_slotproof_v1_task]);
 
 /**
  * An episode to open.
@@ -742,6 +742,37 @@ export type CreateExamRequest = Message<"slotproof.v1.CreateExamRequest"> & {
    * @generated from field: repeated slotproof.v1.TaskToGrade tasks = 5;
    */
   tasks: TaskToGrade[];
+
+  /**
+   * Names the entrant to the operator, in at most 200 printable characters. No agent sees it.
+   *
+   * @generated from field: string label = 6;
+   */
+  label: string;
+
+  /**
+   * Instead of a generator or tasks, the id of an exam whose tasks and settings this one takes. An
+   * unknown id fails with NOT_FOUND. It fails with FAILED_PRECONDITION if that exam was only partly
+   * opened, or if GradeExam has returned the certificate of any of its tasks.
+   *
+   * @generated from field: string reopen_exam_id = 7;
+   */
+  reopenExamId: string;
+
+  /**
+   * Reopen the exam even though certificates of its tasks have been returned.
+   *
+   * @generated from field: bool allow_disclosed = 8;
+   */
+  allowDisclosed: boolean;
+
+  /**
+   * An RFC 3339 time at which to set each world, for agents that read the real clock. It needs a
+   * generator of workspace tasks, which are then drawn and proved for that time.
+   *
+   * @generated from field: string shift_to = 9;
+   */
+  shiftTo: string;
 };
 
 /**
@@ -779,6 +810,13 @@ export type CreateExamResponse = Message<"slotproof.v1.CreateExamResponse"> & {
    * @generated from field: string http_address = 3;
    */
   httpAddress: string;
+
+  /**
+   * The RFC 3339 time at which the worlds are set, if this exam or the one it reopens was shifted.
+   *
+   * @generated from field: string shifted_to = 4;
+   */
+  shiftedTo: string;
 };
 
 /**
@@ -825,7 +863,7 @@ export type GradeExamRequest = Message<"slotproof.v1.GradeExamRequest"> & {
   /**
    * Also return each task, and its solution with the certificate. Since these give the answers
    * away, the call fails with FAILED_PRECONDITION while any episode in the store, of this exam or
-   * not, is open on any of the exam's tasks.
+   * not, is open on any of the exam's tasks. The tasks count as disclosed from then on.
    *
    * @generated from field: bool include_certificates = 5;
    */
@@ -872,6 +910,20 @@ export type GradeExamResponse = Message<"slotproof.v1.GradeExamResponse"> & {
    * @generated from field: slotproof.v1.Solution solution = 4;
    */
   solution?: Solution | undefined;
+
+  /**
+   * The exam's label.
+   *
+   * @generated from field: string label = 5;
+   */
+  label: string;
+
+  /**
+   * How many episodes outside this exam were open on its tasks when the call began.
+   *
+   * @generated from field: int32 open_elsewhere = 6;
+   */
+  openElsewhere: number;
 };
 
 /**
@@ -880,6 +932,125 @@ export type GradeExamResponse = Message<"slotproof.v1.GradeExamResponse"> & {
  */
 export const GradeExamResponseSchema: GenMessage<GradeExamResponse> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_episode_service, 22);
+
+/**
+ * A request for all exams.
+ *
+ * @generated from message slotproof.v1.ListExamsRequest
+ */
+export type ListExamsRequest = Message<"slotproof.v1.ListExamsRequest"> & {
+  /**
+   * Labels the call in the logs. The server makes one if it is empty.
+   *
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message slotproof.v1.ListExamsRequest.
+ * Use `create(ListExamsRequestSchema)` to create a new message.
+ */
+export const ListExamsRequestSchema: GenMessage<ListExamsRequest> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_episode_service, 23);
+
+/**
+ * One exam of the list.
+ *
+ * @generated from message slotproof.v1.ListExamsResponse
+ */
+export type ListExamsResponse = Message<"slotproof.v1.ListExamsResponse"> & {
+  /**
+   * The exam.
+   *
+   * @generated from field: slotproof.v1.Exam exam = 1;
+   */
+  exam?: Exam | undefined;
+};
+
+/**
+ * Describes the message slotproof.v1.ListExamsResponse.
+ * Use `create(ListExamsResponseSchema)` to create a new message.
+ */
+export const ListExamsResponseSchema: GenMessage<ListExamsResponse> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_episode_service, 24);
+
+/**
+ * An exam, without its tasks, tokens or results.
+ *
+ * @generated from message slotproof.v1.Exam
+ */
+export type Exam = Message<"slotproof.v1.Exam"> & {
+  /**
+   * Names the exam to the operator.
+   *
+   * @generated from field: string exam_id = 1;
+   */
+  examId: string;
+
+  /**
+   * Its label, if it has one.
+   *
+   * @generated from field: string label = 2;
+   */
+  label: string;
+
+  /**
+   * When it was opened, in Unix seconds on the store's clock.
+   *
+   * @generated from field: double opened_at = 3;
+   */
+  openedAt: number;
+
+  /**
+   * How many episodes it has.
+   *
+   * @generated from field: int32 episodes = 4;
+   */
+  episodes: number;
+
+  /**
+   * How many of them have not ended.
+   *
+   * @generated from field: int32 open_episodes = 5;
+   */
+  openEpisodes: number;
+
+  /**
+   * For a reopened exam, the id of the first exam on its tasks.
+   *
+   * @generated from field: string first_exam_id = 6;
+   */
+  firstExamId: string;
+
+  /**
+   * The RFC 3339 time at which the worlds are set, if they were shifted.
+   *
+   * @generated from field: string shifted_to = 7;
+   */
+  shiftedTo: string;
+
+  /**
+   * GradeExam has returned the certificate of one of its tasks, for this exam or another.
+   *
+   * @generated from field: bool disclosed = 8;
+   */
+  disclosed: boolean;
+
+  /**
+   * It lacks some of its episodes, because it is being opened or its opening failed.
+   *
+   * @generated from field: bool partial = 9;
+   */
+  partial: boolean;
+};
+
+/**
+ * Describes the message slotproof.v1.Exam.
+ * Use `create(ExamSchema)` to create a new message.
+ */
+export const ExamSchema: GenMessage<Exam> = /*@__PURE__*/
+  messageDesc(file_slotproof_v1_episode_service, 25);
 
 /**
  * Gives an agent its tools, holds it to its budgets and stores what it does.
@@ -1001,6 +1172,16 @@ export const EpisodeService: GenService<{
     methodKind: "server_streaming";
     input: typeof GradeExamRequestSchema;
     output: typeof GradeExamResponseSchema;
+  },
+  /**
+   * Lists the exams in the store, oldest first.
+   *
+   * @generated from rpc slotproof.v1.EpisodeService.ListExams
+   */
+  listExams: {
+    methodKind: "server_streaming";
+    input: typeof ListExamsRequestSchema;
+    output: typeof ListExamsResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_slotproof_v1_episode_service, 0);

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/grade.proto.
  */
 export const file_slotproof_v1_grade: GenFile = /*@__PURE__*/
-  fileDesc("ChhzbG90cHJvb2YvdjEvZ3JhZGUucHJvdG8SDHNsb3Rwcm9vZi52MSKYAQoLVGFza1RvR3JhZGUSIAoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrEi8KCHNldHRpbmdzGAIgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIfChJ0aW1lX2xpbWl0X3NlY29uZHMYAyABKAFIAIgBAUIVChNfdGltZV9saW1pdF9zZWNvbmRzIrMBCgpTdWJtaXNzaW9uEg8KB3Rhc2tfaWQYASABKAkSKgoIcHJvcG9zYWwYAiABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWxIABIuCgp0cmFuc2NyaXB0GAMgASgLMhguc2xvdHByb29mLnYxLlRyYW5zY3JpcHRIABIcChJjaGF0X21lc3NhZ2VzX2pzb24YBCABKAlIABIQCgh2ZXJiYXRpbRgFIAEoCEIICgZhbnN3ZXIiLwoKVHJhbnNjcmlwdBIhCgV0dXJucxgBIAMoCzISLnNsb3Rwcm9vZi52MS5UdXJuItICCgVHcmFkZRImCgdlcGlzb2RlGAEgASgLMhUuc2xvdHByb29mLnYxLkVwaXNvZGUSIgoFYmFzaXMYAiABKA4yEy5zbG90cHJvb2YudjEuQmFzaXMSGQoRc2xvdHByb29mX3ZlcnNpb24YAyABKAkSEgoKc3RpbGxfb3BlbhgEIAEoCBIvCgZyYW5nZXMYBSADKAsyHy5zbG90cHJvb2YudjEuR3JhZGUuUmFuZ2VzRW50cnkSDwoHcGFpcl9pZBgGIAEoCRIMCgRraW5kGAcgASgJEg0KBWxldmVsGAggASgFEisKCmRlcGFydHVyZXMYCSADKAsyFy5zbG90cHJvb2YudjEuRGVwYXJ0dXJlGkIKC1Jhbmdlc0VudHJ5EgsKA2tleRgBIAEoCRIiCgV2YWx1ZRgCIAEoCzITLnNsb3Rwcm9vZi52MS5SYW5nZToCOAEiRgoJRGVwYXJ0dXJlEgwKBHR1cm4YASABKAUSDAoEY2FsbBgCIAEoBRIMCgR0b29sGAMgASgJEg8KB21lc3NhZ2UYBCABKAkqWQoFQmFzaXMSFQoRQkFTSVNfVU5TUEVDSUZJRUQQABIOCgpCQVNJU19MSVZFEAESEgoOQkFTSVNfUkVQTEFZRUQQAhIVChFCQVNJU19BTlNXRVJfT05MWRADYgZwcm90bzM", [file_slotproof_v1_episode, file_slotproof_v1_task]);
+  fileDesc("ChhzbG90cHJvb2YvdjEvZ3JhZGUucHJvdG8SDHNsb3Rwcm9vZi52MSKYAQoLVGFza1RvR3JhZGUSIAoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrEi8KCHNldHRpbmdzGAIgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIfChJ0aW1lX2xpbWl0X3NlY29uZHMYAyABKAFIAIgBAUIVChNfdGltZV9saW1pdF9zZWNvbmRzIrMBCgpTdWJtaXNzaW9uEg8KB3Rhc2tfaWQYASABKAkSKgoIcHJvcG9zYWwYAiABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWxIABIuCgp0cmFuc2NyaXB0GAMgASgLMhguc2xvdHByb29mLnYxLlRyYW5zY3JpcHRIABIcChJjaGF0X21lc3NhZ2VzX2pzb24YBCABKAlIABIQCgh2ZXJiYXRpbRgFIAEoCEIICgZhbnN3ZXIiLwoKVHJhbnNjcmlwdBIhCgV0dXJucxgBIAMoCzISLnNsb3Rwcm9vZi52MS5UdXJuIooDCgVHcmFkZRImCgdlcGlzb2RlGAEgASgLMhUuc2xvdHByb29mLnYxLkVwaXNvZGUSIgoFYmFzaXMYAiABKA4yEy5zbG90cHJvb2YudjEuQmFzaXMSGQoRc2xvdHByb29mX3ZlcnNpb24YAyABKAkSEgoKc3RpbGxfb3BlbhgEIAEoCBIvCgZyYW5nZXMYBSADKAsyHy5zbG90cHJvb2YudjEuR3JhZGUuUmFuZ2VzRW50cnkSDwoHcGFpcl9pZBgGIAEoCRIMCgRraW5kGAcgASgJEg0KBWxldmVsGAggASgFEisKCmRlcGFydHVyZXMYCSADKAsyFy5zbG90cHJvb2YudjEuRGVwYXJ0dXJlEg4KBmZhbWlseRgKIAEoCRIQCghwaHJhc2luZxgLIAEoCRIUCgxjaGFpbl9sZW5ndGgYDCABKAUaQgoLUmFuZ2VzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMuc2xvdHByb29mLnYxLlJhbmdlOgI4ASJGCglEZXBhcnR1cmUSDAoEdHVybhgBIAEoBRIMCgRjYWxsGAIgASgFEgwKBHRvb2wYAyABKAkSDwoHbWVzc2FnZRgEIAEoCSpZCgVCYXNpcxIVChFCQVNJU19VTlNQRUNJRklFRBAAEg4KCkJBU0lTX0xJVkUQARISCg5CQVNJU19SRVBMQVlFRBACEhUKEUJBU0lTX0FOU1dFUl9PTkxZEANiBnByb3RvMw", [file_slotproof_v1_episode, file_slotproof_v1_task]);
 
 /**
  * A task and the rules under which its submissions are graded.
@@ -205,6 +205,27 @@ export type Grade = Message<"slotproof.v1.Grade"> & {
    * @generated from field: repeated slotproof.v1.Departure departures = 9;
    */
   departures: Departure[];
+
+  /**
+   * In an exam, the task's family.
+   *
+   * @generated from field: string family = 10;
+   */
+  family: string;
+
+  /**
+   * In an exam, the task's phrasing if it has one.
+   *
+   * @generated from field: string phrasing = 11;
+   */
+  phrasing: string;
+
+  /**
+   * In an exam, the number of steps in the task's request, if it is a chain.
+   *
+   * @generated from field: int32 chain_length = 12;
+   */
+  chainLength: number;
 };
 
 /**
