@@ -1,6 +1,7 @@
 """Turns a preset and a user's overrides into a generator's config, and names its tasks."""
 
 from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -99,7 +100,11 @@ class TaskSequence(Generic[ConfigT]):
         self.key = version, settings.family, settings.difficulty, settings.split, settings.seed
         # Only the overrides that matter, so that an id does not depend on how settings were spelt.
         preset = dict(presets[settings.difficulty])
-        self._changes = {k: v for k, v in self.config if v != preset[k] and k not in not_in_ids}
+        self._changes = {
+            k: v.isoformat() if isinstance(v, datetime) else v
+            for k, v in self.config
+            if v != preset[k] and k not in not_in_ids
+        }
 
     def id_at(self, index: int) -> str:
         return opaque_id(self.key, self._changes, index)

@@ -60,8 +60,9 @@ class Organisation:
         self.zone, *others = rng.choice("company", _COMPANIES)
         offices = (self.zone, *rng.shuffled("offices", others))
         self.zones = offices[: rng.integer("zones", config.zone_count_range)]
-        self.today = self._today()
-        self.now = instant_at(self.today, 7 * 60 + 15 * rng.integer("now", (0, 5)), self.zone)
+        morning = 7 * 60 + 15 * rng.integer("now", (0, 5))
+        self.now = config.now or instant_at(self._today(), morning, self.zone)
+        self.today = self.now.astimezone(zone_named(self.zone)).date()
 
         headcount = rng.integer("people", config.people_range)
         self.teams = rng.shuffled("teams", words.teams)[: max(3, headcount // _TEAM_SIZE)]

@@ -1,12 +1,14 @@
 """Defines the generator's settings, which docs/families/workspace-tasks.md explains."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from slotproof._families.agenda.task import MAX_LEVEL
 from slotproof._families.workspace.intent import MAX_STEPS
 from slotproof._models.base import Flag, Model, Whole, refusal
+from slotproof._models.times import Instant
 from slotproof._text import quoted, suggest
 from slotproof_oracle.core.generation.presets import Presets, Range, Share
 from slotproof_oracle.families.agenda.generator.scenarios.levels import TOP_LEVELS, LevelRange
@@ -21,6 +23,14 @@ PlanningKind: TypeAlias = Kind | Literal["negotiate"]
 # The top level of each kind of planning request.
 PLANNING_LEVELS = dict[PlanningKind, int]((*TOP_LEVELS.items(), ("negotiate", MAX_LEVEL)))
 KINDS = (*CHAIN_KINDS, *PLANNING_LEVELS)
+# Planning needs zones that are whole hours apart, and a world reaches a year or so either way.
+_YEARS = range(2020, 2101)
+
+
+def _in_years(now: datetime) -> datetime:
+    if now.year not in _YEARS:
+        raise refusal(f"must be in a year from {_YEARS[0]} to {_YEARS[-1]}, not {now.year}")
+    return now
 
 
 def _known_kinds(value: object) -> tuple[str, ...]:
@@ -40,6 +50,7 @@ class WorkspaceConfig(Model):
     level: LevelRange | None = None
     phrasing: Literal["both", "explicit", "natural"] | None = None
     sandbox: Flag = False
+    now: Annotated[Instant, AfterValidator(_in_years)] | None = None
     planning_share: Share
     planning_level_range: LevelRange
     chain_length_range: Range[Annotated[int, Whole(1, MAX_STEPS)]]

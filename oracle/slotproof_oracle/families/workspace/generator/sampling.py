@@ -84,6 +84,9 @@ def _pair(
     """Yields one world and its goals, in each of these phrasings."""
     settings, config = sequence.settings, sequence.config
     rng = KeyedRng(*sequence.key, number)
+    if config.now:
+        # Otherwise a task's answer would give away that of its twin at another date.
+        rng = rng.fork(config.now.isoformat())
     if _is_planning(config, number):
         request = _planning_request(settings.split, config, rng)
     else:
@@ -122,9 +125,10 @@ def _planning_request(split: str, config: WorkspaceConfig, rng: KeyedRng) -> _Re
     rng, rejections = rng.fork(kind, level), Counter[str]()
     shown: Presentation
     if kind == "negotiate":
-        shown = NegotiationPresentation(draw_week(level, rng.fork("week"), rejections), split, rng)
+        week = draw_week(level, rng.fork("week"), rejections, config.now)
+        shown = NegotiationPresentation(week, split, rng)
     else:
-        scenario = draw_scenario(kind, level, rng.fork("scenario"), rejections)
+        scenario = draw_scenario(kind, level, rng.fork("scenario"), rejections, config.now)
         shown = Presentation(scenario, split, rng)
     fields = {"world": shown.world, "goals": (shown.goal,), "intent": shown.intent}
     return _Request(

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import TypeAlias
 
+from slotproof._zones import zone_named
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.generator.scenarios.constraints import hours_ahead
 from slotproof_oracle.families.agenda.generator.scenarios.facts import Span
@@ -50,9 +51,17 @@ _STRETCHES: tuple[_Stretch, ...] = (
 )
 
 
-def draw_offices(weeks: int, rng: KeyedRng) -> tuple[tuple[str, ...], date]:
-    """Three zones and a Monday. Over several weeks, the first zone shifts against the second."""
+def draw_offices(
+    weeks: int, rng: KeyedRng, now: datetime | None = None
+) -> tuple[tuple[str, ...], date]:
+    """Three zones and a Monday. Over several weeks, the first zone shifts against the second.
+
+    With `now`, it is the next Monday in the first zone, whether or not any clock then changes.
+    """
     zones = rng.choice("company", _COMPANIES)
+    if now:
+        today = now.astimezone(zone_named(zones[0])).date()
+        return zones, today + timedelta(days=7 - today.weekday())
 
     def shifts(monday: date) -> bool:
         mondays = (monday + timedelta(weeks=n) for n in range(weeks))

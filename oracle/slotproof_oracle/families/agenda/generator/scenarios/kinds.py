@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 from itertools import cycle
 
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
@@ -47,13 +48,13 @@ _MOST_HOURS_LEFT = 0.83
 _MOST_CANDIDATES_IN_DAY = 8
 
 
-def draw_kind(kind: Kind, level: int, rng: KeyedRng) -> Scenario:
+def draw_kind(kind: Kind, level: int, rng: KeyedRng, now: datetime | None = None) -> Scenario:
     """Raises NoPlaceError if the existing meetings do not fit into their week."""
     weeks = _WEEKS if kind == "weekly_slot" else 1
-    zones, monday = draw_offices(weeks, rng)
+    zones, monday = draw_offices(weeks, rng, now)
     user = Person(zones[0], _OFFICE_HOURS, role="coordinator")
     days = draw_days(SIZES[level].days, rng)
-    empty = Scenario(kind, level, monday, days, (user,), (), draw_prices(rng), weeks=weeks)
+    empty = Scenario(kind, level, monday, days, (user,), (), draw_prices(rng), weeks=weeks, now=now)
     count = rng.integer("meetings", SIZES[level].meetings)
     # Rooms are more to read, and an episode of level 1 must fit a small model's context.
     if level == 1 and kind in ("room_closed", "interview_day"):

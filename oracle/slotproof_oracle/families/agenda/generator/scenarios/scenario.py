@@ -130,6 +130,8 @@ class Scenario:
     closed_floor: int | None = None
     # This is the proved optimum in points, once the scenario has met the criteria.
     least_cost: int | None = None
+    # This is the present, in the week before `monday`, if it was set and is not to be drawn.
+    now: datetime | None = None
 
     @property
     def zone(self) -> str:

@@ -6,6 +6,7 @@ scenario depends on its key alone.
 
 from collections import Counter
 from dataclasses import replace
+from datetime import datetime
 from itertools import chain, count
 
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
@@ -25,23 +26,27 @@ _RETRIES_LEVEL, _RETRIES, _MAX_GAIN = 5, 80, 0.25
 
 
 def draw_scenario(
-    kind: Kind, level: int, rng: KeyedRng, rejections: Counter[str] | None = None
+    kind: Kind,
+    level: int,
+    rng: KeyedRng,
+    rejections: Counter[str] | None = None,
+    now: datetime | None = None,
 ) -> Scenario:
     """The scenario has its `least_cost`. Each rejected attempt is counted in `rejections`.
 
     No setting changes a level's criteria, and a fair share of attempts meet them, so this ends.
     """
-    attempts = (_attempt(kind, level, rng.fork(kind, level, number)) for number in count())
+    attempts = (_attempt(kind, level, rng.fork(kind, level, number), now) for number in count())
     while isinstance(result := next(attempts), str):
         if rejections is not None:
             rejections[result] += 1
     return result
 
 
-def _attempt(kind: Kind, level: int, rng: KeyedRng) -> Scenario | str:
+def _attempt(kind: Kind, level: int, rng: KeyedRng, now: datetime | None) -> Scenario | str:
     """The scenario, or the criterion that it fails."""
     try:
-        plain = draw_kind(kind, level, rng)
+        plain = draw_kind(kind, level, rng, now)
     except NoPlaceError:
         return "greedy_finds_plan"
     if (planner := with_facts(plain, SIZES[level].facts, rng)) is None:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from datetime import datetime
 from itertools import count
 
 from slotproof._families.workspace.negotiation import TIMES_PER_INQUIRY
@@ -30,9 +31,11 @@ _OTHER_TIES = (1, 2, 3)
 _ORDERS_IN_SMALL_WEEK, _SMALL_WEEK = 5, 6
 
 
-def draw_week(level: int, rng: KeyedRng, rejections: Counter[str]) -> Week:
+def draw_week(
+    level: int, rng: KeyedRng, rejections: Counter[str], now: datetime | None = None
+) -> Week:
     """The week has its budgets and its `least_cost`. Each rejected attempt is counted."""
-    attempts = (_attempt(level, rng.fork(number)) for number in count())
+    attempts = (_attempt(level, rng.fork(number), now) for number in count())
     while isinstance(result := next(attempts), str):
         rejections[result] += 1
     return result
@@ -46,9 +49,9 @@ def play(asker: Asker, week: Week) -> float:
     return math.inf if plan is None else cost_of(plan)
 
 
-def _attempt(level: int, rng: KeyedRng) -> Week | str:
+def _attempt(level: int, rng: KeyedRng, now: datetime | None) -> Week | str:
     try:
-        return _with_budgets(draw_any_week(level, rng))
+        return _with_budgets(draw_any_week(level, rng, now))
     except TooMuchWorkError:
         return "search_is_short"
 

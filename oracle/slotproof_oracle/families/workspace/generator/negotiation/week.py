@@ -6,6 +6,7 @@ People and hours are numbered as in a scenario.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import NamedTuple
 
 from slotproof._families.workspace.negotiation import Difficulty
@@ -69,8 +70,8 @@ class Week:
         return {hour: self.difficulties[person, hour] for hour in (*hours, *offered)}
 
 
-def draw_any_week(level: int, rng: KeyedRng) -> Week:
-    empty = _team(level, rng)
+def draw_any_week(level: int, rng: KeyedRng, now: datetime | None = None) -> Week:
+    empty = _team(level, rng, now)
     hours = [24 * day + hour for day in empty.days for hour in range(*_OFFICE_HOURS)]
     attends = empty.people[USER].role == "colleague"
     own = {h for h in hours if attends and rng.chance(f"user {h}", _USER_BUSY_PROBABILITY)}
@@ -101,9 +102,9 @@ def draw_any_week(level: int, rng: KeyedRng) -> Week:
     )
 
 
-def _team(level: int, rng: KeyedRng) -> Scenario:
+def _team(level: int, rng: KeyedRng, now: datetime | None) -> Scenario:
     """The meetings to book, among people with empty calendars."""
-    size, ((zone, *_), monday) = SIZES[level], draw_offices(1, rng)
+    size, ((zone, *_), monday) = SIZES[level], draw_offices(1, rng, now)
     colleagues = range(1, 1 + size.colleagues)
     lengths = (1, 1, 1, 1, 2) if level >= _LONG_MEETINGS_LEVEL else (1,)
     meetings = draw_meetings(size.meetings, colleagues, rng, lengths)
@@ -113,7 +114,9 @@ def _team(level: int, rng: KeyedRng) -> Scenario:
         meetings = [replace(each, people=(USER, *each.people)) for each in meetings]
     people = (user, *(Person(zone, _OFFICE_HOURS) for _ in colleagues))
     days = draw_days(size.days, rng)
-    return Scenario("plan_week", level, monday, days, people, tuple(meetings), Prices(0, 0, 0))
+    return Scenario(
+        "plan_week", level, monday, days, people, tuple(meetings), Prices(0, 0, 0), now=now
+    )
 
 
 def _block(hour: int) -> Block:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from slotproof._zones import zone_named
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.generator.scenarios.scenario import USER, Scenario
 from slotproof_oracle.families.workspace.generator.planning.writer import templates
@@ -38,6 +39,8 @@ class Names:
         self._words, self._templates = VOCABULARIES[split], templates(split)
         self.domain = rng.choice("domain", self._words.domains)
         self.today = scenario.monday - timedelta(days=rng.integer("today", (3, 5)))
+        if scenario.now:
+            self.today = scenario.now.astimezone(zone_named(scenario.zone)).date()
         self.cluttered = scenario.level >= CLUTTERED_LEVEL
         # The first level is kept short, so it has no text that binds nothing.
         self.has_remarks = scenario.level > 1

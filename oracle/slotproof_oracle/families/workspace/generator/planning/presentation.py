@@ -76,7 +76,7 @@ class Presentation:
         user = names.people[USER].email
         morning = scenario.instant(24 * (names.today - scenario.monday).days + 9)
         return World(
-            now=morning + timedelta(minutes=5 * self._rng.integer("now", (0, 90))),
+            now=scenario.now or morning + timedelta(minutes=5 * self._rng.integer("now", (0, 90))),
             user=user,
             time_zone=scenario.zone,
             default_role=self.default_role,
