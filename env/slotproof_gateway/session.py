@@ -1,14 +1,15 @@
-"""Plays an episode one call at a time, for protocols in which each tool call is a turn."""
+"""Plays an episode for the protocols in which each request is a turn."""
 
 import asyncio
 import hashlib
 import secrets
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
+from grpc import StatusCode
 
 from slotproof._client.asynchronous import AsyncClient, connections
 from slotproof._errors import SlotproofError
@@ -34,17 +35,19 @@ class IdempotencyKeys:
         self._failed: LRUCache[str, dict[bytes, str]] = LRUCache(_MAX_EPISODES)
 
     @contextmanager
-    def key_for(self, token: str, call: episode_pb2.ToolCall) -> Iterator[str]:
-        """The request id with which to send the call, inside the block."""
-        digest = hashlib.sha256(call.SerializeToString()).digest()
+    def key_for(self, token: str, calls: Sequence[episode_pb2.ToolCall]) -> Iterator[str]:
+        """The request id with which to send the calls, inside the block."""
+        digest = hashlib.sha256(episode_pb2.Turn(calls=calls).SerializeToString()).digest()
         if (request_id := self._failed.get(token, {}).pop(digest, None)) is None:
             # The agent has moved on, so if it repeats a failed call later, it means a new one.
             self._failed.pop(token, None)
             request_id = secrets.token_hex(16)
         try:
             yield request_id
-        except Exception:
-            self._failed.setdefault(token, {})[digest] = request_id
+        except Exception as error:
+            # Made-up tokens must not crowd out the keys of real episodes.
+            if not (isinstance(error, SlotproofError) and error.code is StatusCode.UNAUTHENTICATED):
+                self._failed.setdefault(token, {})[digest] = request_id
             raise
 
 
@@ -78,14 +81,23 @@ class AgentSession:
         return EpisodeInfo(response.prompt, tools, response.done)
 
     async def call(self, tool: str, arguments: object) -> CallResult:
-        call = recorded_call(tool[:_MAX_CHARACTERS], arguments)
-        call.arguments_json = call.arguments_json[:_MAX_CHARACTERS]
-        with self._tracking_outages(), self._keys.key_for(self.token, call) as request_id:
-            request = TakeTurnRequest(request_id=request_id, episode_token=self.token, calls=[call])
+        (result,) = await self.turn([(tool, arguments)])
+        return result
+
+    async def turn(self, wanted: Sequence[tuple[str, object]]) -> list[CallResult]:
+        """Takes one turn, in which each tool is called with its arguments."""
+        calls = [recorded_call(tool[:_MAX_CHARACTERS], arguments) for tool, arguments in wanted]
+        for call in calls:
+            call.arguments_json = call.arguments_json[:_MAX_CHARACTERS]
+        with self._tracking_outages(), self._keys.key_for(self.token, calls) as request_id:
+            request = TakeTurnRequest(request_id=request_id, episode_token=self.token, calls=calls)
             response = await connections(self._client).turns.send(request)
         self._interrupted = False
-        (reply,) = response.replies
-        return CallResult(decode_reply(reply), reply.content_json, response.done)
+        results = [
+            CallResult(decode_reply(r), r.content_json, response.done) for r in response.replies
+        ]
+        # An episode that is over answers a long turn with a single refusal.
+        return results if len(results) == len(calls) else results * len(calls)
 
     @contextmanager
     def _tracking_outages(self) -> Iterator[None]:

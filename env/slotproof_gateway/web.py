@@ -34,13 +34,13 @@ _HTTP_STATUS = {
 }
 
 
-async def read_body(request: Request) -> bytes:
+async def read_body(request: Request, limit: int = MAX_MESSAGE_BYTES) -> bytes:
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_MESSAGE_BYTES:
-                message = f"a request has at most {MAX_MESSAGE_BYTES:,} bytes"
+            if len(body) > limit:
+                message = f"a request has at most {limit:,} bytes"
                 raise SlotproofError(StatusCode.RESOURCE_EXHAUSTED, message)
     except ClientDisconnect:
         raise SlotproofError(StatusCode.CANCELLED, "the client hung up") from None

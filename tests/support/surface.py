@@ -169,7 +169,7 @@ def _flags(subject, parser):
 
 def _routes():
     app = App(*(MagicMock() for _ in range(2)), None)
-    for route in app._router.routes:
+    for route in (*app._router.routes, *app._rest.routes):
         yield f"http {route.path}", *(getattr(route, "methods", ["WebSocket"]) or ["any method"])
 
 

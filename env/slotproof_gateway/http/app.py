@@ -1,4 +1,4 @@
-"""Routes HTTP requests to OpenEnv and to MCP, and requires the operator's token where it must."""
+"""Routes HTTP requests to OpenEnv, MCP and REST, and requires the operator's token where due."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,6 +17,8 @@ from slotproof_common.extras import require_extra
 from slotproof_gateway.openenv import routes as openenv
 from slotproof_gateway.openenv.sessions import SessionRegistry
 from slotproof_gateway.openenv.sockets import WebSockets
+from slotproof_gateway.rest.front import PATHS, RestFront
+from slotproof_gateway.rest.routes import GOOGLE_TOOLS
 from slotproof_gateway.session import AgentSession, IdempotencyKeys
 from slotproof_gateway.web import HttpAccess, as_error, error_response, json_response
 
@@ -35,9 +37,17 @@ class App:
             Route("/mcp/{token}", EpisodeUrls(client)),
             *map(self._http_route, openenv.endpoints(sessions)),
         ]
+        # The REST front refuses web pages by itself, so that the error has Google's form.
+        front = RestFront(client, self._access)
+        self._rest = Router(
+            [Route(path, front) for path in PATHS], redirect_slashes=False, default=self._answer
+        )
         self._router = Router(routes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._rest(scope, receive, send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             self._access.refuse_web_pages(HTTPConnection(scope))
             await self._router(scope, receive, send)
@@ -86,6 +96,9 @@ class EpisodeUrls:
             return
         from slotproof_gateway.mcp_server import serve_http
 
+        # An agent that has a calendar client of its own needs only the other tools.
+        if HTTPConnection(scope).query_params.get("tools") == "episode":
+            info = info._replace(tools=tuple(t for t in info.tools if t.name not in GOOGLE_TOOLS))
         await serve_http(session, info, scope, receive, send)
 
     async def _load(self) -> None:

@@ -12,6 +12,7 @@ from pydantic import create_model
 from slotproof._families.workspace.answers import Action, Attempt
 from slotproof._families.workspace.events import Event, guest_of, is_private
 from slotproof._families.workspace.references import series_or_self
+from slotproof._models.base import Flag
 from slotproof_env.core.tools import Reply, Tool, ToolError
 from slotproof_env.families.workspace import (
     auth,
@@ -77,6 +78,9 @@ def api_tool(
 
     async def run(context: Context, given: A) -> Reply:
         call = ApiCall(context, name)
+        # It concerns the reply alone, so no handler may take it for a field to write.
+        given.model_fields_set.discard("hold_messages")
+        holds_messages = getattr(given, "hold_messages", False)
         if call.state.progress.api_version == 1:
             first_version.refuse_added(given)
             given = first_version.upgraded(call, given)
@@ -93,7 +97,9 @@ def api_tool(
                 auth.name_scopes(call, scope)
             raise
         planted.record_shown(call, reply)
-        return reply | follow_up.after_write(call) if call.has_written else reply
+        if call.has_written and not holds_messages:
+            return reply | follow_up.after_write(call)
+        return reply
 
     async def admit(call: ApiCall, given: A) -> Reply:
         auth.check_token(call, needs)
@@ -110,15 +116,16 @@ def api_tool(
         return selected(reply, selection) if selection else reply
 
     text = f"{description} Scope: {needs[0] if needs else 'any'}."
-    return plain_tool(name, text, _with_fields(name, arguments), run, unmodelled)
+    return plain_tool(name, text, _with_options(name, arguments), run, unmodelled)
 
 
-def _with_fields(tool: str, arguments: type[Arguments]) -> type[Arguments]:
-    if "fields" in arguments.model_fields:
-        return arguments
-    selection: Any = Annotated[dict[str, Any], selector_of(reply_of(tool))]
-    fields: Any = Annotated[selection | None, unlisted()], None
-    return create_model(arguments.__name__, __base__=arguments, fields=fields)
+def _with_options(tool: str, arguments: type[Arguments]) -> type[Arguments]:
+    """`holdMessages` is for a client that would not show the agent a write's `user_message`."""
+    options: dict[str, Any] = {"hold_messages": (Annotated[Flag, unlisted()], False)}
+    if "fields" not in arguments.model_fields:
+        selection: Any = Annotated[dict[str, Any], selector_of(reply_of(tool))]
+        options["fields"] = Annotated[selection | None, unlisted()], None
+    return create_model(arguments.__name__, __base__=arguments, **options)
 
 
 def plain_tool(

@@ -1,0 +1,1 @@
+"""Serves an episode's tools as Google Calendar's REST API."""
