@@ -124,6 +124,8 @@ from slotproof_env.server.transcripts.recording import MAX_REPLAYED_CALLS
 from slotproof_eval.report.page import MAX_MEGABYTES
 from slotproof_eval.submissions import MAX_TRANSCRIPT_BYTES
 from slotproof_gateway.openenv.sessions import MAX_SESSIONS
+from slotproof_gateway.rest.batches import MAX_PARTS
+from slotproof_gateway.rest.requests import MAX_PARAMETERS, MAX_REST_BYTES
 from slotproof_gateway.web import MAX_MESSAGE_BYTES
 from slotproof_oracle.audit.tally_wire import MAX_TALLY_TASKS
 from slotproof_oracle.core import certificates
@@ -156,6 +158,9 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
     "Requests": [
         ("Bytes in a gRPC request", MAX_REQUEST_BYTES, "`RESOURCE_EXHAUSTED`, with no retry delay"),
         ("Bytes in an HTTP request", MAX_MESSAGE_BYTES, "Status 413"),
+        ("Bytes in a REST request or batch", MAX_REST_BYTES, "Status 413"),
+        ("Parameters in a REST request", MAX_PARAMETERS, "Status 400"),
+        ("Parts in a REST batch", MAX_PARTS, "Status 400, and none of them runs"),
         ("Bytes in a WebSocket message", MAX_MESSAGE_BYTES, "The socket closes with code 1009"),
         ("Depth of JSON in an HTTP request or WebSocket message", MAX_NESTING, "Refused"),
         ("Characters in a `request_id`", _MAX_REQUEST_ID, "Refused"),

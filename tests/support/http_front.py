@@ -60,9 +60,9 @@ class HttpFront:
     def env_client(self):
         return MCPEnvClient(self.url, token=self.servers.token)
 
-    def episode(self, episode_id):
+    def episode(self, episode_id, **options):
         with Client(**self.servers.connection) as client:
-            return client.get_episode(episode_id)
+            return client.get_episode(episode_id, **options)
 
     def fail(self, episode_id):
         with Client(**self.servers.connection) as client:

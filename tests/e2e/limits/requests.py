@@ -44,6 +44,29 @@ def _(services, size):
     return detail
 
 
+def _rest_refusal(services, path, **options):
+    """The token opens no episode, so a request within the limits gets as far as a 401."""
+    headers = {"Authorization": "Bearer x", "Content-Type": "multipart/mixed; boundary=b"}
+    error = services.front.request("POST", path, headers=headers, **options).json()["error"]
+    return None if error["code"] == 401 else error["message"]
+
+
+@bound("Bytes in a REST request or batch", far=2)
+def _(services, size):
+    return _rest_refusal(services, "/calendar/v3/calendars", content="{}".ljust(size))
+
+
+@bound("Parameters in a REST request")
+def _(services, count):
+    return _rest_refusal(services, "/calendar/v3/calendars?" + "&".join(["key=x"] * count))
+
+
+@bound("Parts in a REST batch")
+def _(services, count):
+    body = "--b\n\nGET /calendar/v3/colors\n" * count + "--b--"
+    return _rest_refusal(services, "/batch/calendar/v3", content=body)
+
+
 @case("Bytes in a WebSocket message")
 def _(services, most):
     with services.front.socket() as socket:

@@ -50,6 +50,7 @@ def test_the_generated_code_is_current(regenerated, folder, pattern, programs):
         ("requirements.lock", [*GROUPS["dev"], *EXTRAS["mcp"], *EXTRAS["postgres"]]),
         ("locks/image.lock", [*EXTRAS["mcp"], *EXTRAS["postgres"]]),
         ("locks/openenv.lock", GROUPS["openenv"]),
+        ("locks/google.lock", GROUPS["google"]),
         ("locks/verifiers.lock", EXTRAS["verifiers"]),
         ("locks/inspect.lock", EXTRAS["inspect"]),
     ],

@@ -7,6 +7,7 @@ from websockets.exceptions import InvalidStatus
 
 from tests.support.http_front import HttpFront
 from tests.support.meetings import sloped_json
+from tests.support.rest import ROUTES, RestAgent, google_error
 
 PUBLIC = {"/health", "/metadata", "/schema", "/list_environments", "/slotproof/splits"}
 
@@ -41,6 +42,31 @@ def test_every_route_that_does_anything_demands_the_operators_token(front, episo
             assert answer.status_code == (200 if path in PUBLIC else status), path
         for path in ("/ws", "/mcp"):
             assert handshake_status(front, path, headers) == status
+
+
+def test_every_rest_route_demands_an_episodes_token(front, episode_url):
+    routes = [*(route[:2] for route in ROUTES.values()), ("GET", "/episode")]
+    part = "--b\n\nGET /calendar/v3/colors\n--b--"
+    for token in (None, "wrong", front.servers.token):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        for method, path in routes:
+            assert google_error(front.request(method, path, headers=headers)) == (401, "authError")
+        headers["Content-Type"] = "multipart/mixed; boundary=b"
+        answer = front.request("POST", "/batch/calendar/v3", headers=headers, content=part)
+        assert google_error(answer) == (401, "authError")
+        form = {"grant_type": "refresh_token", "refresh_token": token}
+        assert front.request("POST", "/token", data=form).status_code == 400
+
+    # The agent's token shows it the prompt, and leads to none of the operator's routes.
+    agent = RestAgent(front, episode_url.rpartition("/")[2])
+    assert agent.request("GET", "/episode").json().keys() == {"prompt", "done", "routes"}
+    for path in ("/episode/state", "/episode/%2E%2E/state", "/calendar/v3/%2E%2E/%2E%2E/state"):
+        assert google_error(agent.request("GET", path)) == (404, "notFound")
+    headers = {"Content-Type": "multipart/mixed; boundary=b"}
+    answer = agent.request(
+        "POST", "/batch/calendar/v3", headers, content="--b\n\nPOST /reset\n--b--"
+    )
+    assert "HTTP/1.1 404" in answer.text
 
 
 @pytest.mark.parametrize(
