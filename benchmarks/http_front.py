@@ -1,4 +1,4 @@
-"""Measures a workspace step through /ws, and 1,000 WebSockets at once."""
+"""Measures a workspace step through /ws and through REST, and 1,000 WebSockets at once."""
 
 import asyncio
 import json
@@ -10,10 +10,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import httpx2
 import psutil
 from websockets.asyncio.client import ClientConnection, connect
 
 from slotproof import AsyncAgentHandle, AsyncClient, GeneratorSettings
+from slotproof_gateway.rest.routes import GOOGLE_ROUTES
 from tests.harness.measuring import Figure, running_services
 
 _SANDBOX = GeneratorSettings(family="workspace", overrides={"sandbox": True})
@@ -21,6 +23,8 @@ _EPISODES = 32
 _DAYS = 12
 _REPEATS = 3
 _SOCKETS = 1_000
+_REST_TARGET = 1.5
+_ROUTES = {route.tool: route for route in GOOGLE_ROUTES}
 
 _Call = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
 
@@ -77,6 +81,14 @@ async def _turn(agent: AsyncAgentHandle, tool: str, arguments: dict[str, Any]) -
     return await agent.call(tool, **arguments)
 
 
+async def _request(http: httpx2.AsyncClient, tool: str, arguments: dict[str, Any]) -> Any:
+    method, path, _ = _ROUTES[tool]
+    rest = {name: value for name, value in arguments.items() if f"{{{name}}}" not in path}
+    query, body = (rest, None) if method == "GET" else (None, rest)
+    response = await http.request(method, path.format(**arguments), params=query, json=body)
+    return {"ok": response.is_success} | response.json()
+
+
 async def _sandbox(stack: AsyncExitStack, address: str) -> _Call:
     socket = await stack.enter_async_context(
         connect(f"ws://{address}/ws", proxy=None, open_timeout=120, ping_interval=None)
@@ -100,22 +112,38 @@ async def _steps(addresses: dict[str, str]) -> list[Figure]:
         async def joined() -> _Call:
             return partial(_turn, await client.join((await client.create_episode(_SANDBOX)).token))
 
-        async def both(at_once: bool) -> tuple[float, float, float]:
+        async def over_rest(stack: AsyncExitStack) -> _Call:
+            headers = {"Authorization": f"Bearer {(await client.create_episode(_SANDBOX)).token}"}
+            url = f"http://{addresses['http']}"
+            http = httpx2.AsyncClient(base_url=url, headers=headers, trust_env=False, timeout=120)
+            return partial(_request, await stack.enter_async_context(http))
+
+        async def each_front(at_once: bool) -> tuple[float, float, float, float]:
             async with AsyncExitStack() as stack:
                 before = _cpu_seconds()
                 sockets = [await _sandbox(stack, addresses["http"]) for _ in range(_EPISODES)]
                 reset = 1000 * (_cpu_seconds() - before) / _EPISODES
                 step = await _step_ms(sockets, at_once)
+                rest = await _step_ms([await over_rest(stack) for _ in range(_EPISODES)], at_once)
             handles = [await joined() for _ in range(_EPISODES)]
-            return step, await _step_ms(handles, at_once), reset
+            return step, await _step_ms(handles, at_once), reset, rest
 
         figures = []
         for at_once, how in ((False, "one client at a time"), (True, f"{_EPISODES} at once")):
-            runs = [await both(at_once) for _ in range(_REPEATS)]
-            step, direct, reset = map(median, zip(*runs, strict=True))
+            runs = [await each_front(at_once) for _ in range(_REPEATS)]
+            step, direct, reset, rest = map(median, zip(*runs, strict=True))
             baseline = f"through gRPC: {direct:.2f} ms; connecting and resetting: {reset:.0f} ms"
             work = f"The servers' CPU for a workspace step through /ws, {how}"
             figures.append(Figure(work, f"{step:.2f} ms", baseline, "2 ms", step <= 2))
+            figures.append(
+                Figure(
+                    f"The same through REST, {how}",
+                    f"{rest:.2f} ms, or {rest / step:.2f} times",
+                    f"through /ws: {step:.2f} ms",
+                    f"{_REST_TARGET} times",
+                    rest <= _REST_TARGET * step,
+                )
+            )
         return figures
 
 

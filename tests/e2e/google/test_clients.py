@@ -163,11 +163,11 @@ def test_a_public_mcp_server_plays_a_task(node, front, tmp_path):
             assert task.request in (await episode.call_tool("get_task")).content[0].text
             for _ in range(task.world.token.expires_after_calls + 1):
                 await use("list-colors")
-            ids = [each["id"] for each in (await use("list-calendars"))["calendars"]][:2]
+            ids = [each["id"] for each in (await use("list-calendars"))["calendars"]]
             made = (await use("create-event", **event))["event"]
             window = {"timeMin": event["start"], "timeMax": event["end"]}
             listed = await use("list-events", calendarId=ids, **window)
-            assert made["id"] in [each["id"] for each in listed["events"]]
+            assert made["id"] in [each["id"] for each in listed["events"]], listed
             await episode.call_tool("finish")
 
     with open(tmp_path / "errors", "w") as errors:
@@ -176,4 +176,4 @@ def test_a_public_mcp_server_plays_a_task(node, front, tmp_path):
     turns = [[call.tool for call in turn.calls] for turn in episode.turns]
     assert episode.reward == 1
     assert ["token_renew"] in turns
-    assert ["events_list", "events_list"] in turns
+    assert max(turn.count("events_list") for turn in turns) > 1
