@@ -49,6 +49,9 @@ from slotproof._models.episodes import OpenedEpisode as OpenedEpisode
 from slotproof._models.episodes import Tool as Tool
 from slotproof._models.episodes import ToolCall as ToolCall
 from slotproof._models.episodes import Turn as Turn
+from slotproof._models.exams import Exam as Exam
+from slotproof._models.exams import ExamSeat as ExamSeat
+from slotproof._models.exams import OpenedExam as OpenedExam
 from slotproof._models.results import ConflictMember as ConflictMember
 from slotproof._models.results import Difference as Difference
 from slotproof._models.results import Finding as Finding
@@ -57,4 +60,5 @@ from slotproof._models.results import Score as Score
 from slotproof._models.results import SolveProgress as SolveProgress
 from slotproof._models.results import Verification as Verification
 from slotproof._models.results import Violation as Violation
+from slotproof._models.runs import Results as Results
 from slotproof._verification import verify as verify

@@ -14,7 +14,7 @@ import pytest
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from slotproof import Client, Tool
-from slotproof_cli.commands.exam import _base_url
+from slotproof._client import exams
 from tests.support.commands import EXECUTABLE, Commands
 from tests.support.frameworks import run_in
 from tests.support.http_front import HttpFront
@@ -168,7 +168,7 @@ def test_an_exam_with_no_urls_keeps_a_stored_default(cli_process):
     ],
 )
 def test_an_exams_url_never_names_every_interface(http, env, url):
-    assert _base_url(http, env) == url
+    assert exams.base_url(http, env) == url
 
 
 def test_a_url_serves_nothing_but_its_episode_and_survives_rubbish(front):

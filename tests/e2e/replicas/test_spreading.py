@@ -11,7 +11,7 @@ import pytest
 
 from slotproof import AsyncClient, Client, EpisodeSettings, GeneratorSettings
 from slotproof._client.blocking import oracle_connection
-from slotproof_cli.audit.call import audit, run_requests
+from slotproof_eval.audit.call import audit, run_requests
 from tests.support.commands import Commands
 from tests.support.meetings import sloped, window, window_json
 from tests.support.replica_sets import OPERATOR, episode_services, frozen, oracles, workers_of

@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives import serialization
 from structlog.testing import capture_logs
 
 from slotproof import Client, MCPAction, MCPEnvClient, SlotproofError
+from slotproof._client import exams
 from slotproof._transport.tls import channel_credentials
-from slotproof_cli.commands.exam import _base_url
 from slotproof_common.server import logs
 from slotproof_common.server.certificate import load_certificate
 from tests.support.meetings import check, sloped, sloped_json, submit
@@ -93,8 +93,8 @@ def test_the_http_front_and_its_urls_use_tls(served, files, standalone_cli):
 
 
 def test_a_url_for_every_interface_takes_its_host_from_the_episode_services_address():
-    assert _base_url("https://0.0.0.0:80", "tls://a.example:1") == "https://a.example:80"
-    assert _base_url("[::]:80", "[::1]:1,[::1]:2") == "http://[::1]:80"
+    assert exams.base_url("https://0.0.0.0:80", "tls://a.example:1") == "https://a.example:80"
+    assert exams.base_url("[::]:80", "[::1]:1,[::1]:2") == "http://[::1]:80"
 
 
 def test_the_systems_roots_are_trusted_by_default(served, files, monkeypatch, tmp_path):

@@ -1,19 +1,25 @@
 """Defines the asyncio client, and the handle that it gives to an agent."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import aclosing
-from functools import partial
-from typing import Any, Self
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from slotproof._client import chunks, requests
+from slotproof._client.blocking import Client
 from slotproof._client.connection import AsyncConnection
+from slotproof._client.harness import harness
+from slotproof._client.processes import Endpoints
 from slotproof._client.requests import Json
+from slotproof._client.selection import Tasks, select
 from slotproof._client.turns import TurnSender
 from slotproof._families.registry import Proposal, Solution, Task, Verdict
 from slotproof._generation import GeneratedTask, GeneratorSettings
 from slotproof._models.episodes import Episode, EpisodeSettings, OpenedEpisode, ToolCall
 from slotproof._models.results import RewardMode, Score, SolveProgress
+from slotproof._models.runs import Results
 from slotproof._transport.addresses import service_addresses
 from slotproof._transport.channels import operator_token
 from slotproof._transport.replicas import target_of
@@ -23,6 +29,21 @@ from slotproof.v1.episode_service_pb2_grpc import EpisodeServiceStub
 from slotproof.v1.oracle_service_pb2_grpc import OracleServiceStub
 
 _TakeTurn = Callable[[env_pb.TakeTurnRequest], Awaitable[env_pb.TakeTurnResponse]]
+_P = ParamSpec("_P")
+_Result = TypeVar("_Result")
+
+
+def _in_thread(
+    method: Callable[Concatenate[Client, _P], _Result],
+) -> Callable[Concatenate["AsyncClient", _P], Coroutine[Any, Any, _Result]]:
+    """For methods that read files. Cancelling closes the thread's client, which ends its calls."""
+
+    @wraps(method)
+    async def awaited(self: "AsyncClient", /, *arguments: _P.args, **options: _P.kwargs) -> _Result:
+        with Client(**self._endpoints._asdict()) as client:
+            return await asyncio.to_thread(method, client, *arguments, **options)
+
+    return awaited
 
 
 class AsyncAgentHandle(requests.HandleState):
@@ -85,6 +106,7 @@ class AsyncClient:
         # A bad address is refused here, as `Client` does, and not at the first call.
         for address in (oracle, env):
             target_of(address)
+        self._endpoints = Endpoints(oracle, env, token)
         self._connect = partial(LoopConnections, oracle, env, token, stream_turns)
         self._connections: dict[asyncio.AbstractEventLoop, LoopConnections] = {}
 
@@ -209,6 +231,34 @@ class AsyncClient:
         )
         response = await self._env.call(self._env.stub.EndEpisode, request)
         return episodes.decode_episode(response.episode)
+
+    async def evaluate(
+        self,
+        agent: str | Callable[..., Any] | None = None,
+        tasks: Tasks = None,
+        *,
+        count: int | None = None,
+        start: int = 0,
+        settings: EpisodeSettings | Json | None = None,
+        rollouts: int = 1,
+        concurrency: int = 8,
+        output: str | os.PathLike[str] | None = None,
+        chat: str | os.PathLike[str] | None = None,
+    ) -> Results:
+        """Play tasks in the running loop, as `Client.evaluate` does."""
+        chosen = select(tasks, count, start, settings, "eval")
+        results: Results = await harness("evaluate_async")(
+            self._endpoints, agent, chosen, rollouts, concurrency, output, chat
+        )
+        return results
+
+    grade = _in_thread(Client.grade)
+    audit = _in_thread(Client.audit)
+    compare = _in_thread(Client.compare)
+    open_exam = _in_thread(Client.open_exam)
+    reopen_exam = _in_thread(Client.reopen_exam)
+    list_exams = _in_thread(Client.list_exams)
+    exam_results = _in_thread(Client.exam_results)
 
     @property
     def _oracle(self) -> AsyncConnection:

@@ -1,16 +1,25 @@
 """Defines the blocking client, and the handle that it gives to an agent."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from datetime import datetime
 from typing import Any, Self
 
-from slotproof._client import chunks, requests
+from slotproof._client import chunks, exams, requests
 from slotproof._client.connection import Connection
+from slotproof._client.harness import harness
+from slotproof._client.processes import Endpoints
 from slotproof._client.requests import Json
+from slotproof._client.selection import Tasks, select
 from slotproof._families.registry import Proposal, Solution, Task, Verdict
+from slotproof._files.tasks import GivenTasks
 from slotproof._generation import GeneratedTask, GeneratorSettings
 from slotproof._models.episodes import Episode, EpisodeSettings, OpenedEpisode, ToolCall
+from slotproof._models.exams import Exam, OpenedExam
 from slotproof._models.results import RewardMode, Score, SolveProgress
+from slotproof._models.runs import Results
+from slotproof._models.validation import validate
 from slotproof._transport.addresses import service_addresses
 from slotproof._transport.channels import operator_token
 from slotproof._wire import episodes, tasks
@@ -52,6 +61,7 @@ class Client:
     ) -> None:
         token = operator_token(token)
         oracle, env = service_addresses(oracle, env)
+        self._endpoints = Endpoints(oracle, env, token)
         self._oracle = Connection(OracleServiceStub, oracle, token)
         self._env = Connection(EpisodeServiceStub, env, token)
 
@@ -167,6 +177,119 @@ class Client:
             episode_id=episode_id, failed=failed, include_turns=include_turns
         )
         return episodes.decode_episode(self._env.call(self._env.stub.EndEpisode, request).episode)
+
+    def evaluate(
+        self,
+        agent: str | Callable[..., Any] | None = None,
+        tasks: Tasks = None,
+        *,
+        count: int | None = None,
+        start: int = 0,
+        settings: EpisodeSettings | Json | None = None,
+        rollouts: int = 1,
+        concurrency: int = 8,
+        output: str | os.PathLike[str] | None = None,
+        chat: str | os.PathLike[str] | None = None,
+    ) -> Results:
+        """Play tasks, as `slotproof eval` does.
+
+        `agent` is a built-in agent's name, "module:function", a function of an agent's handle, or
+        a `slotproof_eval.ModelAgent`. `output` is a folder that saves the run, and resumes it.
+        """
+        chosen = select(tasks, count, start, settings, "eval")
+        results: Results = harness("evaluate")(
+            self._endpoints, agent, chosen, rollouts, concurrency, output, chat
+        )
+        return results
+
+    def grade(
+        self,
+        tasks: GivenTasks,
+        submissions: str | os.PathLike[str] | Iterable[Json],
+        *,
+        settings: EpisodeSettings | Json | None = None,
+        time_limit: float | None = None,
+        replay: bool = False,
+        explain: bool = False,
+    ) -> Results:
+        """Grade answers or transcripts, as `slotproof grade` does. A bad row gets an `error`."""
+        episode = validate(EpisodeSettings, settings or {}, "settings")
+        results: Results = harness("grade")(
+            self, tasks, submissions, episode, time_limit, replay, explain
+        )
+        return results
+
+    def audit(
+        self,
+        tasks: Tasks = None,
+        *,
+        count: int | None = None,
+        start: int = 0,
+        settings: EpisodeSettings | Json | None = None,
+    ) -> Json:
+        """Measure how well tasks tell skill from tricks, as `slotproof audit --json` does."""
+        report: Json = harness("audit")(self, select(tasks, count, start, settings, "train"))
+        return report
+
+    def compare(self, a: Results | exams.ExamReference, b: Results | exams.ExamReference) -> Json:
+        """Pair two runs by task. It returns the JSON of `slotproof compare`.
+
+        Each is the result of another method, an exam, a run's folder or a file of grades.
+        """
+        comparison: Json = harness("compare")(self, a, b)
+        return comparison
+
+    def open_exam(
+        self,
+        tasks: Tasks = None,
+        *,
+        count: int | None = None,
+        start: int = 0,
+        settings: EpisodeSettings | Json | None = None,
+        label: str | None = None,
+        shift_to: datetime | str | None = None,
+    ) -> OpenedExam:
+        """Open an episode on each task. A generator's seed is drawn in secret by the service.
+
+        `shift_to`, which is "now" or a time, sets generated workspaces at that time.
+        """
+        chosen = select(tasks, count, start, settings, "eval")
+        return self._create_exam(exams.open_request(chosen, label, shift_to))
+
+    def reopen_exam(
+        self, exam: exams.ExamReference, *, label: str | None = None, allow_disclosed: bool = False
+    ) -> OpenedExam:
+        """Open a new exam on the tasks and settings of an earlier one, for another entrant.
+
+        It fails once their certificates have been given out, unless you `allow_disclosed`.
+        """
+        return self._create_exam(exams.reopen_request(exam, label, allow_disclosed))
+
+    def list_exams(self) -> list[Exam]:
+        """The exams in the service's store, oldest first."""
+        responses = self._env.stream(self._env.stub.ListExams, env_pb.ListExamsRequest())
+        return [exams.listed(response.exam) for response in responses]
+
+    def exam_results(
+        self,
+        exam: exams.ExamReference,
+        *,
+        close: bool = False,
+        certificate: bool = False,
+        replay: bool = False,
+    ) -> Results:
+        """Grade an exam. `close` first ends the episodes that still run.
+
+        `certificate` adds each `task` and its `solution`, for `slotproof.verify`, and so gives the
+        tasks away. It fails while any episode is open on them.
+        """
+        results: Results = harness("exam_results")(
+            self, exams.exam_id_of(exam), close, certificate, replay
+        )
+        return results
+
+    def _create_exam(self, request: env_pb.CreateExamRequest) -> OpenedExam:
+        return exams.opened(self._env.call(self._env.stub.CreateExam, request), self._env.address)
 
 
 def oracle_connection(client: Client) -> Connection:

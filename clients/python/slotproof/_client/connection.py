@@ -36,7 +36,7 @@ class _Connection:
         is_oracle = stub_type is OracleServiceStub
         self.label = f"the {'oracle' if is_oracle else 'episode service'} at {address}"
         self.target = target_of(address)
-        self._address, self._token = address, token
+        self.address, self._token = address, token
         # A unary call about a task goes to the oracle replica that has proved it.
         self._keyed = is_oracle and self.target.replicated
         self._by_socket = by_socket = needs_socket(address, token)
@@ -59,7 +59,7 @@ class _Connection:
     def _metadata(self, request: object = None) -> Metadata:
         # The token is read for each call, as its file can be replaced while a client lives.
         routing = route(request) if self._keyed else ()
-        return operator_metadata(self._address, self._token) + routing
+        return operator_metadata(self.address, self._token) + routing
 
     def _pipeline(self, chunks: Iterable[Chunk[Result]], window: int) -> Pipeline[Result]:
         def start(chunk: Chunk[Result]) -> Any:

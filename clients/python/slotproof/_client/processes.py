@@ -20,10 +20,10 @@ from slotproof._transport.addresses import LOG_LEVEL_VARIABLE, STORE_VARIABLE, T
 ServiceName = Literal["oracle", "env"]
 P = ParamSpec("P")
 
+FULL_INSTALL = "in your clone of Slotproof run: pip uninstall slotproof-client && pip install ."
 _ONLY_THE_SDK = (
     "slotproof-client holds only the SDK, so it cannot start the services; connect to running ones "
-    "with Client(oracle=..., env=...), or in your clone of Slotproof run: "
-    "pip uninstall slotproof-client && pip install ."
+    f"with Client(oracle=..., env=...), or {FULL_INSTALL}"
 )
 _STOP_SECONDS = 5
 # The path of a Unix socket holds about 100 bytes.

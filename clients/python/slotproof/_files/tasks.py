@@ -4,21 +4,24 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from difflib import SequenceMatcher
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from grpc import StatusCode
 from pydantic import BaseModel, ValidationError
 
-from slotproof._errors import FieldViolation, SlotproofError, invalid
+from slotproof._errors import FieldViolation, SlotproofError, invalid, invalid_field
 from slotproof._families.registry import DEFAULT_FAMILY, FAMILY_MODELS, Solution, Task
 from slotproof._files.json_records import Record, read_records
 from slotproof._files.text import file_error, open_text
+from slotproof._generation import GeneratedTask
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.validation import Path, dotted, first_problems
 from slotproof._nesting import loads
 from slotproof._text import quoted
 
 M = TypeVar("M", bound=BaseModel)
+# A task file, or a caller's own tasks. A dict is a task or a line of such a file.
+GivenTasks: TypeAlias = str | os.PathLike[str] | Iterable[Task | GeneratedTask | dict[str, Any]]
 
 LINE_VERSION = 1
 _MAX_PROBLEMS = 20
@@ -61,6 +64,29 @@ def read_entries(path: str) -> Iterator[TaskEntry]:
         raise file_error(path, "holds no task; `slotproof generate -o FILE` writes some")
     if errors:
         raise SlotproofError(StatusCode.INVALID_ARGUMENT, "\n".join(errors))
+
+
+def entries_of(tasks: GivenTasks) -> Iterator[TaskEntry]:
+    """As `read_entries`. The tasks of a list are numbered from 1, as its lines would be."""
+    if isinstance(tasks, str | os.PathLike):
+        yield from read_entries(os.fspath(tasks))
+        return
+    if isinstance(tasks, BaseModel | dict):
+        raise invalid_field("tasks", "must be a path or a list; put a single task in a list")
+    line = 0
+    for line, each in enumerate(tasks, 1):
+        given = each.task if isinstance(each, GeneratedTask) else each
+        if isinstance(given, Task):
+            yield TaskEntry(given, EpisodeSettings(), Record(line, {}, ""))
+        else:
+            yield TaskEntry(*task_in(given, f"tasks[{line - 1}]"), Record(line, given, ""))
+    if not line:
+        raise invalid_field("tasks", "is empty; give at least one task")
+
+
+def path_of(tasks: GivenTasks) -> str:
+    """What messages call the tasks."""
+    return os.fspath(tasks) if isinstance(tasks, str | os.PathLike) else "tasks"
 
 
 def task_in(value: object, field: str) -> tuple[Task, EpisodeSettings]:

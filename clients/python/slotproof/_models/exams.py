@@ -32,6 +32,8 @@ class ExamSeat(Model):
     address: str
     # The episode's MCP URL, if the service speaks HTTP.
     url: Annotated[str | None, OMITTED_IF_EMPTY] = Field(default=None, repr=False)
+    # The address for Google's clients, if it does. Their bearer token is `token`.
+    base_url: Annotated[str | None, OMITTED_IF_EMPTY] = None
 
 
 class OpenedExam(Model):

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from slotproof import __version__
 from slotproof._text import counted, printable
 from slotproof.v1 import audit_pb2 as pb
-from slotproof_cli.audit.figures import SetReport, aligned, flagged_share, reward_mode_of, short
+from slotproof_eval.audit.figures import SetReport, aligned, flagged_share, reward_mode_of, short
 
 _MAX_TICKS = 7
 _Y_LIMITS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from slotproof.v1 import audit_pb2 as pb
-from slotproof_cli.audit.figures import (
+from slotproof_cli.output.terminal import say, table, wrapped
+from slotproof_eval.audit.figures import (
     STATISTICS,
     SetReport,
     aligned,
@@ -12,7 +13,6 @@ from slotproof_cli.audit.figures import (
     reward_mode_of,
     short,
 )
-from slotproof_cli.output.terminal import say, table, wrapped
 
 _WIDTH = 80
 _EXAMPLES_SHOWN = 2

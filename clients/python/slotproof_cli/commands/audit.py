@@ -10,15 +10,15 @@ from slotproof._client.blocking import Client
 from slotproof._errors import invalid_field
 from slotproof._files.output import InputPath, OutputPath, whole_file
 from slotproof._models.episodes import MAX_BUDGET
-from slotproof_cli.audit.call import audit
-from slotproof_cli.audit.figures import SetReport, figures_of, json_of
 from slotproof_cli.audit.gates import Gate
 from slotproof_cli.audit.page import render_page
-from slotproof_cli.audit.sets import TaskSet, file_set, preset_sets
 from slotproof_cli.audit.text import print_audits
 from slotproof_cli.flags.common import add_json_flag, add_service_flags, services, whole_number
 from slotproof_cli.flags.settings import add_generator_flags, read_settings
 from slotproof_cli.output.terminal import note, progress
+from slotproof_eval.audit.call import audit
+from slotproof_eval.audit.figures import SetReport, figures_of, json_of
+from slotproof_eval.audit.sets import TaskSet, file_set, preset_sets
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -24,11 +24,11 @@ from slotproof_cli.flags.settings import (
     add_generator_flags,
     read_settings,
 )
-from slotproof_cli.flags.sources import task_source
 from slotproof_cli.output.terminal import note
 from slotproof_common.extras import require_extra
 from slotproof_eval.runs.records import episode_record, transcript_fields
 from slotproof_eval.settings import Settings
+from slotproof_eval.task_source import task_source
 from slotproof_gateway.session import RenewingSession
 
 # A larger integer loses digits in some JSON parsers.

@@ -11,10 +11,11 @@ from contextlib import ExitStack, contextmanager
 from slotproof._client.asynchronous import AsyncClient
 from slotproof_cli.flags.common import add_service_flags, services
 from slotproof_cli.flags.settings import add_generator_flags, read_settings
-from slotproof_cli.flags.sources import TaskSource, add_tasks_argument, task_source
+from slotproof_cli.flags.sources import add_tasks_argument
 from slotproof_cli.viewer.plain import page
 from slotproof_cli.viewer.registry import view_of
 from slotproof_cli.viewer.sources import TaskLoader
+from slotproof_eval.task_source import TaskSource, task_source
 
 _ENDLESS = 10**18
 _MIN_WIDTH = 40

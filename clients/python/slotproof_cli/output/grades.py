@@ -4,7 +4,6 @@ import argparse
 import csv
 import json
 import sys
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, redirect_stdout
 from typing import IO, Any
@@ -16,9 +15,8 @@ from slotproof._models.episodes import MISTAKE_METRICS
 from slotproof._text import counted, printable
 from slotproof_cli.output.summary import COMMON_METRICS, PLANTED_METRICS, print_summary
 from slotproof_cli.output.terminal import note, say
-from slotproof_eval.agents.registry import Labels
+from slotproof_eval.runs.grade_tally import GradeTally
 from slotproof_eval.runs.records import Record, miss_in_words
-from slotproof_eval.runs.summary import Summary, TaskTally
 
 _MAX_LISTED = 20
 _CSV_METRICS = (
@@ -30,7 +28,7 @@ _CSV_COLUMNS = (
     *("task_id", "line", "reward", "error", "violations", *_CSV_METRICS, "outcome", "end_reason"),
     *("ranges", "basis", "task_digest", "settings", "slotproof_version", "version"),
     *("missed_optimum", *PLANTED_METRICS, "departures"),
-    *("family", "kind", "level", "pair_id"),
+    *("family", "kind", "level", "pair_id", "phrasing", "chain_length", "label"),
 )
 
 
@@ -68,63 +66,19 @@ class GradeOutput:
             file = files.enter_context(whole_file(options.output))
             self._write = _json_writer(file) if writes_json(options) else _csv_writer(file, to_file)
         self._summary_file = options.summary and files.enter_context(whole_file(options.summary))
-        # By task id, for the tasks whose results are to be broken down.
-        self.labels: dict[str, Labels] = {}
-        self._tallies: defaultdict[str, TaskTally] = defaultdict(TaskTally)
-        self._bases: Counter[str] = Counter()
-        self._unanswered: dict[str, None] = {}
-        self._interrupted: list[str] = []
-        # For each unproved task, how much higher its rollouts' rewards could add up to.
-        self._unproved: defaultdict[str, float] = defaultdict(float)
-        self.bad_rows = 0
-        self._rows_for_no_task = self._departed = 0
+        self.tally = GradeTally()
 
     def add(self, record: Record, source: str = "") -> None:
-        # Without these, a reader of the file could not tell which tasks phrase one request.
-        labels = self.labels.get(record["task_id"])
-        self._write(record | {"labels": labels} if labels else record)
-        if "error" in record:
-            self.bad_rows += 1
-            if self.bad_rows <= _MAX_LISTED:
-                note(f"slotproof: {source}, {record['error']}")
-        elif record["end_reason"] == "no_submission":
-            self._unanswered[record["task_id"]] = None
-        elif record["end_reason"] == "interrupted":
-            self._interrupted.append(record["task_id"])
-        else:
-            self._bases[record["basis"]] += 1
-        if "departures" in record:
-            self._departed += 1
-            if self._departed <= _MAX_LISTED:
-                where = f"{source}, line {record['line']}"
-                note(f"slotproof: {where}: {_departure_in_words(record['departures'][0])}")
-        if "reward" not in record:
-            self._rows_for_no_task += 1
-            return
-        tally = self._tallies[record["task_id"]]
-        if record["reward"] is None:
-            tally.add_failure()
-        else:
-            kinds = [violation["kind"] for violation in record["violations"]]
-            tally.add(record["reward"], record["metrics"], kinds)
-            tally.note_miss(record)
-        if "ranges" in record:
-            least, most = record["ranges"]["reward"]
-            self._unproved[record["task_id"]] += most - least
+        self._write(record)
+        self.tally.add(record)
+        if "error" in record and self.tally.bad_rows <= _MAX_LISTED:
+            note(f"slotproof: {source}, {record['error']}")
+        if "departures" in record and self.tally.departed <= _MAX_LISTED:
+            where = f"{source}, line {record['line']}"
+            note(f"slotproof: {where}: {_departure_in_words(record['departures'][0])}")
 
     def finish(self, remarks: Iterable[str] = ()) -> dict[str, Any]:
-        total = Summary()
-        for task_id, tally in self._tallies.items():
-            total.add(
-                tally, unanswered=task_id in self._unanswered, labels=self.labels.get(task_id)
-            )
-        summary = total.as_json() | {
-            "basis": dict(self._bases),
-            "bad_rows": self.bad_rows,
-            "rows_for_no_task": self._rows_for_no_task,
-            "unanswered_task_ids": list(self._unanswered),
-            "unproved_task_ids": list(self._unproved),
-        }
+        summary = self.tally.summary()
         if self._summary_file:
             self._summary_file.write(json.dumps(summary, indent=2) + "\n")
         # Before the summary, whose reader may leave early, as `head` does.
@@ -136,29 +90,30 @@ class GradeOutput:
         return summary
 
     def _remarks(self, summary: dict[str, Any]) -> Iterable[str]:
-        bases = ", ".join(f"{count:,} {basis}" for basis, count in self._bases.items())
-        graded = counted(summary["episodes"], "episode" if "live" in self._bases else "submission")
+        tally = self.tally
+        bases = ", ".join(f"{count:,} {basis}" for basis, count in tally.bases.items())
+        graded = counted(summary["episodes"], "episode" if "live" in tally.bases else "submission")
         yield f"Graded {graded} on {counted(summary['tasks'], 'task')}" + (
             f" ({bases})." if bases else "."
         )
-        if zeroes := self.bad_rows - self._rows_for_no_task:
+        if zeroes := tally.bad_rows - tally.rows_for_no_task:
             yield f"{counted(zeroes, 'bad row')} for a known task, counted as 0."
-        if self._rows_for_no_task:
-            yield f"{counted(self._rows_for_no_task, 'bad row')} for no known task, left out."
-        if self.bad_rows > _MAX_LISTED:
+        if tally.rows_for_no_task:
+            yield f"{counted(tally.rows_for_no_task, 'bad row')} for no known task, left out."
+        if tally.bad_rows > _MAX_LISTED:
             yield f"Only the first {_MAX_LISTED} are shown; --json and -o give them all."
-        if self._departed:
-            replays = counted(self._departed, "replay")
+        if tally.departed:
+            replays = counted(tally.departed, "replay")
             yield f"{replays} departed from the recorded replies; --json and -o say where."
-        if missing := list(self._unanswered):
+        if missing := list(tally.unanswered):
             tasks = counted(len(missing), "task")
             yield f"{tasks} with no submission, counted as 0: {_listed(missing)}"
-        if self._interrupted:
-            tasks = counted(len(self._interrupted), "task")
-            yield f"{tasks} that the run did not finish, left out: {_listed(self._interrupted)}"
+        if tally.interrupted:
+            tasks = counted(len(tally.interrupted), "task")
+            yield f"{tasks} that the run did not finish, left out: {_listed(tally.interrupted)}"
             yield "Run the same eval again to finish it."
-        if unproved := list(self._unproved):
-            slack = sum(extra / self._tallies[i].rollouts for i, extra in self._unproved.items())
+        if unproved := list(tally.unproved):
+            slack = sum(extra / tally.by_task[i].rollouts for i, extra in tally.unproved.items())
             least = summary["mean"]["reward"]
             most = least + slack / summary["tasks"]
             yield f"{counted(len(unproved), 'task')} not proved in time: {_listed(unproved)}"
@@ -167,7 +122,7 @@ class GradeOutput:
                 ", and the table gives the worse end. Raise --time-limit to narrow it."
             )
         counts = {
-            t.rollouts + t.failed for i, t in self._tallies.items() if i not in self._unanswered
+            t.rollouts + t.failed for i, t in tally.by_task.items() if i not in tally.unanswered
         }
         if len(counts) > 1:
             yield f"Tasks have from {min(counts)} to {max(counts)} rollouts, and weigh the same."

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import inspect
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -41,6 +42,16 @@ def load_function(reference: str) -> Callable[[Any], Any]:
     return function  # type: ignore[no-any-return]
 
 
+def reference_to(function: Callable[..., Any]) -> str | None:
+    """Returns the name by which `source_files` finds a function, if it is at the top of a file."""
+    module, name = inspect.getmodule(function), getattr(function, "__qualname__", "")
+    if not module or getattr(module, name, None) is not function:
+        return None
+    if not os.path.isfile(file := getattr(module, "__file__", None) or ""):
+        return None
+    return f"{file if module.__name__ == '__main__' else module.__name__}:{name}"
+
+
 def source_files(reference: str) -> dict[str, Path]:
     """Returns the files of a loaded agent and of the user's code that it imports, by module.
 
@@ -49,7 +60,7 @@ def source_files(reference: str) -> dict[str, Path]:
     folder, module_name, _ = _parse_reference(reference)
     package = module_name.partition(".")[0]
     roots = [Path(folder)]
-    if file := getattr(sys.modules[module_name], "__file__", None):
+    if file := getattr(sys.modules.get(module_name), "__file__", None):
         roots.insert(0, Path(file).parents[module_name.count(".") + file.endswith("__init__.py")])
     found: dict[str, Path] = {}
     pending = [module_name]

@@ -47,6 +47,11 @@ def extras_of(family: str) -> FamilyExtras[Task]:
     return EXTRAS.get(family) or FamilyExtras()
 
 
+def labels_of(task: Task) -> Labels:
+    """As a record holds them."""
+    return {"family": task.family, **extras_of(task.family).labels(task)}
+
+
 def built_in_agent(name: str | None) -> Agent:
     """Returns the agent of this name or, for None, one that uses each family's default."""
     names = dict.fromkeys(name for each in EXTRAS.values() for name in each.agents)

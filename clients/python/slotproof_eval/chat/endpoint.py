@@ -6,7 +6,8 @@ import json
 import re
 import ssl
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from slotproof._errors import invalid_field
@@ -21,6 +22,9 @@ from slotproof_eval.chat.errors import (
     retry_after,
 )
 from slotproof_eval.chat.messages import Message
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 Api = Literal["chat", "responses"]
 
@@ -65,7 +69,7 @@ class Endpoint:
         is_here = is_local(f"{url.hostname}:0")
         # Loading the trusted certificates is slow, and under verifiers each rollout gets here.
         is_plain = is_here and url.scheme == "http"
-        self._client = openai.AsyncOpenAI(
+        self._new_client = lambda: openai.AsyncOpenAI(
             base_url=self.url,
             # The client demands a key, even for an endpoint that does not.
             api_key=key or "none",
@@ -79,9 +83,17 @@ class Endpoint:
                 verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
             ),
         )
+        self._client = self._new_client()
+
+    @cached_property
+    def _client(self) -> "AsyncOpenAI":
+        return self._new_client()
 
     async def close(self) -> None:
-        await self._client.close()
+        """Drops all that is bound to this event loop. A later request connects again."""
+        self._connections = asyncio.Semaphore(MAX_CONNECTIONS)
+        if client := vars(self).pop("_client", None):
+            await client.close()
 
     async def complete(
         self, request: Mapping[str, Any], sampling: Mapping[str, Any], seconds: float

@@ -18,12 +18,13 @@ from slotproof._files.json_records import read_records
 from slotproof._files.tasks import read_entries, task_in
 from slotproof._files.text import file_error, open_text
 from slotproof._models.episodes import EpisodeSettings
+from slotproof._models.runs import Results
 from slotproof._models.validation import dotted
 from slotproof._wire.episodes import decode_episode
 from slotproof._wire.tasks import decode_task
-from slotproof.v1.episode_service_pb2 import GetEpisodeRequest, GradeExamRequest
+from slotproof.v1.episode_service_pb2 import GetEpisodeRequest
 from slotproof_eval.results.run import Episode, Result, Run, StoredTask, share_tasks
-from slotproof_eval.runs.grades import GradeRecords
+from slotproof_eval.runs.exams import ExamResults
 from slotproof_eval.runs.records import RECORD_VERSION, Record, episode_record, transcript_fields
 from slotproof_eval.runs.stored import EPISODES_FILE, TASKS_FILE
 
@@ -39,7 +40,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def load_runs(
-    sources: Sequence[str], *, tasks: str | None = None, client: Client | None = None
+    sources: Sequence[str | Results], *, tasks: str | None = None, client: Client | None = None
 ) -> list[Run]:
     """A source is a folder, a file of grades, or an exam's id or file. Only exams need `client`.
 
@@ -54,7 +55,9 @@ def load_runs(
     share_tasks(runs)
     names = Counter(run.name for run in runs)
     for place, (run, source) in enumerate(zip(runs, sources, strict=True), 1):
-        if names[run.name] > 1:
+        if names[run.name] > 1 and isinstance(source, Results):
+            run.name += f" ({place})"
+        elif names[run.name] > 1 and isinstance(source, str):
             run.name = source if sources.count(source) == 1 else f"{source} ({place})"
     return runs
 
@@ -72,7 +75,9 @@ def stored_episode(client: Client, episode_id: str) -> Run:
     return run
 
 
-def _load(source: str, client: Client | None) -> Run:
+def _load(source: str | Results, client: Client | None) -> Run:
+    if isinstance(source, Results):
+        return _in_memory(source)
     folder, name = os.path.split(source)
     if os.path.isdir(source):
         run = _folder(source)
@@ -85,6 +90,19 @@ def _load(source: str, client: Client | None) -> Run:
     if not run.episodes:
         raise file_error(source, f"holds no episode; {_SOURCES}")
     return run
+
+
+def _in_memory(results: Results) -> Run:
+    graded = (record for record in results.records if _is_graded(record))
+    run = Run("results", [_episode(record, "results") for record in graded])
+    run.identity = {k: v for k, v in results.summary.items() if k in ("agent", "model")}
+    run.name = next((each.result.label for each in run.episodes), None) or run.agent or run.name
+    return run
+
+
+def _is_graded(record: Record) -> bool:
+    """`grade` reports a row that names no known task, but gives it no grade."""
+    return "task_digest" in record or "error" not in record
 
 
 def _folder(path: str) -> Run:
@@ -160,8 +178,7 @@ def _file(path: str, client: Client | None) -> Run:
             if isinstance(task, dict) and "task_digest" in record:
                 stored = StoredTask.of(_task(task, path, line))
                 tasks[stored.digest] = stored
-            # `grade` reports a row that names no known task, but gives it no grade.
-            if "task_digest" in record or "error" not in record:
+            if _is_graded(record):
                 episodes.append(_episode(record, path, line))
     label = episodes[0].result.label if episodes else None
     return Run(label or os.path.splitext(os.path.basename(path))[0], episodes, tasks)
@@ -210,17 +227,13 @@ def _exam(exam_id: str, source: str, client: Client | None) -> Run:
     if client is None:
         advice = "give --env ADDRESS, or a file from `slotproof exam results -o FILE`"
         raise file_error(source, f"is an exam, which needs its running service; {advice}")
-    env, records = env_connection(client), GradeRecords(with_replies=False)
-    run = Run(exam_id, [])
-    request = GradeExamRequest(exam_id=exam_id, include_turns=True)
-    for grade in (response.grade for response in env.stream(env.stub.GradeExam, request)):
-        episode = decode_episode(grade.episode)
-        record = records.of(grade) | transcript_fields(episode)
-        record |= {"episode_id": episode.episode_id, "still_open": grade.still_open}
+    env, run = env_connection(client), Run(exam_id, [])
+    for record in ExamResults(client, exam_id).records(replay=True):
+        run.name = record["label"] or exam_id
         run.episodes.append(_episode(record, source))
-        asked = GetEpisodeRequest(episode_id=episode.episode_id, include_task=True)
+        asked = GetEpisodeRequest(episode_id=record["episode_id"], include_task=True)
         if (found := env.call(env.stub.GetEpisode, asked)).HasField("task"):
-            run.tasks[episode.task_digest] = StoredTask.of(decode_task(found.task))
+            run.tasks[record["task_digest"]] = StoredTask.of(decode_task(found.task))
     return run
 
 

@@ -12,7 +12,7 @@ from slotproof._families.defaults import with_defaults
 from slotproof._families.registry import Task
 from slotproof._models.episodes import EpisodeSettings
 from slotproof_eval.agents.base import Agent
-from slotproof_eval.agents.registry import extras_of
+from slotproof_eval.agents.registry import extras_of, labels_of
 from slotproof_eval.runs.directory import RunDirectory
 from slotproof_eval.runs.play import play
 from slotproof_eval.runs.records import ChatData, Record
@@ -31,6 +31,8 @@ class Evaluation:
     # Called once for each episode, including those of an earlier run.
     on_episode: Callable[[], None]
     chat_data: ChatData | None = None
+    # If given, it gets every episode's record, in the order of the tasks.
+    records: list[Record] | None = None
 
     summary: Summary = field(default_factory=Summary)
     end_reasons: Counter[str] = field(default_factory=Counter)
@@ -63,6 +65,10 @@ class Evaluation:
     async def _rollout(
         self, task: Task, settings: EpisodeSettings, number: int, tally: TaskTally
     ) -> None:
+        kept: Record = {}
+        if self.records is not None:
+            # Rollouts start in order, but may end in any.
+            self.records.append(kept)
         record = self.directory.finished(task.task_id, number) if self.directory else None
         if record:
             self.resumed += 1
@@ -73,6 +79,7 @@ class Evaluation:
                 self.chat_data.add(record, await self.client.join(opened.token))
         else:
             record = await self._play(task, settings, number)
+        kept.update(record, labels=labels_of(task))
         self._count(record, tally)
         if tally.rollouts + tally.failed == self.rollouts:
             self.summary.add(tally, labels=extras_of(task.family).labels(task))
@@ -89,7 +96,7 @@ class Evaluation:
             task,
             settings,
             Random(f"{number} {task.task_id}"),
-            include_turns=bool(self.directory or self.chat_data),
+            include_turns=bool(self.directory or self.chat_data) or self.records is not None,
             on_interrupt=save,
         )
         save(record)

@@ -41,7 +41,7 @@ def grade_rows(
     explain: bool = False,
 ) -> Iterator[Record]:
     """Yields a record for each row, in order, and then one for each task that no row is for."""
-    records = GradeRecords(with_replies=replay)
+    records = GradeRecords(with_calls=replay, with_replies=replay)
     unsent = _row_messages(_then_unanswered(rows, task_ids), replay, explain)
     ungraded: deque[_Message] = deque()
     backoff = Backoff(failover=env_connection(client).target.replicated)
@@ -140,8 +140,8 @@ def _paired(
 class GradeRecords:
     """Writes grades as `episode_record` writes episodes, but fast enough for bulk grading."""
 
-    def __init__(self, *, with_replies: bool) -> None:
-        self._with_replies = with_replies
+    def __init__(self, *, with_calls: bool, with_replies: bool) -> None:
+        self._with_calls, self._with_replies = with_calls, with_replies
         self._settings: dict[bytes, dict[str, Any]] = {}
 
     def of(self, grade: grade_pb2.Grade) -> Record:
@@ -171,11 +171,12 @@ class GradeRecords:
             record["departures"] = [to_data(each) for each in grade.departures]
         if ranges := grade.ranges:
             record["ranges"] = {n: [ranges[n].least, ranges[n].most] for n in sorted(ranges)}
-        if self._with_replies:
+        if self._with_calls:
             record["calls"] = [
                 [{"tool": call.tool, "arguments": call.arguments_json} for call in turn.calls]
                 for turn in episode.turns
             ]
+        if self._with_replies:
             record["turns"] = [
                 [pydantic_core.from_json(reply.content_json) for reply in turn.replies]
                 for turn in episode.turns

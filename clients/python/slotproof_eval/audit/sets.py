@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from slotproof._errors import invalid_field
 from slotproof._files.spool import spooled
-from slotproof._files.tasks import read_entries, unpacked
+from slotproof._files.tasks import GivenTasks, entries_of, path_of, unpacked
 from slotproof._files.text import display_name, file_error
 from slotproof._generation import GeneratorSettings
 from slotproof._text import counted, quoted
@@ -17,7 +17,7 @@ from slotproof._wire.episodes import encode_settings
 from slotproof._wire.tasks import encode_task
 from slotproof.v1.audit_pb2 import AuditBatch, AuditEntry
 from slotproof.v1.oracle_service_pb2 import AuditTasksRequest
-from slotproof_cli.audit.call import Chunker, batch_requests, run_requests
+from slotproof_eval.audit.call import Chunker, batch_requests, run_requests
 from slotproof_eval.settings import Settings
 
 _FIELD_ALIASES = {"optimal_score": "best_score", "optimal_windows": "best_proposals"}
@@ -51,13 +51,15 @@ def preset_sets(settings: Settings) -> Iterator[TaskSet]:
 
 
 @contextmanager
-def file_set(path: str, settings: Settings, all_paths: Sequence[str]) -> Iterator[TaskSet]:
+def file_set(
+    tasks: GivenTasks, settings: Settings, all_paths: Sequence[str] = ()
+) -> Iterator[TaskSet]:
     """The file is checked whole before this yields. `--start` and `-n` then pick its tasks."""
-    family = ""
+    path, family = path_of(tasks), ""
 
     def chosen() -> Iterator[bytes]:
         nonlocal family
-        for position, entry in enumerate(read_entries(path)):
+        for position, entry in enumerate(entries_of(tasks)):
             if not settings.selects(position):
                 continue
             family = family or entry.task.family

@@ -1,0 +1,1 @@
+"""Does the work of `eval` and `grade`, for the commands and for the clients."""
