@@ -75,4 +75,13 @@ def test_a_stored_database_keeps_its_grades_and_its_open_episode_goes_on(
         timeouts = store.run(
             "SELECT idle_timeout FROM episodes WHERE exam_id > '' ORDER BY exam_position"
         )
+        (listed,) = cli("exam", "list", "--json").lines
+        assert (listed["exam_id"], listed["episodes"]) == (lines(exam)[0]["exam_id"], 3)
+        assert listed["label"] == grades[0].get("label")
+        again = cli("exam", "reopen", exam, "--json").lines[0]["exam_id"]
+        rules = [
+            [(each["task_digest"], each["settings"]) for each in records]
+            for records in (grades, cli("exam", "results", again, "--json").lines)
+        ]
+        assert rules[0] == rules[1]
     assert timeouts == [(each["settings"]["idle_timeout_seconds"],) for each in grades]

@@ -20,7 +20,7 @@ def listed(client, *exams):
 
 
 def test_a_second_entrant_sits_the_same_tasks_and_is_compared_with_the_first(cli, client):
-    tasks = cli.write("tasks.jsonl", *(sloped_json(task_id=task_id) for task_id in "ab"))
+    tasks = cli.write("tasks.jsonl", *(sloped_json(task_id=f"shared-{n}") for n in (1, 2)))
     flags = ("--reward-mode", "ratio", "--max-turns", 3, "--label", "=Åcme 日本", "--json")
     first = cli("exam", "open", tasks, *flags).lines
     client.join(first[0]["token"]).turn([submit("10:00")])
@@ -36,8 +36,9 @@ def test_a_second_entrant_sits_the_same_tasks_and_is_compared_with_the_first(cli
     assert [each["reward"] for each in a.lines + b.lines] == pytest.approx([0.75, 0, 1, 0])
     assert [each["label"] for each in a.lines + b.lines] == ["=Åcme 日本"] * 2 + ["B"] * 2
     (((call,),), ()) = (each["calls"] for each in b.lines)
-    assert call["tool"] == "submit_window" and "11:00" in call["arguments"]
-    assert "4 episodes outside this exam still open" in a.err
+    assert call["tool"] == "submit_window"
+    assert "11:00" in call["arguments"]
+    assert "3 episodes outside this exam still open" in a.err
 
     exams = [each for each in cli("exam", "list", "--json").lines if each["exam_id"] in ids]
     assert [(e["label"], e["episodes"], e["open_episodes"], e["first_exam_id"]) for e in exams] == [
@@ -69,7 +70,7 @@ def test_a_shifted_exam_is_reopened_unchanged_and_guards_its_certificates(client
     assert identities(results.records) == identities(later.records)
     for record in results.records:
         assert datetime.fromisoformat(record["task"]["world"]["now"]) == first.shifted_to
-        assert {each.result for each in verify(record["task"], record["solution"])} == {"holds"}
+        assert verify(record["task"], record["solution"], [record]).holds
     evaluated = client.evaluate("idle", [each["task"] for each in results.records])
     assert [each["labels"] for each in evaluated.records] == [e["labels"] for e in later.records]
     assert results.summary["breakdown"].keys() == evaluated.summary["breakdown"].keys()

@@ -125,6 +125,9 @@ def test_old_episodes_are_deleted_but_no_running_one_and_no_part_of_an_exam(serv
         assert [each.grade.episode.end_reason for each in graded] == ["submitted", "abandoned"]
         assert [len(store.dump()[table]) for table in TABLES] == [3, 4, 4, 3]
 
+        client.exam_results(exam.exam_id, certificate=True)
         client.end_episode(running)
         store.move_back(8 * DAY, "episodes", "ended_at")
         wait_until(lambda: not any(store.dump().values()), "everything is deleted")
+        assert not store.run("SELECT * FROM exam_details")
+        assert not store.run("SELECT * FROM disclosed_tasks")

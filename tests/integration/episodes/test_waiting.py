@@ -82,6 +82,31 @@ def test_tries_at_one_exam_overlap_fail_or_repeat_and_open_it_once(running, stor
     assert [tuple(row) for row in store.run(query)] == [(exam_id, each) for each in ids]
 
 
+def test_certificates_given_out_during_a_reopening_stop_it(running, store, monkeypatch):
+    async def play():
+        async with running() as service:
+            first = (await service.create_exam(exam_request(1))).exam_id
+            prove = service._oracle.score_no_answer
+
+            async def disclose_then_prove(*arguments):
+                asked = pb.GradeExamRequest(exam_id=first, close=True, include_certificates=True)
+                assert [each.HasField("task") async for each in service.grade_exam(asked)] == [True]
+                return await prove(*arguments)
+
+            monkeypatch.setattr(service._oracle, "score_no_answer", disclose_then_prove)
+            with pytest.raises(SlotproofError, match="no longer secret"):
+                await service.create_exam(
+                    pb.CreateExamRequest(request_id="b", reopen_exam_id=first)
+                )
+            with pytest.raises(SlotproofError, match="no longer secret"):
+                await service.create_exam(
+                    pb.CreateExamRequest(request_id="c", reopen_exam_id=first)
+                )
+
+    asyncio.run(play())
+    assert not store.run("SELECT 1 FROM episodes WHERE ended_at IS NULL")
+
+
 def test_an_agent_cannot_be_excused_by_filling_the_queue_for_the_oracle(running, monkeypatch):
     async def play():
         async with running() as service:
