@@ -114,6 +114,36 @@ def _(services, count):
     return services.call(office(), "finish", {"answer": {"ids": list(map(str, range(count)))}})
 
 
+@bound("Named answers")
+def _(services, count):
+    named = [{"name": f"n{n}", "number": n} for n in range(count)]
+    return services.call(office(), "finish", {"answer": {"named": named}})
+
+
+def _inserted(services, **fields):
+    call = _insertion(supportsAttachments=True, **fields)
+    return services.call(office(), call.tool, call.arguments)
+
+
+@bound("Attachments of an event")
+def _(services, count):
+    return _inserted(services, attachments=[{"fileUrl": f"https://f/{n}"} for n in range(count)])
+
+
+@bound("Private or shared properties of an event")
+def _(services, count):
+    shared = {str(n): "" for n in range(count)}
+    return _inserted(services, extendedProperties={"shared": shared})
+
+
+@bound("Characters in one of an event's extras, as JSON", far=0)
+def _(services, size):
+    shared = {f"{n:03}": "" for n in range(200)}
+    each, rest = divmod(size - len(to_json(shared)), len(shared))
+    shared = {key: "x" * (each + (n < rest)) for n, key in enumerate(shared)}
+    return _inserted(services, extendedProperties={"shared": shared})
+
+
 @bound("Days in a free/busy query", far=500)
 def _(services, days):
     query = _WEEK | {"timeMax": f"{date(2027, 1, 4) + timedelta(days)}T00:00:00Z"}

@@ -25,9 +25,8 @@ def transcript(task_id, *calls):
 
 
 def test_the_manuals_task_is_sound(cli):
-    (text,) = re.findall(
-        r"^```json\n(.*?)^```", (ROOT / "docs/families/workspace.md").read_text(), re.M | re.S
-    )
+    page = (ROOT / "docs/families/workspace.md").read_text()
+    (text,) = re.findall(r'^```json\n(\{"family".*?)^```', page, re.M | re.S)
     out = cli("solve", "-", stdin=text).out
     assert 'for "Retro", move it to Tue 5 Jan 2027 15:00 UTC and invite bo@acme.example' in out
 
