@@ -6,7 +6,6 @@ from dataclasses import astuple
 
 import pytest
 
-from slotproof_oracle.families.workspace.generator.naming import templates
 from slotproof_oracle.families.workspace.generator.vocabulary import VOCABULARIES
 from tests.harness.tells import check
 from tests.support.workspace_tasks import draw, sample
@@ -21,11 +20,7 @@ def test_no_one_number_answers_many_questions():
         assert max(numbers.values()) < 0.5 * len(asked), (question, numbers)
 
 
-def test_the_splits_share_no_template_and_no_name():
-    train, test = templates("train"), templates("eval")
-    assert train.keys() == test.keys()
-    for key in train:
-        assert not set(train[key]) & set(test[key]), key
+def test_the_splits_share_no_name():
     train, test = (set(re.findall(r"[\w.-]{2,}", str(astuple(v)))) for v in VOCABULARIES.values())
     assert not train & test
     for split, foreign in (("train", "eval"), ("eval", "train")):

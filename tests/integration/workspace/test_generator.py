@@ -16,7 +16,7 @@ from slotproof_common.workspace.access import may_write
 from slotproof_common.workspace.snapshot import BaseWorld
 from slotproof_common.workspace.state import Workspace
 from slotproof_oracle.families.workspace.generator import chain
-from slotproof_oracle.families.workspace.generator.naming import templates
+from slotproof_oracle.families.workspace.generator.grammar.rules import tables
 from slotproof_oracle.families.workspace.generator.presets import (
     CHAIN_KINDS,
     KINDS,
@@ -142,7 +142,7 @@ def words_in(*texts):
 
 @pytest.mark.parametrize("split", VOCABULARIES)
 def test_a_private_event_shares_no_word_with_anything_else(split):
-    wording, titles = words_in(templates("train"), templates("eval")), set()
+    wording, titles = words_in(*map(tables, ("shared", "train", "eval"))), set()
     for task in sample(split):
         private = [event for event in task.world.events if event.visibility == "private"]
         public = [event for event in task.world.events if event.visibility != "private"]

@@ -2,15 +2,25 @@
 
 import re
 from datetime import date, datetime
-from string import Formatter
 
 import pytest
 
 from slotproof._families.workspace.goals import step_of
 from slotproof._families.workspace.intent import DayDescription
 from slotproof_common.workspace.days import days_meant
+from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.workspace.generator import chain, phrases
-from slotproof_oracle.families.workspace.generator.naming import templates
+from slotproof_oracle.families.workspace.generator.grammar.rules import (
+    REGISTERS,
+    Choice,
+    Fact,
+    IfGiven,
+    Reference,
+    production,
+    rules_of,
+    tables,
+)
+from slotproof_oracle.families.workspace.generator.grammar.speaker import Phrase, Speaker, finished
 from tests.support.workspace_tasks import draw, links, sample
 
 INSTANT = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:Z|[+-]\d\d:\d\d)"
@@ -33,7 +43,7 @@ SPLITS = ("train", "eval")
             "03-04",
             1,
         ),
-        ({"unit": "week", "ahead": 3}, "during the week of 11 March", "03-11", 7),
+        ({"unit": "week", "ahead": 3}, "in the week of 11 March", "03-11", 7),
         ({"unit": "month", "ahead": 1}, "next month", "03-01", 31),
         (
             {"unit": "month", "ahead": 1, "weekday": 2, "ordinal": 2},
@@ -53,11 +63,37 @@ SPLITS = ("train", "eval")
 def test_the_words_for_a_day_and_the_dates_that_they_mean(fields, words, first, count):
     description = DayDescription(**fields)
     days = days_meant(description, TODAY, None)
-    assert (phrases.on_day(description, TODAY), days[0], len(days)) == (
-        words,
-        date.fromisoformat(f"2024-{first}"),
-        count,
-    )
+    assert (days[0], len(days)) == (date.fromisoformat(f"2024-{first}"), count)
+    day = phrases.day(description, TODAY)
+    assert words in said(rules_of("train"), Phrase(f"{day.rule}_on", **day.facts))
+
+
+def said(rules, phrase, register="plain"):
+    return {Speaker(rules, register, KeyedRng(n)).say(phrase) for n in range(60)}
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["[a|b] {x}."], {"A one.", "B one."}),
+        (["go [a ~ {x}]."], {"Go a one.", "Go one a."}),
+        (["go [?to {x}] [?with {y}]."], {"Go to one."}),
+        (
+            ["&can you^ ask a@b.example. b@b.example knows."],
+            {"Can you ask a@b.example? b@b.example knows."},
+        ),
+        (["chat: a", "email plain: b", "c"], {"B", "C"}),
+    ],
+)
+def test_the_notation(texts, expected):
+    rules = {"rule": tuple(map(production, texts))}
+    assert set(map(finished, said(rules, Phrase("rule", x="one", y=None)))) == expected
+
+
+@pytest.mark.parametrize("text", ["[a|b", "a]", "{x", "<rule"])
+def test_an_open_bracket_is_refused(text):
+    with pytest.raises(ValueError, match="bracket is not closed"):
+        production(text)
 
 
 def test_next_month_runs_into_the_new_year():
@@ -79,19 +115,54 @@ def test_the_words_for_a_time(clock, spellings):
     assert [phrases.clock(clock, style) for style in phrases.CLOCK_STYLES] == spellings
 
 
-def test_no_template_leaves_out_a_fact_that_another_states():
-    same = {"length": "duration"}
-    for key in templates("train"):
-        texts = [text for split in SPLITS for text in templates(split)[key]]
-        names = ((name.lower() for _, name, _, _ in Formatter().parse(t) if name) for t in texts)
-        assert len({frozenset(same.get(name, name) for name in each) for each in names}) == 1, key
+def stated(rules, parts):
+    """The sets of facts that the parts can state."""
+    found = {frozenset()}
+    for part in parts:
+        match part:
+            case Fact(name):
+                own = {frozenset([name])}
+            case Reference(rule):
+                own = {facts for each in rules[rule] for facts in stated(rules, each.parts)}
+            case Choice(options):
+                own = {facts for each in options for facts in stated(rules, each)}
+            case IfGiven(inner):
+                own = stated(rules, inner)
+            case _:
+                continue
+        found = {before | facts for before in found for facts in own}
+    return found
+
+
+def test_no_production_leaves_out_a_fact_that_another_states():
+    # A signature is free, and so is a date's weekday. The others are parts of a split's own steps.
+    free = {"message", "date_on", "room", "terms"}
+    for name in (rules_of("train").keys() & rules_of("eval").keys()) - free:
+        ways = {facts for split in SPLITS for facts in stated(rules_of(split), [Reference(name)])}
+        assert len(ways) == 1, name
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_every_rule_can_be_said_in_every_register(split):
+    for name, productions in rules_of(split).items():
+        registers = {register for each in productions for register in each.registers}
+        # Dictation has no lists.
+        assert registers == set(REGISTERS) - ({"spoken"} if name == "heading" else set()), name
+
+
+def test_the_splits_share_no_construction_and_no_word_for_a_step():
+    for table in ("constructions", "words"):
+        train, test = ({t for ts in tables(s)[table].values() for t in ts} for s in SPLITS)
+        assert not train & test
 
 
 @pytest.mark.parametrize("split", SPLITS)
 def test_requests_are_whole_sentences(split):
     for task in sample(split):
-        assert not re.search(r"[{}]|None|  |\.\.| [.,]|\b(\w+) \1\b", task.request), task.request
-        assert not re.search(r"(^|[.?!] |\n)[a-z]+\b(?!\.\w+@|@)", task.request), task.request
+        follow_up = task.script.follow_up
+        for text in (task.request, follow_up.message if follow_up else ""):
+            assert not re.search(r"[][{}<>^&|~]|None|  |\.\.| [.,]|\b(\w+) \1\b", text), text
+            assert not re.search(r"(^|[.?!] |\n)[a-z]+\b(?!\.\w+@|@)", text), text
 
 
 @pytest.mark.parametrize("split", SPLITS)
@@ -139,19 +210,20 @@ def is_loose(step, task):
 
 
 @pytest.mark.parametrize("split", SPLITS)
-def test_a_request_opens_with_its_motive(split):
-    motives = {key: texts for key, texts in templates(split).items() if key.startswith("motive_")}
-    seen = set()
-    for task in sample(split)[1::2]:
-        opening = task.request.partition("\n")[0].lower()
-        for key, texts in motives.items():
-            patterns = (re.sub(r"{\w+}", ".+", text.lower()) for text in texts)
-            if any(re.search(pattern, opening) for pattern in patterns):
-                seen.add(key)
-                break
-        else:
-            pytest.fail(task.request)
-    assert seen == motives.keys()
+def test_the_two_phrasings_of_a_pair_open_and_close_alike(split):
+    emails = 0
+    for explicit, natural in zip(sample(split)[::2], sample(split)[1::2], strict=True):
+        first, second = explicit.request.splitlines(), natural.request.splitlines()
+        assert len(first) == len(second) or has_shift(natural)
+        if re.fullmatch(r"(Hello|Hi|Hi there),", first[0]):
+            emails += 1
+            assert (first[0], first[-2:]) == (second[0], second[-2:])
+    assert emails > 10
+
+
+def has_shift(task):
+    """The explicit phrasing gives the new time, and so needs another construction."""
+    return any(step.time and step.time.basis == "shifted" for step in task.intent.steps)
 
 
 def test_a_question_is_refused_for_access_only_if_no_id_would_let_the_user_answer_it(monkeypatch):

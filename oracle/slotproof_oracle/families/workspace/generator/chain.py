@@ -27,7 +27,7 @@ from slotproof_oracle.families.workspace.generator.screening import screen
 from slotproof_oracle.families.workspace.generator.step import Errand
 from slotproof_oracle.families.workspace.generator.twists import failures
 from slotproof_oracle.families.workspace.generator.twists.follow_ups import Revision, draw_revision
-from slotproof_oracle.families.workspace.generator.twists.messages import write_follow_up
+from slotproof_oracle.families.workspace.generator.wording import write_follow_up
 from slotproof_oracle.families.workspace.generator.world import RejectedError
 
 _NEEDLESS_QUESTION_COST = 0.1

@@ -1,189 +1,168 @@
-"""Words a step's people, calendar, event and time, in the explicit or the natural phrasing.
+"""Names a step's people, calendar, event and time, in the explicit or the natural phrasing.
 
 The two phrasings differ only here. What a step takes from the one before is worded alike in both,
 so that the steps depend on each other in both.
 """
 
-import tomllib
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import cache
-from importlib.resources import files
 
 from slotproof._families.workspace.intent import DayDescription, PersonDescription
-from slotproof._text import capitalised
 from slotproof._zones import zone_named
 from slotproof_common.workspace.days import days_meant
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
-from slotproof_oracle.families.agenda.wording import listed
 from slotproof_oracle.families.workspace.generator import phrases
+from slotproof_oracle.families.workspace.generator.grammar.speaker import Phrase
 from slotproof_oracle.families.workspace.generator.organisation import city
 from slotproof_oracle.families.workspace.generator.step import Mention, Step
 from slotproof_oracle.families.workspace.generator.world import DAY, WorldBuilder
 
-
-@cache
-def templates(split: str) -> dict[str, list[str]]:
-    return tomllib.loads((files(__package__) / "templates" / f"{split}.toml").read_text("utf-8"))
-
-
-def fill(template: str, **parts: object) -> str:
-    """`{Name}` is `{name}` at the start of a sentence."""
-    capitals = {name.capitalize(): capitalised(str(text)) for name, text in parts.items()}
-    return template.format(**parts, **capitals)
+_POSSESSIVE_DAYS = ("tomorrow", "near_day", "near_week")
 
 
 @dataclass(frozen=True)
-class Phraser:
+class Style:
+    """How one user writes, throughout a request and its follow-up."""
+
+    register: str
+    clock: str
+    abbreviates: bool
+
+
+@dataclass(frozen=True)
+class Namer:
     world: WorldBuilder
-    split: str
     explicit: bool
+    style: Style
     step: Step
     previous: Step | None
-    clock_style: str
     rng: KeyedRng
 
-    def say(self, key: str, **parts: object) -> str:
-        return fill(self.rng.choice(key, templates(self.split)[key]), **parts)
-
-    def lead(self) -> str | None:
+    def lead(self) -> Phrase | None:
         """A first sentence that points to a person, which reads better than a clause."""
         basis = self.step.people[0].words.basis if self.step.people else None
         if basis == "their_manager":
-            return self.say("find_their_manager", person=self._previous_person())
-        return (
-            self.say("find_decliner", event=self._previous_event()) if basis == "decliner" else None
-        )
+            assert self.previous is not None
+            return Phrase("find_their_manager", earlier=Phrase(f"person_of_{self.previous.action}"))
+        if basis == "decliner":
+            return Phrase("find_decliner", earlier=self._previous_event())
+        return None
 
-    def people(self) -> str:
-        return listed([self.person(each) for each in self.step.people])
+    def people(self) -> Phrase | None:
+        if not self.step.people:
+            return None
+        *others, found = (self.person(each, listed=True) for each in self.step.people)
+        for n, head in enumerate(reversed(others)):
+            found = Phrase("more" if n else "two", head=head, tail=found)
+        return found
 
-    def person(self, mention: Mention[PersonDescription]) -> str:
+    def person(self, mention: Mention[PersonDescription], *, listed: bool = False) -> Phrase:
         words = mention.words
         if words.basis not in ("named", "team"):
-            return self.say("that_manager" if words.basis == "their_manager" else "that_person")
+            return Phrase(words.basis)
         if self.explicit and mention.loose:
-            return f'the person whose given name is "{words.name}"'
-        if self.explicit:
-            return f"the group {mention.id}" if words.basis == "team" else mention.id
+            return Phrase("given_name", name=words.name)
         if words.basis == "team":
-            return f"the {words.name} team"
+            return Phrase("group_id" if self.explicit else "team", id=mention.id, team=words.name)
+        if self.explicit or not words.team:
+            return Phrase("named", name=mention.id if self.explicit else words.name)
         # In "Ana and Bo from Sales", Ana might seem to be in Sales too.
-        key = "listed_in_team" if len(self.step.people) > 1 else "in_team"
-        return self.say(key, name=words.name, team=words.team) if words.team else f"{words.name}"
+        rule = "listed_in_team" if listed and self.step.people[1:] else "in_team"
+        return Phrase(rule, name=words.name, team=words.team)
 
-    def calendar(self) -> str:
+    def calendar(self) -> Phrase:
         mention = self.step.calendar
         if mention is None:
-            return "calendar primary" if self.explicit else "my calendar"
+            return Phrase("calendar_id", id="primary") if self.explicit else Phrase("own_calendar")
         words = mention.words
         if words.basis == "previous" and self.previous:
-            return self.say(f"calendar_of_{self.previous.action}")
+            is_new = self.previous.action == "create_calendar"
+            return Phrase("new_calendar" if is_new else "same_calendar")
         if self.explicit and mention.id.startswith("$"):
-            return f'the new calendar "{words.name}"'
+            return Phrase("new_calendar_title", label=words.name)
         if self.explicit and mention.loose:
-            return f'the calendar with "{words.name}" in its title'
+            return Phrase("calendar_word", label=words.name)
         if self.explicit:
-            return f"calendar {mention.id}"
+            return Phrase("calendar_id", id=mention.id)
         if words.person and self.step.via:
-            holder = self.person(self.step.via)
-            return f"the calendar of {holder}" if words.person.team else f"{holder}'s calendar"
-        return f"the {words.name} calendar"
+            rule = "calendar_of" if words.person.team else "persons_calendar"
+            return Phrase(rule, person=self.person(self.step.via))
+        return Phrase("named_calendar", label=words.name)
 
-    def event(self) -> str:
+    def event(self) -> Phrase:
         step, mention = self.step, self.step.event
         assert mention is not None
-        words, day = mention.words, mention.words.day
+        title, day = mention.words.title, mention.words.day
+        if day is None or step.details.get("question") == "count":
+            if self.explicit:
+                return Phrase("series_id", id=mention.id)
+            return Phrase("counted_series" if day else "whole_series", subject=title)
+        if self.explicit and not mention.loose:
+            assert step.event_start is not None
+            rule = "occurrence_id" if step.in_series else "event_id"
+            return Phrase(rule, id=mention.id, instant=self._instant(step.event_start))
+        when = self.day(day)
+        if mention.words.person and step.via:
+            return Phrase("one_to_one", person=self.person(step.via), day=when)
         if self.explicit:
-            return self._explicit_event()
-        if day is None:
-            return self.say("whole_series", title=words.title)
-        if words.person and step.via:
-            return f"{self.say('one_to_one', person=self.person(step.via))} {self.day(day)}"
-        if step.details.get("question") == "count":
-            return f"the {words.title}"
-        when = self.day(day).replace("during", "planned for")
-        if when.startswith(("tomorrow", "this", "next")) and self.rng.chance("possessive", 0.5):
-            return f"{when}'s {words.title}"
-        return f"the {words.title} {when}"
+            return Phrase("event_title", subject=title, day=when)
+        rule = "titled_near" if when.rule in _POSSESSIVE_DAYS else "titled"
+        return Phrase(rule, subject=title, day=when)
 
-    def day(self, words: DayDescription) -> str:
+    def day(self, words: DayDescription) -> Phrase:
         if not self.explicit:
-            return phrases.on_day(words, self.world.org.today)
-        days = self._days(words)
-        return f"on {days[0]}" if len(days) == 1 else self._between(days[0], days[-1])
+            return phrases.day(words, self.world.org.today, short=self.style.abbreviates)
+        first, *later = self._days(words)
+        return self._between(first, later[-1]) if later else Phrase("iso_day", date=str(first))
 
-    def period(self, first: DayDescription, last: DayDescription) -> str:
+    def window(self, first: DayDescription, last: DayDescription) -> Phrase:
         if self.explicit:
             return self._between(self._days(first)[0], self._days(last)[0])
-        names = [phrases.day_name(each, self.world.org.today) for each in (first, last)]
-        return f"between {names[0]} and {names[1]} inclusive"
+        return Phrase("window", first=self.day(first), last=self.day(last))
 
-    def start(self, preposition: str = "at") -> str:
-        """As in "at 3pm tomorrow" or "right at the end of ..."."""
+    def start(self) -> Phrase:
         words, start = self.step.time, self.step.start
         assert words is not None
         assert start is not None
         if words.basis == "freed":
-            return self.say("freed", event=self._previous_event())
+            return Phrase("freed", earlier=self._previous_event())
         if words.basis == "after":
-            key = "pause_after" if words.minutes else "right_after"
-            pause = phrases.duration(words.minutes)
-            return self.say(key, duration=pause, event=self._previous_event(timed=True))
+            earlier = self._previous_event(timed=True)
+            if not words.minutes:
+                return Phrase("right_after", earlier=earlier)
+            return Phrase("pause_after", length=phrases.length(words.minutes), earlier=earlier)
         if self.explicit:
-            return f"{preposition} {self._instant(start, words.time_zone)}"
-        if not (words.day and words.clock):
-            direction = "later" if words.minutes > 0 else "earlier"
-            return f"{phrases.duration(abs(words.minutes))} {direction}"
+            return Phrase("instant", instant=self._instant(start, words.time_zone))
+        assert words.day is not None
+        assert words.clock is not None
+        place = city(words.time_zone) if words.time_zone else None
         clock, day = self.clock(words.clock), self.day(words.day)
-        if words.time_zone:
-            clock += f" {city(words.time_zone)} time"
-        if self.rng.chance("clock first", 0.5):
-            return f"{preposition} {clock} {day}"
-        if preposition == "to":
-            day = f"to {phrases.day_name(words.day, self.world.org.today)}"
-        return f"{day} at {clock}"
+        return Phrase("clock_time", clock=clock, day=day, city=place)
 
     def clock(self, text: str) -> str:
-        return phrases.clock(text, "24-hour" if self.explicit else self.clock_style)
+        return phrases.clock(text, "24-hour" if self.explicit else self.style.clock)
 
-    def zone(self, name: str | None) -> str:
+    def length(self, minutes: int) -> Phrase:
+        return Phrase("minutes", count=minutes) if self.explicit else phrases.length(minutes)
+
+    def zone(self, name: str | None) -> Phrase:
         if self.explicit:
-            return name or self.world.org.zone
-        return city(name) if name else "my time zone"
+            return Phrase("place", city=name or self.world.org.zone)
+        return Phrase("place", city=city(name)) if name else Phrase("my_zone")
 
-    def _explicit_event(self) -> str:
-        step, mention = self.step, self.step.event
-        assert mention is not None
-        assert step.event_start is not None
-        day = mention.words.day
-        if day is None or step.details.get("question") == "count":
-            return f"the series {mention.id}"
-        if step.via and mention.words.person and mention.loose:
-            return f"{self.say('one_to_one', person=self.person(step.via))} {self.day(day)}"
-        if mention.loose:
-            return f'the event titled "{mention.words.title}" that falls {self.day(day)}'
-        if not step.in_series:
-            return f"event {mention.id}"
-        return f"the occurrence of series {mention.id} at {self._instant(step.event_start)}"
-
-    def _previous_person(self) -> str:
-        assert self.previous is not None
-        return self.say(f"person_of_{self.previous.action}")
-
-    def _previous_event(self, *, timed: bool = False) -> str:
-        assert self.previous is not None
-        event = self.say(f"event_of_{self.previous.action}")
+    def _previous_event(self, *, timed: bool = False) -> Phrase:
         before = self.previous
+        assert before is not None
+        event = Phrase(f"event_of_{before.action}")
         moved = before.action == "reschedule" or before.details.get("follows_proposal")
-        return self.say("new_time", event=event) if timed and moved else event
+        return Phrase("as_moved", earlier=event) if timed and moved else event
 
     def _days(self, words: DayDescription) -> list[date]:
         return days_meant(words, self.world.org.today, None)
 
-    def _between(self, first: date, last: date) -> str:
+    def _between(self, first: date, last: date) -> Phrase:
         start, end = (self.world.local(self.world.at(day, 0)) for day in (first, last + DAY))
-        return f"between {start.isoformat()} and {end.isoformat()}"
+        return Phrase("iso_span", first=start.isoformat(), last=end.isoformat())
 
     def _instant(self, instant: datetime, zone: str | None = None) -> str:
         if self.step.action != "create_series" and self.rng.chance("in UTC", 0.3):

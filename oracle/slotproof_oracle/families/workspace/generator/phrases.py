@@ -1,67 +1,78 @@
-"""Puts days, times and durations into words."""
+"""Puts days, times and lengths into words."""
 
 from datetime import date
 
 from slotproof._families.workspace.intent import DayDescription
-from slotproof._text import counted
+from slotproof_oracle.families.workspace.generator.grammar.speaker import Phrase
 from slotproof_oracle.families.workspace.generator.world import WEEK, monday_of
 
 # Not from strftime, whose names follow the machine's locale.
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_MONTHS = (
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July", "August", "September"),
     *("October", "November", "December"),
 )
-_ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth", -1: "last"}
-_DURATIONS = {30: "half an hour", 60: "an hour", 90: "an hour and a half", 120: "two hours"}
+ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth", -1: "last"}
 CLOCK_STYLES = ("24-hour", "short", "long")
-GRIDS = {15: "at a multiple of 15 minutes past the hour", 30: "on the hour or the half hour"}
+_SUFFIXES = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
+_LENGTHS = {30: "half_hour", 60: "hour", 90: "hour_and_half"}
 
 
-def day_name(words: DayDescription, today: date) -> str:
-    """As a noun: "tomorrow", "the second Tuesday of next month"."""
-    weekday = _WEEKDAYS[words.weekday - 1] if words.weekday else None
+def day(words: DayDescription, today: date, *, short: bool = False) -> Phrase:
+    """With `short`, weekdays and months have three letters."""
+    letters = 3 if short else None
     if words.date:
-        return f"{_WEEKDAYS[words.date.weekday()]} {_date(words.date)}"
+        return _date("date", words.date, letters, WEEKDAYS[words.date.weekday()][:letters])
+    weekday = WEEKDAYS[words.weekday - 1][:letters] if words.weekday else None
     if words.unit == "day":
-        return "tomorrow" if words.ahead == 1 else "the day after tomorrow"
+        return Phrase("tomorrow" if words.ahead == 1 else "in_two_days")
     if words.unit == "month":
         if words.ordinal is None:
-            return "next month"
-        return f"the {_ORDINALS[words.ordinal]} {weekday} of next month"
+            return Phrase("next_month")
+        return Phrase("nth_day", nth=ORDINALS[words.ordinal], weekday=weekday)
     if words.ahead < 2:
-        return f"{'next' if words.ahead else 'this'} {weekday or 'week'}"
-    week = "the week after next"
-    if words.ahead > 2:
-        week = f"the week of {_date(monday_of(today) + words.ahead * WEEK)}"
-    return f"{weekday} of {week}" if weekday else week
+        which = "next" if words.ahead else "this"
+        return Phrase("near_day" if weekday else "near_week", which=which, weekday=weekday)
+    if words.ahead == 2:
+        return Phrase("far_day" if weekday else "far_week", weekday=weekday)
+    assert weekday is None
+    return _date("dated_week", monday_of(today) + words.ahead * WEEK, letters)
 
 
-def on_day(words: DayDescription, today: date) -> str:
-    """As an adverb: "tomorrow", "on Tuesday 5 March"."""
-    name = day_name(words, today)
-    if words.unit == "day" or name.startswith(("this", "next")):
-        return name
-    return f"{'on' if words.weekday or words.date else 'during'} {name}"
+def dated(when: date) -> str:
+    """Such as "Tuesday 5 March"."""
+    return f"{WEEKDAYS[when.weekday()]} {when.day} {MONTHS[when.month - 1]}"
+
+
+def ordinal(number: int) -> str:
+    """A day of the month, such as "22nd"."""
+    return f"{number}{_SUFFIXES.get(number, 'th')}"
 
 
 def clock(text: str, style: str) -> str:
+    """The style is one of `CLOCK_STYLES`, or "spoken"."""
     hour, minute = map(int, text.split(":"))
     if style == "24-hour":
         return text
     if (hour, minute) == (12, 0):
         return "noon"
     shown, half = (hour - 1) % 12 + 1, "am" if hour < 12 else "pm"
-    if style == "short":
-        return f"{shown}:{minute:02}{half}" if minute else f"{shown}{half}"
-    return f"{shown}:{minute:02} {half.upper()}"
+    if style == "spoken" and minute in (0, 30):
+        part = "morning" if hour < 12 else "afternoon" if hour < 18 else "evening"
+        return f"{'half past ' if minute else ''}{shown} in the {part}"
+    if style == "long":
+        return f"{shown}:{minute:02} {half.upper()}"
+    return f"{shown}:{minute:02}{half}" if minute else f"{shown}{half}"
 
 
-def duration(minutes: int) -> str:
-    return _DURATIONS.get(minutes) or (
-        f"{minutes} minutes" if minutes % 60 else counted(minutes // 60, "hour")
-    )
+def length(minutes: int) -> Phrase:
+    if minutes in _LENGTHS:
+        return Phrase(_LENGTHS[minutes])
+    if minutes % 60:
+        return Phrase("minutes", count=minutes)
+    return Phrase("hours", count=minutes // 60)
 
 
-def _date(day: date) -> str:
-    return f"{day.day} {_MONTHS[day.month - 1]}"
+def _date(rule: str, when: date, letters: int | None, weekday: str | None = None) -> Phrase:
+    number = Phrase("day_number", digits=when.day, ordinal=ordinal(when.day))
+    return Phrase(rule, weekday=weekday, number=number, month=MONTHS[when.month - 1][:letters])

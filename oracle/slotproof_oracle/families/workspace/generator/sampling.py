@@ -30,7 +30,6 @@ from slotproof_oracle.families.workspace.generator.presets import (
     PRESETS,
     WorkspaceConfig,
 )
-from slotproof_oracle.families.workspace.generator.twists.messages import with_mail
 from slotproof_oracle.families.workspace.generator.wording import write_request
 
 _GENERATOR_VERSION = 3
@@ -156,15 +155,10 @@ def _chain_request(
             "ask for shorter chains or fewer attendees",
         )
     fields = {"world": chain.world, "goals": chain.goals, "intent": chain.intent}
-    builder, words = chain.scene.builder, rng.fork("wording")
-
-    def write(explicit: bool) -> str:
-        steps = write_request(chain.errand, builder, settings.split, words, explicit=explicit)
-        return with_mail(steps, chain.intent.notify, settings.split, words.fork("mail"))
-
+    errand, notify, words = chain.errand, chain.intent.notify, rng.fork("wording")
     return _Request(
         fields | {"kind": kind, "chain_length": length},
-        write,
-        lambda explicit: chain.script_in_words(words.fork("follow-up"), explicit=explicit),
+        lambda explicit: write_request(errand, notify, chain.scene, words, explicit=explicit),
+        lambda explicit: chain.script_in_words(words, explicit=explicit),
         rejections,
     )

@@ -10,9 +10,9 @@ from slotproof._families.workspace.world import Note
 from slotproof._text import counted
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.workspace.generator.negotiation.week import Week
+from slotproof_oracle.families.workspace.generator.phrases import dated
 from slotproof_oracle.families.workspace.generator.planning.policy import house_rules
 from slotproof_oracle.families.workspace.generator.planning.presentation import Presentation
-from slotproof_oracle.families.workspace.generator.planning.writer import dated
 
 _HOURS_WITH_REASON = 2
 

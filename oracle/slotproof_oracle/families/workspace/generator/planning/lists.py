@@ -6,14 +6,10 @@ from itertools import pairwise
 from slotproof._families.workspace.intent import PlanFact
 from slotproof_oracle.families.agenda.generator.scenarios import facts
 from slotproof_oracle.families.agenda.wording import listed
+from slotproof_oracle.families.workspace.generator.phrases import dated
 from slotproof_oracle.families.workspace.generator.planning.names import Names
 from slotproof_oracle.families.workspace.generator.planning.sentences import EQUIPMENT, Sentences
-from slotproof_oracle.families.workspace.generator.planning.writer import (
-    Writer,
-    dated,
-    length,
-    weekday,
-)
+from slotproof_oracle.families.workspace.generator.planning.writer import Writer, length, weekday
 
 
 def meeting_list(names: Names, meetings: list[int], sentences: Sentences, writer: Writer) -> str:

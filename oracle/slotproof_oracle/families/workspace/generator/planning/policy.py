@@ -5,9 +5,10 @@ from slotproof._families.workspace.world import Note
 from slotproof._text import counted
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.generator.scenarios.scenario import Prices
+from slotproof_oracle.families.workspace.generator.phrases import dated
 from slotproof_oracle.families.workspace.generator.planning.goal import LUNCH, costs_of
 from slotproof_oracle.families.workspace.generator.planning.names import Names
-from slotproof_oracle.families.workspace.generator.planning.writer import Writer, dated
+from slotproof_oracle.families.workspace.generator.planning.writer import Writer
 
 _REVISED_PROBABILITY = 0.4
 

@@ -8,10 +8,10 @@ from slotproof._families.workspace.intent import PlanFact
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.generator.scenarios.scenario import USER
 from slotproof_oracle.families.agenda.wording import listed
+from slotproof_oracle.families.workspace.generator.phrases import dated, ordinal
 from slotproof_oracle.families.workspace.generator.planning.names import Names
 from slotproof_oracle.families.workspace.generator.planning.writer import (
     Writer,
-    dated,
     length,
     spelt,
     weekday,
@@ -22,7 +22,6 @@ _DayStyle: TypeAlias = Literal["next", "next_week", "ordinal", "date", "iso"]
 _NATURAL_STYLES: tuple[_DayStyle, ...] = ("next", "next_week", "ordinal", "date")
 _WORKING_DAYS = 5
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
-_SUFFIXES = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 
 
 def write_request(names: Names, writer: Writer, rng: KeyedRng, *, explicit: bool) -> str:
@@ -106,7 +105,7 @@ def _day_words(days: Sequence[date], style: _DayStyle) -> list[str]:
         case "next_week":
             return [*map(weekday, days[:-1]), f"{weekday(last)} next week"]
         case "ordinal":
-            numbers = [f"{day.day}{_SUFFIXES.get(day.day, 'th')}" for day in days]
+            numbers = [ordinal(day.day) for day in days]
             lead = "the" if days[1:] else f"{weekday(first)} the"
             return [f"{lead} {numbers[0]}", *numbers[1:]]
         case "date" if not days[1:]:

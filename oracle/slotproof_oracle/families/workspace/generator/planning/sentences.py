@@ -11,13 +11,9 @@ from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.generator.scenarios import facts
 from slotproof_oracle.families.agenda.generator.scenarios.facts import Span
 from slotproof_oracle.families.agenda.generator.scenarios.scenario import USER
+from slotproof_oracle.families.workspace.generator.phrases import dated
 from slotproof_oracle.families.workspace.generator.planning.names import Names
-from slotproof_oracle.families.workspace.generator.planning.writer import (
-    Writer,
-    dated,
-    spelt,
-    weekday,
-)
+from slotproof_oracle.families.workspace.generator.planning.writer import Writer, spelt, weekday
 
 _PersonFact: TypeAlias = facts.MeetingHours | facts.DailyCap | facts.Away
 _MeetingFact: TypeAlias = facts.After | facts.Deadline | facts.NotBefore | facts.NeedsFeature

@@ -7,10 +7,10 @@ from datetime import date
 from functools import cache
 from importlib.resources import files
 
-from slotproof._families.workspace.intent import DayDescription, GlossaryEntry, PlanFact
+from slotproof._families.workspace.intent import GlossaryEntry, PlanFact
+from slotproof._text import capitalised
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.workspace.generator import phrases
-from slotproof_oracle.families.workspace.generator.naming import fill
 
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
@@ -59,13 +59,14 @@ class Writer:
         return phrases.clock(f"{hour % 24:02}:00", self._clock_style)
 
 
-def dated(day: date) -> str:
-    """Such as "Tuesday 5 March"."""
-    return phrases.day_name(DayDescription(unit="date", date=day), day)
+def fill(template: str, **parts: object) -> str:
+    """`{Name}` is `{name}` at the start of a sentence."""
+    capitals = {name.capitalize(): capitalised(str(text)) for name, text in parts.items()}
+    return template.format(**parts, **capitals)
 
 
 def weekday(day: date) -> str:
-    return dated(day).partition(" ")[0]
+    return phrases.WEEKDAYS[day.weekday()]
 
 
 def spelt(number: int) -> str:

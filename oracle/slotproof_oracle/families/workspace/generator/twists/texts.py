@@ -1,4 +1,4 @@
-"""Reads the words of follow-ups, invitations and others' edits. The splits share none."""
+"""Reads the words of invitations and others' edits. The splits share none."""
 
 import tomllib
 from functools import cache
