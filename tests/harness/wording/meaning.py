@@ -33,12 +33,13 @@ _NTH = {"first": 1, "second": 2, "third": 3, "fourth": 4, "last": -1}
 
 
 class Reader:
-    """Knows what the prompt and the directory tell: today's date, and the time zones in use."""
+    """Is told today's date, and the IANA name of the zone of each city that the task has."""
 
     def __init__(self, task: WorkspaceTask) -> None:
-        zones = {person.email: person.time_zone for person in task.world.people}
-        self._today = task.world.now.astimezone(zone_named(zones[task.world.user])).date()
-        self._zones = {zone.split("/")[-1].replace("_", " "): zone for zone in zones.values()}
+        [zone] = (each.time_zone for each in task.world.people if each.email == task.world.user)
+        self._today = task.world.now.astimezone(zone_named(str(zone))).date()
+        zones = re.findall(r'"time_zone":"([^"]+)"', task.model_dump_json())
+        self._zones = {each.split("/")[-1].replace("_", " "): each for each in zones}
 
     def read(self, sentences: list[Tree]) -> tuple[tuple[IntentStep, ...], bool | None]:
         """The steps, and whether guests are to get mail."""
@@ -100,7 +101,7 @@ class Reader:
             case "one_to_one":
                 return {"basis": "one_to_one", "person": f["person"][0], "day": f["day"]}
             case "clock_time":
-                zone = self._zones.get(f.get("city", ""))
+                zone = self._zones.get(f["city"], "UTC") if "city" in f else None
                 return {"basis": "clock", "day": f["day"], "clock": f["clock"], "time_zone": zone}
             case "pause_after":
                 return {"basis": "after", "minutes": f["length"]}

@@ -46,6 +46,7 @@ KINDS = {
     "time": "clock_time right_after pause_after freed",
     "earlier": "as_moved event_of_create event_of_reschedule event_of_cancel_one "
     "event_of_cancel_following event_of_add_guest",
+    "moved": "event_of_create event_of_reschedule",
     "length": "minutes hours half_hour hour hour_and_half",
     "rhythm": "weekly fortnightly",
     "need": "freeBusyReader reader writerWithoutPrivateAccess writer owner",

@@ -31,10 +31,10 @@ from tests.support.workspace_tasks import draw, links, sample
 @pytest.mark.parametrize(
     ("difficulty", "overrides", "digests"),
     [
-        ("easy", {}, "7d82d8293a 8598a608bc"),
-        ("medium", {}, "6ca0b324d7 6ac7328279"),
-        ("hard", {"kinds": ["best_time"]}, "7c37316271 8320ce80e6"),
-        ("expert", {"planning_share": 0}, "a693ac1bda 80edcec40c"),
+        ("easy", {}, "5a84e7a061 fa0ff4eb9e"),
+        ("medium", {}, "dbf6f968bd 49295ea20a"),
+        ("hard", {"kinds": ["best_time"]}, "00b98eebee 48e65b4c35"),
+        ("expert", {"planning_share": 0}, "ff257fe4dc 5199f28d89"),
         ("easy", {"level": 2}, "fdeac56f0a c7f65badc4"),
         ("medium", {"sandbox": True}, "9af73caab1 62dd75ed94"),
     ],

@@ -43,7 +43,7 @@ SPLITS = ("train", "eval")
             "03-04",
             1,
         ),
-        ({"unit": "week", "ahead": 3}, "in the week of 11 March", "03-11", 7),
+        ({"unit": "week", "ahead": 3}, "during the week of 11 March", "03-11", 7),
         ({"unit": "month", "ahead": 1}, "next month", "03-01", 31),
         (
             {"unit": "month", "ahead": 1, "weekday": 2, "ordinal": 2},

@@ -155,7 +155,7 @@ class Namer:
         assert before is not None
         event = Phrase(f"event_of_{before.action}")
         moved = before.action == "reschedule" or before.details.get("follows_proposal")
-        return Phrase("as_moved", earlier=event) if timed and moved else event
+        return Phrase("as_moved", moved=event) if timed and moved else event
 
     def _days(self, words: DayDescription) -> list[date]:
         return days_meant(words, self.world.org.today, None)

@@ -104,7 +104,9 @@ def _prose(texts: list[str], speaker: Speaker) -> list[str]:
         if is_plain and ", and " not in last and can_run_on(text) and own.rng.chance("run on", 0.5):
             paragraphs[-1] = own.say(Phrase("and_then", first=last.removesuffix("."), step=text))
         else:
-            paragraphs.append(own.say(Phrase("then", step=text)))
+            paragraphs.append(
+                own.say(Phrase("then" if can_run_on(text) else "next_topic", step=text))
+            )
     return paragraphs
 
 
