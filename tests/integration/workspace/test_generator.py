@@ -32,8 +32,8 @@ from tests.support.workspace_tasks import draw, links, sample
     ("difficulty", "overrides", "digests"),
     [
         ("easy", {}, "5a84e7a061 fa0ff4eb9e"),
-        ("medium", {}, "dbf6f968bd 49295ea20a"),
-        ("hard", {"kinds": ["best_time"]}, "00b98eebee 48e65b4c35"),
+        ("medium", {}, "dbf6f968bd c0ffa9d6c0"),
+        ("hard", {"kinds": ["best_time"]}, "00b98eebee df945f0eac"),
         ("expert", {"planning_share": 0}, "ff257fe4dc 5199f28d89"),
         ("easy", {"level": 2}, "fdeac56f0a c7f65badc4"),
         ("medium", {"sandbox": True}, "9af73caab1 62dd75ed94"),

@@ -14,9 +14,10 @@ from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.generator.scenarios.levels import TOP_LEVELS
 from slotproof_oracle.families.agenda.generator.scenarios.search import draw_scenario
 from slotproof_oracle.families.agenda.wording import listed
+from slotproof_oracle.families.workspace.generator.phrases import dated
 from slotproof_oracle.families.workspace.generator.planning.presentation import Presentation
 from slotproof_oracle.families.workspace.generator.planning.request import day_phrases
-from slotproof_oracle.families.workspace.generator.planning.writer import dated, templates
+from slotproof_oracle.families.workspace.generator.planning.writer import templates
 from slotproof_oracle.families.workspace.generator.presets import PLANNING_LEVELS
 from slotproof_oracle.families.workspace.proofs import solve
 from tests.support.reference_data import ROOT
