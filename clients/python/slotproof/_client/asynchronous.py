@@ -234,7 +234,7 @@ class AsyncClient:
 
     async def evaluate(
         self,
-        agent: str | Callable[..., Any] | None = None,
+        agent: str | Callable[[Any], object] | None = None,
         tasks: Tasks = None,
         *,
         count: int | None = None,

@@ -180,7 +180,7 @@ class Client:
 
     def evaluate(
         self,
-        agent: str | Callable[..., Any] | None = None,
+        agent: str | Callable[[Any], object] | None = None,
         tasks: Tasks = None,
         *,
         count: int | None = None,
