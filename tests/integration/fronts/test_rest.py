@@ -54,6 +54,8 @@ def test_a_transcript_earns_the_same_through_rest_as_through_grpc(front, index):
     assert first.reward == second.reward == 1
     assert first.metrics == second.metrics
     assert first.metrics["tool_errors"]
+    # An agent's own tools make several requests for each call.
+    assert second.settings.max_tool_calls >= max(600, 5 * second.metrics["tool_calls"])
 
 
 def test_an_agent_that_sees_no_header_gets_the_follow_up_from_finish(front):
