@@ -19,7 +19,7 @@ async def refresh(request: Request, session_for: Callable[[str], AgentSession]) 
     form = parameters_in(request.body.decode(errors="replace"))
     if form.get("grant_type") != ["refresh_token"]:
         return _error("unsupported_grant_type", "Send a form with grant_type=refresh_token.")
-    if len(tokens := form.get("refresh_token", ())) != 1:
+    if len(tokens := form.get("refresh_token", [])) != 1:
         return _error("invalid_request", "Send the episode's token as refresh_token.")
     try:
         # A refresh cannot widen a token. Clients repeat their configured `scope` here unasked, and

@@ -90,6 +90,8 @@ def test_every_method_replies_as_googles_schema_says(front):
     ]:
         call(f"{prefix}_patch", **named, **body, etag=call(f"{prefix}_get", **named)["etag"])
         call(f"{prefix}_update", **named, **body)
+        stale = agent.send(f"{prefix}_delete", named | {"etag": '"0"'})
+        assert google_error(stale) == (412, "conditionNotMet")
     for prefix, named in [("events", on), ("acl", on), ("calendar_list", {}), ("settings", {})]:
         call(f"{prefix}_list".replace("calendar_list", "calendars"), **named)
         hook = {"id": prefix, "type": "web_hook", "address": "https://example.com/hook"}

@@ -82,6 +82,10 @@ class _Update(_Change):
     pass
 
 
+class _Delete(OnCalendar):
+    etag: Annotated[Name | None, unlisted()] = None
+
+
 class _List(Synced):
     min_access_role: Role = "freeBusyReader"
     show_hidden: Flag = False
@@ -141,8 +145,9 @@ def _patch(call: ApiCall, arguments: _Change) -> Reply:
     return _save(call, entry, arguments)
 
 
-def _delete(call: ApiCall, arguments: OnCalendar) -> Reply:
+def _delete(call: ApiCall, arguments: _Delete) -> Reply:
     entry = _entry(call, arguments.calendar_id)
+    errors.require_etag(arguments.etag, _view(call, entry)["etag"], "calendar_list_get")
     if entry.calendar_id == call.user:
         problem = "is the user's primary calendar, which always stays in the list"
         raise errors.invalid("calendarId", problem, "Hide it with calendar_list_patch.")
@@ -243,7 +248,7 @@ TOOLS = (
         "calendar_list_delete",
         "Unsubscribe. The calendar itself stays.",
         auth.WRITE_LIST,
-        OnCalendar,
+        _Delete,
         _delete,
     ),
 )

@@ -47,6 +47,10 @@ class _Patch(_Fields, OnCalendar):
     pass
 
 
+class _Delete(OnCalendar):
+    etag: Annotated[Name | None, unlisted()] = None
+
+
 class _Update(_Patch):
     pass
 
@@ -98,8 +102,9 @@ def _patch(call: ApiCall, arguments: _Patch) -> Reply:
     return _view(call, Access(calendar, access.role))
 
 
-def _delete(call: ApiCall, arguments: OnCalendar) -> Reply:
+def _delete(call: ApiCall, arguments: _Delete) -> Reply:
     access = call.open(arguments.calendar_id, "owner")
+    errors.require_etag(arguments.etag, _view(call, access)["etag"], "calendars_get")
     if _is_primary(call, access):
         advice = "To empty it, use calendars_clear."
         raise errors.invalid("calendarId", "is a primary calendar, which cannot be deleted", advice)
@@ -167,7 +172,7 @@ TOOLS = (
         "calendars_delete",
         "Delete a calendar that is not primary, for everyone.",
         auth.WRITE_CALENDARS,
-        OnCalendar,
+        _Delete,
         _delete,
     ),
     api_tool(
