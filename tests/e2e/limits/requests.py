@@ -110,6 +110,11 @@ def _(services, count):
     )
 
 
+@bound("Characters in an exam's label", far=10_000)
+def _(services, size):
+    call_env(services.client, "CreateExam", env_pb.CreateExamRequest(count=1, label="x" * size))
+
+
 @bound("Tasks in an exam", at=False, far=100_000)
 def _(services, count):
     call_env(services.client, "CreateExam", env_pb.CreateExamRequest(count=count))

@@ -42,6 +42,10 @@ def test_the_reference_earns_one_at_every_time(client, kind, now):
     play(client, kind, now, "hard", 2)
 
 
+def test_a_series_fits_one_free_busy_query_when_no_change_of_the_clocks_is_near(client):
+    play(client, "create_series", "2027-06-12T15:00:00Z", "easy", 6)
+
+
 def test_a_task_says_nothing_of_its_twin_at_another_time(client):
     def people(now):
         (generated,) = client.generate({"family": "workspace", "overrides": {"now": now}})

@@ -24,6 +24,8 @@ from slotproof_oracle.families.workspace.generator.world import (
 
 # The request allows for a detour or a proposal more often than either comes.
 _NEEDLESS_CLAUSE_PROBABILITY = 0.15
+# A drawn date is within so many weeks of a change of the clocks, but a given one may not be.
+_NEAR_WEEKS = 6
 _TRIES = 40
 
 
@@ -64,7 +66,7 @@ def create(draft: Draft) -> Drawn:
 
 
 def create_series(draft: Draft) -> Drawn:
-    """The series spans the day on which the user's clocks change."""
+    """The series spans the day on which the user's clocks change, if that is near."""
     world, rng = draft.scene.builder, draft.step_rng
     where, guests = _calendar(draft, read_only=False), _guests(draft)
     draft.used |= {guest.person for guest in guests}
@@ -78,7 +80,8 @@ def create_series(draft: Draft) -> Drawn:
             own = rng.fork("try", n)
             first = dates.some_day(world, own, weeks=(0, 1, 1))
             days = [first + week * interval * WEEK for week in range(10)]
-            before = sum(world.local(world.at(day, 12 * 60)).utcoffset() == offset for day in days)
+            near = [day for day in days if dates.weeks_between(world.org.today, day) < _NEAR_WEEKS]
+            before = sum(world.local(world.at(day, 12 * 60)).utcoffset() == offset for day in near)
             start = some_start(draft, first, own)
             times[start] = time = dates.describe_time(world, start, own)
             clock, zone = str(time.clock), time.time_zone or world.org.zone
