@@ -821,6 +821,8 @@ def main(arguments: list[str]) -> int:
             tasks = [line.get("task", line) for line in read_lines(arguments[0])]
             solutions = [line.get("solution", line) for line in read_lines(arguments[1])]
             names = [task["task_id"] for task in tasks]
+            solved = all(line.keys() & {"status", "error"} for line in solutions)
+        require(solved, f"{arguments[1]} has a line that is not a solution; give the tasks first")
         require(0 < len(tasks) == len(solutions), "give one solution for each task, in order")
     except RejectedError as error:
         print(f"checker.py: {error}", file=sys.stderr)

@@ -122,7 +122,7 @@ def test_any_weights_are_certified(weights):
 
 @pytest.mark.parametrize(("kind", "fields"), [("room", 4), ("person", 5)])
 def test_a_room_or_a_person_is_split_where_each_meeting_has_one_start(kind, fields):
-    """If the first takes a, the next three must take c, d and a. So too for b and the last three."""
+    """If the first takes a, the next three must take c, d and a. So too b and the last three."""
 
     def fixed(choices, start, end):
         wants = {"room_ids": [*choices]} if kind == "room" else {"pools": [pool(*choices)]}
@@ -182,4 +182,7 @@ def test_the_command_exits_with_0_1_or_2(tmp_path, capsys):
     assert run([task, task], [solution, solution | {"best_score": 1.0}]) == 1
     assert "REJECTED: best_score should be 0.9" in capsys.readouterr().out
     assert run([task], []) == run([], []) == run([3], [solution]) == 2
+    assert run([solution], [task]) == run([task], [{}]) == run([task], [{"solution": 3}]) == 2
+    assert "has a line that is not a solution" in capsys.readouterr().err
+    assert run([task], [{"task_id": "t", "error": "the oracle failed"}]) == 1
     assert checker.main([str(tmp_path / "absent"), str(tmp_path / "solutions")]) == 2
