@@ -395,7 +395,7 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
         ("Weeks that a plan repeats", MAX_WEEKS, "Refused"),
     ],
     "Files": [
-        ("Bytes in a certificate or key file", _MAX_PEM_BYTES, "Refused"),
+        ("Bytes in a TLS certificate or key file", _MAX_PEM_BYTES, "Refused"),
         (
             "Characters in a record",
             MAX_RECORD_CHARACTERS,

@@ -101,7 +101,7 @@ filled_elsewhere(
     "test_a_tally_has_a_limit",
 )
 filled_elsewhere(
-    "Bytes in a certificate or key file",
+    "Bytes in a TLS certificate or key file",
     "test_a_bad_file_is_named",
 )
 

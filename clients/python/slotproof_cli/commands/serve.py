@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--http",
         metavar="ADDRESS",
-        help="also serve OpenEnv, and an MCP URL for each episode, at this HOST:PORT",
+        help="also serve OpenEnv, MCP and Google Calendar's REST API at this HOST:PORT",
     )
     parser.add_argument(
         "--metrics", metavar="ADDRESS", help="serve Prometheus metrics at this HOST:PORT"
