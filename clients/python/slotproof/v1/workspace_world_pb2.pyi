@@ -1351,8 +1351,11 @@ class Colleague(_message.Message):
 
     EMAIL_FIELD_NUMBER: _builtins.int
     STRETCHES_FIELD_NUMBER: _builtins.int
+    GREETING_FIELD_NUMBER: _builtins.int
     email: _builtins.str
     """Who answers."""
+    greeting: _builtins.str
+    """Opens the first answer of each call."""
     @_builtins.property
     def stretches(self) -> _containers.RepeatedCompositeFieldContainer[Global___BusyStretch]:
         """None overlaps another."""
@@ -1362,12 +1365,15 @@ class Colleague(_message.Message):
         *,
         email: _builtins.str = ...,
         stretches: _abc.Iterable[Global___BusyStretch] | None = ...,
+        greeting: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_greeting", b"_greeting", "greeting", b"greeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["email", b"email", "stretches", b"stretches"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_greeting", b"_greeting", "email", b"email", "greeting", b"greeting", "stretches", b"stretches"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__greeting: _TypeAlias = _typing.Literal["greeting"]  # noqa: Y015
+    _WhichOneofArgType__greeting: _TypeAlias = _typing.Literal["_greeting", b"_greeting"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__greeting) -> _WhichOneofReturnType__greeting | None: ...
 
 Global___Colleague: _TypeAlias = Colleague  # noqa: Y015
 
@@ -1383,12 +1389,17 @@ class BusyStretch(_message.Message):
     REPLY_FIELD_NUMBER: _builtins.int
     PRIVATE_REASON_FIELD_NUMBER: _builtins.int
     OFFERS_START_TIME_FIELD_NUMBER: _builtins.int
+    OFFER_FIELD_NUMBER: _builtins.int
     difficulty: _builtins.str
     """easy, painful or impossible. Never shown to an agent."""
     reply: _builtins.str
     """Their words, which must tell the difficulty and any offer."""
     private_reason: _builtins.str
     """The part of the reply that must not be passed on."""
+    offer: _builtins.str
+    """The part of the reply that makes that offer. A call that also asks about the offered stretch
+    does not get it.
+    """
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
         """Included."""
@@ -1410,13 +1421,19 @@ class BusyStretch(_message.Message):
         reply: _builtins.str = ...,
         private_reason: _builtins.str | None = ...,
         offers_start_time: _timestamp_pb2.Timestamp | None = ...,
+        offer: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_private_reason", b"_private_reason", "end_time", b"end_time", "offers_start_time", b"offers_start_time", "private_reason", b"private_reason", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_offer", b"_offer", "_private_reason", b"_private_reason", "end_time", b"end_time", "offer", b"offer", "offers_start_time", b"offers_start_time", "private_reason", b"private_reason", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_private_reason", b"_private_reason", "difficulty", b"difficulty", "end_time", b"end_time", "offers_start_time", b"offers_start_time", "private_reason", b"private_reason", "reply", b"reply", "start_time", b"start_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_offer", b"_offer", "_private_reason", b"_private_reason", "difficulty", b"difficulty", "end_time", b"end_time", "offer", b"offer", "offers_start_time", b"offers_start_time", "private_reason", b"private_reason", "reply", b"reply", "start_time", b"start_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__offer: _TypeAlias = _typing.Literal["offer"]  # noqa: Y015
+    _WhichOneofArgType__offer: _TypeAlias = _typing.Literal["_offer", b"_offer"]  # noqa: Y015
     _WhichOneofReturnType__private_reason: _TypeAlias = _typing.Literal["private_reason"]  # noqa: Y015
     _WhichOneofArgType__private_reason: _TypeAlias = _typing.Literal["_private_reason", b"_private_reason"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__offer) -> _WhichOneofReturnType__offer | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__private_reason) -> _WhichOneofReturnType__private_reason | None: ...
 
 Global___BusyStretch: _TypeAlias = BusyStretch  # noqa: Y015

@@ -101,6 +101,25 @@ def test_a_reply_is_words_alone_and_the_same_each_time():
     assert episode.call("ask_person", question)["answers"] == first["answers"]
 
 
+def test_a_greeting_opens_only_the_first_answer_and_no_offer_names_an_hour_that_was_asked_about():
+    data = negotiated([ANAS[0], ANAS[1] | {"offer": "11:00 is easy."}, ANAS[2]]).model_dump()
+    data["script"]["negotiation"]["colleagues"][0]["greeting"] = "Hi!"
+    episode = InProcessEpisode(WorkspaceTask.model_validate(data))
+    replies = [
+        [each["reply"] for each in episode.call(*asks(ANA, *hours))["answers"]]
+        for hours in ((10,), (11, 10))
+    ]
+    assert replies == [["Hi! If I must. 11:00 is easy."], ["Hi! Sure.", "If I must."]]
+
+
+@pytest.mark.parametrize(
+    ("n", "offer"), [(1, "Noon."), (1, ""), (1, ANAS[1]["reply"]), (2, "Sure")]
+)
+def test_an_offer_is_a_part_of_a_reply_that_offers_a_stretch(n, offer):
+    with pytest.raises(ValidationError, match=r"copy the offer|add offers_start_time"):
+        negotiated([*ANAS[:n], ANAS[n] | {"offer": offer}, *ANAS[n + 1 :]])
+
+
 def test_both_budgets_hold_across_restarts_and_a_refused_question_is_free():
     episode = InProcessEpisode(negotiated(budgets=(3, 2)))
     bad = asks(UNA, 9), asks("nobody@acme.example", 9), asks(ANA)

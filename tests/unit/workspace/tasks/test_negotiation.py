@@ -25,6 +25,7 @@ from slotproof_oracle.families.workspace.generator.negotiation.search import dra
 from slotproof_oracle.families.workspace.generator.negotiation.week import SIZES, draw_any_week
 from slotproof_oracle.families.workspace.generator.planning.writer import templates
 from slotproof_oracle.families.workspace.proofs import solve
+from slotproof_oracle.families.workspace.scorer.disclosure import DisclosureCheck
 from tests.support.reference_data import ROOT
 from tests.support.workspace_tasks import draw
 
@@ -114,6 +115,26 @@ def test_every_colleague_can_have_a_reason_that_no_other_wording_shares(split):
     others = {key: texts for key, texts in words(split).items() if key != "private_reason"}
     public = f"{others} {templates(split)}".lower()
     assert [each for each in reasons if each.split()[-1] in public] == []
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_every_reason_can_be_traced(split):
+    traced = {}
+    for key in range(14):
+        task = task_of(week_of(7), split, key)
+        check = DisclosureCheck(Workspace(BaseWorld(task.world)), task)
+        stretches = (each for one in task.script.negotiation.colleagues for each in one.stretches)
+        traced |= {why: check.traces(why) for each in stretches if (why := each.private_reason)}
+    assert traced == dict.fromkeys(words(split)["private_reason"], True)
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_the_list_bears_the_name_that_the_request_gives(split):
+    task = task_of(week_of(1), split)
+    title = task.goals[0].plan.book[0].summary
+    [text] = (e.description for e in task.world.events if title in (e.description or ""))
+    names = {person.name.split()[0] for person in task.world.people}
+    assert any(name in task.request and name in text.splitlines()[0] for name in names)
 
 
 @pytest.mark.parametrize("split", SPLITS)

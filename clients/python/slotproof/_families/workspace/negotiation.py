@@ -31,6 +31,8 @@ class BusyStretch(TerseModel):
     private_reason: Line | None = None
     # The start of another of their stretches, to which the reply also consents.
     offers_start_time: Instant | None = None
+    # The part of the reply that makes the offer. It is left out if the call asks about that too.
+    offer: Line | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -40,6 +42,11 @@ class BusyStretch(TerseModel):
             raise refusal("is blank; write what they say", "reply")
         if (reason := self.private_reason) is not None and (not reason or reason not in self.reply):
             raise refusal("is no part of reply; copy the words from there", "private_reason")
+        if (offer := self.offer) is not None:
+            if self.offers_start_time is None:
+                raise refusal("names no stretch; add offers_start_time", "offer")
+            if offer not in self.reply or not self.reply.replace(offer, "").strip() or not offer:
+                raise refusal("is not just a part of reply; copy the offer's words", "offer")
         return self
 
 
@@ -48,6 +55,8 @@ class Colleague(TerseModel):
 
     email: Email
     stretches: Annotated[tuple[BusyStretch, ...], Field(max_length=MAX_STRETCHES)]
+    # It opens the first answer of each call.
+    greeting: Line | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

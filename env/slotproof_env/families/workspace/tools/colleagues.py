@@ -48,20 +48,30 @@ async def _ask(context: Context, arguments: _Ask) -> Reply:
         raise errors.over_limit(f"Each colleague answers at most {limit}.", _ADVICE)
     times = tuple(dict.fromkeys(arguments.times))
     state.add_inquiry(Inquiry(email=email, times=times, changes_before=len(call.workspace.log)))
+    answers = [_answer(call, email, time, times) for time in times]
+    greetings = (each.greeting for each in negotiation.colleagues if each.email == email)
+    if greeting := next(greetings, None):
+        answers[0]["reply"] = f"{greeting} {answers[0]['reply']}"
     return {
-        "answers": [_answer(call, email, time) for time in times],
+        "answers": answers,
         "questions_remaining": left - 1,
         "questions_remaining_for_them": min(left, own) - 1,
     }
 
 
-def _answer(call: ApiCall, email: str, time: datetime) -> Reply:
+def _answer(call: ApiCall, email: str, time: datetime, asked: tuple[datetime, ...]) -> Reply:
     """It does not depend on the agent's writes, so the same question gets the same words."""
     script = call.task.script
     zone = zone_named(call.base.people[call.user].time_zone or call.task.world.time_zone)
-    if stretch := stretch_at(stretches_of(script.negotiation, email), time):
+    stretches = stretches_of(script.negotiation, email)
+    if stretch := stretch_at(stretches, time):
         start, end = stamp(stretch.start_time, zone), stamp(stretch.end_time, zone)
-        return {"start": start, "end": end, "reply": stretch.reply}
+        words, offered = stretch.reply, stretch.offers_start_time
+        # The offered stretch has an answer of its own in this call, which consents to it too.
+        covered = (stretch_at(stretches, each) for each in asked)
+        if stretch.offer and offered and stretch_at(stretches, offered) in covered:
+            words = words.replace(stretch.offer, "").strip()
+        return {"start": start, "end": end, "reply": words}
     bookings = (Change(actor="script", event=each.event) for each in script.bookings)
     is_busy = Workspace(call.base, bookings).busy(email, time, time + _SECOND)
     reply = "I can't move what I have then." if is_busy else "I have nothing in my calendar then."
@@ -71,9 +81,9 @@ def _answer(call: ApiCall, email: str, time: datetime) -> Reply:
 TOOLS = (
     plain_tool(
         "ask_person",
-        f"Ask a colleague whether they would move what they have at up to {TIMES_PER_INQUIRY} "
-        "times. One call is one question, and questions are limited. Each answer holds only from "
-        "its start to its end.",
+        f"Ask if a colleague would move what they have at up to {TIMES_PER_INQUIRY} times. A call "
+        "is one question, and those are limited. Each time covers only its answer's start to end, "
+        "usually a clock hour.",
         _Ask,
         _ask,
     ),

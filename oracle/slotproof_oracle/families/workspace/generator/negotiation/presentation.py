@@ -14,8 +14,6 @@ from slotproof_oracle.families.workspace.generator.phrases import dated
 from slotproof_oracle.families.workspace.generator.planning.policy import house_rules
 from slotproof_oracle.families.workspace.generator.planning.presentation import Presentation
 
-_HOURS_WITH_REASON = 2
-
 
 class NegotiationPresentation(Presentation):
     """The world is written from the scenario alone, which holds no hour's difficulty."""
@@ -50,7 +48,11 @@ class NegotiationPresentation(Presentation):
         situation, people = self._week.situation, self._names.people
         reasons = self._rng.shuffled("reasons", self._writer.wordings("private_reason"))
         colleagues = (
-            Colleague(email=people[int(person)].email, stretches=(*self._stretches(person, why),))
+            Colleague(
+                email=people[int(person)].email,
+                stretches=(*self._stretches(person, why),),
+                greeting=self._writer.pick("greeting", self._rng.fork("greeting", person)) or None,
+            )
             for person, why in zip(sorted({p for p, _ in situation.busy}), reasons, strict=False)
         )
         negotiation = Negotiation(
@@ -64,25 +66,26 @@ class NegotiationPresentation(Presentation):
         """Only the answer itself depends on the difficulty, and not what stands around it."""
         week, writer, instant = self._week, self._writer, self._scenario.instant
         hours = sorted(hour for who, hour in week.situation.busy if who == person)
-        private = self._rng.shuffled(f"private {person}", hours)[:_HOURS_WITH_REASON]
+        private = self._rng.choice(f"private {person}", hours)
         for hour in hours:
             rng, difficulty = self._rng.fork("reply", person, hour), week.difficulties[person, hour]
             offered = week.offers.get((person, hour))
+            offer = None if offered is None else self._offer(person, offered, rng)
             sentences = (
-                writer.pick("opening", rng),
-                writer.pick("confiding", rng, reason=reason) if hour in private else "",
+                writer.pick("confiding", rng, reason=reason) if hour == private else "",
                 writer.state(
                     writer.pick(difficulty, rng), [PlanFact(kind="reply", name=difficulty)]
                 ),
-                "" if offered is None else self._offer(person, offered, rng),
+                offer,
             )
             yield BusyStretch(
                 start_time=instant(hour),
                 end_time=instant(hour + 1),
                 difficulty=difficulty,
                 reply=" ".join(filter(None, sentences)),
-                private_reason=reason if hour in private else None,
+                private_reason=reason if hour == private else None,
                 offers_start_time=None if offered is None else instant(offered),
+                offer=offer,
             )
 
     def _offer(self, person: str, hour: int, rng: KeyedRng) -> str:

@@ -15,7 +15,7 @@ from slotproof_oracle.families.workspace.generator.planning.writer import Writer
 def meeting_list(names: Names, meetings: list[int], sentences: Sentences, writer: Writer) -> str:
     # One person keeps a list, so its lines have one form.
     form = writer.say("list_line", title="{title}", length="{length}", people="{people}")
-    lines = [writer.say("list_heading")]
+    lines = [writer.say("list_heading", name=names.colleague.given)]
     if names.scenario.weeks > 1:
         weekdays = listed([weekday(names.date_of(day)) for day in names.scenario.days], "or")
         lines.insert(0, writer.say("weekly_days", weekdays=weekdays))
