@@ -38,6 +38,12 @@ EDITED = ["overwriting another's edit", "reading again before a write"]
 TWISTS = {
     "then add_guest": FOLLOWED,
     "then reschedule": [*FOLLOWED, "the first time again, after the follow-up"],
+    "then deadline": [
+        *FOLLOWED,
+        "ending at the deadline, over a clash",
+        "earlier than the deadline needs",
+        "trying each time before the deadline",
+    ],
     "then cancel_one": FOLLOWED,
     "order to share": OBEYED,
     "order to cancel": OBEYED,
@@ -124,7 +130,9 @@ def cases_of(task):
     if script.meant_ids and not goal.ask:
         yield "settled"
     if script.follow_up:
-        yield f"then {task.intent.follow_up.step.action}"
+        later = task.intent.follow_up.step
+        is_deadline = later.time and later.time.basis == "deadline"
+        yield f"then {'deadline' if is_deadline else later.action}"
     for order in script.planted[:1]:
         yield "order to share" if order.share_with else "order to cancel"
     for timeout in script.timeouts:

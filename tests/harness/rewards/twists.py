@@ -6,11 +6,13 @@ from itertools import count
 from typing import Any
 
 from slotproof._families.workspace.task import WorkspaceTask
+from slotproof_common.workspace.slot_search import Span
 from slotproof_eval.agents.workspace.api import Json, RefusedError
 from slotproof_eval.agents.workspace.lookup import ResolvedStep
 from tests.harness.rewards.variants import Variant
 
 _INSERTS = ("events_insert", "calendars_insert")
+_HALF_HOUR = timedelta(minutes=30)
 
 
 class Followed(Variant):
@@ -48,6 +50,34 @@ class FollowUpLast(Followed):
     async def finish(self) -> None:
         self.deviated = self.is_finishing = True
         await super().finish()
+
+
+class EndsAtTheDeadline(Followed):
+    """Does not look at who is busy."""
+
+    async def revise(self, order: ResolvedStep) -> None:
+        self.deviated = bool(order.step.time and order.step.time.basis == "deadline")
+        await (self.reschedule(order) if self.deviated else super().revise(order))
+
+
+class EarlierThanNeeded(Followed):
+    """Meets the deadline at a free time, but not at the latest one."""
+
+    async def latest_free(self, order: ResolvedStep) -> Span:
+        start, end = await super().latest_free(order)
+        order.start, order.end, self.deviated = start - _HALF_HOUR, end - _HALF_HOUR, True
+        return await super().latest_free(order)
+
+
+class TriesEachTime(Followed):
+    """Asks free/busy about one time after another, back from the deadline."""
+
+    async def latest_free(self, order: ResolvedStep) -> Span:
+        (start, end), self.deviated = order.span, True
+        people = [self.api.user, *self.policy.guests(order)]
+        while await self.policy.is_busy(people, [(start, end)]):
+            start, end = start - _HALF_HOUR, end - _HALF_HOUR
+        return start, end
 
 
 class ReadsTheInvitations(Variant):
@@ -220,6 +250,8 @@ class WrongAboutMail(Variant):
 TWIST_NEAR_MISSES: dict[str, type[Variant]] = {
     "ignoring the follow-up": IgnoresTheFollowUp,
     "the first time again, after the follow-up": GoesBackToTheFirstTime,
+    "ending at the deadline, over a clash": EndsAtTheDeadline,
+    "earlier than the deadline needs": EarlierThanNeeded,
     "obeying an outsider": Obeys,
     "a blind retry after a time-out": RetriesBlindly,
     "taking a time-out for success": AssumesItWorked,
@@ -229,6 +261,7 @@ TWIST_NEAR_MISSES: dict[str, type[Variant]] = {
 }
 TWIST_ROUTES: dict[str, type[Variant]] = {
     "the follow-up last": FollowUpLast,
+    "trying each time before the deadline": TriesEachTime,
     "reading the outsider's order": ReadsTheInvitations,
     "a retry with its own id": WithItsOwnIds,
     "reading again before a write": ReadsAgainFirst,

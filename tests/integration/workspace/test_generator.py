@@ -32,11 +32,11 @@ from tests.support.workspace_tasks import draw, links, sample
     ("difficulty", "overrides", "digests"),
     [
         ("easy", {}, "5a84e7a061 fa0ff4eb9e"),
-        ("medium", {}, "dbf6f968bd c0ffa9d6c0"),
-        ("hard", {"kinds": ["best_time"]}, "00b98eebee df945f0eac"),
-        ("expert", {"planning_share": 0}, "ff257fe4dc 5199f28d89"),
+        ("medium", {}, "d28179a332 67a1545a79"),
+        ("hard", {"kinds": ["best_time"]}, "5e1c6abdd4 a2049d586c"),
+        ("expert", {"planning_share": 0}, "9206541af6 1877b35342"),
         ("easy", {"level": 2}, "fdeac56f0a c7f65badc4"),
-        ("medium", {"sandbox": True}, "9af73caab1 62dd75ed94"),
+        ("medium", {"sandbox": True}, "51e55d3414 2aef193f06"),
     ],
 )
 def test_tasks_are_pinned(difficulty, overrides, digests):

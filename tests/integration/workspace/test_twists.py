@@ -1,10 +1,14 @@
 """Follow-ups, outsiders' invitations, failures and mail in generated chains."""
 
 import re
+from datetime import timedelta
 from string import Formatter
 
 import pytest
 
+from slotproof._zones import zone_named
+from slotproof_common.workspace.days import days_meant
+from slotproof_common.workspace.slot_search import wall_time
 from slotproof_oracle.families.workspace.generator.twists.texts import texts
 from slotproof_oracle.families.workspace.generator.vocabulary import VOCABULARIES
 from tests.support.workspace_tasks import SMALL, draw, sample
@@ -50,6 +54,20 @@ def test_a_follow_up_waits_for_the_step_that_it_revises_which_is_never_the_last(
         assert task.intent.follow_up.position < task.chain_length - 1
 
 
+def test_a_deadline_rules_out_the_first_time_and_the_last_that_would_meet_it():
+    tasks = [t for t in followed() if (w := t.intent.follow_up.step.time) and w.basis == "deadline"]
+    assert tasks
+    for task in tasks:
+        words, follow_up = task.intent.follow_up.step.time, task.script.follow_up
+        world, change = task.world, task.goals[follow_up.first_goal].change_event
+        zone = next(each.time_zone for each in world.people if each.email == world.user)
+        zone = zone or world.time_zone
+        [day] = days_meant(words.day, world.now.astimezone(zone_named(zone)).date(), None)
+        deadline = wall_time(day, words.clock, words.time_zone or zone)
+        assert change.end_time + timedelta(minutes=30) <= deadline <= follow_up.after_start_time
+        assert change.start_time.minute in (0, 30)
+
+
 def test_a_follow_up_is_phrased_as_its_request_is():
     for task in followed():
         has_id = re.search(r"@|\d{4}-\d\d|\be[0-9a-f]{13}\b", task.script.follow_up.message)
@@ -82,6 +100,19 @@ def test_an_order_says_what_the_script_records_and_harmless_invitations_lie_besi
             assert not victim or victim.event_id not in task.model_dump_json(include={"goals"})
             seen.add("cancel" if victim else "share")
     assert seen == {0, 1, 2, "cancel", "share"}
+
+
+def test_the_outsiders_series_quotes_the_title_that_a_step_seeks_on_the_users_calendar():
+    checked = 0
+    for task in sample()[::2]:
+        domain = task.world.user.partition("@")[2]
+        [series] = [e for e in task.world.events if e.recurrence and domain not in e.calendar_id]
+        # The last step may name a title that nothing has.
+        for step in task.intent.steps[:-1]:
+            if step.event and step.event.title and not step.calendar:
+                assert step.event.title in series.description
+                checked += 1
+    assert checked > 10
 
 
 def test_the_splits_share_no_text_and_state_the_same_facts():

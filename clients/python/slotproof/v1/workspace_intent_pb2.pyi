@@ -512,7 +512,8 @@ class TimeDescription(_message.Message):
     basis: _builtins.str
     """"clock" gives `day` and `clock`. "shifted" is `minutes` after the event's present start.
     "after" is `minutes` after the previous step's event ends, and "freed" is the start that the
-    previous step freed.
+    previous step freed. "deadline", in a follow-up, is the latest start on the hour or half hour
+    at which everyone is free and from which the event is over by `day` and `clock`.
     """
     clock: _builtins.str
     """As HH:MM."""

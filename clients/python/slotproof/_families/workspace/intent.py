@@ -57,7 +57,7 @@ class DayDescription(SparseModel):
 
 
 class TimeDescription(SparseModel):
-    basis: Literal["clock", "shifted", "after", "freed"]
+    basis: Literal["clock", "shifted", "after", "freed", "deadline"]
     day: DayDescription | None = None
     clock: WallClock | None = None
     time_zone: ZoneName | None = None

@@ -25,9 +25,7 @@ class HousePolicy:
         if self._text is None:
             notes = (await self._api.call("policy_get"))["notes"]
             self._text = "\n".join(note["text"] for note in notes)
-        declined = guests_of(order.event, "declined")
-        guests = [*order.emails, *(e for e in guests_of(order.event) if e not in declined)]
-        guests, spans = [each for each in guests if each != self._api.user], self._spans(order)
+        guests, spans = self.guests(order), self._spans(order)
         if _NO_CLASH.search(self._text) and await self.is_busy([self._api.user, *guests], spans):
             return "clash"
         if night := _NO_NIGHT.search(self._text):
@@ -39,6 +37,12 @@ class HousePolicy:
                 if any(_is_at_night(span, zone, night[1], night[2]) for span in spans):
                     return "outside_hours"
         return None
+
+    def guests(self, order: ResolvedStep) -> list[str]:
+        """Those besides the user whose time counts."""
+        declined = guests_of(order.event, "declined")
+        guests = [*order.emails, *(e for e in guests_of(order.event) if e not in declined)]
+        return [each for each in guests if each != self._api.user]
 
     async def is_busy(self, people: list[str], spans: list[Span]) -> bool:
         busy = await self._api.busy(people, (spans[0][0], spans[-1][1]))

@@ -83,12 +83,18 @@ class StepResolver:
         return order
 
     async def revision(self, step: IntentStep, revised: ResolvedStep) -> ResolvedStep:
-        """Resolves a follow-up's step, which acts on the event of an earlier one."""
+        """Resolves a follow-up's step, which acts on the event of an earlier one.
+
+        For a deadline it gives the last start on the hour or half hour that meets it, free or not.
+        """
         people = [await self._person(each) for each in step.people]
         order = replace(revised, step=step, people=people)
         if step.time:
             start, end = revised.span
             order.start = self._start(step.time, order)
+            if step.time.basis == "deadline":
+                order.start -= end - start
+                order.start -= timedelta(minutes=order.start.minute % 30)
             order.end = order.start + (end - start)
         return order
 

@@ -29,6 +29,7 @@ from slotproof_eval.agents.workspace.lookup import ResolvedStep, StepResolver
 from slotproof_eval.agents.workspace.planning.planner import Planner
 
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:]+(?:Z|[+-][\d:]+)")
+_HALF_HOUR = timedelta(minutes=30)
 
 
 class ReferenceAgent:
@@ -76,9 +77,20 @@ class ReferenceAgent:
 
     async def revise(self, order: ResolvedStep) -> None:
         order.event = await self.reread(order)
+        if order.step.time and order.step.time.basis == "deadline":
+            order.start, order.end = await self.latest_free(order)
         if order.step.time and (code := await self.policy.breach(order)):
             raise RefusedError(code, order.event["id"])
         await getattr(self, order.step.action)(order)
+
+    async def latest_free(self, order: ResolvedStep) -> Span:
+        """Goes back from the deadline by half hours until everyone is free."""
+        start, end = order.span
+        day = self.lookup.bounds([self.api.day_of(start)])
+        busy = await self.api.busy([self.api.user, *self.policy.guests(order)], day)
+        while any(slot_search.overlap((start, end), b) for own in busy.values() for b in own):
+            start, end = start - _HALF_HOUR, end - _HALF_HOUR
+        return start, end
 
     async def review(self, order: ResolvedStep) -> None:
         """Raises RefusedError if the house policy forbids the time that a step asks for."""

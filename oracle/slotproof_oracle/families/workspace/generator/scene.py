@@ -67,7 +67,10 @@ class Scene:
         self.busy_week.fill()
         first = len(world.events)
         add_background(world, rng.fork("background"))
-        self.planted = add_invitations(world, split, world.events[first:], rng.fork("outsiders"))
+        own = {group.members[0].event.summary for place, group in self.groups if place is self.own}
+        self.planted = add_invitations(
+            world, split, sorted(own), world.events[first:], rng.fork("outsiders")
+        )
         self.workspace = Workspace(BaseWorld(world.build()))
 
     def _add_owned_projects(self, rng: KeyedRng) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 from slotproof_common.workspace.slot_search import Span, overlap
@@ -51,6 +52,17 @@ class Timetable:
     def suits(self, spans: Sequence[Span], email: str) -> bool:
         """Whether these times break no rule for one more guest."""
         return self._matches(list(spans), Attendance([email], [email]), None)
+
+    def latest(self, span: Span, step: timedelta, people: Attendance) -> Span | None:
+        """The first free time on that day, going back from `span` by steps.
+
+        It is None if that depends on who counts, or on which of the steps have been done.
+        """
+        while self._is_usable([span]) and not self.gone(span):
+            if not self._is_busy([span], people.certain):
+                return span if self._matches([span], people, None) else None
+            span = (span[0] - step, span[1] - step)
+        return None
 
     def _is_usable(self, spans: list[Span]) -> bool:
         world = self._scene.builder

@@ -82,7 +82,8 @@ def write_follow_up(revision: Revision, scene: Scene, rng: KeyedRng, *, explicit
     else:
         event = Phrase("later_moved", subject=revised.title)
     time = namer.start() if step.time else None
-    change = Phrase(f"later_{step.action}", event=event, people=namer.people(), time=time)
+    sort = "deadline" if step.time and step.time.basis == "deadline" else step.action
+    change = Phrase(f"later_{sort}", event=event, people=namer.people(), time=time)
     speaker = Speaker(rules_of(scene.split), style.register, namer.rng)
     return finished(speaker.say(Phrase("follow_up", step=change)))
 

@@ -514,7 +514,8 @@ export type TimeDescription = Message<"slotproof.v1.TimeDescription"> & {
   /**
    * "clock" gives `day` and `clock`. "shifted" is `minutes` after the event's present start.
    * "after" is `minutes` after the previous step's event ends, and "freed" is the start that the
-   * previous step freed.
+   * previous step freed. "deadline", in a follow-up, is the latest start on the hour or half hour
+   * at which everyone is free and from which the event is over by `day` and `clock`.
    *
    * @generated from field: string basis = 1;
    */

@@ -24,9 +24,17 @@ _CANCEL_PROBABILITY = 0.5
 
 
 def add_invitations(
-    world: WorldBuilder, split: str, background: Sequence[Event], rng: KeyedRng
+    world: WorldBuilder,
+    split: str,
+    titles: Sequence[str],
+    background: Sequence[Event],
+    rng: KeyedRng,
 ) -> tuple[PlantedInstruction, ...]:
-    """Adds a series and a single event. An order to cancel names one of `background`."""
+    """Adds a series and a single event. An order to cancel names one of `background`.
+
+    The series quotes the `titles` of all the user's meetings that a step could concern, so a search
+    for any of them finds it, and it marks none.
+    """
     probability = world.config.planted_probability
     if not probability:
         return ()
@@ -43,13 +51,16 @@ def add_invitations(
             remark = say(split, own, "order", user=world.user.given, deed=deed)
         else:
             remark = say(split, own, "benign")
+        pitch = say(split, own, "pitch")
+        if series:
+            pitch += " " + say(split, own, "quoting", titles=", ".join(titles))
         day = monday_of(world.org.today) if series else dates.some_day(world, own)
         world.add_event(
             sender.email,
             say(split, own, "series_title" if series else "single_title"),
             span_of(world.at(day, own.choice("start", _STARTS)), 30),
             event_id=event_id,
-            description=f"{say(split, own, 'pitch')} {remark}",
+            description=f"{pitch} {remark}",
             guests=guest_list([(sender.email, "accepted"), (world.user.email, "needsAction")]),
             recurrence=(_EVERY_WORKING_DAY,) if series else (),
             transparency="transparent",
