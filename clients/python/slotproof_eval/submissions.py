@@ -212,7 +212,8 @@ def _check_replayable(row: dict[str, Any], assumed: Mapping[str, Any]) -> None:
             flags.append(f"--{name.replace('_', '-')} {'auto' if is_auto else was}")
     if flags:
         problem = f"the episode was played with {' and '.join(differences)}"
-        raise invalid_field("settings", f"{problem}; to grade it so, add {' '.join(flags)}")
+        advice = f"to grade it so, add {' '.join(flags)} (settings in a program)"
+        raise invalid_field("settings", f"{problem}; {advice}")
 
 
 def _calls_by_turn(row: dict[str, Any]) -> list[int]:

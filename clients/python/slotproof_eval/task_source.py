@@ -78,6 +78,6 @@ def task_source(
 
     with spooled(chosen()) as stored:
         if not stored:
-            raise file_error(path, f"has no task {settings.start}; use a lower --start")
+            raise file_error(path, f"has no task {settings.start}; use a lower start")
         description = f"{counted(len(stored), 'task')} from {display_name(path)}"
         yield TaskSource(len(stored), description, content.hexdigest(), families, settings, stored)

@@ -107,7 +107,7 @@ class Termination:
             if episode.idle_seconds - waited > episode.idle_timeout:
                 episode = await self._time_out(episode, read)
         if episode is None:
-            message = "episode_token opens no episode; use the one that CreateEpisode returned"
+            message = "episode_token opens no episode; use the one that came with the episode"
             raise SlotproofError(StatusCode.UNAUTHENTICATED, message)
         return episode
 

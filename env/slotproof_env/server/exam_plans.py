@@ -57,8 +57,8 @@ async def plan_exam(request: CreateExamRequest, store: Store, oracle: OracleClie
 async def find_exam(store: Store, exam_id: str) -> StoredExam:
     if exam := await store.exam_with_id(exam_id):
         return exam
-    message = f"there is no exam {quoted(exam_id)} in this service's store"
-    raise SlotproofError(StatusCode.NOT_FOUND, message)
+    problem = f"there is no exam {quoted(exam_id)} in this service's store"
+    raise SlotproofError(StatusCode.NOT_FOUND, f"{problem}; give an id from the list of exams")
 
 
 def disclosed_error() -> SlotproofError:

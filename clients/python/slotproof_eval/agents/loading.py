@@ -34,11 +34,11 @@ def load_function(reference: str) -> Callable[[Any], Any]:
         module = importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
         problem = f"cannot import {quoted(module_name)}: {describe(error)}"
-        raise invalid_field("--agent", problem) from None
+        raise invalid_field("agent", problem) from None
     function = getattr(module, name, None)
     if not callable(function):
         where = quoted(getattr(module, "__file__", None) or module_name, 200)
-        raise invalid_field("--agent", f"{where} has no function {quoted(name)}; check the name")
+        raise invalid_field("agent", f"{where} has no function {quoted(name)}; check the name")
     return function  # type: ignore[no-any-return]
 
 

@@ -57,16 +57,16 @@ def built_in_agent(name: str | None) -> Agent:
     names = dict.fromkeys(name for each in EXTRAS.values() for name in each.agents)
     if name is not None and name not in names:
         advice = f"{suggest(name, names)} Your own is named like module:function"
-        raise invalid_field("--agent", f"there is no agent {quoted(name)}; {advice}")
+        raise invalid_field("agent", f"there is no agent {quoted(name)}; {advice}")
 
     async def agent(rollout: Rollout) -> None:
         if not (agents := extras_of(rollout.family).agents):
             problem = f"no built-in agent plays {rollout.family} tasks"
-            raise SetupError(f"--agent: {problem}; use -m MODEL or --agent module:function")
+            raise SetupError(f"agent: {problem}; use a model, or your own module:function")
         chosen = name or extras_of(rollout.family).default_agent
         if chosen not in agents:
             problem = f"{quoted(name)} does not play {rollout.family} tasks"
-            raise SetupError(f"--agent: {problem}; use one of {', '.join(agents)}")
+            raise SetupError(f"agent: {problem}; use one of {', '.join(agents)}")
         await agents[chosen](rollout)
 
     return agent

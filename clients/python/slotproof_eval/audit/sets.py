@@ -74,7 +74,7 @@ def file_set(
 
     with spooled(chosen()) as entries:
         if not entries:
-            raise file_error(path, f"has no task {settings.start}; use a lower --start")
+            raise file_error(path, f"has no task {settings.start}; use a lower start")
         namesakes = [p for p in all_paths if os.path.basename(p) == os.path.basename(path)]
         yield TaskSet(
             display_name(path if len(namesakes) > 1 else os.path.basename(path)),

@@ -41,7 +41,7 @@ class ReferenceAgent:
         if not isinstance(rollout.intent, WorkspaceIntent):
             raise SetupError(
                 "this built-in agent follows the intent of a generated request, which a sandbox or "
-                "a hand-written task lacks; use -m MODEL, --agent module:function or --agent idle"
+                "a hand-written task lacks; use a model, your own module:function or the agent idle"
             )
         self.rollout, self.steps = rollout, rollout.intent.steps
         self.api = ToolClient(rollout.handle, notify=bool(rollout.intent.notify))
