@@ -69,6 +69,17 @@ def test_a_stored_run_gives_its_summary_and_its_training_data_again(folder, cli)
         assert chat["messages"][1:] == now[task_id]["messages"][1:]
 
 
+def test_a_stored_run_gives_training_data_with_labels(folder, cli):
+    cli("eval", "tasks.jsonl", "-o", "run", "--chat", "now.jsonl")
+    tasks = {line["task"]["task_id"]: line["task"] for line in lines(folder / "tasks.jsonl")}
+    rows = lines(folder / "now.jsonl")
+    assert sorted(row["family"] for row in rows) == ["agenda", "meeting", "workspace"]
+    for row in rows:
+        task = tasks[row["task_id"]]
+        assert (row["kind"], row["level"]) == (task.get("kind"), task.get("level"))
+        assert row["optimal"] is True
+
+
 def test_an_audit_keeps_every_field_and_its_type(folder, cli):
     tasks = lines(folder / "tasks.jsonl")
     names = [cli.write(f"task-{n}.jsonl", task) for n, task in enumerate(tasks, 1)]

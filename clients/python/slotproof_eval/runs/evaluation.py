@@ -76,7 +76,7 @@ class Evaluation:
                 # A record holds neither the prompt nor the tools, so ask for them again.
                 opened = await self.client.create_episode(task, settings=settings)
                 await self.client.end_episode(opened.episode_id, failed=True)
-                self.chat_data.add(record, await self.client.join(opened.token))
+                self.chat_data.add(record, await self.client.join(opened.token), labels_of(task))
         else:
             record = await self._play(task, settings, number)
         kept.update(record, labels=labels_of(task))
@@ -101,7 +101,7 @@ class Evaluation:
         )
         save(record)
         if self.chat_data:
-            self.chat_data.add(record, handle)
+            self.chat_data.add(record, handle, labels_of(task))
         return record
 
     def _count(self, record: Record, tally: TaskTally) -> None:

@@ -1,6 +1,7 @@
 """Writes an episode as the JSON record that the commands share, or as chat training data."""
 
 import json
+from collections.abc import Mapping
 from typing import IO, Any, Literal
 
 from slotproof import __version__
@@ -61,7 +62,7 @@ class ChatData:
     def __init__(self, file: IO[str]) -> None:
         self._file = file
 
-    def add(self, record: Record, handle: HandleState) -> None:
+    def add(self, record: Record, handle: HandleState, labels: Mapping[str, str | int]) -> None:
         """An episode that failed has no reward, and is left out."""
         if record["reward"] is None:
             return
@@ -72,12 +73,19 @@ class ChatData:
         line = {
             "version": _CHAT_VERSION,
             "task_id": record["task_id"],
+            **{name: labels.get(name) for name in ("family", "kind", "level")},
             "reward": record["reward"],
+            "optimal": _is_optimal(record["metrics"]),
             "settings": record["settings"],
             "messages": messages,
             "tools": [tool_definition(tool) for tool in handle.tools],
         }
         self._file.write(json.dumps(line) + "\n")
+
+
+def _is_optimal(metrics: Mapping[str, float]) -> bool:
+    """A right answer after a needless question is not an example to learn from."""
+    return bool(metrics.get("submission_optimal")) and not metrics.get("needless_questions")
 
 
 def _as_messages(record: Record, prompt: str) -> list[Message]:
