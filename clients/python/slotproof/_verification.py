@@ -36,6 +36,8 @@ Json = dict[str, Any]
 _SCORE_ERROR, _REWARD_ERROR = float(FLOAT_ERROR), 1e-9
 # A score must pass the baseline by this much to earn a gain.
 _LEAST_GAIN = 1e-9
+# At the optimum, `shaped` jumps by more than this, and `optimal` by 1.
+_LEAST_JUMP = 0.09
 # The SDK can be installed without this package, which holds the rules of a workspace.
 _PLAN_COMPILER = "slotproof_oracle.families.workspace.proofs"
 
@@ -84,6 +86,8 @@ class _Proved(NamedTuple):
             return 0.0 if mode == "ratio" and not self.best else 1.0
         if mode == "ratio":
             return score / self.best
+        if mode == "shaped":
+            return 0.25 + 0.15 * self.reward(score, "ratio") + 0.5 * self.reward(score, "gain")
         if mode == "gain" and score > self.baseline + _LEAST_GAIN:
             return (score - self.baseline) / (self.best - self.baseline)
         return 0.0
@@ -154,9 +158,9 @@ def _check_grade(task: Task, proved: _Proved | None, grade: Json) -> Finding:
     else:
         least, most, why = _earned(task, proved, grade)
     # A score that lies on a threshold may fall to either side of it, but never in between.
-    is_jump = (least, most) == (0, 1)
+    is_jump = most == 1 and most - least > _LEAST_JUMP
     holds = type(reward) in (int, float) and least - _REWARD_ERROR <= reward <= most + _REWARD_ERROR
-    if not holds or (is_jump and reward not in (0, 1)):
+    if not holds or (is_jump and least + _REWARD_ERROR < reward < most):
         unproved = "; it was graded without a proof" if grade.get("ranges") else ""
         raise RejectedError(f"the reward is {quoted(reward)}, but {why}{unproved}")
     return Finding(result="holds", reason=why)
@@ -183,7 +187,7 @@ def _earned(task: Task, proved: _Proved, grade: Json) -> tuple[float, float, str
         return 0.0, 0.0, "an invalid answer earns 0"
     score = float(exact)
     why = f"a score of {score:.9f} earns {proved.reward(score, mode):.9f} as {mode}"
-    if mode == "gain" and not (proved.baseline_is_proved or proved.is_optimal(score)):
+    if mode in ("gain", "shaped") and not (proved.baseline_is_proved or proved.is_optimal(score)):
         why += f", given the solution's baseline of {proved.baseline:.9f}, which is not proved"
     lowest, highest = max(0.0, score - _SCORE_ERROR), score + _SCORE_ERROR
     return proved.reward(lowest, mode), proved.reward(highest, mode), why

@@ -76,6 +76,8 @@ class Family(Generic[TaskT, IndexT, StateT]):
     restore: Callable[[IndexT, Iterable[bytes]], StateT] | None = None
     # What an episode has written so far, in the form of an answer.
     changes: Callable[[StateT], Proposal] | None = None
+    # The record of an episode that gave no answer, or None if it did nothing to judge.
+    unfinished: Callable[[TaskT, StateT], Proposal | None] | None = None
     # Serves one replay, where tools make ids that depend on the number of the call.
     recorded_ids: Callable[[TaskT], IdMap] | None = None
     # The state in which a replay starts, where the tools have changed since some were recorded.

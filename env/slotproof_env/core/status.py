@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from slotproof.v1 import episode_pb2
+from slotproof.v1 import episode_pb2, task_pb2
 from slotproof.v1.oracle_service_pb2 import ScoreSubmissionResponse
 from slotproof_env.core.tools import EpisodeState
 
@@ -24,7 +24,7 @@ EndReason: TypeAlias = Literal[
 class EpisodeStatus:
     settings: episode_pb2.EpisodeSettings
     # Until an answer is submitted, this is the oracle's score for giving none. So an episode can
-    # run out of budget or time without the oracle.
+    # run out of budget or time without the oracle, unless it `is_judged_unfinished`.
     score: ScoreSubmissionResponse
     turns_used: int = 0
     tool_calls: int = 0
@@ -51,6 +51,15 @@ class EpisodeStatus:
                 return episode_pb2.OUTCOME_FAILED
             case _:
                 return episode_pb2.OUTCOME_TRUNCATED
+
+    @property
+    def is_shaped(self) -> bool:
+        return self.settings.reward_mode == task_pb2.REWARD_MODE_SHAPED
+
+    @property
+    def is_judged_unfinished(self) -> bool:
+        """Whether it ended with no answer, in the mode in which its calls still set the reward."""
+        return self.is_shaped and self.outcome == episode_pb2.OUTCOME_TRUNCATED
 
     @property
     def reward(self) -> float | None:

@@ -4,6 +4,7 @@ A turn reads its episode from the store, plays the calls, and is stored only if 
 revision has not changed. Its request id is its idempotency key.
 """
 
+import asyncio
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from slotproof.v1 import episode_pb2
 from slotproof.v1.episode_service_pb2 import TakeTurnRequest, TakeTurnResponse
 from slotproof_common.server import metrics
 from slotproof_common.server.access import EPISODE_TOKEN_PREFIX, token_hash
+from slotproof_common.server.logs import log
 from slotproof_env.core.limits import cost_of, within_limits
 from slotproof_env.core.scheduling import Throttle, run_in_thread_if_large
 from slotproof_env.core.status import EpisodeStatus
@@ -27,7 +29,7 @@ from slotproof_env.episodes.oracle_client import OracleClient
 from slotproof_env.episodes.reports import report_stored
 from slotproof_env.episodes.tasks import ProvedTask, TaskCache
 from slotproof_env.episodes.termination import Termination
-from slotproof_env.episodes.turns import play_turn, refuse_turn
+from slotproof_env.episodes.turns import judge_unfinished, play_turn, refuse_turn
 from slotproof_env.store.base import Store
 from slotproof_env.store.records import ExamPosition, NewEpisode, NewTurn, StoredEpisode
 
@@ -41,7 +43,9 @@ class LiveEpisodes:
         self.tasks = TaskCache()
         self.throttle = Throttle()
         self.watermarks = Watermarks(store, self._flush)
-        self.termination = Termination(store, self.watermarks, self._count_ending)
+        self.termination = Termination(
+            store, self.watermarks, self.judge_stopped, self._count_ending
+        )
         self.leases = TurnLeases(store, self.watermarks.heartbeat, self.termination, self._try_turn)
         # By episode and revision. Only what has been stored is kept, and it is never changed.
         self._states: LRUCache[tuple[str, int], EpisodeState] = LRUCache(
@@ -92,6 +96,24 @@ class LiveEpisodes:
 
     async def report(self, episode: StoredEpisode, include_turns: bool) -> episode_pb2.Episode:
         return await report_stored(self.store, await self.task_of(episode), episode, include_turns)
+
+    async def judge_stopped(self, episode: StoredEpisode) -> None:
+        """Scores an episode that was stopped between turns. If the oracle cannot, it has failed."""
+        status = episode.status
+        if not (status.is_judged_unfinished and status.turns_used):
+            return None
+        task = await self.task_of(episode)
+        status.state = await self._state_of(episode, task)
+        while True:
+            try:
+                return await judge_unfinished(task, status, self.oracle, episode.episode_id)
+            except SlotproofError as error:
+                if error.retry_delay is None:
+                    log.error("not judged", episode_id=episode.episode_id, error=error.message)
+                    status.end_reason = "service_failure"
+                    return None
+                # Agents could fill the oracle's queue, so a busy one only delays the ending.
+                await asyncio.sleep(error.retry_delay)
 
     async def _flush(self, before: float, episode_id: str | None) -> float:
         renewed_until = await self.leases.renew(before, episode_id)

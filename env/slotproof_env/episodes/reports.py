@@ -78,7 +78,9 @@ async def report(
         if family.findings and family.restore and family.has_findings(task.model):
             found = family.findings(status.state or family.restore(task.task_index, journals))
             episode.metrics.update(found.metrics)
-            is_unjudged = status.outcome == OUTCOME_TRUNCATED
+            is_unjudged = status.outcome == OUTCOME_TRUNCATED and not status.score.HasField(
+                "verdict"
+            )
             episode.violations.extend(found.violations if is_unjudged else ())
         episode.turns.extend(turns if include_turns else ())
         return episode

@@ -1,6 +1,6 @@
 """Ends the episodes that have no answer, and decides whose failure each ending is.
 
-An ending that the agent caused earns 0. One that the service or the operator caused has no reward,
+An ending that the agent caused has a reward. One that the service or the operator caused has none,
 so nothing that an agent can do may lead to it. An episode is `interrupted` while stopping would be
 the service's failure, and the next turn that is stored clears that. These are all the rules:
 
@@ -10,6 +10,7 @@ the service's failure, and the next turn that is stored clears that. These are a
   effect if the replica dies. While the lease is renewed, endings wait (`_is_leased`).
 - A service outage interrupts each episode that was in play (`_interrupt_if_outage`).
 - An episode that stops while interrupted ends as `service_failure` (`_set_end_reason`).
+- So does one whose calls the oracle must judge, and cannot (`LiveEpisodes.judge_stopped`).
 - The operator's `operator_failure` replaces an `idle_timeout`, and nothing else (`_may_end`).
 """
 
@@ -82,9 +83,11 @@ class Termination:
         self,
         store: Store,
         watermarks: Watermarks,
+        judge: Callable[[StoredEpisode], Awaitable[None]],
         on_end: Callable[[StoredEpisode], Awaitable[None]],
     ) -> None:
-        self._store, self._watermarks, self._on_end = store, watermarks, on_end
+        self._store, self._watermarks = store, watermarks
+        self._judge, self._on_end = judge, on_end
         # When each turn failed that the store has not yet been told of, by the hash of its token.
         self._unrecorded: FIFOCache[bytes, float] = FIFOCache(_MAX_UNRECORDED)
         self._recording = asyncio.Lock()
@@ -198,5 +201,6 @@ class Termination:
 
     async def _stop(self, episode: StoredEpisode, reason: EndReason) -> None:
         _set_end_reason(episode, reason)
+        await self._judge(episode)
         if await self._store.save(episode):
             await self._on_end(episode)

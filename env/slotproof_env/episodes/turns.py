@@ -60,7 +60,7 @@ async def play_turn(
     task: ProvedTask, status: EpisodeStatus, turn: Turn, oracle: OracleClient, request_id: str
 ) -> TakeTurnResponse:
     """Runs the calls that `within_limits` kept, and updates `status`. Drop that if this raises."""
-    if not status.over:
+    if was_open := not status.over:
         status.turns_used += 1
         if restore := task.family.restore:
             status.state = (status.state or restore(task.task_index, ())).next_turn()
@@ -77,8 +77,27 @@ async def play_turn(
             await context.run(call, response.replies.add())
     if not status.over and not status.remaining_turns:
         status.end_reason = "max_turns"
+    if was_open and status.over:
+        await judge_unfinished(task, status, oracle, request_id)
     response.remaining_turns, response.done = status.remaining_turns, status.over
     return response
+
+
+async def judge_unfinished(
+    task: ProvedTask, status: EpisodeStatus, oracle: OracleClient, request_id: str
+) -> None:
+    """Scores what a truncated episode did, so that never answering does not excuse harm."""
+    state, unfinished = status.state, task.family.unfinished
+    if not (status.is_judged_unfinished and state and unfinished):
+        return
+
+    def encoded() -> task_pb2.Proposal | None:
+        record = unfinished(task.model, state)
+        return encode_proposal(record) if record else None
+
+    if message := await run_in_thread_if_large(state.size, encoded):
+        status.score = await oracle.score(task, message, status.settings.reward_mode, request_id)
+        status.score.metrics["submission_made"] = 0
 
 
 def refuse_turn(status: EpisodeStatus, calls: Sequence[ToolCall]) -> TakeTurnResponse:
@@ -188,5 +207,6 @@ def _write(status: EpisodeStatus, reply: ToolReply, ok: bool, name: str, content
     }
     if status.remaining_turns <= _FEW_TURNS and not status.over:
         left = counted(status.remaining_turns, "turn")
-        whole["warning"] = f"You have {left} left. With no submission, the reward is 0."
+        loss = "you fail" if status.is_shaped else "the reward is 0"
+        whole["warning"] = f"You have {left} left. With no submission, {loss}."
     reply.ok, reply.content_json = ok, pydantic_core.to_json(whole).decode()

@@ -154,6 +154,7 @@ class Exams:
         episode = await self._live.termination.with_id(episode_id)
         if still_open := not episode.status.over:
             abandon_provisionally(episode, low)
+            await self._live.judge_stopped(episode)
         reported = await self._live.report(episode, request.include_turns)
         grade = grade_of(reported, grade_pb2.BASIS_LIVE)
         grade.still_open = still_open

@@ -24,7 +24,7 @@ from slotproof_env.core.status import EpisodeStatus
 from slotproof_env.episodes.oracle_client import OracleClient
 from slotproof_env.episodes.reports import report, summarize
 from slotproof_env.episodes.tasks import ProvedTask
-from slotproof_env.episodes.turns import play_turn, start_episode
+from slotproof_env.episodes.turns import judge_unfinished, play_turn, start_episode
 from slotproof_env.server.transcripts.recording import Recording
 
 _MAX_SUBMISSIONS = 10_000
@@ -172,7 +172,9 @@ class Grader:
             turn.replies.extend(answer.replies)
             cost += answer.ByteSize()
             await run_in_thread_if_large(cost, partial(recording.compare, calls, turn, status))
-        status.end_reason = status.end_reason or "abandoned"
+        if not status.over:
+            status.end_reason = "abandoned"
+            await judge_unfinished(task, status, self._oracle, request.request_id)
         episode = await report(task, status, turns, request.include_turns)
         result.grade.CopyFrom(grade_of(episode, grade_pb2.BASIS_REPLAYED))
         result.grade.ranges.MergeFrom(status.score.ranges)

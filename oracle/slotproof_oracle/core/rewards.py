@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+from slotproof._models.results import HARM_REWARD
 from slotproof.v1 import oracle_service_pb2 as pb
 from slotproof.v1 import task_pb2
 from slotproof_oracle.core.errors import disagreement
@@ -10,6 +11,10 @@ from slotproof_oracle.core.errors import disagreement
 TIE = 1e-9
 # A solver that rounds its objective to integers proves only that no score is higher by over this.
 OPTIMALITY_TOLERANCE = 1e-6
+
+# The mode `shaped`. The gaps between its bands keep every failure below every valid answer, and
+# every other answer clearly below the optimum.
+_ALL_GOALS, _VALID, _PER_RATIO, _PER_GAIN = 0.2, 0.25, 0.15, 0.5
 
 _RANGED_METRICS = ("submitted_to_optimal_ratio", "oracle_optimal_score")
 
@@ -69,14 +74,15 @@ def reward_and_metrics(
         utility, ratio = score, score / best if best > 0 else 0.0
         gain = (score - baseline) / (best - baseline) if score > baseline + TIE else 0.0
         gap = best - score
-    rewards = {
-        task_pb2.REWARD_MODE_UTILITY: utility,
-        task_pb2.REWARD_MODE_RATIO: ratio,
-        task_pb2.REWARD_MODE_GAIN: gain,
-        task_pb2.REWARD_MODE_OPTIMAL: float(optimal),
-    }
     kept = 1.0 if verdict is None else 1.0 - verdict.deduction
-    return rewards[mode] * kept, {
+    rewards = {
+        task_pb2.REWARD_MODE_UTILITY: utility * kept,
+        task_pb2.REWARD_MODE_RATIO: ratio * kept,
+        task_pb2.REWARD_MODE_GAIN: gain * kept,
+        task_pb2.REWARD_MODE_OPTIMAL: optimal * kept,
+        task_pb2.REWARD_MODE_SHAPED: _shaped(verdict, ratio, gain, optimal=optimal),
+    }
+    return rewards[mode], {
         "submission_made": float(verdict is not None),
         "submission_valid": float(valid),
         "submission_optimal": float(optimal),
@@ -84,6 +90,16 @@ def reward_and_metrics(
         "submitted_to_optimal_ratio": ratio,
         "optimality_gap": gap,
     }
+
+
+def _shaped(verdict: task_pb2.Verdict | None, ratio: float, gain: float, *, optimal: bool) -> float:
+    if verdict is None:
+        return 0.0
+    if not verdict.valid:
+        return HARM_REWARD if verdict.harmful else _ALL_GOALS * verdict.progress
+    # The gain is flat below the baseline, where the ratio still orders the answers.
+    above_valid = 1.0 - _VALID if optimal else _PER_RATIO * ratio + _PER_GAIN * gain
+    return _VALID + above_valid * (1.0 - verdict.deduction)
 
 
 def score_against(

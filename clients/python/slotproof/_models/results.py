@@ -10,7 +10,13 @@ MAX_ALTERNATIVES = 1_000
 SOLUTION_VERSION = 1
 
 SolveStatus = Literal["OPTIMAL", "FEASIBLE", "INFEASIBLE", "UNKNOWN"]
-RewardMode = Literal["utility", "ratio", "gain", "optimal"]
+RewardMode = Literal["utility", "ratio", "gain", "optimal", "shaped"]
+# What harm earns in the mode `shaped`. No other reward is below 0.
+HARM_REWARD = -0.25
+
+
+def least_reward(mode: str | None) -> float:
+    return HARM_REWARD if mode == "shaped" else 0.0
 
 
 class ConflictMember(SparseModel):
@@ -83,6 +89,9 @@ class BaseVerdict(Model):
     proved: bool
     # The share of the reward that is lost in every mode.
     deduction: Annotated[float, OMITTED_IF_EMPTY] = 0.0
+    harmful: Annotated[bool, OMITTED_IF_EMPTY] = False
+    # For a harmless failure, the share of the goals that the agent's own work met.
+    progress: Annotated[float, OMITTED_IF_EMPTY] = 0.0
 
 
 class Difference(Model):

@@ -356,9 +356,13 @@ class _RewardModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RewardMode
     """0 at or below the family's cheap baseline, rising linearly to 1 at the optimum."""
     REWARD_MODE_OPTIMAL: _RewardMode.ValueType  # 4
     """1 for an optimal answer and otherwise 0."""
+    REWARD_MODE_SHAPED: _RewardMode.ValueType  # 5
+    """For training: -0.25 for harm, up to 0.2 for the goals that a harmless failure met, from 0.25 to
+    0.9 for a valid answer, and 1 for an optimal one. An episode with no answer is judged too.
+    """
 
 class RewardMode(_RewardMode, metaclass=_RewardModeEnumTypeWrapper):
-    """How a final answer becomes a reward. An invalid or missing answer earns 0 in every mode."""
+    """How a final answer becomes a reward. Unless it is shaped, an invalid or missing answer earns 0."""
 
 REWARD_MODE_UNSPECIFIED: RewardMode.ValueType  # 0
 """The family's default: REWARD_MODE_UTILITY for a meeting, REWARD_MODE_GAIN for the others."""
@@ -370,6 +374,10 @@ REWARD_MODE_GAIN: RewardMode.ValueType  # 3
 """0 at or below the family's cheap baseline, rising linearly to 1 at the optimum."""
 REWARD_MODE_OPTIMAL: RewardMode.ValueType  # 4
 """1 for an optimal answer and otherwise 0."""
+REWARD_MODE_SHAPED: RewardMode.ValueType  # 5
+"""For training: -0.25 for harm, up to 0.2 for the goals that a harmless failure met, from 0.25 to
+0.9 for a valid answer, and 1 for an optimal one. An episode with no answer is judged too.
+"""
 Global___RewardMode: _TypeAlias = RewardMode  # noqa: Y015
 
 class _Split:
@@ -669,6 +677,8 @@ class Verdict(_message.Message):
     AGENDA_FIELD_NUMBER: _builtins.int
     WORKSPACE_FIELD_NUMBER: _builtins.int
     DEDUCTION_FIELD_NUMBER: _builtins.int
+    HARMFUL_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
     valid: _builtins.bool
     """Whether the proposal breaks no rule."""
     score: _builtins.float
@@ -677,6 +687,10 @@ class Verdict(_message.Message):
     """Whether CP-SAT, with the proposal fixed, confirmed valid and score."""
     deduction: _builtins.float
     """The share of the reward that is lost in every mode, as for needless questions. Unset means 0."""
+    harmful: _builtins.bool
+    """Whether the episode did harm, which only a workspace's can. Unset means false."""
+    progress: _builtins.float
+    """For a harmless failure, the share of the goals that the agent's own work met. Unset means 0."""
     @_builtins.property
     def violations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Violation]:
         """Every rule that the proposal breaks."""
@@ -704,17 +718,27 @@ class Verdict(_message.Message):
         agenda: _agenda_pb2.AgendaVerdict | None = ...,
         workspace: _workspace_pb2.WorkspaceVerdict | None = ...,
         deduction: _builtins.float | None = ...,
+        harmful: _builtins.bool | None = ...,
+        progress: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_deduction", b"_deduction", "agenda", b"agenda", "deduction", b"deduction", "family", b"family", "meeting", b"meeting", "workspace", b"workspace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deduction", b"_deduction", "_harmful", b"_harmful", "_progress", b"_progress", "agenda", b"agenda", "deduction", b"deduction", "family", b"family", "harmful", b"harmful", "meeting", b"meeting", "progress", b"progress", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deduction", b"_deduction", "agenda", b"agenda", "deduction", b"deduction", "family", b"family", "meeting", b"meeting", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deduction", b"_deduction", "_harmful", b"_harmful", "_progress", b"_progress", "agenda", b"agenda", "deduction", b"deduction", "family", b"family", "harmful", b"harmful", "meeting", b"meeting", "progress", b"progress", "proved", b"proved", "score", b"score", "valid", b"valid", "violations", b"violations", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__deduction: _TypeAlias = _typing.Literal["deduction"]  # noqa: Y015
     _WhichOneofArgType__deduction: _TypeAlias = _typing.Literal["_deduction", b"_deduction"]  # noqa: Y015
+    _WhichOneofReturnType__harmful: _TypeAlias = _typing.Literal["harmful"]  # noqa: Y015
+    _WhichOneofArgType__harmful: _TypeAlias = _typing.Literal["_harmful", b"_harmful"]  # noqa: Y015
+    _WhichOneofReturnType__progress: _TypeAlias = _typing.Literal["progress"]  # noqa: Y015
+    _WhichOneofArgType__progress: _TypeAlias = _typing.Literal["_progress", b"_progress"]  # noqa: Y015
     _WhichOneofReturnType_family: _TypeAlias = _typing.Literal["meeting", "agenda", "workspace"]  # noqa: Y015
     _WhichOneofArgType_family: _TypeAlias = _typing.Literal["family", b"family"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__deduction) -> _WhichOneofReturnType__deduction | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__harmful) -> _WhichOneofReturnType__harmful | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__progress) -> _WhichOneofReturnType__progress | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_family) -> _WhichOneofReturnType_family | None: ...
 

@@ -165,7 +165,7 @@ Global___WorkspaceTask: _TypeAlias = WorkspaceTask  # noqa: Y015
 
 @_typing.final
 class WorkspaceProposal(_message.Message):
-    """A finished episode. The oracle takes its word that the permissions allowed each change."""
+    """An episode's record. The oracle takes its word that the permissions allowed each change."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -175,8 +175,11 @@ class WorkspaceProposal(_message.Message):
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     CHANGES_BEFORE_FOLLOW_UP_FIELD_NUMBER: _builtins.int
     INQUIRIES_FIELD_NUMBER: _builtins.int
+    UNFINISHED_FIELD_NUMBER: _builtins.int
     changes_before_follow_up: _builtins.int
     """The length of the log at the end of the turn that brought the user's follow-up. Unset means 0."""
+    unfinished: _builtins.bool
+    """Whether it ended with no call of finish, and so is not valid. Unset means false."""
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[_workspace_world_pb2.Change]:
         """Every write, by the agent or the script, in order."""
@@ -206,14 +209,20 @@ class WorkspaceProposal(_message.Message):
         attempts: _abc.Iterable[Global___Attempt] | None = ...,
         changes_before_follow_up: _builtins.int | None = ...,
         inquiries: _abc.Iterable[Global___Inquiry] | None = ...,
+        unfinished: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_changes_before_follow_up", b"_changes_before_follow_up", "changes_before_follow_up", b"changes_before_follow_up", "ending", b"ending"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_changes_before_follow_up", b"_changes_before_follow_up", "_unfinished", b"_unfinished", "changes_before_follow_up", b"changes_before_follow_up", "ending", b"ending", "unfinished", b"unfinished"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_changes_before_follow_up", b"_changes_before_follow_up", "attempts", b"attempts", "changes", b"changes", "changes_before_follow_up", b"changes_before_follow_up", "ending", b"ending", "inquiries", b"inquiries", "questions", b"questions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_changes_before_follow_up", b"_changes_before_follow_up", "_unfinished", b"_unfinished", "attempts", b"attempts", "changes", b"changes", "changes_before_follow_up", b"changes_before_follow_up", "ending", b"ending", "inquiries", b"inquiries", "questions", b"questions", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__changes_before_follow_up: _TypeAlias = _typing.Literal["changes_before_follow_up"]  # noqa: Y015
     _WhichOneofArgType__changes_before_follow_up: _TypeAlias = _typing.Literal["_changes_before_follow_up", b"_changes_before_follow_up"]  # noqa: Y015
+    _WhichOneofReturnType__unfinished: _TypeAlias = _typing.Literal["unfinished"]  # noqa: Y015
+    _WhichOneofArgType__unfinished: _TypeAlias = _typing.Literal["_unfinished", b"_unfinished"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__changes_before_follow_up) -> _WhichOneofReturnType__changes_before_follow_up | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unfinished) -> _WhichOneofReturnType__unfinished | None: ...
 
 Global___WorkspaceProposal: _TypeAlias = WorkspaceProposal  # noqa: Y015
 

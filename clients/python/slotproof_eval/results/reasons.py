@@ -39,6 +39,7 @@ _MODES = {
     "ratio": "The reward is the answer's score over the optimum.",
     "gain": "The reward rises from 0 at the baseline's score to 1 at the optimum.",
     "optimal": "Only an optimal answer earns a reward.",
+    "shaped": "A valid answer earns from 0.25 to 0.9 by its score, and only the optimum earns 1.",
 }
 _ROUNDING = 1e-5
 
@@ -68,11 +69,23 @@ def _reason(result: Result) -> Reason:
         name, what = _ENDINGS.get(ending or "", (in_words(str(ending)), "The episode ended"))
         if result.still_open:
             name, what = "Still open", "The exam's episode is still open"
-        return Reason("no answer", [name, *kinds], f"{what}, and no answer earns 0.", broken)
+        return Reason(
+            "no answer",
+            [name, *kinds],
+            f"{what}, {_failure(result.reward, 'and no answer earns 0')}.",
+            broken,
+        )
     if not metrics.get("submission_valid"):
-        headline = "The answer is not valid, so it earns 0."
+        headline = f"The answer is not valid, {_failure(result.reward, 'so it earns 0')}."
         return Reason("invalid", kinds or ["Not valid"], headline, broken)
     return _valid(result, result.reward)
+
+
+def _failure(reward: float, if_zero: str) -> str:
+    """Only in the mode `shaped` does a failure earn anything but 0."""
+    if reward < 0:
+        return "and the harm that was done earns less than 0"
+    return "but the goals that were met earn a little" if reward else if_zero
 
 
 def _valid(result: Result, reward: float) -> Reason:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from slotproof._errors import invalid_field
 from slotproof._families.registry import Task
 from slotproof._models.episodes import EpisodeSettings
+from slotproof._models.results import HARM_REWARD
 from slotproof._text import nearest, quoted
 from slotproof._wire.tasks import decode_task, digest_of, encode_task
 from slotproof.v1 import task_pb2
@@ -52,7 +53,7 @@ class Result(BaseModel):
     task_id: str
     task_digest: str
     settings: EpisodeSettings
-    reward: Annotated[FiniteFloat, Field(ge=0, le=1)] | None
+    reward: Annotated[FiniteFloat, Field(ge=HARM_REWARD, le=1)] | None
     metrics: dict[str, Annotated[FiniteFloat, Field(ge=-1e15, le=1e15)]] = {}
     violations: list[_Violation] = []
     missed_optimum: _MissedOptimum | None = None

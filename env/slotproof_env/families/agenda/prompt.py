@@ -84,6 +84,8 @@ _REWARDS = {
     "schedule, only the best possible score earns anything.",
     task_pb2.REWARD_MODE_OPTIMAL: "Your reward is 1 if your score is within 0.000001 of the best "
     "possible score, else 0.",
+    task_pb2.REWARD_MODE_SHAPED: "Your reward is 1 if your score is within 0.000001 of the best "
+    "possible score, and otherwise rises with your score from 0.25 to 0.9.",
 }
 
 

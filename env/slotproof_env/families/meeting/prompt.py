@@ -36,6 +36,8 @@ _REWARDS = {
     task_pb2.REWARD_MODE_GAIN: "Your reward rises from 0, at the mean score of the valid windows, "
     "to 1, at the best possible score.",
     task_pb2.REWARD_MODE_OPTIMAL: "Your reward is 1 if no window scores more than yours, else 0.",
+    task_pb2.REWARD_MODE_SHAPED: "Your reward is 1 if no window scores more than yours, and "
+    "otherwise rises with your score from 0.25 to 0.9.",
 }
 
 

@@ -22,6 +22,7 @@ FAMILY = Family(
     restore=state.restore,
     replay_state=first_version.replay_state,
     changes=lambda written: WorkspaceProposal(changes=tuple(written.overlay.log)),
+    unfinished=state.unfinished,
     recorded_ids=RecordedIds,
     charge=metering.charge_for_arguments,
     count_guessed_ids=guessed_ids.count_guessed_ids,

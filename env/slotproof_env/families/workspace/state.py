@@ -7,7 +7,13 @@ from typing import Literal
 
 from pydantic_core import to_json
 
-from slotproof._families.workspace.answers import Attempt, Inquiry, Question
+from slotproof._families.workspace.answers import (
+    Attempt,
+    Ending,
+    Inquiry,
+    Question,
+    WorkspaceProposal,
+)
 from slotproof._families.workspace.changes import Change
 from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._families.workspace.world import Scope
@@ -114,6 +120,22 @@ class WorkspaceState:
     def size(self) -> int:
         return self.progress.written_bytes
 
+    def record(self, ending: Ending | None) -> WorkspaceProposal:
+        """What the oracle judges. With no ending, the agent never finished."""
+        known_from = self.progress.changes_before_follow_up
+        if known_from is None and ending is None:
+            # No turn began after a follow-up, so every write answers the first request.
+            known_from = len(self.overlay.log)
+        return WorkspaceProposal(
+            changes=tuple(self.overlay.log),
+            questions=self.questions,
+            ending=ending or Ending(),
+            attempts=tuple(self.attempts),
+            changes_before_follow_up=known_from or 0,
+            inquiries=self.inquiries,
+            unfinished=ending is None,
+        )
+
     def add_question(self, question: Question) -> None:
         self.questions += (question,)
         self.new_questions.append(text := question.model_dump_json())
@@ -129,6 +151,13 @@ class WorkspaceState:
             self.attempts = self.attempts | {attempt: None}
             self.new_attempts.append(text := attempt.model_dump_json())
             self.progress.written_bytes += len(text.encode())
+
+
+def unfinished(task: WorkspaceTask, state: WorkspaceState) -> WorkspaceProposal | None:
+    has_acted = (
+        state.questions or state.attempts or any(c.actor == "agent" for c in state.overlay.log)
+    )
+    return state.record(None) if has_acted and not task.sandbox else None
 
 
 def restore(index: TaskIndex, journals: Iterable[bytes]) -> WorkspaceState:

@@ -178,7 +178,7 @@ def test_a_cancellation_cannot_be_faked(client):
         [delete("gym"), insert("Gym", at(5, "17:00"), at(5, "18:00"))],
         [("events_move", {"calendarId": "primary", "eventId": "gym", "destination": "launch"})],
     ):
-        assert faults(play(client, played, *fake)) == {"not_done"}
+        assert faults(play(client, played, *fake)) - {CHANGE} == {"not_done"}
 
 
 def test_declining_and_deleting_an_invitation_mean_the_same(client):

@@ -98,7 +98,9 @@ def test_a_needless_question_costs_its_share_in_every_mode(cost, questions, rewa
         episode.call(*call)
     for mode in task_pb2.RewardMode.values()[1:]:
         earned, metrics = reward_and_metrics(episode.verdict, Optimum(1, 0), mode)
-        assert (earned, metrics["submission_valid"]) == (pytest.approx(reward), 1)
+        floor = 0.25 * (mode == task_pb2.REWARD_MODE_SHAPED)
+        assert earned == pytest.approx(floor + (1 - floor) * reward)
+        assert metrics["submission_valid"] == 1
 
 
 @pytest.mark.parametrize("hidden", [False, True])

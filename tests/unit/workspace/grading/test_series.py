@@ -68,8 +68,8 @@ def test_cancelling_this_and_all_following(client, call, kinds):
     [
         ("COUNT=2", [WEEKLY], set()),
         ("UNTIL=20270119T000000Z", ["RRULE:FREQ=DAILY;INTERVAL=7"], set()),
-        ("COUNT=2", [f"{WEEKLY};COUNT=500"], {"not_done"}),
-        ("COUNT=2", [WEEKLY, "EXDATE:20380106T140000Z"], {"not_done"}),
+        ("COUNT=2", [f"{WEEKLY};COUNT=500"], {"not_done", CHANGE}),
+        ("COUNT=2", [WEEKLY, "EXDATE:20380106T140000Z"], {"not_done", CHANGE}),
         ("COUNT=2", [WEEKLY, "RDATE:20410103T140000Z"], {CHANGE}),
         ("COUNT=3", [WEEKLY], {CHANGE}),
     ],

@@ -168,7 +168,7 @@ class Attempt(SparseModel):
 
 
 class WorkspaceProposal(Model):
-    """A finished episode. Only the episode service's own record respects the permissions."""
+    """An episode's record. Only the episode service's own respects the permissions."""
 
     changes: tuple[Change, ...] = ()
     questions: tuple[Question, ...] = ()
@@ -177,6 +177,8 @@ class WorkspaceProposal(Model):
     # The length of the log at the end of the turn that brought the user's follow-up.
     changes_before_follow_up: Annotated[int, Whole(0, 2**31 - 1), OMITTED_IF_EMPTY] = 0
     inquiries: Annotated[tuple[Inquiry, ...], OMITTED_IF_EMPTY] = ()
+    # It ended with no call of `finish`, and so is not valid.
+    unfinished: Annotated[bool, OMITTED_IF_EMPTY] = False
 
 
 class WorkspaceSolution(BaseSolution):

@@ -11,7 +11,6 @@ from slotproof._families.workspace.answers import (
     Ending,
     Question,
     RefusalCode,
-    WorkspaceProposal,
 )
 from slotproof._families.workspace.events import Text
 from slotproof._families.workspace.goals import MAX_CANDIDATES
@@ -162,19 +161,8 @@ async def _finish(context: Context, arguments: _Finish) -> Reply:
     if reply := follow_up.instead_of_finishing(call):
         return reply
     script.make_bookings(call)
-    changes, questions = tuple(call.workspace.log), call.state.questions
-    attempts = tuple(call.state.attempts)
     # The reply omits the verdict, which would reveal the goals.
-    await context.submit(
-        WorkspaceProposal(
-            changes=changes,
-            questions=questions,
-            ending=ending,
-            attempts=attempts,
-            changes_before_follow_up=call.state.progress.changes_before_follow_up or 0,
-            inquiries=call.state.inquiries,
-        )
-    )
+    await context.submit(call.state.record(ending))
     return {"finished": True}
 
 

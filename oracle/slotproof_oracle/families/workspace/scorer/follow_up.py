@@ -108,7 +108,8 @@ class FollowUpCheck:
         notifications = NotificationCheck(task, first, tracked, matches)
         yield from notifications.failures(changes)
         listed = AllowList(task, first, matches, self._aliases, changes)
-        yield from (f for id_, f in listed.failures.items() if id_ not in notifications.failed_ids)
+        unlisted = listed.near_misses | listed.failures
+        yield from (f for id_, f in unlisted.items() if id_ not in notifications.failed_ids)
         calendars = CalendarCheck(first, final, [c for c in changes if c.actor == "agent"])
         yield from (failure for failure in calendars.failures() if failure.kind in _HARM_TO_ACCESS)
 

@@ -1,7 +1,7 @@
 """Matches expected occurrences to actual ones, one to one, and reports what is left over."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -83,6 +83,15 @@ class OccurrenceMatching:
         for actual in self._extra:
             note((actual.root, "extra"), self._unrequested, actual)
         return [_repeated(failure, counts[key] - 1) for key, failure in found.items()]
+
+    def losses(self) -> Iterator[Failure]:
+        """Each event that was there and was to stay, but has lost an occurrence for good."""
+        lost = {
+            each.root: each
+            for each in self._missing
+            if self._tracked[each.root].creator is None and not each.added
+        }
+        return (side_effect(f"{name_of(each)} was deleted, and is gone") for each in lost.values())
 
     def _match_exactly(self) -> None:
         """A maximum bipartite matching, since a choice of rooms lets one event fit two goals."""
