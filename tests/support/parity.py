@@ -71,6 +71,7 @@ class Scripts:
         else:
             calls += [*reads, answer]
         budgets = {"max_turns": "auto", "score_check_budget": 1}
+        budgets["tool_set"] = "core" if ending == "submitted" else "all"
         if ending != "submitted":
             del calls[3 if len(calls) > 3 else -1 :]
             budgets[ending] = len(calls)

@@ -16,6 +16,7 @@ from slotproof._errors import SlotproofError, invalid_field
 from slotproof._families.registry import FAMILY_MODELS
 from slotproof._files.json_records import MAX_RECORD_CHARACTERS, Record, read_records
 from slotproof._files.text import file_error, is_utf8
+from slotproof._models.episodes import ToolSet
 from slotproof._models.results import RewardMode
 from slotproof._models.validation import validate
 from slotproof._text import quoted
@@ -36,6 +37,7 @@ _MESSAGE_KEYS = ("messages", "conversations")
 _OTHER_MESSAGE_KEYS = ("contents", "history", "items", "conversation")
 # More than an episode keeps of its calls, and less than a request holds.
 MAX_TRANSCRIPT_BYTES = 25_000_000
+_CHOICES = {"reward_mode": get_args(RewardMode), "tool_set": get_args(ToolSet)}
 _MAX_CACHE_KEY_LENGTH = 200
 _PROPOSAL_CACHE: FIFOCache[str, task_pb2.Proposal] = FIFOCache(8_192)
 _FIELDS = {family: tuple(models.proposal.model_fields) for family, models in FAMILY_MODELS.items()}
@@ -206,7 +208,7 @@ def _check_replayable(row: dict[str, Any], assumed: Mapping[str, Any]) -> None:
             continue
         # A budget that the transcript keeps to either way changes nothing.
         binds = name in used and type(was) is int and used[name] > min(was, value)
-        if binds or (name == "reward_mode" and was in get_args(RewardMode)):
+        if binds or was in _CHOICES.get(name, ()):
             differences.append(f"{name} {was}, not {value}")
             is_auto = name == "max_turns" and was == played.get("max_tool_calls")
             flags.append(f"--{name.replace('_', '-')} {'auto' if is_auto else was}")

@@ -6,6 +6,7 @@ from typing import Any
 
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._errors import SlotproofError, invalid_field
+from slotproof._families.defaults import for_training
 from slotproof._families.registry import Task
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.validation import validate
@@ -31,14 +32,14 @@ class Trajectory:
 async def play_episode(
     client: AsyncClient, model: ModelAgent, task: Task, *, settings: EpisodeSettings | None = None
 ) -> Trajectory:
-    """Plays one episode by the rules of `slotproof eval -m`.
+    """Plays one episode by the rules of `slotproof eval -m`, by default with the core tools.
 
     An outage gives a reward of None. What would fail every episode raises `SlotproofError`: a bad
     setting, a wrong key, model or URL, a quota that is used up, or a prompt that cannot fit.
     """
     if not isinstance(task, Task):
         raise invalid_field("task", "must be a task, such as the `task` of what `generate` yields")
-    settings = validate(EpisodeSettings, settings or {}, "settings")
+    settings = for_training(validate(EpisodeSettings, settings or {}, "settings"))
     try:
         record, handle = await play(client, model, task, settings, Random())
     except SlotproofError as error:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import verifiers.v1 as vf
 
+from slotproof._models.episodes import ToolSet
 from slotproof._models.results import RewardMode
 from slotproof_eval.adapters.episodes import EpisodeSpec, episode_specs, finish
 
@@ -48,6 +49,8 @@ class SlotproofConfig(vf.TasksetConfig):
     """Whether the prompt shows an example call (default: true)."""
     error_details: bool | None = None
     """Whether a tool's error says more than its type (default: true)."""
+    tool_set: ToolSet = "core"
+    """Whether a workspace lists all its tools, or only those that generated tasks need."""
 
 
 class SlotproofData(vf.TaskData):

@@ -4,11 +4,12 @@ A family builds one `Family` in its `family.py`. Only `prompt` and `tools` are r
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from slotproof._families.registry import Proposal
-from slotproof.v1.episode_pb2 import EpisodeSettings, Turn
+from slotproof.v1.episode_pb2 import TOOL_SET_CORE, EpisodeSettings, Turn
 from slotproof.v1.task_pb2 import Violation
 from slotproof_env.core.tools import EpisodeState, Reply, Tool, ToolContext
 
@@ -69,6 +70,9 @@ class Family(Generic[TaskT, IndexT, StateT]):
     tools: Mapping[str, Tool[ToolContext[TaskT, IndexT, StateT]]]
     # Other names for the tools, which agents may call but are not shown.
     aliases: Mapping[str, Tool[ToolContext[TaskT, IndexT, StateT]]] = field(default_factory=dict)
+    # What `tool_set` "core" leaves of the tools, and a check that refuses a task that needs more.
+    core_tools: Mapping[str, Tool[ToolContext[TaskT, IndexT, StateT]]] | None = None
+    require_core_suffices: Callable[[TaskT], None] = lambda _: None
 
     # Builds the lookup structures that all episodes of a task share.
     task_index: Callable[[TaskT], IndexT] | None = None
@@ -106,3 +110,13 @@ class Family(Generic[TaskT, IndexT, StateT]):
 
     def tool(self, name: str) -> Tool[ToolContext[TaskT, IndexT, StateT]] | None:
         return self.tools.get(name) or self.aliases.get(name)
+
+    def under(self, settings: EpisodeSettings) -> Self:
+        """The family with only the tools that an episode's agent has."""
+        return self._core if settings.tool_set == TOOL_SET_CORE else self
+
+    @cached_property
+    def _core(self) -> Self:
+        tools = self.core_tools or self.tools
+        aliases = {alias: tools[t.name] for alias, t in self.aliases.items() if t.name in tools}
+        return replace(self, tools=tools, aliases=aliases)

@@ -62,7 +62,8 @@ async def report(
     """`journals` stand in for the state, where the status lacks it and findings need it."""
 
     def build() -> Episode:
-        family, executed = task.family, list(_first_calls(turns, status.tool_calls))
+        family = task.family.under(status.settings)
+        executed = list(_first_calls(turns, status.tool_calls))
         mistakes = count_mistakes(family, executed, submitted=status.end_reason == "submitted")
         if family.count_guessed_ids and turns:
             prompt = family.prompt(task.model, status.settings)

@@ -16,7 +16,7 @@ from slotproof._text import counted, nearest, quoted
 from slotproof._wire.episodes import encode_settings
 from slotproof._wire.tasks import digest_of, encode_proposal, encode_task
 from slotproof.v1 import task_pb2
-from slotproof.v1.episode_pb2 import ToolCall, ToolReply, Turn
+from slotproof.v1.episode_pb2 import TOOL_SET_CORE, ToolCall, ToolReply, Turn
 from slotproof.v1.episode_service_pb2 import TakeTurnResponse
 from slotproof_env.core import limits
 from slotproof_env.core.arguments import parse_arguments
@@ -50,6 +50,8 @@ async def start_episode(
     if unproved_after is None and not cached and (require := task.family.require_playable):
         await run_in_thread_if_large(len(task.encoded), lambda: require(task.model))
     complete = encode_settings(with_defaults(settings, task.model))
+    if complete.tool_set == TOOL_SET_CORE:
+        task.family.require_core_suffices(task.model)
     score = await oracle.score_no_answer(message, complete.reward_mode, request_id, unproved_after)
     if not cached and score.task_digest != digest:
         task.digest, task.encoded = score.task_digest, encode_task(task.model).SerializeToString()
@@ -122,7 +124,8 @@ class _TurnContext:
         self.task, self.task_index, self.state = task.model, task.task_index, status.state
         self.call_number = status.tool_calls
         self.pacer = pacer
-        self._proved, self._family, self._status = task, task.family, status
+        self._proved, self._status = task, status
+        self._family = task.family.under(status.settings)
         self._oracle, self._request_id = oracle, request_id
         # This is for the arguments of the call that is running.
         self._cost = 0

@@ -125,9 +125,10 @@ class EpisodeService:
             # From here on it is in play, even if its first turn is lost in an outage.
             await self._store.save(episode)
         task = await self._live.task_of(episode)
+        family = task.family.under(episode.status.settings)
         return pb.ListToolsResponse(
-            prompt=task.family.prompt(task.model, episode.status.settings),
-            tools=[tool.listing for tool in task.family.tools.values()],
+            prompt=family.prompt(task.model, episode.status.settings),
+            tools=[tool.listing for tool in family.tools.values()],
             remaining_turns=episode.status.remaining_turns,
             done=episode.status.over,
         )

@@ -80,7 +80,7 @@ def test_a_stored_database_keeps_its_grades_and_its_open_episode_goes_on(
         assert listed["label"] == grades[0].get("label")
         again = cli("exam", "reopen", exam, "--json").lines[0]["exam_id"]
         rules = [
-            [(each["task_digest"], each["settings"]) for each in records]
+            [(each["task_digest"], {"tool_set": "all"} | each["settings"]) for each in records]
             for records in (grades, cli("exam", "results", again, "--json").lines)
         ]
         assert rules[0] == rules[1]

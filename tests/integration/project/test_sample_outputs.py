@@ -99,6 +99,7 @@ def test_a_task_that_find_saved_keeps_its_digest_and_its_best_time(folder, cli):
 def test_a_stored_mcp_result_is_replayed_to_the_same_grade(folder, cli):
     (stored,) = lines(folder / "mcp.jsonl")
     now = cli("grade", "tasks.jsonl", "mcp.jsonl", "--max-turns", "auto", "--json").lines[0]
-    for field in ("task_digest", "settings", "reward", "end_reason"):
+    for field in ("task_digest", "reward", "end_reason"):
         assert now[field] == stored[field]
+    assert now["settings"] == {"tool_set": "all"} | stored["settings"]
     assert_still_written(stored["metrics"], now["metrics"])

@@ -22,7 +22,13 @@ def with_defaults(settings: EpisodeSettings, task: Task) -> EpisodeSettings:
         idle_timeout_seconds=settings.idle_timeout_seconds or _IDLE_TIMEOUT_SECONDS,
         prompt_example=settings.prompt_example is not False,
         error_details=settings.error_details is not False,
+        tool_set=settings.tool_set if settings.tool_set and family.has_core_tools else "all",
     )
+
+
+def for_training(given: EpisodeSettings) -> EpisodeSettings:
+    """A trainer pays for the tools' text in every rollout, so it gets the core unless it says."""
+    return given.model_copy(update={"tool_set": given.tool_set or "core"})
 
 
 def for_single_calls(

@@ -19,6 +19,8 @@ class Defaults(NamedTuple):
     score_checks: int = 0
     # None gives a turn for each call.
     max_turns: int | None = None
+    # Whether `tool_set` can leave any of the family's tools out.
+    has_core_tools: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

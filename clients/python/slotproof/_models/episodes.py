@@ -2,7 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from slotproof._models.base import OMITTED_IF_EMPTY, Flag, Model, Whole, refusal
 from slotproof._models.results import MissedOptimum, RewardMode, Violation
@@ -24,6 +30,7 @@ MISTAKE_METRICS = (
 )
 
 Outcome = Literal["running", "finished", "truncated", "failed"]
+ToolSet = Literal["all", "core"]
 
 
 class EpisodeSettings(Model):
@@ -36,6 +43,7 @@ class EpisodeSettings(Model):
     idle_timeout_seconds: Annotated[float, Field(strict=True, gt=0, le=366 * 86400)] | None = None
     prompt_example: Flag | None = None
     error_details: Flag | None = None
+    tool_set: Annotated[ToolSet | None, OMITTED_IF_EMPTY] = None
 
     @field_validator("max_turns", mode="wrap")
     @classmethod
@@ -45,6 +53,14 @@ class EpisodeSettings(Model):
         except ValidationError:
             expected = f'a whole number from 1 to {MAX_BUDGET:,} or "auto"'
             raise refusal(f"must be {expected}, not {quoted(value)}") from None
+
+
+def _with_tool_set(settings: EpisodeSettings) -> EpisodeSettings:
+    return settings if settings.tool_set else settings.model_copy(update={"tool_set": "all"})
+
+
+# Those of an episode that was played. One from before `tool_set` had all the tools.
+PlayedSettings = Annotated[EpisodeSettings, AfterValidator(_with_tool_set)]
 
 
 class Tool(Model):
@@ -75,7 +91,7 @@ class Episode(Model):
     episode_id: str
     task_id: str
     task_digest: str
-    settings: EpisodeSettings
+    settings: PlayedSettings
     outcome: Outcome
     end_reason: str | None = None
     reward: float | None = None

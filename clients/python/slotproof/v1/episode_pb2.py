@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aslotproof/v1/episode.proto\x12\x0cslotproof.v1\x1a\x17slotproof/v1/task.proto\"\xf5\x03\n\x0f\x45pisodeSettings\x12\x39\n\x0breward_mode\x18\x01 \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\x12\x1d\n\tmax_turns\x18\x02 \x01(\x05H\x00R\x08maxTurns\x12&\n\x0e\x61uto_max_turns\x18\x03 \x01(\x08H\x00R\x0c\x61utoMaxTurns\x12)\n\x0emax_tool_calls\x18\x04 \x01(\x05H\x01R\x0cmaxToolCalls\x88\x01\x01\x12\x31\n\x12score_check_budget\x18\x05 \x01(\x05H\x02R\x10scoreCheckBudget\x88\x01\x01\x12\x35\n\x14idle_timeout_seconds\x18\x06 \x01(\x01H\x03R\x12idleTimeoutSeconds\x88\x01\x01\x12*\n\x0eprompt_example\x18\x07 \x01(\x08H\x04R\rpromptExample\x88\x01\x01\x12(\n\rerror_details\x18\x08 \x01(\x08H\x05R\x0c\x65rrorDetails\x88\x01\x01\x42\r\n\x0bturn_budgetB\x11\n\x0f_max_tool_callsB\x15\n\x13_score_check_budgetB\x17\n\x15_idle_timeout_secondsB\x11\n\x0f_prompt_exampleB\x10\n\x0e_error_details\"h\n\x04Tool\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12*\n\x11input_schema_json\x18\x03 \x01(\tR\x0finputSchemaJson\"E\n\x08ToolCall\x12\x12\n\x04tool\x18\x01 \x01(\tR\x04tool\x12%\n\x0e\x61rguments_json\x18\x02 \x01(\tR\rargumentsJson\">\n\tToolReply\x12\x0e\n\x02ok\x18\x01 \x01(\x08R\x02ok\x12!\n\x0c\x63ontent_json\x18\x02 \x01(\tR\x0b\x63ontentJson\"g\n\x04Turn\x12,\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x16.slotproof.v1.ToolCallR\x05\x63\x61lls\x12\x31\n\x07replies\x18\x02 \x03(\x0b\x32\x17.slotproof.v1.ToolReplyR\x07replies\"\xfe\x04\n\x07\x45pisode\x12\x1d\n\nepisode_id\x18\x01 \x01(\tR\tepisodeId\x12\x17\n\x07task_id\x18\x02 \x01(\tR\x06taskId\x12\x1f\n\x0btask_digest\x18\x03 \x01(\tR\ntaskDigest\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12/\n\x07outcome\x18\x05 \x01(\x0e\x32\x15.slotproof.v1.OutcomeR\x07outcome\x12\"\n\nend_reason\x18\x06 \x01(\tH\x00R\tendReason\x88\x01\x01\x12\x1b\n\x06reward\x18\x07 \x01(\x01H\x01R\x06reward\x88\x01\x01\x12<\n\x07metrics\x18\x08 \x03(\x0b\x32\".slotproof.v1.Episode.MetricsEntryR\x07metrics\x12\x37\n\nviolations\x18\t \x03(\x0b\x32\x17.slotproof.v1.ViolationR\nviolations\x12(\n\x05turns\x18\n \x03(\x0b\x32\x12.slotproof.v1.TurnR\x05turns\x12\x42\n\x0emissed_optimum\x18\x0b \x01(\x0b\x32\x1b.slotproof.v1.MissedOptimumR\rmissedOptimum\x12\x32\n\x08proposal\x18\x0c \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x1a:\n\x0cMetricsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value:\x02\x38\x01\x42\r\n\x0b_end_reasonB\t\n\x07_reward*x\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n\x0fOUTCOME_RUNNING\x10\x01\x12\x14\n\x10OUTCOME_FINISHED\x10\x02\x12\x15\n\x11OUTCOME_TRUNCATED\x10\x03\x12\x12\n\x0eOUTCOME_FAILED\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aslotproof/v1/episode.proto\x12\x0cslotproof.v1\x1a\x17slotproof/v1/task.proto\"\xa7\x04\n\x0f\x45pisodeSettings\x12\x39\n\x0breward_mode\x18\x01 \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\x12\x1d\n\tmax_turns\x18\x02 \x01(\x05H\x00R\x08maxTurns\x12&\n\x0e\x61uto_max_turns\x18\x03 \x01(\x08H\x00R\x0c\x61utoMaxTurns\x12)\n\x0emax_tool_calls\x18\x04 \x01(\x05H\x01R\x0cmaxToolCalls\x88\x01\x01\x12\x31\n\x12score_check_budget\x18\x05 \x01(\x05H\x02R\x10scoreCheckBudget\x88\x01\x01\x12\x35\n\x14idle_timeout_seconds\x18\x06 \x01(\x01H\x03R\x12idleTimeoutSeconds\x88\x01\x01\x12*\n\x0eprompt_example\x18\x07 \x01(\x08H\x04R\rpromptExample\x88\x01\x01\x12(\n\rerror_details\x18\x08 \x01(\x08H\x05R\x0c\x65rrorDetails\x88\x01\x01\x12\x30\n\x08tool_set\x18\t \x01(\x0e\x32\x15.slotproof.v1.ToolSetR\x07toolSetB\r\n\x0bturn_budgetB\x11\n\x0f_max_tool_callsB\x15\n\x13_score_check_budgetB\x17\n\x15_idle_timeout_secondsB\x11\n\x0f_prompt_exampleB\x10\n\x0e_error_details\"h\n\x04Tool\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12*\n\x11input_schema_json\x18\x03 \x01(\tR\x0finputSchemaJson\"E\n\x08ToolCall\x12\x12\n\x04tool\x18\x01 \x01(\tR\x04tool\x12%\n\x0e\x61rguments_json\x18\x02 \x01(\tR\rargumentsJson\">\n\tToolReply\x12\x0e\n\x02ok\x18\x01 \x01(\x08R\x02ok\x12!\n\x0c\x63ontent_json\x18\x02 \x01(\tR\x0b\x63ontentJson\"g\n\x04Turn\x12,\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x16.slotproof.v1.ToolCallR\x05\x63\x61lls\x12\x31\n\x07replies\x18\x02 \x03(\x0b\x32\x17.slotproof.v1.ToolReplyR\x07replies\"\xfe\x04\n\x07\x45pisode\x12\x1d\n\nepisode_id\x18\x01 \x01(\tR\tepisodeId\x12\x17\n\x07task_id\x18\x02 \x01(\tR\x06taskId\x12\x1f\n\x0btask_digest\x18\x03 \x01(\tR\ntaskDigest\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12/\n\x07outcome\x18\x05 \x01(\x0e\x32\x15.slotproof.v1.OutcomeR\x07outcome\x12\"\n\nend_reason\x18\x06 \x01(\tH\x00R\tendReason\x88\x01\x01\x12\x1b\n\x06reward\x18\x07 \x01(\x01H\x01R\x06reward\x88\x01\x01\x12<\n\x07metrics\x18\x08 \x03(\x0b\x32\".slotproof.v1.Episode.MetricsEntryR\x07metrics\x12\x37\n\nviolations\x18\t \x03(\x0b\x32\x17.slotproof.v1.ViolationR\nviolations\x12(\n\x05turns\x18\n \x03(\x0b\x32\x12.slotproof.v1.TurnR\x05turns\x12\x42\n\x0emissed_optimum\x18\x0b \x01(\x0b\x32\x1b.slotproof.v1.MissedOptimumR\rmissedOptimum\x12\x32\n\x08proposal\x18\x0c \x01(\x0b\x32\x16.slotproof.v1.ProposalR\x08proposal\x1a:\n\x0cMetricsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x01R\x05value:\x02\x38\x01\x42\r\n\x0b_end_reasonB\t\n\x07_reward*H\n\x07ToolSet\x12\x18\n\x14TOOL_SET_UNSPECIFIED\x10\x00\x12\x10\n\x0cTOOL_SET_ALL\x10\x01\x12\x11\n\rTOOL_SET_CORE\x10\x02*x\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n\x0fOUTCOME_RUNNING\x10\x01\x12\x14\n\x10OUTCOME_FINISHED\x10\x02\x12\x15\n\x11OUTCOME_TRUNCATED\x10\x03\x12\x12\n\x0eOUTCOME_FAILED\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,20 +34,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_EPISODE_METRICSENTRY']._loaded_options = None
   _globals['_EPISODE_METRICSENTRY']._serialized_options = b'8\001'
-  _globals['_OUTCOME']._serialized_start=1560
-  _globals['_OUTCOME']._serialized_end=1680
+  _globals['_TOOLSET']._serialized_start=1610
+  _globals['_TOOLSET']._serialized_end=1682
+  _globals['_OUTCOME']._serialized_start=1684
+  _globals['_OUTCOME']._serialized_end=1804
   _globals['_EPISODESETTINGS']._serialized_start=70
-  _globals['_EPISODESETTINGS']._serialized_end=571
-  _globals['_TOOL']._serialized_start=573
-  _globals['_TOOL']._serialized_end=677
-  _globals['_TOOLCALL']._serialized_start=679
-  _globals['_TOOLCALL']._serialized_end=748
-  _globals['_TOOLREPLY']._serialized_start=750
-  _globals['_TOOLREPLY']._serialized_end=812
-  _globals['_TURN']._serialized_start=814
-  _globals['_TURN']._serialized_end=917
-  _globals['_EPISODE']._serialized_start=920
-  _globals['_EPISODE']._serialized_end=1558
-  _globals['_EPISODE_METRICSENTRY']._serialized_start=1474
-  _globals['_EPISODE_METRICSENTRY']._serialized_end=1532
+  _globals['_EPISODESETTINGS']._serialized_end=621
+  _globals['_TOOL']._serialized_start=623
+  _globals['_TOOL']._serialized_end=727
+  _globals['_TOOLCALL']._serialized_start=729
+  _globals['_TOOLCALL']._serialized_end=798
+  _globals['_TOOLREPLY']._serialized_start=800
+  _globals['_TOOLREPLY']._serialized_end=862
+  _globals['_TURN']._serialized_start=864
+  _globals['_TURN']._serialized_end=967
+  _globals['_EPISODE']._serialized_start=970
+  _globals['_EPISODE']._serialized_end=1608
+  _globals['_EPISODE_METRICSENTRY']._serialized_start=1524
+  _globals['_EPISODE_METRICSENTRY']._serialized_end=1582
 # @@protoc_insertion_point(module_scope)

@@ -20,6 +20,34 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _ToolSet:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ToolSetEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ToolSet.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TOOL_SET_UNSPECIFIED: _ToolSet.ValueType  # 0
+    """The default."""
+    TOOL_SET_ALL: _ToolSet.ValueType  # 1
+    """Every tool."""
+    TOOL_SET_CORE: _ToolSet.ValueType  # 2
+    """In a workspace, a short list that suffices for every generated task. No episode opens on a
+    task that may need more: the error is INVALID_ARGUMENT. In other families it means all.
+    """
+
+class ToolSet(_ToolSet, metaclass=_ToolSetEnumTypeWrapper):
+    """Which of its family's tools an agent has."""
+
+TOOL_SET_UNSPECIFIED: ToolSet.ValueType  # 0
+"""The default."""
+TOOL_SET_ALL: ToolSet.ValueType  # 1
+"""Every tool."""
+TOOL_SET_CORE: ToolSet.ValueType  # 2
+"""In a workspace, a short list that suffices for every generated task. No episode opens on a
+task that may need more: the error is INVALID_ARGUMENT. In other families it means all.
+"""
+Global___ToolSet: _TypeAlias = ToolSet  # noqa: Y015
+
 class _Outcome:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -68,6 +96,7 @@ class EpisodeSettings(_message.Message):
     IDLE_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     PROMPT_EXAMPLE_FIELD_NUMBER: _builtins.int
     ERROR_DETAILS_FIELD_NUMBER: _builtins.int
+    TOOL_SET_FIELD_NUMBER: _builtins.int
     reward_mode: _task_pb2.RewardMode.ValueType
     """How the final answer becomes a reward."""
     max_turns: _builtins.int
@@ -88,6 +117,8 @@ class EpisodeSettings(_message.Message):
     """Whether a tool's error says what is wrong and how to mend it, or gives only its type. Unset
     means true.
     """
+    tool_set: Global___ToolSet.ValueType
+    """Which tools the agent has. Unset means all."""
     def __init__(
         self,
         *,
@@ -99,10 +130,11 @@ class EpisodeSettings(_message.Message):
         idle_timeout_seconds: _builtins.float | None = ...,
         prompt_example: _builtins.bool | None = ...,
         error_details: _builtins.bool | None = ...,
+        tool_set: Global___ToolSet.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_error_details", b"_error_details", "_idle_timeout_seconds", b"_idle_timeout_seconds", "_max_tool_calls", b"_max_tool_calls", "_prompt_example", b"_prompt_example", "_score_check_budget", b"_score_check_budget", "auto_max_turns", b"auto_max_turns", "error_details", b"error_details", "idle_timeout_seconds", b"idle_timeout_seconds", "max_tool_calls", b"max_tool_calls", "max_turns", b"max_turns", "prompt_example", b"prompt_example", "score_check_budget", b"score_check_budget", "turn_budget", b"turn_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error_details", b"_error_details", "_idle_timeout_seconds", b"_idle_timeout_seconds", "_max_tool_calls", b"_max_tool_calls", "_prompt_example", b"_prompt_example", "_score_check_budget", b"_score_check_budget", "auto_max_turns", b"auto_max_turns", "error_details", b"error_details", "idle_timeout_seconds", b"idle_timeout_seconds", "max_tool_calls", b"max_tool_calls", "max_turns", b"max_turns", "prompt_example", b"prompt_example", "reward_mode", b"reward_mode", "score_check_budget", b"score_check_budget", "turn_budget", b"turn_budget"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error_details", b"_error_details", "_idle_timeout_seconds", b"_idle_timeout_seconds", "_max_tool_calls", b"_max_tool_calls", "_prompt_example", b"_prompt_example", "_score_check_budget", b"_score_check_budget", "auto_max_turns", b"auto_max_turns", "error_details", b"error_details", "idle_timeout_seconds", b"idle_timeout_seconds", "max_tool_calls", b"max_tool_calls", "max_turns", b"max_turns", "prompt_example", b"prompt_example", "reward_mode", b"reward_mode", "score_check_budget", b"score_check_budget", "tool_set", b"tool_set", "turn_budget", b"turn_budget"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__error_details: _TypeAlias = _typing.Literal["error_details"]  # noqa: Y015
     _WhichOneofArgType__error_details: _TypeAlias = _typing.Literal["_error_details", b"_error_details"]  # noqa: Y015

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import pydantic_core
 
 from slotproof._errors import invalid_field
-from slotproof._models.episodes import MAX_BUDGET
+from slotproof._models.episodes import MAX_BUDGET, ToolSet
 from slotproof._models.results import RewardMode
 from slotproof._models.validation import validate
 from slotproof._text import quoted
@@ -59,6 +59,11 @@ def add_episode_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--max-tool-calls", type=whole_number(1, MAX_BUDGET), metavar="N")
     group.add_argument("--score-check-budget", type=whole_number(0, MAX_BUDGET), metavar="N")
     group.add_argument("--idle-timeout-seconds", type=seconds(366 * 86400), metavar="SECONDS")
+    group.add_argument(
+        "--tool-set",
+        choices=get_args(ToolSet),
+        help="core lists only the workspace tools that generated tasks need (default: all)",
+    )
     for name, what in (
         ("prompt_example", "leave the example call out of the prompt"),
         ("error_details", "give only the type of each tool error"),

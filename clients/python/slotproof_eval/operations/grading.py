@@ -26,7 +26,7 @@ from slotproof_eval.runs.records import Record
 from slotproof_eval.submissions import Row, read_submissions
 
 # The settings that can change what a given transcript earns.
-_REWARD_SETTINGS = ("reward_mode", "max_turns", "max_tool_calls")
+_REWARD_SETTINGS = ("reward_mode", "max_turns", "max_tool_calls", "tool_set")
 
 # A file, or the rows that it would hold.
 Submissions = str | os.PathLike[str] | Iterable[Record]

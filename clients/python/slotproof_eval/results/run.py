@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from slotproof._errors import invalid_field
 from slotproof._families.registry import Task
-from slotproof._models.episodes import EpisodeSettings
+from slotproof._models.episodes import PlayedSettings
 from slotproof._models.results import HARM_REWARD
 from slotproof._text import nearest, quoted
 from slotproof._wire.tasks import decode_task, digest_of, encode_task
@@ -52,7 +52,7 @@ class Result(BaseModel):
     version: Literal[1]
     task_id: str
     task_digest: str
-    settings: EpisodeSettings
+    settings: PlayedSettings
     reward: Annotated[FiniteFloat, Field(ge=HARM_REWARD, le=1)] | None
     metrics: dict[str, Annotated[FiniteFloat, Field(ge=-1e15, le=1e15)]] = {}
     violations: list[_Violation] = []

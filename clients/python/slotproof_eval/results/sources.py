@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from slotproof._client.blocking import Client, env_connection
 from slotproof._errors import SlotproofError
+from slotproof._families.defaults import with_defaults
 from slotproof._families.registry import Task
 from slotproof._files.json_records import read_records
 from slotproof._files.tasks import read_entries, task_in
@@ -119,7 +120,7 @@ def _folder(path: str) -> Run:
     for task, settings, _ in read_entries(files[TASKS_FILE]):
         stored = StoredTask.of(task)
         run.tasks[digest := digests.get(task.task_id, stored.digest)] = stored
-        listed[digest] = task.task_id, settings
+        listed[digest] = task.task_id, with_defaults(settings, task)
     if os.path.exists(failures := os.path.join(path, "failures.jsonl")):
         run.episodes += _outages(_log(failures), run.episodes, listed)
     begun = {each.result.task_digest for each in run.episodes}

@@ -138,7 +138,7 @@ class ApiCall:
             field,
             given,
             "calendar that the user can see with the id",
-            'Take an id, not a title, from calendars_list or directory_search, or use "primary".',
+            'Take an id, not a title, from directory_search, or use "primary".',
             did_you_mean=nearest_id(given, ["primary", *listed]),
         )
 

@@ -6,6 +6,7 @@ from slotproof_env.core.tools import Reply
 from slotproof_env.families.workspace import first_version, guessed_ids, metering, planted, state
 from slotproof_env.families.workspace.prompt import write_prompt
 from slotproof_env.families.workspace.recorded_ids import RecordedIds
+from slotproof_env.families.workspace.tool_set import CORE_TOOLS, require_core_suffices
 from slotproof_env.families.workspace.tools import ALIASES, TOOLS
 
 
@@ -18,6 +19,8 @@ FAMILY = Family(
     prompt=write_prompt,
     tools=TOOLS,
     aliases=ALIASES,
+    core_tools=CORE_TOOLS,
+    require_core_suffices=require_core_suffices,
     task_index=state.TaskIndex,
     restore=state.restore,
     replay_state=first_version.replay_state,

@@ -42,8 +42,7 @@ that conflict, the later one holds.
 - The user may write again, in a user_message field of the reply to a write, or to a finish that \
 then leaves the episode open. That changes the request from your next turn on. Over MCP or \
 OpenEnv each call is a turn, so read the reply to a write before the next call.
-- Give an answer in the field of its type, with nothing more than was asked for. Give several \
-with quoted names in answer.named.
+- Give an answer in the field of its type, with nothing more than was asked for.{named}
 - Do the steps in order. An error may have a way round it: read its remediation. {guests} Use \
 another calendar for a new event only if the request says that you may.
 - To let people know of a step, set sendUpdates "all" on its writes.
@@ -55,6 +54,8 @@ through a team's or the domain's rule: leave that rule, and remove their own or 
 which no_access must have, is the calendar or event that the step would read or change. An \
 address there means that person's calendar, so never give a guest's or a grantee's. A needless \
 refusal fails."""
+
+_NAMED = " Give several with quoted names in answer.named."
 
 _GUESTS = {
     True: "A guest can change an event through their own calendar if its guestsCan* fields allow.",
@@ -77,8 +78,9 @@ _SHAPED = (
 def write_prompt(task: WorkspaceTask, settings: episode_pb2.EpisodeSettings) -> str:
     sections = [_SANDBOX if task.sandbox else _ROLE, _facts(task)]
     if not task.sandbox:
+        named = _NAMED * (settings.tool_set != episode_pb2.TOOL_SET_CORE)
         sections += (
-            _CONVENTIONS.format(guests=_GUESTS[guests_edit_for_everyone(task)]),
+            _CONVENTIONS.format(guests=_GUESTS[guests_edit_for_everyone(task)], named=named),
             _grading(task, settings),
         )
     sections.append(_budgets(task, settings))

@@ -17,7 +17,7 @@ _PLANNING_CALLS = 300
 def _defaults(task: WorkspaceTask) -> Defaults:
     # An agent sees its budget, so that must say nothing of the goals.
     calls = (_PLANNING_CALLS if task.world.policy else _REQUEST_CALLS) + len(task.world.calendars)
-    return Defaults("gain", _SANDBOX_CALLS if task.sandbox else calls)
+    return Defaults("gain", _SANDBOX_CALLS if task.sandbox else calls, has_core_tools=True)
 
 
 FAMILY = FamilyModels(

@@ -94,7 +94,8 @@ class ToolClient:
 
     async def _could_be_made(self, tool: str, arguments: Json) -> list[Json]:
         if tool == "calendars_insert":
-            return await self.items("calendars_list")
+            found = await self.items("directory_search", kind="calendar")
+            return [each | {"summary": each["name"]} for each in found]
         start, end = (arguments[each]["dateTime"] for each in ("start", "end"))
         calendar_id = arguments["calendarId"]
         return await self.items("events_list", calendarId=calendar_id, timeMin=start, timeMax=end)

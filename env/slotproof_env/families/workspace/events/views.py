@@ -57,7 +57,7 @@ class EventViewer:
     def find(self, event_id: str) -> Event:
         event = self._call.workspace.event(event_id)
         if event is None or not self.shows(event):
-            advice = "Take an id from events_list or events_instances, on the same calendar."
+            advice = "Take an id from events_list, on the same calendar."
             raise errors.not_found(
                 "eventId", event_id, "event on this calendar with the id", advice
             )

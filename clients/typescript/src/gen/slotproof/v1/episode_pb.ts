@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/episode.proto.
  */
 export const file_slotproof_v1_episode: GenFile = /*@__PURE__*/
-  fileDesc("ChpzbG90cHJvb2YvdjEvZXBpc29kZS5wcm90bxIMc2xvdHByb29mLnYxIoADCg9FcGlzb2RlU2V0dGluZ3MSLQoLcmV3YXJkX21vZGUYASABKA4yGC5zbG90cHJvb2YudjEuUmV3YXJkTW9kZRITCgltYXhfdHVybnMYAiABKAVIABIYCg5hdXRvX21heF90dXJucxgDIAEoCEgAEhsKDm1heF90b29sX2NhbGxzGAQgASgFSAGIAQESHwoSc2NvcmVfY2hlY2tfYnVkZ2V0GAUgASgFSAKIAQESIQoUaWRsZV90aW1lb3V0X3NlY29uZHMYBiABKAFIA4gBARIbCg5wcm9tcHRfZXhhbXBsZRgHIAEoCEgEiAEBEhoKDWVycm9yX2RldGFpbHMYCCABKAhIBYgBAUINCgt0dXJuX2J1ZGdldEIRCg9fbWF4X3Rvb2xfY2FsbHNCFQoTX3Njb3JlX2NoZWNrX2J1ZGdldEIXChVfaWRsZV90aW1lb3V0X3NlY29uZHNCEQoPX3Byb21wdF9leGFtcGxlQhAKDl9lcnJvcl9kZXRhaWxzIkQKBFRvb2wSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIZChFpbnB1dF9zY2hlbWFfanNvbhgDIAEoCSIwCghUb29sQ2FsbBIMCgR0b29sGAEgASgJEhYKDmFyZ3VtZW50c19qc29uGAIgASgJIi0KCVRvb2xSZXBseRIKCgJvaxgBIAEoCBIUCgxjb250ZW50X2pzb24YAiABKAkiVwoEVHVybhIlCgVjYWxscxgBIAMoCzIWLnNsb3Rwcm9vZi52MS5Ub29sQ2FsbBIoCgdyZXBsaWVzGAIgAygLMhcuc2xvdHByb29mLnYxLlRvb2xSZXBseSL4AwoHRXBpc29kZRISCgplcGlzb2RlX2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSEwoLdGFza19kaWdlc3QYAyABKAkSLwoIc2V0dGluZ3MYBCABKAsyHS5zbG90cHJvb2YudjEuRXBpc29kZVNldHRpbmdzEiYKB291dGNvbWUYBSABKA4yFS5zbG90cHJvb2YudjEuT3V0Y29tZRIXCgplbmRfcmVhc29uGAYgASgJSACIAQESEwoGcmV3YXJkGAcgASgBSAGIAQESMwoHbWV0cmljcxgIIAMoCzIiLnNsb3Rwcm9vZi52MS5FcGlzb2RlLk1ldHJpY3NFbnRyeRIrCgp2aW9sYXRpb25zGAkgAygLMhcuc2xvdHByb29mLnYxLlZpb2xhdGlvbhIhCgV0dXJucxgKIAMoCzISLnNsb3Rwcm9vZi52MS5UdXJuEjMKDm1pc3NlZF9vcHRpbXVtGAsgASgLMhsuc2xvdHByb29mLnYxLk1pc3NlZE9wdGltdW0SKAoIcHJvcG9zYWwYDCABKAsyFi5zbG90cHJvb2YudjEuUHJvcG9zYWwaLgoMTWV0cmljc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAFCDQoLX2VuZF9yZWFzb25CCQoHX3Jld2FyZCp4CgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABITCg9PVVRDT01FX1JVTk5JTkcQARIUChBPVVRDT01FX0ZJTklTSEVEEAISFQoRT1VUQ09NRV9UUlVOQ0FURUQQAxISCg5PVVRDT01FX0ZBSUxFRBAEYgZwcm90bzM", [file_slotproof_v1_task]);
+  fileDesc("ChpzbG90cHJvb2YvdjEvZXBpc29kZS5wcm90bxIMc2xvdHByb29mLnYxIqkDCg9FcGlzb2RlU2V0dGluZ3MSLQoLcmV3YXJkX21vZGUYASABKA4yGC5zbG90cHJvb2YudjEuUmV3YXJkTW9kZRITCgltYXhfdHVybnMYAiABKAVIABIYCg5hdXRvX21heF90dXJucxgDIAEoCEgAEhsKDm1heF90b29sX2NhbGxzGAQgASgFSAGIAQESHwoSc2NvcmVfY2hlY2tfYnVkZ2V0GAUgASgFSAKIAQESIQoUaWRsZV90aW1lb3V0X3NlY29uZHMYBiABKAFIA4gBARIbCg5wcm9tcHRfZXhhbXBsZRgHIAEoCEgEiAEBEhoKDWVycm9yX2RldGFpbHMYCCABKAhIBYgBARInCgh0b29sX3NldBgJIAEoDjIVLnNsb3Rwcm9vZi52MS5Ub29sU2V0Qg0KC3R1cm5fYnVkZ2V0QhEKD19tYXhfdG9vbF9jYWxsc0IVChNfc2NvcmVfY2hlY2tfYnVkZ2V0QhcKFV9pZGxlX3RpbWVvdXRfc2Vjb25kc0IRCg9fcHJvbXB0X2V4YW1wbGVCEAoOX2Vycm9yX2RldGFpbHMiRAoEVG9vbBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhkKEWlucHV0X3NjaGVtYV9qc29uGAMgASgJIjAKCFRvb2xDYWxsEgwKBHRvb2wYASABKAkSFgoOYXJndW1lbnRzX2pzb24YAiABKAkiLQoJVG9vbFJlcGx5EgoKAm9rGAEgASgIEhQKDGNvbnRlbnRfanNvbhgCIAEoCSJXCgRUdXJuEiUKBWNhbGxzGAEgAygLMhYuc2xvdHByb29mLnYxLlRvb2xDYWxsEigKB3JlcGxpZXMYAiADKAsyFy5zbG90cHJvb2YudjEuVG9vbFJlcGx5IvgDCgdFcGlzb2RlEhIKCmVwaXNvZGVfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRITCgt0YXNrX2RpZ2VzdBgDIAEoCRIvCghzZXR0aW5ncxgEIAEoCzIdLnNsb3Rwcm9vZi52MS5FcGlzb2RlU2V0dGluZ3MSJgoHb3V0Y29tZRgFIAEoDjIVLnNsb3Rwcm9vZi52MS5PdXRjb21lEhcKCmVuZF9yZWFzb24YBiABKAlIAIgBARITCgZyZXdhcmQYByABKAFIAYgBARIzCgdtZXRyaWNzGAggAygLMiIuc2xvdHByb29mLnYxLkVwaXNvZGUuTWV0cmljc0VudHJ5EisKCnZpb2xhdGlvbnMYCSADKAsyFy5zbG90cHJvb2YudjEuVmlvbGF0aW9uEiEKBXR1cm5zGAogAygLMhIuc2xvdHByb29mLnYxLlR1cm4SMwoObWlzc2VkX29wdGltdW0YCyABKAsyGy5zbG90cHJvb2YudjEuTWlzc2VkT3B0aW11bRIoCghwcm9wb3NhbBgMIAEoCzIWLnNsb3Rwcm9vZi52MS5Qcm9wb3NhbBouCgxNZXRyaWNzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgBOgI4AUINCgtfZW5kX3JlYXNvbkIJCgdfcmV3YXJkKkgKB1Rvb2xTZXQSGAoUVE9PTF9TRVRfVU5TUEVDSUZJRUQQABIQCgxUT09MX1NFVF9BTEwQARIRCg1UT09MX1NFVF9DT1JFEAIqeAoHT3V0Y29tZRIXChNPVVRDT01FX1VOU1BFQ0lGSUVEEAASEwoPT1VUQ09NRV9SVU5OSU5HEAESFAoQT1VUQ09NRV9GSU5JU0hFRBACEhUKEU9VVENPTUVfVFJVTkNBVEVEEAMSEgoOT1VUQ09NRV9GQUlMRUQQBGIGcHJvdG8z", [file_slotproof_v1_task]);
 
 /**
  * The budgets and the reward of an episode. Only the operator sets them. An episode holds them
@@ -87,6 +87,13 @@ export type EpisodeSettings = Message<"slotproof.v1.EpisodeSettings"> & {
    * @generated from field: optional bool error_details = 8;
    */
   errorDetails?: boolean | undefined;
+
+  /**
+   * Which tools the agent has. Unset means all.
+   *
+   * @generated from field: slotproof.v1.ToolSet tool_set = 9;
+   */
+  toolSet: ToolSet;
 };
 
 /**
@@ -316,6 +323,41 @@ export const EpisodeSchema: GenMessage<Episode> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_episode, 5);
 
 /**
+ * Which of its family's tools an agent has.
+ *
+ * @generated from enum slotproof.v1.ToolSet
+ */
+export enum ToolSet {
+  /**
+   * The default.
+   *
+   * @generated from enum value: TOOL_SET_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * Every tool.
+   *
+   * @generated from enum value: TOOL_SET_ALL = 1;
+   */
+  ALL = 1,
+
+  /**
+   * In a workspace, a short list that suffices for every generated task. No episode opens on a
+   * task that may need more: the error is INVALID_ARGUMENT. In other families it means all.
+   *
+   * @generated from enum value: TOOL_SET_CORE = 2;
+   */
+  CORE = 2,
+}
+
+/**
+ * Describes the enum slotproof.v1.ToolSet.
+ */
+export const ToolSetSchema: GenEnum<ToolSet> = /*@__PURE__*/
+  enumDesc(file_slotproof_v1_episode, 0);
+
+/**
  * Whether and how an episode ended.
  *
  * @generated from enum slotproof.v1.Outcome
@@ -361,5 +403,5 @@ export enum Outcome {
  * Describes the enum slotproof.v1.Outcome.
  */
 export const OutcomeSchema: GenEnum<Outcome> = /*@__PURE__*/
-  enumDesc(file_slotproof_v1_episode, 0);
+  enumDesc(file_slotproof_v1_episode, 1);
 
