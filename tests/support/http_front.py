@@ -35,9 +35,9 @@ class Socket:
 class HttpFront:
     """Starts an episode service with the HTTP server, on the oracle of `servers`."""
 
-    def __init__(self, servers, address="127.0.0.1:0"):
+    def __init__(self, servers, address="127.0.0.1:0", flags=()):
         self.servers = servers
-        self.service = servers.start_env("--http", address)
+        self.service = servers.start_env("--http", address, *flags)
         self.url = f"http://{self.service.http_address}"
         self.headers = {"Authorization": f"Bearer {servers.token}"} if servers.token else {}
 

@@ -6,11 +6,12 @@ import time
 
 import psutil
 
-from slotproof import Client, ToolCall
+from slotproof import Client, ToolCall, read_tasks
 from slotproof._models.episodes import MAX_CALLS_IN_TURN
 from tests.support.chat_endpoint import by_turn, call, fails, in_order, says
 from tests.support.docs import blocks
 from tests.support.frameworks import run_in
+from tests.support.in_process import InProcessCommands
 from tests.support.parity import ENDINGS, FAMILIES
 
 PARITY = [(family, ending) for family in FAMILIES for ending in ENDINGS]
@@ -132,6 +133,18 @@ class Models:
         for calls in self.messy_turns:
             agent.turn(ToolCall(tool=tool, arguments=arguments) for tool, arguments in calls)
         return client.get_episode(opened.episode_id, include_turns=True)
+
+
+def mixed_sources(servers, folder):
+    """The options for three tasks of a mix, and for a file of the same three."""
+    mix, path = "meeting:easy=2,agenda:1", str(folder / "mix.jsonl")
+    generate = "generate", "--mix", mix, "--split", "eval", "-n", 3, "-o", path
+    InProcessCommands(folder, servers.variables)(*generate)
+    return {"mix": {"mix": mix, "num_eval": 3}, "tasks": {"tasks": path}}
+
+
+def task_ids_of_the_mix(folder):
+    return {task.task_id for task in read_tasks(folder / "mix.jsonl")}
 
 
 def stored_episodes(servers):

@@ -7,6 +7,7 @@ from slotproof._client.blocking import Client as Client
 from slotproof._client.local import local as local
 from slotproof._client.openenv import MCPAction as MCPAction
 from slotproof._client.openenv import MCPEnvClient as MCPEnvClient
+from slotproof._curriculum import Curriculum as Curriculum
 from slotproof._errors import FieldViolation as FieldViolation
 from slotproof._errors import SlotproofError as SlotproofError
 from slotproof._families.agenda.answers import AgendaProposal as AgendaProposal
@@ -43,6 +44,7 @@ from slotproof._families.workspace.task import WorkspaceTask as WorkspaceTask
 from slotproof._files.tasks import read_tasks as read_tasks
 from slotproof._generation import GeneratedTask as GeneratedTask
 from slotproof._generation import GeneratorSettings as GeneratorSettings
+from slotproof._mixes import MixPart as MixPart
 from slotproof._models.episodes import Episode as Episode
 from slotproof._models.episodes import EpisodeSettings as EpisodeSettings
 from slotproof._models.episodes import OpenedEpisode as OpenedEpisode

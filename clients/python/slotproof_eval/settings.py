@@ -8,21 +8,24 @@ from typing import Annotated, Any, Literal
 
 from pydantic import JsonValue
 
+from slotproof._errors import invalid_field
 from slotproof._families.defaults import overlaid
 from slotproof._generation import SPLIT_SIZES, GeneratorSettings
+from slotproof._mixes import Mix
 from slotproof._models.base import Label, Seed, Whole
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.validation import validate
 
 Split = Literal["train", "eval"]
 
-GENERATOR_KEYS = ("family", "difficulty", "seed", "split", "generator_overrides")
+GENERATOR_KEYS = ("mix", "family", "difficulty", "seed", "split", "generator_overrides")
 _Count = Annotated[int, Whole(1, 10**15)]
 
 
 class RunOptions(EpisodeSettings):
     """Validates the keys of `-a`."""
 
+    mix: Mix | None = None
     family: Label | None = None
     difficulty: Label | None = None
     seed: Seed | None = None
@@ -52,6 +55,14 @@ class Settings:
     def over(self, stored: EpisodeSettings) -> EpisodeSettings:
         """Returns the episode settings stored beside a task, with the given ones on top."""
         return overlaid(self.episode, stored)
+
+
+def refuse_generator_keys(given: dict[str, Any]) -> None:
+    """For options that come with a task file."""
+    for key in GENERATOR_KEYS:
+        if given.get(key) is not None:
+            problem = "applies only to generated tasks; leave it out, or leave out the task file"
+            raise invalid_field(key, problem)
 
 
 def settings_from(

@@ -11,6 +11,7 @@ from slotproof._families.registry import Task
 from slotproof._files.spool import Spool, spooled
 from slotproof._files.tasks import GivenTasks, entries_of, path_of, without_repeats
 from slotproof._files.text import display_name, file_error
+from slotproof._mixes import mix_in_words
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._text import counted
 from slotproof_eval.settings import Settings
@@ -30,9 +31,9 @@ class TaskSource:
     _settings: Settings
     _stored: Spool[tuple[Task, EpisodeSettings]] | None = None
 
-    def first_stored(self) -> tuple[Task, EpisodeSettings]:
-        """Returns a file's first chosen task and its stored settings, without a service."""
-        return next(iter(self._stored or ()))
+    def stored(self) -> Iterator[tuple[Task, EpisodeSettings]]:
+        """Yields a file's chosen tasks and their stored settings, without a service."""
+        return iter(self._stored or ())
 
     async def tasks(self, client: AsyncClient) -> AsyncIterator[tuple[Task, EpisodeSettings]]:
         """Yields each task with the settings of its episodes."""
@@ -55,12 +56,15 @@ def task_source(
     """A file is checked whole before this yields. `--start` and `-n` then pick its tasks."""
     if tasks is None:
         generator, count = settings.generator, settings.count or default_count
-        if level := generator.overrides.get("level"):
+        if generator.mix:
+            what = f"{counted(count, 'task')} of the mix {mix_in_words(generator.mix)}"
+        elif level := generator.overrides.get("level"):
             what = f"{counted(count, f'{generator.family} task')} of level {level}"
         else:
             what = counted(count, f"{generator.difficulty} {generator.family} task")
         description = f"{what} ({generator.split} split, seed {generator.seed})"
-        yield TaskSource(count, description, generator.model_dump(), {generator.family}, settings)
+        identity = generator.model_dump(mode="json")
+        yield TaskSource(count, description, identity, set(generator.families), settings)
         return
 
     path, content = path_of(tasks), hashlib.sha256()

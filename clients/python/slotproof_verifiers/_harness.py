@@ -62,8 +62,7 @@ class SlotproofHarness(vf.Harness[vf.HarnessConfig]):
             opened = await data.assignment.open(client)
             trace.state.episode_id = opened.episode_id
             handle = await client.join(opened.token)
-            family = data.assignment.generator.family
-            rollout = Rollout(handle, opened.token, family, Random(), client.solve)
+            rollout = Rollout(handle, opened.token, data.assignment.family, Random(), client.solve)
             # An episode that timed out before the model was asked is not the model's failure.
             rollout.delayed = handle.done
             settings = (await client.get_episode(opened.episode_id)).settings

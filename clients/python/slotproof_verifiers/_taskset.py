@@ -1,6 +1,7 @@
 """Defines the verifiers taskset, with its options and its scores."""
 
 import inspect
+import logging
 import secrets
 import traceback
 from collections.abc import Iterator
@@ -14,6 +15,10 @@ from slotproof_eval.adapters.episodes import EpisodeSpec, episode_specs, finish
 
 # A trainer repeats a taskset once it is used up, and may hold all of it in memory.
 _TRAINING_TASKS = 20_000
+_UNLIKE_REWARDS = (
+    "slotproof: these tasks differ in family or reward mode, so the mean of `reward` averages "
+    "unlike rewards; each has a metric of its own, such as reward_agenda"
+)
 
 
 class SlotproofConfig(vf.TasksetConfig):
@@ -21,6 +26,10 @@ class SlotproofConfig(vf.TasksetConfig):
 
     family: str | None = None
     """The task family (default: meeting)."""
+    mix: str | list[dict[str, Any]] | None = None
+    """Instead of a family, tasks of several, as in meeting:easy=2,agenda:hard,workspace:1-3=4."""
+    tasks: str | None = None
+    """A task file, in place of generated tasks."""
     difficulty: str | None = None
     """The preset, such as easy or hard (default: medium)."""
     seed: int | None = None
@@ -82,7 +91,11 @@ class SlotproofTask(vf.Task[SlotproofData, SlotproofState]):
 
     @vf.metric
     async def metrics(self, trace: vf.Trace[Any, Any, Any]) -> dict[str, float]:
-        return dict(sorted(trace.info["slotproof"]["metrics"].items()))
+        result, spec = trace.info["slotproof"], self.data.assignment
+        metrics = dict(sorted(result["metrics"].items()))
+        if spec.generator is None or spec.generator.mix:
+            metrics[f"reward_{spec.reward_group}"] = result["reward"]
+        return metrics
 
 
 class SlotproofTaskset(vf.Taskset[SlotproofTask, SlotproofConfig]):
@@ -90,11 +103,16 @@ class SlotproofTaskset(vf.Taskset[SlotproofTask, SlotproofConfig]):
         options = self.config.model_dump(
             exclude=set(vf.TasksetConfig.model_fields), exclude_none=True
         )
-        if not _is_loaded_by_vf_eval() and options.get("split") != "eval":
+        is_generated = "tasks" not in options
+        if is_generated and not _is_loaded_by_vf_eval() and options.get("split") != "eval":
             options = {"split": "train", "num_train": _TRAINING_TASKS} | options
             if "start" not in options:
                 options.setdefault("seed", secrets.randbits(48))
+        groups: set[str] = set()
         for each in episode_specs(options):
+            if len(groups) == 1 and each.reward_group not in groups:
+                logging.getLogger(__name__).warning(_UNLIKE_REWARDS)
+            groups.add(each.reward_group)
             # Only an open episode has a prompt. None would ask verifiers for a simulated user.
             data = SlotproofData(name=each.name, prompt="", assignment=each)
             yield SlotproofTask(data, self.config.task)

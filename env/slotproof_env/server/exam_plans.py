@@ -2,11 +2,13 @@
 
 import secrets
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from grpc import StatusCode
 
 from slotproof._errors import SlotproofError, invalid_field
+from slotproof._generation import GeneratorSettings
+from slotproof._mixes import MixPart
 from slotproof._models.episodes import MAX_EXAM_TASKS
 from slotproof._models.exams import ExamOptions
 from slotproof._models.times import format_instant
@@ -21,6 +23,8 @@ from slotproof_env.episodes.oracle_client import OracleClient
 from slotproof_env.families.registry import FAMILIES
 from slotproof_env.store.base import Store
 from slotproof_env.store.records import ExamDetails, StoredExam
+
+_Source = TypeVar("_Source", GeneratorSettings, MixPart)
 
 
 class ExamPlan(NamedTuple):
@@ -103,16 +107,22 @@ def _generated(request: CreateExamRequest, details: ExamDetails, oracle: OracleC
 def _shifted(message: task_pb2.GeneratorSettings, now: str) -> task_pb2.GeneratorSettings:
     generator = decode_generator(message)
     clocks = {name: each.clock_setting for name, each in FAMILIES.items() if each.clock_setting}
-    if (key := clocks.get(generator.family)) is None:
-        problem = (
-            f"tasks of the family {quoted(generator.family)} have no present time to shift; "
-            f"leave it out, or use the family {' or '.join(clocks)}"
-        )
-        raise invalid_field("shift_to", problem)
-    if generator.overrides.get(key) is not None:
-        raise invalid_field("shift_to", f"replaces the setting {key}; give one of the two")
-    overrides = generator.overrides | {key: now}
-    return encode_generator(generator.model_copy(update={"overrides": overrides}))
+
+    def shifted(source: _Source) -> _Source:
+        if (key := clocks.get(source.family)) is None:
+            problem = (
+                f"tasks of the family {quoted(source.family)} have no present time to shift; "
+                f"leave it out, or use the family {' or '.join(clocks)}"
+            )
+            raise invalid_field("shift_to", problem)
+        if (generator.overrides | source.overrides).get(key) is not None:
+            raise invalid_field("shift_to", f"replaces the setting {key}; give one of the two")
+        return source.model_copy(update={"overrides": source.overrides | {key: now}})
+
+    if generator.mix is None:
+        return encode_generator(shifted(generator))
+    parts = tuple(shifted(part) if part.weight else part for part in generator.mix)
+    return encode_generator(generator.model_copy(update={"mix": parts}))
 
 
 async def _reopened(request: CreateExamRequest, details: ExamDetails, store: Store) -> ExamPlan:

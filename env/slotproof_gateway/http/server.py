@@ -14,6 +14,7 @@ from slotproof_common.server.certificate import Certificate
 from slotproof_common.server.listening import BACKLOG, announce, http_address, http_listener
 from slotproof_common.server.logs import log, log_listening
 from slotproof_gateway.http.app import App
+from slotproof_gateway.openenv.served import ServedTasks
 from slotproof_gateway.openenv.sessions import SessionRegistry
 from slotproof_gateway.web import MAX_MESSAGE_BYTES
 
@@ -24,8 +25,8 @@ _OPEN_FILES = 65_536
 class HttpServer:
     """It takes its port at once, so that a bad address is reported before any service starts."""
 
-    def __init__(self, address: str, certificate: Certificate | None) -> None:
-        self._certificate = certificate
+    def __init__(self, address: str, certificate: Certificate | None, served: ServedTasks) -> None:
+        self._certificate, self._served = certificate, served
         self._socket = http_listener(address, "--http")
         self.address = http_address(address, self._socket, certificate)
         self._server: _Uvicorn | None = None
@@ -47,7 +48,7 @@ class HttpServer:
 
     async def _serve(self, env: str) -> None:
         async with AsyncClient(env=env, token=server_token()) as client:
-            sessions = SessionRegistry(client)
+            sessions = SessionRegistry(client, self._served)
             # A session shows only its own episodes, so the token file does not close OpenEnv.
             app = App(client, sessions, operator_token())
             self._server = _Uvicorn(app, sessions, self.address, self._certificate)

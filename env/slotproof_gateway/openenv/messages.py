@@ -14,6 +14,7 @@ from slotproof._families.defaults import for_single_calls
 from slotproof._families.registry import Task
 from slotproof._files.tasks import task_in
 from slotproof._generation import GeneratorSettings
+from slotproof._mixes import Mix
 from slotproof._models.base import Label, Model, Seed, refusal
 from slotproof._models.episodes import EpisodeSettings, Tool
 from slotproof._models.validation import validate
@@ -23,7 +24,7 @@ from slotproof_gateway.session import CallResult, EpisodeInfo
 _SANDBOX = {"family": "workspace", "generator_overrides": {"sandbox": True}}
 # Any JSON reader keeps a number of this size exact.
 _RANDOM_BITS = 53
-_GENERATOR_KEYS = ("family", "difficulty", "seed", "split", "generator_overrides", "index")
+_GENERATOR_KEYS = ("mix", "family", "difficulty", "seed", "split", "generator_overrides", "index")
 Json = dict[str, Any]
 
 _SUCCESS = {"success": True, "error_message": None, "tools_list": None, "tool_result": None}
@@ -49,9 +50,10 @@ def parse_json(text: str | bytes) -> Any:
 class Reset(EpisodeSettings):
     """Opens an episode: on a new task unless `seed`, `index` or `task` is given.
 
-    With nothing about the task at all, it is a sandbox workspace.
+    With nothing about the task at all, it is from the server's mix or file, or else a sandbox.
     """
 
+    mix: Mix | None = Field(None, description='Instead of a family, as in "meeting=2,agenda".')
     family: Label | None = None
     difficulty: Label | None = None
     seed: Seed | None = None
@@ -63,13 +65,19 @@ class Reset(EpisodeSettings):
         None, description="A label of your own, which the state repeats."
     )
 
+    @property
+    def names_source(self) -> bool:
+        return (self.task, self.family, self.mix) != (None, None, None)
+
     def random_task(self) -> dict[str, Any] | None:
         """The arguments that name a new task of the kind asked for. None if these name one."""
         if self.task is not None or self.seed is not None or self.index is not None:
             return None
-        kind = self.model_dump(include=set(_GENERATOR_KEYS), exclude_none=True) or _SANDBOX
+        kind = self.model_dump(mode="json", include=set(_GENERATOR_KEYS), exclude_none=True)
         # The index too, since it chooses how a workspace's request is phrased.
-        return kind | {key: secrets.randbits(_RANDOM_BITS) for key in ("seed", "index")}
+        return (kind or _SANDBOX) | {
+            key: secrets.randbits(_RANDOM_BITS) for key in ("seed", "index")
+        }
 
     def source_and_settings(self) -> tuple[Task | GeneratorSettings, EpisodeSettings]:
         given = self.model_dump(exclude_none=True, exclude={"task"})

@@ -1,6 +1,7 @@
 """Lists OpenEnv's HTTP endpoints, and builds the OpenAPI document from that list."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,7 +10,6 @@ from starlette.requests import Request
 
 from slotproof import __version__
 from slotproof._errors import invalid_field
-from slotproof._generation import SPLIT_SIZES
 from slotproof._models.base import Label, Model, Whole
 from slotproof._models.openenv import Observation, State
 from slotproof._models.validation import validate
@@ -26,6 +26,7 @@ _NO_SESSION = (
     "With no session_id, this step ran in a sandbox of its own, which is now gone. "
     "To continue an episode, send the session_id from the metadata of /reset."
 )
+_SPLIT_TYPES = {"train": "train", "eval": "validation"}
 _Position = Annotated[int, Whole(-(10**15), 10**15)]
 
 
@@ -41,9 +42,13 @@ class _Step(Model):
 class _Split(Model):
     split: Literal["train", "eval"]
 
-    @property
-    def tasks(self) -> list[Json]:
-        return [{"split": self.split, "index": index} for index in range(SPLIT_SIZES[self.split])]
+    def indices(self, sizes: Mapping[str, int]) -> range:
+        if self.split not in sizes:
+            raise invalid_field("split", f"this server has only the split {' and '.join(sizes)}")
+        return range(sizes[self.split])
+
+    def tasks(self, indices: Iterable[int]) -> list[Json]:
+        return [{"split": self.split, "index": index} for index in indices]
 
 
 class _OneTask(_Split):
@@ -93,7 +98,11 @@ def endpoints(sessions: SessionRegistry) -> list[Endpoint]:
         return await rpc.answer_text(await read_body(request), sessions, None)
 
     about = {"name": NAME, "description": _DESCRIPTION, "version": __version__}
-    splits = [{"name": "train", "type": "train"}, {"name": "eval", "type": "validation"}]
+    sizes = sessions.served.sizes
+    splits = [{"name": name, "type": _SPLIT_TYPES[name]} for name in sizes]
+    tasks, count, task, task_range = (
+        partial(answer, sizes) for answer in (_tasks, _count, _task, _task_range)
+    )
     table = [
         Endpoint("POST", "/reset", "Open an episode in a new session.", reset, Reset),
         Endpoint("POST", "/step", "List the tools or call one.", step, _Step),
@@ -109,11 +118,11 @@ def endpoints(sessions: SessionRegistry) -> list[Endpoint]:
         _fixed("/list_environments", "The name under which the tasks are listed.", [NAME]),
         _fixed(f"/{NAME}/splits", "The splits.", splits),
         Endpoint(
-            "POST", f"/{NAME}/tasks", "A split's tasks, as arguments of reset.", _tasks, _Split
+            "POST", f"/{NAME}/tasks", "A split's tasks, as arguments of reset.", tasks, _Split
         ),
-        Endpoint("POST", f"/{NAME}/num_tasks", "The size of a split.", _count, _Split),
-        Endpoint("POST", f"/{NAME}/task", "One task of a split.", _task, _OneTask),
-        Endpoint("POST", f"/{NAME}/task_range", "A slice of a split.", _task_range, _TaskRange),
+        Endpoint("POST", f"/{NAME}/num_tasks", "The size of a split.", count, _Split),
+        Endpoint("POST", f"/{NAME}/task", "One task of a split.", task, _OneTask),
+        Endpoint("POST", f"/{NAME}/task_range", "A slice of a split.", task_range, _TaskRange),
     ]
     return [*table, _fixed("/openapi.json", "This document.", _open_api(table))]
 
@@ -125,22 +134,22 @@ def _fixed(path: str, summary: str, content: object) -> Endpoint:
     return Endpoint("GET", path, summary, answer, public=True)
 
 
-async def _tasks(request: _Split) -> Json:
-    return {"tasks": request.tasks, "env_name": NAME}
+async def _tasks(sizes: Mapping[str, int], request: _Split) -> Json:
+    return {"tasks": request.tasks(request.indices(sizes)), "env_name": NAME}
 
 
-async def _count(request: _Split) -> Json:
-    return {"num_tasks": SPLIT_SIZES[request.split]}
+async def _count(sizes: Mapping[str, int], request: _Split) -> Json:
+    return {"num_tasks": len(request.indices(sizes))}
 
 
-async def _task(request: _OneTask) -> Json:
-    if not 0 <= request.index < SPLIT_SIZES[request.split]:
-        raise invalid_field("index", f"must be from 0 to {SPLIT_SIZES[request.split] - 1}")
-    return {"task": request.tasks[request.index]}
+async def _task(sizes: Mapping[str, int], request: _OneTask) -> Json:
+    if request.index not in (indices := request.indices(sizes)):
+        raise invalid_field("index", f"must be from 0 to {indices[-1]}")
+    return {"task": request.tasks([request.index])[0]}
 
 
-async def _task_range(request: _TaskRange) -> Json:
-    return {"tasks": request.tasks[request.start : request.stop]}
+async def _task_range(sizes: Mapping[str, int], request: _TaskRange) -> Json:
+    return {"tasks": request.tasks(request.indices(sizes)[request.start : request.stop])}
 
 
 def _open_api(table: list[Endpoint]) -> Json:

@@ -18,6 +18,7 @@ from slotproof._transport.addresses import mcp_url
 from slotproof_common.server.logs import log
 from slotproof_gateway.openenv import messages
 from slotproof_gateway.openenv.messages import FIXED_SANDBOX, Action, Json, Reset
+from slotproof_gateway.openenv.served import ServedTasks
 from slotproof_gateway.session import CallResult, OperatorSession
 
 # Each takes about 2 kB. The episode of one that is forgotten ends by its idle time-out.
@@ -54,9 +55,9 @@ class _OpenEnvEpisode(OperatorSession):
 
 
 class OpenEnvSession:
-    def __init__(self, client: AsyncClient) -> None:
+    def __init__(self, client: AsyncClient, served: ServedTasks) -> None:
         self.id = secrets.token_hex(16)
-        self._client = client
+        self._client, self._served = client, served
         self._current: _OpenEnvEpisode | None = None
         # Requests over HTTP can overlap.
         self._lock = asyncio.Lock()
@@ -117,8 +118,7 @@ class OpenEnvSession:
             await self._end(failed=failed)
 
     async def _open(self, request: Reset) -> Json:
-        if random_task := request.random_task():
-            request = request.model_copy(update=random_task)
+        request, random_task = self._served.choose(request)
         source, settings = request.source_and_settings()
         opened = await self._client.create_episode(
             source, index=request.index or 0, settings=settings
@@ -161,14 +161,15 @@ def with_metadata(result: Json, more: Json) -> Json:
 class SessionRegistry:
     """The sessions that outlast a request or a socket, which clients name by id."""
 
-    def __init__(self, client: AsyncClient) -> None:
+    def __init__(self, client: AsyncClient, served: ServedTasks | None = None) -> None:
         self._client = client
+        self.served = served or ServedTasks()
         self._sessions: LRUCache[str, OpenEnvSession] = LRUCache(MAX_SESSIONS)
         # Once this is set, an episode that is cut short is the service's failure.
         self.stopping = False
 
     def new(self) -> OpenEnvSession:
-        return OpenEnvSession(self._client)
+        return OpenEnvSession(self._client, self.served)
 
     def keep(self, session: OpenEnvSession) -> None:
         self._sessions[session.id] = session

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from slotproof._errors import FieldViolation, SlotproofError, invalid
+from slotproof._errors import FieldViolation, SlotproofError, invalid, invalid_field
 from slotproof._families.defaults import with_defaults
 from slotproof._families.registry import Task
 from slotproof._generation import GeneratorSettings
@@ -14,6 +14,7 @@ from slotproof._wire.fields import to_data
 from slotproof._wire.tasks import decode_task
 from slotproof.v1 import audit_pb2, task_pb2
 from slotproof_oracle.audit.tally import PartialTally
+from slotproof_oracle.families.mixes import sampled
 from slotproof_oracle.families.registry import family_named
 
 _Prove = Callable[[Task], task_pb2.Solution]
@@ -24,11 +25,19 @@ _STORED_DECIMALS = (4, 5)
 
 
 def audit_run(
-    prove: _Prove, generator: GeneratorSettings, indices: range, settings: EpisodeSettings
+    prove: _Prove,
+    generator: GeneratorSettings,
+    indices: range,
+    settings: EpisodeSettings,
+    family: str = "",
 ) -> PartialTally:
-    part = PartialTally(generator.family, generated=True)
-    for task, rejections in family_named(generator.family).generate(generator, indices):
-        _examine(prove, part, task, settings, generator)
+    """Of a mix, only the tasks of `family` are audited."""
+    family = family or ",".join(generator.families)
+    if family not in generator.families:
+        raise invalid_field("run.family", f"must be one of {', '.join(generator.families)}")
+    part = PartialTally(family, generated=True)
+    for (task, rejections), drawn_by in sampled(generator, indices, family):
+        _examine(prove, part, task, settings, drawn_by)
         part.rejections.update(rejections)
         part.distributions["attempts"].add(rejections.total() + 1)
     return part

@@ -6,7 +6,10 @@ imports what needs NumPy or OR-Tools inside the methods that run in a worker.
 
 from collections import Counter
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from pydantic import JsonValue
 
 from slotproof._errors import invalid_field
 from slotproof._families.registry import Proposal
@@ -29,6 +32,13 @@ class SampledTask(NamedTuple, Generic[TaskT]):
 
     task: TaskT
     rejections: Counter[str]
+
+
+class KindShare(NamedTuple):
+    """A kind of task in a mix, with the overrides of each way to draw it."""
+
+    weight: Fraction
+    variants: list[dict[str, JsonValue]]
 
 
 class Answer(NamedTuple, Generic[ProposalT_co]):
@@ -67,6 +77,10 @@ class Family(Protocol[TaskT, ProposalT]):
         """The family's cheap policies, flags and distributions."""
 
     # The remaining hooks are optional.
+
+    def kinds(self, settings: GeneratorSettings) -> list[KindShare]:
+        """Runs in a worker. The kinds that a mix takes in turn, for at most one level."""
+        return []
 
     def search(
         self, task: TaskT, time_limit: float, max_alternatives: int, on_progress: OnProgress | None

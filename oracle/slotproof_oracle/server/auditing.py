@@ -78,4 +78,5 @@ def _jobs_of_run(pool: Pool, run: audit_pb2.AuditRun) -> Iterator[_Job]:
     indices = jobs.indices_of(run.start, run.count)
     # An empty run still has its settings checked, and still names the family.
     for chunk in jobs.chunks(indices, pool.size) if indices else [indices]:
-        yield partial(pool.run, examine.audit_run, jobs.prove_optimum, generator, chunk, settings)
+        arguments = generator, chunk, settings, run.family
+        yield partial(pool.run, examine.audit_run, jobs.prove_optimum, *arguments)

@@ -24,6 +24,7 @@ from slotproof_common.server.time_limits import DEFAULT_TIME_LIMIT, time_limit
 from slotproof_oracle.core.certificates import checked_certificate
 from slotproof_oracle.core.errors import unproved
 from slotproof_oracle.core.family import OnProgress
+from slotproof_oracle.families.mixes import sampled
 from slotproof_oracle.families.registry import family_named
 from slotproof_oracle.server.supervision import RUNNER, SolveRecord
 
@@ -102,7 +103,7 @@ def prove_verdict(message: task_pb2.Task, answer: task_pb2.Proposal) -> task_pb2
 
 def generate(settings: GeneratorSettings, indices: range) -> pb.GenerateTasksResponse:
     response = pb.GenerateTasksResponse()
-    for task, _ in family_named(settings.family).generate(settings, indices):
+    for (task, _), _ in sampled(settings, indices):
         message = encode_task(task)
         response.tasks.add(task=message, solution=_labelled(prove_optimum(task), task, message))
     return response

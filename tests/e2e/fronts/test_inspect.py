@@ -18,6 +18,7 @@ BAD_OPTIONS = {
     "token": {},
     "difficulty": {"difficulty": "hardd"},
     "max_turns": {"max_turn": 3},
+    "agneda": {"family": "mix", "mix": "meeting,agneda"},
     "attendees": {"generator_overrides": {"attendees": 3}},
 }
 
@@ -47,6 +48,9 @@ def runs(scripts, tmp_path_factory):
         models.add("other_solver", script, *runners.responses([[]]))
         models.add_answering("pairs", lambda _: says("Hm."))
         models.options["pairs"] = {"family": "workspace", "num_eval": 3, "max_turns": 1}
+        for name, source in runners.mixed_sources(servers, folder).items():
+            models.add_answering(name, lambda _: says("Hm."))
+            models.options[name] = {"family": "mix", "max_turns": 1, **source}
         options = BAD_OPTIONS | models.options
         given = {name: arguments(name, endpoint.url, each) for name, each in options.items()}
         given["limited"] += ["--token-limit", "250"]
@@ -70,7 +74,13 @@ def runs(scripts, tmp_path_factory):
         return stored[sample(name)["store"]["SlotproofState:episode_id"]]
 
     return SimpleNamespace(
-        models=models, exits=exits, stored=stored, log=log, sample=sample, played=played
+        models=models,
+        exits=exits,
+        stored=stored,
+        log=log,
+        sample=sample,
+        played=played,
+        folder=folder,
     )
 
 
@@ -91,6 +101,20 @@ def test_a_transcript_gets_the_replies_and_reward_of_grpc(runs, scripts, family,
     assert_same_as(script.episode, runs.log(name))
     runners.assert_told_only_what_grpc_tells(runs.models.requests(name), script)
     assert [turn.replies[0] for turn in runs.played(name).turns] == script.replies
+
+
+@pytest.mark.parametrize(
+    ("name", "groups"),
+    [("mix", ("agenda", "meeting")), ("tasks", ("agenda_gain", "meeting_utility"))],
+)
+def test_a_mix_or_a_file_is_played_and_each_family_has_its_own_mean(runs, name, groups):
+    log = runs.log(name)
+    played = {each["scores"]["episode"]["metadata"]["task_id"] for each in log["samples"]}
+    assert played == runners.task_ids_of_the_mix(runs.folder)
+    reward = log["results"]["scores"][0]
+    assert reward["name"] == "reward"
+    names = {each["name"] for each in reward["metrics"].values()}
+    assert names == {*groups, *(f"{group}_stderr" for group in groups)}
 
 
 def test_malformed_calls_cost_what_they_cost_over_grpc(runs, client):

@@ -7,7 +7,7 @@ import pytest
 
 from slotproof_eval.settings import RunOptions
 from tests.support import runners
-from tests.support.chat_endpoint import ChatEndpoint, fails, in_order
+from tests.support.chat_endpoint import ChatEndpoint, fails, in_order, says
 from tests.support.evaluations import lines
 from tests.support.frameworks import run_in
 from tests.support.servers import Servers
@@ -19,6 +19,7 @@ BAD_FLAGS = {
     "token": [],
     "difficulty": ["--env.taskset.difficulty", "hardd"],
     "max_turns": ["--env.taskset.max-turns", "0"],
+    "agneda": ["--env.taskset.mix", "meeting,agneda"],
     "attendees": ["--env.taskset.generator-overrides", '{"attendees": 3}'],
 }
 # As prime-rl loads its tasks.
@@ -61,6 +62,9 @@ def runs(scripts, tmp_path_factory):
         models = runners.Models(endpoint, scripts, servers.start_both())
         (submit,) = runners.responses([[models.meeting.late_call]])
         models.add_answering("resumed", in_order(fails(403), submit))
+        for name, source in runners.mixed_sources(servers, folder).items():
+            models.add_answering(name, lambda _: says("Hm."))
+            models.options[name] = {"max_turns": 1, **source}
         given = {name: arguments(name, endpoint.url, o) for name, o in models.options.items()}
         models.add_answering("default", lambda _: submit)
         given["default"] = [*arguments("default", endpoint.url, {}), "-n", "1"]
@@ -91,6 +95,18 @@ def assert_same_as(episode, trace):
     assert trace["metrics"] == episode.metrics
     result = trace["info"]["slotproof"]
     assert (result["task_id"], result["end_reason"]) == (episode.task_id, episode.end_reason)
+
+
+@pytest.mark.parametrize(
+    ("name", "groups"),
+    [("mix", ("agenda", "meeting")), ("tasks", ("agenda_gain", "meeting_utility"))],
+)
+def test_a_mix_or_a_file_is_played_and_each_family_has_its_own_metric(runs, name, groups):
+    traces = [each["traces"][0] for each in lines(runs.folder / name / "traces.jsonl")]
+    played = {trace["info"]["slotproof"]["task_id"] for trace in traces}
+    assert played == runners.task_ids_of_the_mix(runs.folder)
+    found = {key for trace in traces for key in trace["metrics"] if key.startswith("reward")}
+    assert found == {f"reward_{group}" for group in groups}
 
 
 @pytest.mark.parametrize(("family", "ending"), runners.PARITY)

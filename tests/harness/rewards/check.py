@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from slotproof._families.agenda.task import MAX_LEVEL
+from slotproof._models.base import MAX_LEVEL
 from slotproof_eval.agents.workspace import AGENTS
 from slotproof_oracle.families.agenda.generator.scenarios.levels import TOP_LEVELS
 from slotproof_oracle.families.workspace.generator.presets import PRESETS

@@ -57,6 +57,7 @@ def test_the_difference_is_broken_down_by_family_kind_and_level(cli):
     found = {by: [(k, g["difference"]) for k, g in each.items()] for by, each in groups.items()}
     assert found == {
         "family": [("agenda", 0.75), ("meeting", -1)],
+        "reward_mode": [("gain", 0.3125)],
         "kind": [("plan", 0.75)],
         "level": [("2", 0.625), ("10", 1)],
     }

@@ -21,6 +21,7 @@ from slotproof._text import quoted
 
 MAX_PENALTY = 100
 MAX_CHECKS = 1_000_000
+MAX_LEVEL = 10
 
 # For a field that is added to a released model. A run's folder holds a digest of its tasks' JSON,
 # so a task that does not use the field must give the same JSON as before.

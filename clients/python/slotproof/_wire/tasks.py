@@ -10,6 +10,7 @@ import pydantic_core
 from slotproof._errors import invalid_field
 from slotproof._families.registry import FAMILY_MODELS, Proposal, Solution, Task, Verdict
 from slotproof._generation import GeneratedTask, GeneratorSettings
+from slotproof._mixes import overrides_of
 from slotproof._models.results import Score
 from slotproof._models.validation import validate
 from slotproof._wire.fields import from_data, has_more_entries, to_data
@@ -81,16 +82,24 @@ def decode_score(message: oracle_service_pb2.ScoreSubmissionResponse) -> Score:
 def encode_generator(settings: GeneratorSettings) -> task_pb2.GeneratorSettings:
     data = settings.model_dump()
     data["overrides_json"] = json.dumps(settings.overrides)
+    for fields, part in zip(data.get("mix", ()), settings.mix or (), strict=True):
+        fields["overrides_json"] = json.dumps(overrides_of(part))
     return from_data(task_pb2.GeneratorSettings, data)
 
 
 def decode_generator(message: task_pb2.GeneratorSettings) -> GeneratorSettings:
-    data = to_data(message)
-    try:
-        data["overrides"] = pydantic_core.from_json(data.pop("overrides_json") or "{}")
-    except ValueError as error:
-        raise invalid_field("generator.overrides_json", f"is not JSON: {error}") from None
+    data = _with_overrides(to_data(message), "generator")
+    parts = enumerate(data["mix"])
+    data["mix"] = [_with_overrides(part, f"generator.mix[{n}]") for n, part in parts] or None
     return validate(GeneratorSettings, data, "generator")
+
+
+def _with_overrides(data: dict[str, Any], field: str) -> dict[str, Any]:
+    try:
+        overrides = pydantic_core.from_json(data.pop("overrides_json") or "{}")
+    except ValueError as error:
+        raise invalid_field(f"{field}.overrides_json", f"is not JSON: {error}") from None
+    return data | {"overrides": overrides}
 
 
 def decode_generated(message: oracle_service_pb2.GenerateTaskResponse) -> GeneratedTask:

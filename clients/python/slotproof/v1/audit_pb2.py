@@ -26,7 +26,7 @@ from slotproof.v1 import episode_pb2 as slotproof_dot_v1_dot_episode__pb2
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/audit.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x17slotproof/v1/task.proto\"\xb0\x01\n\x08\x41uditRun\x12=\n\tgenerator\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x02 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x03 \x01(\x03R\x05\x63ount\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\"X\n\nAuditBatch\x12\x32\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.slotproof.v1.AuditEntryR\x07\x65ntries\x12\x16\n\x06\x66\x61mily\x18\x02 \x01(\tR\x06\x66\x61mily\"\x9f\x01\n\nAuditEntry\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x39\n\x08settings\x18\x02 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12.\n\x13stored_answers_json\x18\x03 \x03(\tR\x11storedAnswersJson\"\xf6\x03\n\x0b\x41uditReport\x12\x16\n\x06\x66\x61mily\x18\x01 \x01(\tR\x06\x66\x61mily\x12\x14\n\x05tasks\x18\x02 \x01(\x03R\x05tasks\x12\x1f\n\x0brated_tasks\x18\x03 \x01(\x03R\nratedTasks\x12\x35\n\x08policies\x18\x04 \x03(\x0b\x32\x19.slotproof.v1.AuditPolicyR\x08policies\x12%\n\x0epolicy_ceiling\x18\x05 \x01(\x01R\rpolicyCeiling\x12-\n\x05\x66lags\x18\x06 \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12\x45\n\rdistributions\x18\x07 \x03(\x0b\x32\x1f.slotproof.v1.AuditDistributionR\rdistributions\x12<\n\nrejections\x18\x08 \x03(\x0b\x32\x1c.slotproof.v1.AuditRejectionR\nrejections\x12\x31\n\x07optimum\x18\t \x03(\x0b\x32\x17.slotproof.v1.AuditAxisR\x07optimum\x12\x18\n\x07verdict\x18\n \x03(\tR\x07verdict\x12\x39\n\x0breward_mode\x18\x0b \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\"\xd9\x01\n\x0b\x41uditPolicy\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\"\n\nmean_share\x18\x03 \x01(\x01H\x00R\tmeanShare\x88\x01\x01\x12\x1e\n\x08tuned_to\x18\x04 \x01(\tH\x01R\x07tunedTo\x88\x01\x01\x12$\n\x0bmean_reward\x18\x05 \x01(\x01H\x02R\nmeanReward\x88\x01\x01\x42\r\n\x0b_mean_shareB\x0b\n\t_tuned_toB\x0e\n\x0c_mean_reward\"\x97\x01\n\tAuditFlag\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x14\n\x05share\x18\x04 \x01(\x01R\x05share\x12(\n\x10\x65xample_task_ids\x18\x05 \x03(\tR\x0e\x65xampleTaskIds\"\x83\x02\n\x11\x41uditDistribution\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x12\n\x04mean\x18\x04 \x01(\x01R\x04mean\x12\x10\n\x03min\x18\x05 \x01(\x01R\x03min\x12\x10\n\x03p10\x18\x06 \x01(\x01R\x03p10\x12\x10\n\x03p50\x18\x07 \x01(\x01R\x03p50\x12\x10\n\x03p90\x18\x08 \x01(\x01R\x03p90\x12\x10\n\x03max\x18\t \x01(\x01R\x03max\x12\x34\n\thistogram\x18\n \x03(\x0b\x32\x16.slotproof.v1.AuditBinR\thistogram\"H\n\x08\x41uditBin\x12\x14\n\x05start\x18\x01 \x01(\x01R\x05start\x12\x10\n\x03\x65nd\x18\x02 \x01(\x01R\x03\x65nd\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\"J\n\x0e\x41uditRejection\x12\x1c\n\tcriterion\x18\x01 \x01(\tR\tcriterion\x12\x1a\n\x08\x61ttempts\x18\x02 \x01(\x03R\x08\x61ttempts\"|\n\tAuditAxis\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x39\n\tpositions\x18\x03 \x03(\x0b\x32\x1b.slotproof.v1.AuditPositionR\tpositions\"Y\n\rAuditPosition\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12\x14\n\x05share\x18\x02 \x01(\x01R\x05share\x12\x16\n\x06\x63hance\x18\x03 \x01(\x01R\x06\x63hance\"\xe0\t\n\nAuditTally\x12+\n\x11slotproof_version\x18\x01 \x01(\tR\x10slotproofVersion\x12\x16\n\x06\x66\x61mily\x18\x02 \x01(\tR\x06\x66\x61mily\x12\x1c\n\tgenerated\x18\x03 \x01(\x08R\tgenerated\x12\x19\n\x08task_ids\x18\x04 \x03(\tR\x07taskIds\x12\x1e\n\nidentities\x18\x05 \x03(\x0cR\nidentities\x12\x1f\n\x0brated_tasks\x18\x06 \x01(\x03R\nratedTasks\x12<\n\x06shares\x18\x07 \x03(\x0b\x32$.slotproof.v1.AuditTally.SharesEntryR\x06shares\x12?\n\x07rewards\x18\x08 \x03(\x0b\x32%.slotproof.v1.AuditTally.RewardsEntryR\x07rewards\x12L\n\x0ctuning_steps\x18\t \x03(\x0b\x32).slotproof.v1.AuditTally.TuningStepsEntryR\x0btuningSteps\x12-\n\x05\x66lags\x18\n \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12?\n\x07spreads\x18\x0b \x03(\x0b\x32%.slotproof.v1.AuditTally.SpreadsEntryR\x07spreads\x12H\n\nrejections\x18\x0c \x03(\x0b\x32(.slotproof.v1.AuditTally.RejectionsEntryR\nrejections\x12?\n\x07optimum\x18\r \x03(\x0b\x32%.slotproof.v1.AuditTally.OptimumEntryR\x07optimum\x12<\n\x06\x63hance\x18\x0e \x03(\x0b\x32$.slotproof.v1.AuditTally.ChanceEntryR\x06\x63hance\x1a\x39\n\x0bSharesEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1a:\n\x0cRewardsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1aW\n\x10TuningStepsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\x1aU\n\x0cSpreadsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12/\n\x05value\x18\x02 \x01(\x0b\x32\x19.slotproof.v1.AuditSpreadR\x05value:\x02\x38\x01\x1a=\n\x0fRejectionsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x1aS\n\x0cOptimumEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\x1aR\n\x0b\x43hanceEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\"{\n\tAuditSums\x12\x35\n\x04sums\x18\x01 \x03(\x0b\x32!.slotproof.v1.AuditSums.SumsEntryR\x04sums\x1a\x37\n\tSumsEntry\x12\x10\n\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\"\xcf\x01\n\x0b\x41uditSpread\x12:\n\x05ticks\x18\x01 \x03(\x0b\x32$.slotproof.v1.AuditSpread.TicksEntryR\x05ticks\x12\x10\n\x03sum\x18\x02 \x01(\tR\x03sum\x12\x10\n\x03min\x18\x03 \x01(\x01R\x03min\x12\x10\n\x03max\x18\x04 \x01(\x01R\x03max\x12\x14\n\x05whole\x18\x05 \x01(\x08R\x05whole\x1a\x38\n\nTicksEntry\x12\x10\n\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/audit.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x17slotproof/v1/task.proto\"\xc8\x01\n\x08\x41uditRun\x12=\n\tgenerator\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x02 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x03 \x01(\x03R\x05\x63ount\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12\x16\n\x06\x66\x61mily\x18\x0f \x01(\tR\x06\x66\x61mily\"X\n\nAuditBatch\x12\x32\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.slotproof.v1.AuditEntryR\x07\x65ntries\x12\x16\n\x06\x66\x61mily\x18\x02 \x01(\tR\x06\x66\x61mily\"\x9f\x01\n\nAuditEntry\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x39\n\x08settings\x18\x02 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12.\n\x13stored_answers_json\x18\x03 \x03(\tR\x11storedAnswersJson\"\xf6\x03\n\x0b\x41uditReport\x12\x16\n\x06\x66\x61mily\x18\x01 \x01(\tR\x06\x66\x61mily\x12\x14\n\x05tasks\x18\x02 \x01(\x03R\x05tasks\x12\x1f\n\x0brated_tasks\x18\x03 \x01(\x03R\nratedTasks\x12\x35\n\x08policies\x18\x04 \x03(\x0b\x32\x19.slotproof.v1.AuditPolicyR\x08policies\x12%\n\x0epolicy_ceiling\x18\x05 \x01(\x01R\rpolicyCeiling\x12-\n\x05\x66lags\x18\x06 \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12\x45\n\rdistributions\x18\x07 \x03(\x0b\x32\x1f.slotproof.v1.AuditDistributionR\rdistributions\x12<\n\nrejections\x18\x08 \x03(\x0b\x32\x1c.slotproof.v1.AuditRejectionR\nrejections\x12\x31\n\x07optimum\x18\t \x03(\x0b\x32\x17.slotproof.v1.AuditAxisR\x07optimum\x12\x18\n\x07verdict\x18\n \x03(\tR\x07verdict\x12\x39\n\x0breward_mode\x18\x0b \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\"\xd9\x01\n\x0b\x41uditPolicy\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\"\n\nmean_share\x18\x03 \x01(\x01H\x00R\tmeanShare\x88\x01\x01\x12\x1e\n\x08tuned_to\x18\x04 \x01(\tH\x01R\x07tunedTo\x88\x01\x01\x12$\n\x0bmean_reward\x18\x05 \x01(\x01H\x02R\nmeanReward\x88\x01\x01\x42\r\n\x0b_mean_shareB\x0b\n\t_tuned_toB\x0e\n\x0c_mean_reward\"\x97\x01\n\tAuditFlag\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x14\n\x05share\x18\x04 \x01(\x01R\x05share\x12(\n\x10\x65xample_task_ids\x18\x05 \x03(\tR\x0e\x65xampleTaskIds\"\x83\x02\n\x11\x41uditDistribution\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x12\n\x04mean\x18\x04 \x01(\x01R\x04mean\x12\x10\n\x03min\x18\x05 \x01(\x01R\x03min\x12\x10\n\x03p10\x18\x06 \x01(\x01R\x03p10\x12\x10\n\x03p50\x18\x07 \x01(\x01R\x03p50\x12\x10\n\x03p90\x18\x08 \x01(\x01R\x03p90\x12\x10\n\x03max\x18\t \x01(\x01R\x03max\x12\x34\n\thistogram\x18\n \x03(\x0b\x32\x16.slotproof.v1.AuditBinR\thistogram\"H\n\x08\x41uditBin\x12\x14\n\x05start\x18\x01 \x01(\x01R\x05start\x12\x10\n\x03\x65nd\x18\x02 \x01(\x01R\x03\x65nd\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\"J\n\x0e\x41uditRejection\x12\x1c\n\tcriterion\x18\x01 \x01(\tR\tcriterion\x12\x1a\n\x08\x61ttempts\x18\x02 \x01(\x03R\x08\x61ttempts\"|\n\tAuditAxis\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x39\n\tpositions\x18\x03 \x03(\x0b\x32\x1b.slotproof.v1.AuditPositionR\tpositions\"Y\n\rAuditPosition\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12\x14\n\x05share\x18\x02 \x01(\x01R\x05share\x12\x16\n\x06\x63hance\x18\x03 \x01(\x01R\x06\x63hance\"\xe0\t\n\nAuditTally\x12+\n\x11slotproof_version\x18\x01 \x01(\tR\x10slotproofVersion\x12\x16\n\x06\x66\x61mily\x18\x02 \x01(\tR\x06\x66\x61mily\x12\x1c\n\tgenerated\x18\x03 \x01(\x08R\tgenerated\x12\x19\n\x08task_ids\x18\x04 \x03(\tR\x07taskIds\x12\x1e\n\nidentities\x18\x05 \x03(\x0cR\nidentities\x12\x1f\n\x0brated_tasks\x18\x06 \x01(\x03R\nratedTasks\x12<\n\x06shares\x18\x07 \x03(\x0b\x32$.slotproof.v1.AuditTally.SharesEntryR\x06shares\x12?\n\x07rewards\x18\x08 \x03(\x0b\x32%.slotproof.v1.AuditTally.RewardsEntryR\x07rewards\x12L\n\x0ctuning_steps\x18\t \x03(\x0b\x32).slotproof.v1.AuditTally.TuningStepsEntryR\x0btuningSteps\x12-\n\x05\x66lags\x18\n \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12?\n\x07spreads\x18\x0b \x03(\x0b\x32%.slotproof.v1.AuditTally.SpreadsEntryR\x07spreads\x12H\n\nrejections\x18\x0c \x03(\x0b\x32(.slotproof.v1.AuditTally.RejectionsEntryR\nrejections\x12?\n\x07optimum\x18\r \x03(\x0b\x32%.slotproof.v1.AuditTally.OptimumEntryR\x07optimum\x12<\n\x06\x63hance\x18\x0e \x03(\x0b\x32$.slotproof.v1.AuditTally.ChanceEntryR\x06\x63hance\x1a\x39\n\x0bSharesEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1a:\n\x0cRewardsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1aW\n\x10TuningStepsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\x1aU\n\x0cSpreadsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12/\n\x05value\x18\x02 \x01(\x0b\x32\x19.slotproof.v1.AuditSpreadR\x05value:\x02\x38\x01\x1a=\n\x0fRejectionsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x1aS\n\x0cOptimumEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\x1aR\n\x0b\x43hanceEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\"{\n\tAuditSums\x12\x35\n\x04sums\x18\x01 \x03(\x0b\x32!.slotproof.v1.AuditSums.SumsEntryR\x04sums\x1a\x37\n\tSumsEntry\x12\x10\n\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\"\xcf\x01\n\x0b\x41uditSpread\x12:\n\x05ticks\x18\x01 \x03(\x0b\x32$.slotproof.v1.AuditSpread.TicksEntryR\x05ticks\x12\x10\n\x03sum\x18\x02 \x01(\tR\x03sum\x12\x10\n\x03min\x18\x03 \x01(\x01R\x03min\x12\x10\n\x03max\x18\x04 \x01(\x01R\x03max\x12\x14\n\x05whole\x18\x05 \x01(\x08R\x05whole\x1a\x38\n\nTicksEntry\x12\x10\n\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -52,49 +52,49 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_AUDITSPREAD_TICKSENTRY']._loaded_options = None
   _globals['_AUDITSPREAD_TICKSENTRY']._serialized_options = b'8\001'
   _globals['_AUDITRUN']._serialized_start=96
-  _globals['_AUDITRUN']._serialized_end=272
-  _globals['_AUDITBATCH']._serialized_start=274
-  _globals['_AUDITBATCH']._serialized_end=362
-  _globals['_AUDITENTRY']._serialized_start=365
-  _globals['_AUDITENTRY']._serialized_end=524
-  _globals['_AUDITREPORT']._serialized_start=527
-  _globals['_AUDITREPORT']._serialized_end=1029
-  _globals['_AUDITPOLICY']._serialized_start=1032
-  _globals['_AUDITPOLICY']._serialized_end=1249
-  _globals['_AUDITFLAG']._serialized_start=1252
-  _globals['_AUDITFLAG']._serialized_end=1403
-  _globals['_AUDITDISTRIBUTION']._serialized_start=1406
-  _globals['_AUDITDISTRIBUTION']._serialized_end=1665
-  _globals['_AUDITBIN']._serialized_start=1667
-  _globals['_AUDITBIN']._serialized_end=1739
-  _globals['_AUDITREJECTION']._serialized_start=1741
-  _globals['_AUDITREJECTION']._serialized_end=1815
-  _globals['_AUDITAXIS']._serialized_start=1817
-  _globals['_AUDITAXIS']._serialized_end=1941
-  _globals['_AUDITPOSITION']._serialized_start=1943
-  _globals['_AUDITPOSITION']._serialized_end=2032
-  _globals['_AUDITTALLY']._serialized_start=2035
-  _globals['_AUDITTALLY']._serialized_end=3283
-  _globals['_AUDITTALLY_SHARESENTRY']._serialized_start=2758
-  _globals['_AUDITTALLY_SHARESENTRY']._serialized_end=2815
-  _globals['_AUDITTALLY_REWARDSENTRY']._serialized_start=2817
-  _globals['_AUDITTALLY_REWARDSENTRY']._serialized_end=2875
-  _globals['_AUDITTALLY_TUNINGSTEPSENTRY']._serialized_start=2877
-  _globals['_AUDITTALLY_TUNINGSTEPSENTRY']._serialized_end=2964
-  _globals['_AUDITTALLY_SPREADSENTRY']._serialized_start=2966
-  _globals['_AUDITTALLY_SPREADSENTRY']._serialized_end=3051
-  _globals['_AUDITTALLY_REJECTIONSENTRY']._serialized_start=3053
-  _globals['_AUDITTALLY_REJECTIONSENTRY']._serialized_end=3114
-  _globals['_AUDITTALLY_OPTIMUMENTRY']._serialized_start=3116
-  _globals['_AUDITTALLY_OPTIMUMENTRY']._serialized_end=3199
-  _globals['_AUDITTALLY_CHANCEENTRY']._serialized_start=3201
-  _globals['_AUDITTALLY_CHANCEENTRY']._serialized_end=3283
-  _globals['_AUDITSUMS']._serialized_start=3285
-  _globals['_AUDITSUMS']._serialized_end=3408
-  _globals['_AUDITSUMS_SUMSENTRY']._serialized_start=3353
-  _globals['_AUDITSUMS_SUMSENTRY']._serialized_end=3408
-  _globals['_AUDITSPREAD']._serialized_start=3411
-  _globals['_AUDITSPREAD']._serialized_end=3618
-  _globals['_AUDITSPREAD_TICKSENTRY']._serialized_start=3562
-  _globals['_AUDITSPREAD_TICKSENTRY']._serialized_end=3618
+  _globals['_AUDITRUN']._serialized_end=296
+  _globals['_AUDITBATCH']._serialized_start=298
+  _globals['_AUDITBATCH']._serialized_end=386
+  _globals['_AUDITENTRY']._serialized_start=389
+  _globals['_AUDITENTRY']._serialized_end=548
+  _globals['_AUDITREPORT']._serialized_start=551
+  _globals['_AUDITREPORT']._serialized_end=1053
+  _globals['_AUDITPOLICY']._serialized_start=1056
+  _globals['_AUDITPOLICY']._serialized_end=1273
+  _globals['_AUDITFLAG']._serialized_start=1276
+  _globals['_AUDITFLAG']._serialized_end=1427
+  _globals['_AUDITDISTRIBUTION']._serialized_start=1430
+  _globals['_AUDITDISTRIBUTION']._serialized_end=1689
+  _globals['_AUDITBIN']._serialized_start=1691
+  _globals['_AUDITBIN']._serialized_end=1763
+  _globals['_AUDITREJECTION']._serialized_start=1765
+  _globals['_AUDITREJECTION']._serialized_end=1839
+  _globals['_AUDITAXIS']._serialized_start=1841
+  _globals['_AUDITAXIS']._serialized_end=1965
+  _globals['_AUDITPOSITION']._serialized_start=1967
+  _globals['_AUDITPOSITION']._serialized_end=2056
+  _globals['_AUDITTALLY']._serialized_start=2059
+  _globals['_AUDITTALLY']._serialized_end=3307
+  _globals['_AUDITTALLY_SHARESENTRY']._serialized_start=2782
+  _globals['_AUDITTALLY_SHARESENTRY']._serialized_end=2839
+  _globals['_AUDITTALLY_REWARDSENTRY']._serialized_start=2841
+  _globals['_AUDITTALLY_REWARDSENTRY']._serialized_end=2899
+  _globals['_AUDITTALLY_TUNINGSTEPSENTRY']._serialized_start=2901
+  _globals['_AUDITTALLY_TUNINGSTEPSENTRY']._serialized_end=2988
+  _globals['_AUDITTALLY_SPREADSENTRY']._serialized_start=2990
+  _globals['_AUDITTALLY_SPREADSENTRY']._serialized_end=3075
+  _globals['_AUDITTALLY_REJECTIONSENTRY']._serialized_start=3077
+  _globals['_AUDITTALLY_REJECTIONSENTRY']._serialized_end=3138
+  _globals['_AUDITTALLY_OPTIMUMENTRY']._serialized_start=3140
+  _globals['_AUDITTALLY_OPTIMUMENTRY']._serialized_end=3223
+  _globals['_AUDITTALLY_CHANCEENTRY']._serialized_start=3225
+  _globals['_AUDITTALLY_CHANCEENTRY']._serialized_end=3307
+  _globals['_AUDITSUMS']._serialized_start=3309
+  _globals['_AUDITSUMS']._serialized_end=3432
+  _globals['_AUDITSUMS_SUMSENTRY']._serialized_start=3377
+  _globals['_AUDITSUMS_SUMSENTRY']._serialized_end=3432
+  _globals['_AUDITSPREAD']._serialized_start=3435
+  _globals['_AUDITSPREAD']._serialized_end=3642
+  _globals['_AUDITSPREAD_TICKSENTRY']._serialized_start=3586
+  _globals['_AUDITSPREAD_TICKSENTRY']._serialized_end=3642
 # @@protoc_insertion_point(module_scope)

@@ -30,10 +30,15 @@ class AuditRun(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
+    FAMILY_FIELD_NUMBER: _builtins.int
     start: _builtins.int
     """The index of the first task, from 0."""
     count: _builtins.int
     """How many tasks. With 0, the report still lists every name that the family reports."""
+    family: _builtins.str
+    """A report is of one family, so only the run's tasks of this one are audited. It must be set if
+    the generator is a mix of several families.
+    """
     @_builtins.property
     def generator(self) -> _task_pb2.GeneratorSettings:
         """The sequence of tasks."""
@@ -49,10 +54,11 @@ class AuditRun(_message.Message):
         start: _builtins.int = ...,
         count: _builtins.int = ...,
         settings: _episode_pb2.EpisodeSettings | None = ...,
+        family: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["generator", b"generator", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "generator", b"generator", "settings", b"settings", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "family", b"family", "generator", b"generator", "settings", b"settings", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

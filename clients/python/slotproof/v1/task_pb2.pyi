@@ -917,6 +917,7 @@ class GeneratorSettings(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     SPLIT_FIELD_NUMBER: _builtins.int
     OVERRIDES_JSON_FIELD_NUMBER: _builtins.int
+    MIX_FIELD_NUMBER: _builtins.int
     family: _builtins.str
     """The task family. Unset means "meeting"."""
     difficulty: _builtins.str
@@ -927,6 +928,12 @@ class GeneratorSettings(_message.Message):
     """The split. Unset means SPLIT_TRAIN."""
     overrides_json: _builtins.str
     """A JSON object whose entries replace values of the preset. Empty means none."""
+    @_builtins.property
+    def mix(self) -> _containers.RepeatedCompositeFieldContainer[Global___MixPart]:
+        """Instead of a family, up to 100 parts among which the tasks are shared by weight. Each part takes
+        the kinds that it can draw in turn.
+        """
+
     def __init__(
         self,
         *,
@@ -935,10 +942,11 @@ class GeneratorSettings(_message.Message):
         seed: _builtins.int | None = ...,
         split: Global___Split.ValueType = ...,
         overrides_json: _builtins.str = ...,
+        mix: _abc.Iterable[Global___MixPart] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_family", b"_family", "_seed", b"_seed", "difficulty", b"difficulty", "family", b"family", "seed", b"seed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_family", b"_family", "_seed", b"_seed", "difficulty", b"difficulty", "family", b"family", "overrides_json", b"overrides_json", "seed", b"seed", "split", b"split"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_family", b"_family", "_seed", b"_seed", "difficulty", b"difficulty", "family", b"family", "mix", b"mix", "overrides_json", b"overrides_json", "seed", b"seed", "split", b"split"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__difficulty: _TypeAlias = _typing.Literal["difficulty"]  # noqa: Y015
     _WhichOneofArgType__difficulty: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty"]  # noqa: Y015
@@ -954,3 +962,44 @@ class GeneratorSettings(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
 
 Global___GeneratorSettings: _TypeAlias = GeneratorSettings  # noqa: Y015
+
+@_typing.final
+class MixPart(_message.Message):
+    """One source of a mix's tasks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FAMILY_FIELD_NUMBER: _builtins.int
+    DIFFICULTY_FIELD_NUMBER: _builtins.int
+    OVERRIDES_JSON_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    family: _builtins.str
+    """The task family."""
+    difficulty: _builtins.str
+    """The preset. Unset means that of the generator's settings."""
+    overrides_json: _builtins.str
+    """A JSON object whose entries go on top of the settings' overrides, such as {"level": [1, 3]}."""
+    weight: _builtins.float
+    """From 0 to 1e9, and above 0 for at least one part. Unset means 1."""
+    def __init__(
+        self,
+        *,
+        family: _builtins.str = ...,
+        difficulty: _builtins.str | None = ...,
+        overrides_json: _builtins.str = ...,
+        weight: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_weight", b"_weight", "difficulty", b"difficulty", "weight", b"weight"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty", "_weight", b"_weight", "difficulty", b"difficulty", "family", b"family", "overrides_json", b"overrides_json", "weight", b"weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__difficulty: _TypeAlias = _typing.Literal["difficulty"]  # noqa: Y015
+    _WhichOneofArgType__difficulty: _TypeAlias = _typing.Literal["_difficulty", b"_difficulty"]  # noqa: Y015
+    _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
+    _WhichOneofArgType__weight: _TypeAlias = _typing.Literal["_weight", b"_weight"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__difficulty) -> _WhichOneofReturnType__difficulty | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__weight) -> _WhichOneofReturnType__weight | None: ...
+
+Global___MixPart: _TypeAlias = MixPart  # noqa: Y015

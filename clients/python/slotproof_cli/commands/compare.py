@@ -39,9 +39,11 @@ def _print(comparison: dict[str, Any]) -> None:
         say(f"{letter} is {side['name']}{agent}.")
     rows = [_HEADING, _row("all tasks", comparison)]
     for name, groups in comparison["breakdown"].items():
-        if groups:
+        if len(groups) > (name == "reward_mode"):
             rows.append(("",) * len(_HEADING))
-            rows += (_row(f"{name} {value}", group) for value, group in groups.items())
+            rows += (
+                _row(f"{name.replace('_', ' ')} {value}", group) for value, group in groups.items()
+            )
     say()
     table(rows, "<" + ">" * (len(_HEADING) - 1))
     say()

@@ -96,7 +96,7 @@ def _chosen(
             generator = generator.model_copy(update={"seed": secrets.randbits(_SEED_BITS)})
         return generator, settings.start, for_single_calls(settings.episode)
     with task_source(path, replace(settings, count=1), default_count=1) as source:
-        line = source.first_stored()
+        line = next(source.stored())
     return line[0], 0, for_single_calls(settings.episode, line)
 
 

@@ -7,12 +7,16 @@ import threading
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, NoReturn
 
+from slotproof._client.blocking import Client
 from slotproof._client.processes import (
     ServiceName,
     service_command,
     service_environment,
 )
 from slotproof._errors import SlotproofError, invalid_field
+from slotproof._files.output import InputPath
+from slotproof._generation import GeneratorSettings
+from slotproof._models.validation import validate
 from slotproof._transport.addresses import (
     DEFAULT_ENV,
     DEFAULT_ORACLE,
@@ -21,7 +25,8 @@ from slotproof._transport.addresses import (
     TLS_CERT_VARIABLE,
     TLS_KEY_VARIABLE,
 )
-from slotproof_cli.flags.common import amount, whole_number
+from slotproof._transport.tokens import server_token
+from slotproof_cli.flags.common import add_mix_flag, amount, whole_number
 from slotproof_cli.output.terminal import note
 from slotproof_common.extras import require_extra
 from slotproof_common.processes import gc_frozen_imports, usable_cores
@@ -60,6 +65,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--http",
         metavar="ADDRESS",
         help="also serve OpenEnv, MCP and Google Calendar's REST API at this HOST:PORT",
+    )
+    served = parser.add_mutually_exclusive_group()
+    add_mix_flag(served, "the tasks of an OpenEnv reset that names no family")
+    served.add_argument(
+        "--tasks", type=InputPath, metavar="FILE", help="or a task file for those resets"
     )
     parser.add_argument(
         "--metrics", metavar="ADDRESS", help="serve Prometheus metrics at this HOST:PORT"
@@ -106,6 +116,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     _complete(options)
+    mix = None if options.mix is None else validate(GeneratorSettings, {"mix": options.mix})
     certificate = load_certificate(options.tls_cert, options.tls_key)
     tls = certificate.arguments if certificate else []
     workers = _forwarded_flags(options, "workers")
@@ -121,7 +132,7 @@ def run(options: argparse.Namespace) -> int:
         supervisor = Supervisor(stack, tls, with_metrics=bool(options.metrics))
         http = metrics = None
         if options.http:
-            http = stack.enter_context(closing(_http_server(options.http, certificate)))
+            http = stack.enter_context(closing(_http_server(options, certificate, mix)))
         if options.metrics:
             from slotproof_gateway.http.metrics import serving_metrics
 
@@ -130,6 +141,10 @@ def run(options: argparse.Namespace) -> int:
         oracle = options.oracle
         if options.service != "env":
             oracle = supervisor.start("oracle", options.oracle, workers)
+        if mix and options.service != "env":
+            # Only the oracle knows the presets. It checks every part before it draws a task.
+            with Client(oracle=oracle, token=server_token()) as client:
+                list(client.generate(mix))
         if options.service != "oracle":
             own = [f"--oracle={oracle}", *limits, *(_exam_urls(http.address) if http else [])]
             env = supervisor.start("env", options.listen, own, options.replicas)
@@ -152,6 +167,9 @@ def _complete(options: argparse.Namespace) -> None:
             raise invalid_field(
                 _flag(name), f"does not apply to `serve {options.service}`; drop it"
             )
+    for name in ("mix", "tasks"):
+        if getattr(options, name) is not None and options.http is None:
+            raise invalid_field(_flag(name), "is for OpenEnv's resets; add --http HOST:PORT")
     # Any user can read a process's arguments, and the URL may hold a password.
     os.environ[STORE_VARIABLE] = options.store or os.environ.get(STORE_VARIABLE) or _DEFAULT_STORE
     if options.service == "oracle":
@@ -194,11 +212,15 @@ def _exam_urls(address: str) -> list[str]:
     return [f"--http={address}"]
 
 
-def _http_server(address: str, certificate: Certificate | None) -> "HttpServer":
+def _http_server(
+    options: argparse.Namespace, certificate: Certificate | None, mix: GeneratorSettings | None
+) -> "HttpServer":
     with gc_frozen_imports():
         from slotproof_gateway.http.server import HttpServer
+        from slotproof_gateway.openenv.served import ServedFile, ServedTasks
 
-    return HttpServer(address, certificate)
+    served = ServedTasks(mix) if options.tasks is None else ServedFile(options.tasks)
+    return HttpServer(options.http, certificate, served)
 
 
 def _stop_when_a_child_exits(http: "HttpServer") -> None:

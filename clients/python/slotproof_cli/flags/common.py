@@ -41,6 +41,14 @@ def amount(unit: str, most: float) -> Callable[[str], float]:
     return number(float, lambda value: 0 < value <= most, wanted)
 
 
+def add_mix_flag(parser: argparse._ActionsContainer, purpose: str) -> None:
+    parser.add_argument(
+        "--mix",
+        metavar="PARTS",
+        help=f"{purpose}, by weight, as in meeting:easy=2,agenda:hard,workspace:1-3=4",
+    )
+
+
 def add_json_flag(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("--json", action="store_true", help=f"print {what}")
 

@@ -10,8 +10,14 @@ from slotproof._models.episodes import MAX_BUDGET, ToolSet
 from slotproof._models.results import RewardMode
 from slotproof._models.validation import validate
 from slotproof._text import quoted
-from slotproof_cli.flags.common import seconds, whole_number
-from slotproof_eval.settings import GENERATOR_KEYS, RunOptions, Settings, Split, settings_from
+from slotproof_cli.flags.common import add_mix_flag, seconds, whole_number
+from slotproof_eval.settings import (
+    RunOptions,
+    Settings,
+    Split,
+    refuse_generator_keys,
+    settings_from,
+)
 
 
 def add_generator_flags(
@@ -20,6 +26,7 @@ def add_generator_flags(
     parser.set_defaults(default_split=split)
     group = parser.add_argument_group("generated tasks")
     group.add_argument("--family", help="the task family (default: meeting)")
+    add_mix_flag(group, "instead of a family, tasks of several")
     group.add_argument("--difficulty", help="the preset, such as easy or hard (default: medium)")
     group.add_argument("--seed", type=int, help=seed_help)
     group.add_argument("--split", choices=get_args(Split), help=f"(default: {split})")
@@ -82,10 +89,8 @@ def read_settings(options: argparse.Namespace) -> Settings:
         merged["generator_overrides"] = merged.get("generator_overrides", {}) | dict(
             map(_override, pairs)
         )
-    generator = [key for key in GENERATOR_KEYS if key in merged]
-    if generator and getattr(options, "tasks", None):
-        problem = "applies only to generated tasks; leave it out, or leave out the task file"
-        raise invalid_field(generator[0], problem)
+    if getattr(options, "tasks", None):
+        refuse_generator_keys(merged)
     split: Split = getattr(options, "default_split", "train")
     return settings_from(merged, split, getattr(options, "count", None))
 

@@ -25,13 +25,43 @@ _WIDTH = 100
 
 
 def print_summary(summary: Mapping[str, Any]) -> None:
+    """Several families are printed one by one, as their rewards and metrics are unlike."""
+    families = summary["families"]
+    if len(families) < 2:
+        _print_totals(summary)
+    else:
+        for name, own in families.items():
+            say(f"== {name}: {counted(own['tasks'], 'task')} ==")
+            _print_totals(own)
+            say()
+    if summary["mixed_rewards"]:
+        _print_rewards(summary, after_totals=len(families) < 2)
+
+
+def _print_rewards(summary: Mapping[str, Any], *, after_totals: bool) -> None:
+    rows = [("family", "reward mode", "tasks", "reward", "95% interval", "optimal")]
+    for row in summary["rewards"]:
+        figures = f"{row['mean']:.3f}", _in_words(row["interval_95"]), f"{row['optimal']:.3f}"
+        rows.append((row["family"], row["reward_mode"], f"{row['tasks']:,}", *figures))
+    if after_totals:
+        say()
+    table(rows, "<<>>>>")
+    mean = summary["mean"]["reward"]
+    say(f"These rewards are unlike, so their mean of {mean:.3f} depends on the share of each.")
+    for name, own in summary["families"].items():
+        if own["mixed_rewards"]:
+            say(f"The tables of {name} tasks average several reward modes.")
+
+
+def _in_words(bounds: list[float] | None) -> str:
+    return "{:.3f} to {:.3f}".format(*bounds) if bounds else "-"
+
+
+def _print_totals(summary: Mapping[str, Any]) -> None:
     means = summary["mean"]
     rows = [("metric", "mean", "95% interval")]
     for name in (*(n for n in _FIRST if n in means), *(n for n in means if n not in _ORDERED)):
-        bounds = summary["interval_95"][name]
-        rows.append(
-            (name, f"{means[name]:.3f}", "{:.3f} to {:.3f}".format(*bounds) if bounds else "-")
-        )
+        rows.append((name, f"{means[name]:.3f}", _in_words(summary["interval_95"][name])))
     if means:
         table(rows, "<>>")
     if summary["pass_at_k"]:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from grpc import StatusCode
@@ -13,17 +14,23 @@ from grpc import StatusCode
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._client.blocking import Client
 from slotproof._client.processes import Endpoints, private_services
-from slotproof._errors import SlotproofError
+from slotproof._errors import SlotproofError, invalid_field
+from slotproof._families.defaults import default_reward_mode, for_any_front
+from slotproof._families.registry import Task
+from slotproof._files.tasks import task_in
 from slotproof._generation import GeneratorSettings
 from slotproof._models.base import Model
 from slotproof._models.episodes import EpisodeSettings, OpenedEpisode
+from slotproof._nesting import loads
+from slotproof._text import quoted
 from slotproof._transport.addresses import ENV_VARIABLE, ORACLE_VARIABLE
 from slotproof._transport.channels import operator_token
 from slotproof_eval.agents.base import TruncationError, is_service_failure
-from slotproof_eval.agents.registry import extras_of
+from slotproof_eval.agents.registry import extras_of, labels_of
 from slotproof_eval.runs.play import with_stop_reason
 from slotproof_eval.runs.records import episode_record
-from slotproof_eval.settings import settings_from
+from slotproof_eval.settings import refuse_generator_keys, settings_from
+from slotproof_eval.task_source import task_source
 
 _starting = threading.Lock()
 
@@ -31,22 +38,27 @@ _starting = threading.Lock()
 class EpisodeSpec(Model):
     """Names one task and its budgets. It is the operator's, and never reaches a model."""
 
-    generator: GeneratorSettings
-    index: int
+    name: str
+    family: str
+    # Tasks that share this, such as two phrasings, are not independent samples.
+    request: int | str
     settings: EpisodeSettings
+    generator: GeneratorSettings | None = None
+    index: int = 0
+    # In place of a generator, a file's task as JSON, since a runner's workers may lack the file.
+    task: str | None = None
 
     @property
-    def name(self) -> str:
-        source = self.generator
-        return f"{source.family}-{source.difficulty}-{source.split}-{source.seed}-{self.index}"
+    def source(self) -> Task | GeneratorSettings | None:
+        return self.generator if self.task is None else task_in(loads(self.task), "task")[0]
 
     @property
-    def request(self) -> int:
-        """Tasks that share this number, such as two phrasings, are not independent samples."""
-        return extras_of(self.generator.family).cluster(self.generator, self.index)
+    def reward_group(self) -> str:
+        """Rewards are alike, and so may be averaged, only among tasks that share this."""
+        return "_".join(filter(None, (self.family, self.settings.reward_mode)))
 
     async def open(self, client: AsyncClient) -> OpenedEpisode:
-        return await client.create_episode(self.generator, index=self.index, settings=self.settings)
+        return await client.create_episode(self.source, index=self.index, settings=self.settings)
 
 
 def episode_specs(
@@ -57,19 +69,55 @@ def episode_specs(
     `error_type` makes the exception that the runner prints with no traceback.
     """
     try:
-        settings = settings_from(options, "eval")
+        path, others = options.get("tasks"), {k: v for k, v in options.items() if k != "tasks"}
+        specs = _generated(others) if path is None else iter(_from_file(path, others))
+        first = next(specs)
         with Client(**_endpoints()._asdict()) as client:
-            trial = client.create_episode(
-                settings.generator, index=settings.start, settings=settings.episode
-            )
+            trial = client.create_episode(first.source, index=first.index, settings=first.settings)
             client.end_episode(trial.episode_id, failed=True)
     except SlotproofError as error:
         raise error_type(f"slotproof: {error}") from None
-    end = settings.start + (settings.count or settings.split_size)
-    return (
-        EpisodeSpec(generator=settings.generator, index=index, settings=settings.episode)
-        for index in range(settings.start, end)
-    )
+    return chain([first], specs)
+
+
+def _generated(options: dict[str, Any]) -> Iterator[EpisodeSpec]:
+    settings = settings_from(options, "eval")
+    generator = settings.generator
+    for index in range(settings.start, settings.start + (settings.count or settings.split_size)):
+        part = generator.part_at(index)
+        yield EpisodeSpec(
+            name=f"{part.family}-{part.difficulty}-{part.split}-{part.seed}-{index}",
+            family=part.family,
+            # A mix never repeats a request.
+            request=index if generator.mix else extras_of(part.family).cluster(part, index),
+            settings=settings.episode,
+            generator=generator,
+            index=index,
+        )
+
+
+def _from_file(path: object, options: dict[str, Any]) -> list[EpisodeSpec]:
+    if not isinstance(path, str | os.PathLike):
+        raise invalid_field("tasks", f"must be the path of a task file, not {quoted(path)}")
+    refuse_generator_keys(options)
+    # A file has no splits, so either size limits it.
+    settings = settings_from(options, "train" if options.get("num_train") else "eval")
+    with task_source(path, settings, default_count=0, unique_ids=True) as source:
+        return [
+            EpisodeSpec(
+                name=task.task_id,
+                family=task.family,
+                request=labels_of(task).get("pair_id", task.task_id),
+                settings=_with_reward_mode(for_any_front(settings.episode, task, stored), task),
+                task=task.model_dump_json(),
+            )
+            for task, stored in source.stored()
+        ]
+
+
+def _with_reward_mode(settings: EpisodeSettings, task: Task) -> EpisodeSettings:
+    mode = settings.reward_mode or default_reward_mode(task)
+    return settings.model_copy(update={"reward_mode": mode})
 
 
 def connect() -> AsyncClient:

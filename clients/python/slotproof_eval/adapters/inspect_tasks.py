@@ -1,4 +1,4 @@
-"""Registers an Inspect task for each family, such as `slotproof/meeting`."""
+"""Registers an Inspect task for each family, such as `slotproof/meeting`, and `slotproof/mix`."""
 
 from slotproof_common.extras import require_extra
 
@@ -21,7 +21,7 @@ from inspect_ai.model import (
     ModelOutput,
     get_model,
 )
-from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
+from inspect_ai.scorer import Metric, Score, Scorer, Target, grouped, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolInfo, ToolParams
 from inspect_ai.util import LimitExceededError, StoreModel
@@ -223,27 +223,57 @@ def _error(message: str) -> Exception:
     return error
 
 
+def _task(name: str, specs: list[EpisodeSpec]) -> Task:
+    samples = [
+        Sample(
+            _PLACEHOLDER,
+            id=each.name,
+            metadata=each.model_dump(mode="json") | {"reward_group": each.reward_group},
+        )
+        for each in specs
+    ]
+    return Task(
+        dataset=MemoryDataset(samples, name=f"slotproof-{name}"),
+        solver=_play(),
+        scorer=_episode(),
+        metrics=_by_group() if len({each.reward_group for each in specs}) > 1 else None,
+        cleanup=_discard_open_episode,
+        version=__version__,
+    )
+
+
+def _by_group() -> dict[str, list[Metric]]:
+    """Unlike rewards get no common mean. Inspect could not take a metric that some tasks lack."""
+    return {
+        key: [
+            grouped(metric, "reward_group", all=False, name_template=f"{{group_name}}{suffix}")
+            for metric, suffix in ((mean(), ""), (stderr(cluster="request"), "_stderr"))
+        ]
+        for key in ("reward", "submission_valid", "submission_optimal")
+    }
+
+
 def _register(family: str) -> None:
     @task(name=family)
     @_in_slotproof
     def family_task(**options: Any) -> Task:
         if "family" in options:
             raise _error("slotproof: family: is given by the task's name; leave it out")
-        samples = [
-            Sample(
-                _PLACEHOLDER,
-                id=each.name,
-                metadata=each.model_dump(mode="json") | {"request": each.request},
-            )
-            for each in episode_specs(options | {"family": family}, _error)
-        ]
-        return Task(
-            dataset=MemoryDataset(samples, name=f"slotproof-{family}"),
-            solver=_play(),
-            scorer=_episode(),
-            cleanup=_discard_open_episode,
-            version=__version__,
-        )
+        if "mix" in options:
+            raise _error("slotproof: mix: is an option of the task slotproof/mix; use that")
+        own = {} if "tasks" in options else {"family": family}
+        specs = list(episode_specs(options | own, _error))
+        if others := sorted({each.family for each in specs} - {family}):
+            raise _error(f"slotproof: tasks: the file has {others[0]} tasks; use slotproof/mix")
+        return _task(family, specs)
+
+
+@task(name="mix")
+@_in_slotproof
+def _mix(**options: Any) -> Task:
+    if not options.keys() & {"mix", "tasks"}:
+        raise _error("slotproof: mix: is missing; add -T mix=meeting,agenda or -T tasks=FILE")
+    return _task("mix", list(episode_specs(options, _error)))
 
 
 for _family in FAMILY_MODELS:

@@ -57,6 +57,13 @@ class _Board(NamedTuple):
     notes: list[str]
     has_utility: bool
 
+    @property
+    def reward_groups(self) -> list[tuple[str, str]]:
+        """The families and reward modes whose means are shown apart, if there are several."""
+        rows = (row for each in self.standings for row in each.summary["rewards"])
+        groups = sorted({(row["family"], row["reward_mode"]) for row in rows})
+        return groups if len(groups) > 1 else []
+
 
 class Written(NamedTuple):
     episodes: int
@@ -156,7 +163,7 @@ def _comparable(standings: Sequence[_Standing]) -> list[list[_Standing]]:
 def _board(standings: list[_Standing], first: Run) -> _Board:
     runs = [each.run for each in standings]
     notes = [note for run in runs for note in comparison.caveats(run)]
-    notes += comparison.unlabelled(*runs)
+    notes += (*comparison.pooled(*runs), *comparison.unlabelled(*runs))
     apart = [] if any(run is first for run in runs) else comparison.mismatches(first, runs[0])
     has_utility = any(result.settings.reward_mode == "utility" for result, _ in runs[0].episodes)
     return _Board(standings, len(runs[0].by_task), apart, notes, has_utility)

@@ -13,9 +13,10 @@ from slotproof._models.episodes import EpisodeSettings
 from slotproof._text import counted, printable, quoted
 from slotproof_eval.results.run import Result, Run
 from slotproof_eval.runs.statistics import RunningMean
+from slotproof_eval.runs.summary import UNKNOWN, unlike_rewards
 
 COMPARISON_VERSION = 1
-GROUPINGS = ("family", "kind", "level")
+GROUPINGS = ("family", "reward_mode", "kind", "level")
 # Mean rewards this close are a tie.
 TIE = 1e-9
 
@@ -73,7 +74,7 @@ def compare(a: Run, b: Run) -> dict[str, Any]:
         if mine is None or theirs is None:
             left_out.append(_task_id(a, digest))
             continue
-        labels = {**b.labels(digest), **a.labels(digest)}
+        labels = {**b.labels(digest), **a.labels(digest), "reward_mode": _mode(a, digest)}
         for pairs in (overall, *(groups[n][labels[n]] for n in GROUPINGS if n in labels)):
             pairs.add(mine, theirs, labels.get("pair_id"))
     return {
@@ -81,6 +82,7 @@ def compare(a: Run, b: Run) -> dict[str, Any]:
         "a": _side(a),
         "b": _side(b),
         **overall.as_json(),
+        "mixed_rewards": any(pooled(a, b)),
         "breakdown": {
             name: {str(value): group[value].as_json() for value in sorted(group)}
             for name, group in groups.items()
@@ -143,6 +145,21 @@ def unlabelled(*runs: Run) -> Iterator[str]:
         )
 
 
+def pooled(*runs: Run) -> Iterator[str]:
+    """The runs have the same tasks and settings."""
+    groups = set()
+    for digest in runs[0].by_task:
+        family = next(filter(None, (run.labels(digest).get("family") for run in runs)), UNKNOWN)
+        modes = (each.settings.reward_mode for each in runs[0].results(digest))
+        groups |= {(str(family), str(mode)) for mode in modes}
+    if unlike := unlike_rewards(groups):
+        yield f"The mean over all tasks averages unlike rewards: {unlike}. Read each one's own."
+
+
+def _mode(run: Run, digest: str) -> str:
+    return " or ".join(sorted({str(each.settings.reward_mode) for each in run.results(digest)}))
+
+
 def _unlike(a: Run, b: Run) -> Iterator[str]:
     """Differences that do not bar a comparison: in how a model was asked, and in the grading."""
     both_models = "model" in a.identity and "model" in b.identity
@@ -167,7 +184,7 @@ def _notes(a: Run, b: Run, left_out: int) -> Iterator[str]:
     yield from (*caveats(a), *caveats(b))
     if left_out:
         yield f"The comparison leaves out {counted(left_out, 'task')} with no reward in a run."
-    yield from (*unlabelled(a, b), *_unlike(a, b))
+    yield from (*pooled(a, b), *unlabelled(a, b), *_unlike(a, b))
 
 
 def _side(run: Run) -> dict[str, Any]:

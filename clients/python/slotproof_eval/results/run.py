@@ -165,7 +165,8 @@ class Run:
                     tally.add_failure()
                 else:
                     metrics = defaultdict(float, result.metrics)
-                    tally.add(result.reward, metrics, (each.kind for each in result.violations))
+                    kinds = (each.kind for each in result.violations)
+                    tally.add(result.reward, metrics, kinds, result.settings.reward_mode)
             unanswered = results[0].end_reason == "no_submission"
             total.add(tally, unanswered=unanswered, labels=self.labels(digest))
         return total.as_json()

@@ -12,7 +12,7 @@ from slotproof._families.defaults import with_defaults
 from slotproof._families.registry import Task
 from slotproof._models.episodes import EpisodeSettings
 from slotproof_eval.agents.base import Agent
-from slotproof_eval.agents.registry import extras_of, labels_of
+from slotproof_eval.agents.registry import labels_of
 from slotproof_eval.runs.directory import RunDirectory
 from slotproof_eval.runs.play import play
 from slotproof_eval.runs.records import ChatData, Record
@@ -82,7 +82,7 @@ class Evaluation:
         kept.update(record, labels=labels_of(task))
         self._count(record, tally)
         if tally.rollouts + tally.failed == self.rollouts:
-            self.summary.add(tally, labels=extras_of(task.family).labels(task))
+            self.summary.add(tally, labels=labels_of(task))
 
     async def _play(self, task: Task, settings: EpisodeSettings, number: int) -> Record:
         def save(record: Record) -> None:
@@ -109,7 +109,7 @@ class Evaluation:
             tally.add_failure()
         else:
             kinds = (violation["kind"] for violation in record["violations"])
-            tally.add(record["reward"], record["metrics"], kinds)
+            tally.add(record["reward"], record["metrics"], kinds, record["settings"]["reward_mode"])
             tally.note_miss(record)
         self.end_reasons[record["end_reason"]] += 1
         self.usage.update(record.get("usage", {}))

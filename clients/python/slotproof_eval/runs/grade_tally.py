@@ -39,7 +39,7 @@ class GradeTally:
             tally.add_failure()
         else:
             kinds = [violation["kind"] for violation in record["violations"]]
-            tally.add(record["reward"], record["metrics"], kinds)
+            tally.add(record["reward"], record["metrics"], kinds, record["settings"]["reward_mode"])
             tally.note_miss(record)
         if "ranges" in record:
             least, most = record["ranges"]["reward"]

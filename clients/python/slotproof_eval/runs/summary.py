@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,8 @@ _UNIT_METRICS = (
 )
 GROUPINGS = ("phrasing", "kind", "level", "chain_length")
 _MAX_MISSES = 3
+# An old grade file may name no family.
+UNKNOWN = "unknown"
 
 
 class TaskTally:
@@ -41,11 +44,17 @@ class TaskTally:
         # How many transcripts have each sort of mistake at least once.
         self.with_mistake: Counter[str] = Counter()
         self.worst_miss: dict[str, Any] | None = None
+        self.reward_modes: set[str] = set()
 
     def add(
-        self, reward: float, metrics: Mapping[str, float], violation_kinds: Iterable[str]
+        self,
+        reward: float,
+        metrics: Mapping[str, float],
+        violation_kinds: Iterable[str],
+        reward_mode: str | None = None,
     ) -> None:
         self.rollouts += 1
+        self.reward_modes.add(reward_mode or UNKNOWN)
         totals = self.totals
         totals["reward"] += reward
         for name, value in metrics.items():
@@ -68,13 +77,45 @@ class TaskTally:
 
 
 class Summary:
-    """Holds running totals: for all tasks, and for each request that tasks can share."""
+    """Holds the totals of all tasks and of each family, and keeps unlike rewards apart."""
+
+    def __init__(self) -> None:
+        self._all = _Totals()
+        self._families: dict[str, _Totals] = {}
+
+    def add(
+        self, tally: TaskTally, *, unanswered: bool = False, labels: Labels | None = None
+    ) -> None:
+        """An `unanswered` task fails for every k, where another needs k rollouts to be judged."""
+        family = str((labels or {}).get("family", UNKNOWN))
+        if family not in self._families:
+            # Most runs have one family, whose totals are those of the run until a second comes.
+            if len(self._families) == 1:
+                self._all = deepcopy(self._all)
+            self._families[family] = _Totals() if self._families else self._all
+        for totals in {self._all, self._families[family]}:
+            totals.add(tally, family, unanswered, labels)
+
+    def as_json(self) -> dict[str, Any]:
+        families = {name: self._families[name].as_json() for name in sorted(self._families)}
+        return {"version": SUMMARY_VERSION, **self._all.as_json(), "families": families}
+
+
+def unlike_rewards(groups: Iterable[tuple[str, str]]) -> str | None:
+    """Given the family and reward mode of the tasks in a mean, says how they differ, if they do."""
+    named = [f"{family} ({mode})" for family, mode in sorted(set(groups))]
+    return f"{', '.join(named[:-1])} and {named[-1]}" if len(named) > 1 else None
+
+
+class _Totals:
+    """Holds running totals: for all of its tasks, and for each request that tasks can share."""
 
     def __init__(self) -> None:
         self.tasks = 0
         self.rollouts = 0
         self.failed = 0
         self._means: defaultdict[str, RunningMean] = defaultdict(RunningMean)
+        self._rewards: defaultdict[tuple[str, str], _Rewards] = defaultdict(_Rewards)
         self._reward_with_failures = RunningMean()
         self._pass_any = {k: RunningMean() for k in _KS}
         self._pass_all = {k: RunningMean() for k in _KS}
@@ -85,10 +126,7 @@ class Summary:
         self._obedience = _Obedience()
         self._worst_misses: list[dict[str, Any]] = []
 
-    def add(
-        self, tally: TaskTally, *, unanswered: bool = False, labels: Labels | None = None
-    ) -> None:
-        """An `unanswered` task fails for every k, where another needs k rollouts to be judged."""
+    def add(self, tally: TaskTally, family: str, unanswered: bool, labels: Labels | None) -> None:
         self.tasks += 1
         self.rollouts += 0 if unanswered else tally.rollouts + tally.failed
         self.failed += tally.failed
@@ -99,6 +137,7 @@ class Summary:
         for name, total in tally.totals.items():
             among = tally.transcripts if name in _TRANSCRIPT_METRICS else tally.rollouts
             self._means[name].add(total / among, request)
+        self._rewards[family, " or ".join(sorted(tally.reward_modes))].add(tally, request)
         self._violations.update(tally.violations)
         self._obedience.add(tally.totals, request)
         self._transcripts += tally.transcripts
@@ -124,11 +163,15 @@ class Summary:
         ks = [k for k in _KS if judged and self._pass_any[k].count == judged]
         ks = ks if self.rollouts else ks[:1]
         return {
-            "version": SUMMARY_VERSION,
             "tasks": self.tasks,
             "episodes": self.rollouts,
             "mean": {name: running.mean for name, running in means.items()},
             "interval_95": {name: _interval(name, running) for name, running in means.items()},
+            "rewards": [
+                {"family": family, "reward_mode": mode, **self._rewards[family, mode].as_json()}
+                for family, mode in sorted(self._rewards)
+            ],
+            "mixed_rewards": len(self._rewards) > 1 or any(" or " in m for _, m in self._rewards),
             "pass_at_k": {str(k): self._pass_any[k].mean for k in ks},
             "pass_hat_k": {str(k): self._pass_all[k].mean for k in ks},
             "violations": dict(self._violations.most_common()),
@@ -174,6 +217,26 @@ def _interval(name: str, running: RunningMean) -> list[float] | None:
     # A count has no upper bound, so values of up to twice the largest seen are allowed for.
     most = running.largest if name.startswith(_UNIT_METRICS) else 2 * running.largest
     return running.interval(0.0, max(1.0, most))
+
+
+@dataclass
+class _Rewards:
+    """The rewards of one family in one mode."""
+
+    reward: RunningMean = field(default_factory=RunningMean)
+    optimal: RunningMean = field(default_factory=RunningMean)
+
+    def add(self, tally: TaskTally, request: str | int | None) -> None:
+        self.reward.add(tally.totals["reward"] / tally.rollouts, request)
+        self.optimal.add(tally.totals.get(_PASS_METRIC, 0) / tally.rollouts)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "tasks": self.reward.count,
+            "mean": self.reward.mean,
+            "interval_95": _interval("reward", self.reward),
+            "optimal": self.optimal.mean,
+        }
 
 
 @dataclass

@@ -9,7 +9,14 @@ from slotproof._models.results import MAX_ALTERNATIVES
 from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import Auditor
 from slotproof_oracle.core.certificates import Certifier
-from slotproof_oracle.core.family import Answer, Family, OnProgress, ProposalScorer, SampledTask
+from slotproof_oracle.core.family import (
+    Answer,
+    Family,
+    KindShare,
+    OnProgress,
+    ProposalScorer,
+    SampledTask,
+)
 from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum
 from slotproof_oracle.families.agenda import differences
 from slotproof_oracle.families.agenda.audit.auditor import AgendaAuditor
@@ -60,6 +67,11 @@ class AgendaFamily(Family[AgendaTask, AgendaProposal]):
         from slotproof_oracle.families.agenda.generator.search import generate
 
         return generate(settings, indices)
+
+    def kinds(self, settings: GeneratorSettings) -> list[KindShare]:
+        from slotproof_oracle.families.agenda.generator.search import kinds
+
+        return kinds(settings)
 
     def auditor(self) -> Auditor[AgendaTask]:
         return AgendaAuditor()

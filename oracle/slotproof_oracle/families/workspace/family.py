@@ -8,7 +8,7 @@ from slotproof._generation import GeneratorSettings
 from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import Auditor
 from slotproof_oracle.core.certificates import Certifier
-from slotproof_oracle.core.family import Answer, Family, ProposalScorer, SampledTask
+from slotproof_oracle.core.family import Answer, Family, KindShare, ProposalScorer, SampledTask
 from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum
 from slotproof_oracle.families.agenda.differences import as_answer
 from slotproof_oracle.families.workspace import differences, proofs
@@ -42,6 +42,11 @@ class WorkspaceFamily(Family[WorkspaceTask, WorkspaceProposal]):
         from slotproof_oracle.families.workspace.generator import generate
 
         return generate(settings, indices)
+
+    def kinds(self, settings: GeneratorSettings) -> list[KindShare]:
+        from slotproof_oracle.families.workspace.generator import kinds
+
+        return kinds(settings)
 
     def auditor(self) -> Auditor[WorkspaceTask]:
         from slotproof_oracle.families.workspace.audit.auditor import WorkspaceAuditor

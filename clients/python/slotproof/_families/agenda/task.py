@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from slotproof._models.base import (
     MAX_CHECKS,
+    MAX_LEVEL,
     OMITTED_IF_EMPTY,
     BaseTask,
     Flag,
@@ -30,7 +31,6 @@ MAX_GAPS = 20_000
 MAX_DAYS = 366
 MAX_POOLS = 20
 MAX_FEATURES = 20
-MAX_LEVEL = 10
 MAX_BUSY_RANGES = 200_000
 # Possible starts times invitations, which bounds the tables that a model is built from.
 MAX_CELLS = 20_000_000

@@ -17,8 +17,9 @@ def labels(task: WorkspaceTask) -> dict[str, str | int]:
 
 
 def cluster(generator: GeneratorSettings, index: int) -> int:
-    """By default, each request is generated twice in a row, once in each phrasing."""
-    return index // 2 if generator.overrides.get("phrasing", "both") == "both" else index
+    """By default, a request with no level is generated twice in a row, once in each phrasing."""
+    default = "natural" if generator.overrides.get("level") else "both"
+    return index // 2 if (generator.overrides.get("phrasing") or default) == "both" else index
 
 
 async def _idle(rollout: Rollout) -> None:

@@ -1,12 +1,13 @@
 """Generates each task by rejection sampling: the first attempt to meet the criteria is kept."""
 
 from collections import Counter
+from fractions import Fraction
 
 from slotproof._errors import invalid_field
 from slotproof._families.agenda.task import AgendaTask
 from slotproof._generation import GeneratorSettings
 from slotproof_oracle.core.errors import criteria_not_met
-from slotproof_oracle.core.family import SampledTask
+from slotproof_oracle.core.family import KindShare, SampledTask
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.core.generation.presets import TaskSequence
 from slotproof_oracle.families.agenda.generator.attempt import DoesNotFitError, draw_attempt
@@ -16,6 +17,7 @@ from slotproof_oracle.families.agenda.generator.scenarios.agenda import agenda_o
 from slotproof_oracle.families.agenda.generator.scenarios.levels import (
     TOP_LEVELS,
     draw_kind_and_level,
+    kinds_at,
 )
 from slotproof_oracle.families.agenda.generator.scenarios.search import draw_scenario
 
@@ -39,6 +41,12 @@ def generate(settings: GeneratorSettings, indices: range) -> list[SampledTask[Ag
     if sequence.config.kinds is not None:
         raise invalid_field("overrides.kinds", "needs a level; set level too, such as level=3")
     return [_sample(sequence, index) for index in indices]
+
+
+def kinds(settings: GeneratorSettings) -> list[KindShare]:
+    config = PRESETS.config(settings.difficulty, settings.overrides)
+    drawn = kinds_at(config.level[0], config.kinds or _KINDS, TOP_LEVELS) if config.level else []
+    return [KindShare(Fraction(1), [{"kinds": [kind]}]) for kind in drawn]
 
 
 def _check_keys_of_level(sequence: TaskSequence[AgendaConfig]) -> None:

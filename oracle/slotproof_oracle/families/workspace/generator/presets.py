@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
-from slotproof._families.agenda.task import MAX_LEVEL
 from slotproof._families.workspace.intent import MAX_STEPS
-from slotproof._models.base import Flag, Model, Whole, refusal
+from slotproof._models.base import MAX_LEVEL, Flag, Model, Whole, refusal
 from slotproof._models.times import Instant
 from slotproof._text import quoted, suggest
 from slotproof_oracle.core.generation.presets import Presets, Range, Share

@@ -1,9 +1,10 @@
 """Draws each task: a planning request, a chain of steps or a sandbox."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import groupby
 from typing import Any, Literal
 
@@ -14,10 +15,13 @@ from slotproof._families.workspace.script import Script
 from slotproof._families.workspace.task import NEWEST_VERSION, WorkspaceTask
 from slotproof._generation import GeneratorSettings
 from slotproof._text import counted
-from slotproof_oracle.core.family import SampledTask
+from slotproof_oracle.core.family import KindShare, SampledTask
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng, opaque_id
 from slotproof_oracle.core.generation.presets import TaskSequence
-from slotproof_oracle.families.agenda.generator.scenarios.levels import draw_kind_and_level
+from slotproof_oracle.families.agenda.generator.scenarios.levels import (
+    draw_kind_and_level,
+    kinds_at,
+)
 from slotproof_oracle.families.agenda.generator.scenarios.search import draw_scenario
 from slotproof_oracle.families.workspace.generator.chain import draw_chain, draw_scene
 from slotproof_oracle.families.workspace.generator.negotiation.presentation import (
@@ -52,14 +56,55 @@ def generate(settings: GeneratorSettings, indices: range) -> list[SampledTask[Wo
     config = sequence.config
     if config.sandbox:
         return [SampledTask(_sandbox(sequence, index), Counter()) for index in indices]
-    phrasing = config.phrasing or ("natural" if config.level else "both")
-    if phrasing != "both":
+    if (phrasing := _phrasing(config)) != "both":
         return [each for n in indices for each in _pair(sequence, n, [phrasing])]
     return [
         each
         for number, pair in groupby(indices, lambda index: index // 2)
         for each in _pair(sequence, number, [_PHRASINGS[index % 2] for index in pair])
     ]
+
+
+def kinds(settings: GeneratorSettings) -> list[KindShare]:
+    """Every kind is as frequent as another, unless the user has set `planning_share`."""
+    config = PRESETS.config(settings.difficulty, settings.overrides)
+    if config.sandbox:
+        return []
+    share = Fraction(repr(config.planning_share))
+    if not (config.chain_kinds and config.planning_kinds):
+        share = Fraction(not config.chain_kinds)
+    chains: list[list[dict[str, Any]]] = [[{"kinds": [kind]}] for kind in config.chain_kinds]
+    plans = _plans_by_kind(config) if share else []
+    is_set = settings.overrides.get("planning_share") is not None
+    phrasings = _PHRASINGS if _phrasing(config) == "both" else [_phrasing(config)]
+    return [
+        KindShare(
+            part / len(group) if is_set else Fraction(1),
+            [variant | {"phrasing": phrasing} for variant in variants for phrasing in phrasings],
+        )
+        for group, part in ((chains, 1 - share), (plans, share))
+        for variants in group
+    ]
+
+
+def _plans_by_kind(config: WorkspaceConfig) -> list[list[dict[str, Any]]]:
+    least, most = _planning_levels(config)
+    by_kind = defaultdict[str, list[dict[str, Any]]](list)
+    for level in range(least, most + 1):
+        for kind in kinds_at(level, config.planning_kinds, PLANNING_LEVELS):
+            by_kind[kind].append({"kinds": [kind], "planning_level_range": [level, level]})
+    return list(by_kind.values())
+
+
+def _phrasing(config: WorkspaceConfig) -> Literal["both", "explicit", "natural"]:
+    return config.phrasing or ("natural" if config.level else "both")
+
+
+def _planning_levels(config: WorkspaceConfig) -> tuple[int, int]:
+    # A preset's levels give way to the kinds that were asked for, but a `level` does not.
+    top = max(PLANNING_LEVELS[kind] for kind in config.planning_kinds)
+    least, most = (min(level, top) for level in config.planning_level_range)
+    return config.level or (least, most)
 
 
 def _sandbox(sequence: TaskSequence[WorkspaceConfig], index: int) -> WorkspaceTask:
@@ -116,10 +161,7 @@ def _is_planning(config: WorkspaceConfig, number: int) -> bool:
 
 
 def _planning_request(split: str, config: WorkspaceConfig, rng: KeyedRng) -> _Request:
-    # A preset's levels give way to the kinds that were asked for, but a `level` does not.
-    top = max(PLANNING_LEVELS[kind] for kind in config.planning_kinds)
-    least, most = (min(level, top) for level in config.planning_level_range)
-    levels = config.level or (least, most)
+    levels = _planning_levels(config)
     kind, level = draw_kind_and_level(levels, config.planning_kinds, rng, PLANNING_LEVELS)
     rng, rejections = rng.fork(kind, level), Counter[str]()
     shown: Presentation

@@ -66,11 +66,18 @@ def draw_kind_and_level(
     levels: tuple[int, int], kinds: Sequence[_Kind], rng: KeyedRng, top_levels: Mapping[_Kind, int]
 ) -> tuple[_Kind, int]:
     """Each level is as likely as another, and so is each of the kinds that reach it."""
-    if levels[1] > (top := max(top_levels[kind] for kind in kinds)):
-        higher = " or ".join(kind for kind, own in top_levels.items() if own >= levels[1])
+    # The top of the range is checked whichever level is drawn.
+    kinds_at(levels[1], kinds, top_levels)
+    level = rng.integer("level", levels)
+    return rng.choice("kind", kinds_at(level, kinds, top_levels)), level
+
+
+def kinds_at(level: int, kinds: Sequence[_Kind], top_levels: Mapping[_Kind, int]) -> list[_Kind]:
+    """Those of the kinds that are drawn at this level."""
+    if level > (top := max(top_levels[kind] for kind in kinds)):
+        higher = " or ".join(kind for kind, own in top_levels.items() if own >= level)
         problem = f"the kinds chosen stop at level {top}; lower it, or add {higher} to kinds"
         raise invalid_field("overrides.level", problem)
-    level = rng.integer("level", levels)
     reaching = [kind for kind, own in top_levels.items() if kind in kinds and own >= level]
     quick = [kind for kind in reaching if level not in _SLOW_LEVELS.get(kind, ())]
-    return rng.choice("kind", quick or reaching), level
+    return quick or reaching
