@@ -9,11 +9,12 @@ from slotproof._families.defaults import with_defaults
 from slotproof._families.registry import Task
 from slotproof._generation import GeneratorSettings
 from slotproof._models.episodes import EpisodeSettings
-from slotproof._wire.episodes import decode_settings
+from slotproof._wire.episodes import decode_settings, encode_settings
 from slotproof._wire.fields import to_data
 from slotproof._wire.tasks import decode_task
 from slotproof.v1 import audit_pb2, task_pb2
 from slotproof_oracle.audit.tally import PartialTally
+from slotproof_oracle.core.auditor import Rules
 from slotproof_oracle.families.mixes import sampled
 from slotproof_oracle.families.registry import family_named
 
@@ -70,8 +71,10 @@ def _examine(
     solution = prove(task)
     if solution.status == task_pb2.SOLVE_STATUS_INFEASIBLE:
         part.flag("infeasible", task.task_id)
-    checks = _usable_checks(with_defaults(settings, task))
-    findings = family_named(task.family).auditor().examine(task, solution, checks, generator)
+    settings = with_defaults(settings, task)
+    rules = Rules(_usable_checks(settings), encode_settings(settings).reward_mode)
+    part.expect_mode(rules.reward_mode)
+    findings = family_named(task.family).auditor().examine(task, solution, rules, generator)
     part.add(task.task_id, solution.best_score, findings)
     return solution
 

@@ -5,10 +5,11 @@ from itertools import accumulate
 
 from slotproof._families.registry import Task
 from slotproof.v1 import audit_pb2 as pb
+from slotproof.v1.task_pb2 import REWARD_MODE_UTILITY
 from slotproof_oracle.audit.distribution import ONE
 from slotproof_oracle.audit.tally import Tally
 from slotproof_oracle.audit.verdict import POLICY_CEILING, verdict
-from slotproof_oracle.core.auditor import Auditor, AuditSpec
+from slotproof_oracle.core.auditor import ABLATIONS, Auditor, AuditSpec
 
 _FLAGS = {
     "infeasible": "no answer is valid",
@@ -34,9 +35,13 @@ def report_of(tally: Tally, auditor: Auditor[Task]) -> pb.AuditReport:
         family=tally.family or "",
         tasks=tally.tasks,
         rated_tasks=tally.rated_tasks,
-        policies=[_policy(tally, auditor, *named) for named in spec.policies.items()],
+        policies=[
+            _policy(tally, auditor, name, description)
+            for name, description in spec.policies.items()
+            if tally.played[name] or name not in ABLATIONS or not tally.tasks
+        ],
         policy_ceiling=POLICY_CEILING,
-        reward_mode=spec.reward_mode,
+        reward_mode=None if _judges_shares(tally) else tally.reward_mode,
         flags=[_flag(tally, *named) for named in flags_of(spec).items()],
         distributions=[
             tally.distributions[name].message(name, d) for name, d in distributions.items()
@@ -51,26 +56,31 @@ def report_of(tally: Tally, auditor: Auditor[Task]) -> pb.AuditReport:
     return report
 
 
+def _judges_shares(tally: Tally) -> bool:
+    """In `utility` the best answer earns less than 1, so a reward alone says little."""
+    return tally.reward_mode == REWARD_MODE_UTILITY and tally.rated_tasks > 0
+
+
 def _policy(tally: Tally, auditor: Auditor[Task], name: str, description: str) -> pb.AuditPolicy:
-    policy = pb.AuditPolicy(name=name, description=description)
-    if tally.rated_tasks:
-        total = tally.policies[name]
-        if name in tally.tuning_steps:
-            setting, total = _best_setting(tally.tuning_steps[name])
-            policy.tuned_to = auditor.describe_tuning(name, setting)
-            if auditor.spec.reward_mode:
-                policy.mean_reward = total / (ONE * tally.tasks)
-        policy.mean_share = total / (ONE * tally.rated_tasks)
-    if name in tally.rewards:
-        policy.mean_reward = tally.rewards[name] / (ONE * tally.tasks)
+    policy = pb.AuditPolicy(name=name, description=description, tasks=tally.played[name])
+    shares, rewards = tally.policies[name], tally.rewards[name]
+    if name in tally.tuning_steps:
+        by_share, by_reward = _totals(tally.tuning_steps[name]), _totals(tally.tuning_rewards[name])
+        judged = by_share if _judges_shares(tally) else by_reward
+        setting = max(judged, key=judged.__getitem__)
+        policy.tuned_to = auditor.describe_tuning(name, setting)
+        shares, rewards = by_share[setting], by_reward[setting]
+    if rated := tally.rated_played[name]:
+        policy.mean_share = shares / (ONE * rated)
+    if policy.tasks and not _judges_shares(tally):
+        policy.mean_reward = rewards / (ONE * policy.tasks)
     return policy
 
 
-def _best_setting(changes: Counter[int]) -> tuple[int, int]:
-    """The first setting with the greatest total, and that total."""
+def _totals(changes: Counter[int]) -> dict[int, int]:
+    """The total at each setting, in ascending order."""
     settings = sorted(changes)
-    totals = accumulate(changes[setting] for setting in settings)
-    return max(zip(settings, totals, strict=True), key=lambda pair: pair[1])
+    return dict(zip(settings, accumulate(changes[each] for each in settings), strict=True))
 
 
 def _flag(tally: Tally, name: str, description: str) -> pb.AuditFlag:

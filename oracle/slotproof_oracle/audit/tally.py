@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from slotproof._errors import invalid_field
+from slotproof.v1.task_pb2 import REWARD_MODE_UNSPECIFIED, RewardMode
 from slotproof_oracle.audit.distribution import ONE, Distribution, fixed_point
-from slotproof_oracle.core.auditor import Findings
+from slotproof_oracle.core.auditor import Earned, Findings, mode_name
 
 MOST_EXAMPLES = 5
 FINGERPRINT_BYTES = 15
@@ -18,11 +19,16 @@ class Tally:
 
     def __init__(self, family: str | None = None, *, generated: bool = False) -> None:
         self.family, self.generated = family, generated
+        self.reward_mode: RewardMode.ValueType = REWARD_MODE_UNSPECIFIED
         self.tasks = self.rated_tasks = 0
+        # The tasks on which each policy was played, and those of them that are rated.
+        self.played: Counter[str] = Counter()
+        self.rated_played: Counter[str] = Counter()
         self.policies: Counter[str] = Counter()
         self.rewards: Counter[str] = Counter()
         # How much a tuned policy's total changes on reaching each setting of its parameter.
         self.tuning_steps: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self.tuning_rewards: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self.flags: Counter[str] = Counter()
         self.examples: defaultdict[str, list[str]] = defaultdict(list)
         self.distributions: defaultdict[str, Distribution] = defaultdict(Distribution)
@@ -36,6 +42,13 @@ class Tally:
             raise invalid_field("family", problem)
         self.family = family
 
+    def expect_mode(self, mode: RewardMode.ValueType) -> None:
+        if self.reward_mode not in (REWARD_MODE_UNSPECIFIED, mode):
+            modes = f"{mode_name(self.reward_mode)} and {mode_name(mode)}"
+            problem = f"the set has tasks that pay {modes}; give one mode for the whole audit"
+            raise invalid_field("reward_mode", problem)
+        self.reward_mode = mode
+
     def flag(self, name: str, task_id: str) -> None:
         self.flags[name] += 1
         if len(self.examples[name]) < MOST_EXAMPLES:
@@ -45,9 +58,13 @@ class Tally:
         """Parts must come in order, so that the examples are the first ones."""
         if part.family:
             self.expect_family(part.family)
+        if part.reward_mode:
+            self.expect_mode(part.reward_mode)
         self.generated |= part.generated
         self.tasks += part.tasks
         self.rated_tasks += part.rated_tasks
+        self.played.update(part.played)
+        self.rated_played.update(part.rated_played)
         self.policies.update(part.policies)
         self.rewards.update(part.rewards)
         self.flags.update(part.flags)
@@ -58,6 +75,7 @@ class Tally:
             self.distributions[name].merge(distribution)
         for ours, theirs in (
             (self.tuning_steps, part.tuning_steps),
+            (self.tuning_rewards, part.tuning_rewards),
             (self.optimum, part.optimum),
             (self.chance, part.chance),
         ):
@@ -84,8 +102,9 @@ class PartialTally(Tally):
         self.distributions["best_score"].add(best_score)
         for name, value in findings.distributions.items():
             self.distributions[name].add(value)
-        for name, reward in findings.rewards.items():
-            self.rewards[name] += fixed_point(reward)
+        for name, earned in findings.policies.items():
+            self.played[name] += 1
+            self.rewards[name] += _reward(earned)
         if best_score > 0:
             self._rate(best_score, findings)
 
@@ -98,13 +117,15 @@ class PartialTally(Tally):
             return fixed_point(min(1.0, score / best_score))
 
         self.rated_tasks += 1
-        for name, score in findings.policies.items():
-            self.policies[name] += share(score)
+        for name, earned in findings.policies.items():
+            self.rated_played[name] += 1
+            self.policies[name] += share(earned.score)
         for name, steps in findings.tuned_policies.items():
-            changes, before = self.tuning_steps[name], 0
-            for setting, score in steps:
-                changes[setting] += (after := share(score)) - before
-                before = after
+            self.played[name] += 1
+            self.rated_played[name] += 1
+            _add_steps(((at, share(each.score)) for at, each in steps), self.tuning_steps[name])
+            rewards = ((at, _reward(each)) for at, each in steps)
+            _add_steps(rewards, self.tuning_rewards[name])
         for axis, placement in findings.axes.items():
             _add_normalised(placement.best, self.optimum[axis])
             _add_normalised(placement.candidates, self.chance[axis])
@@ -123,6 +144,18 @@ class FullTally(Tally):
             if fingerprint in self._seen:
                 self.flag("duplicate", task_id)
             self._seen.add(fingerprint)
+
+
+def _reward(earned: Earned) -> int:
+    """Rounding can take an expectation just past 1."""
+    return fixed_point(min(1.0, earned.reward))
+
+
+def _add_steps(steps: Iterable[tuple[int, int]], changes: Counter[int]) -> None:
+    before = 0
+    for setting, after in steps:
+        changes[setting] += after - before
+        before = after
 
 
 def _add_normalised(counts: Mapping[int, int], totals: Counter[int]) -> None:

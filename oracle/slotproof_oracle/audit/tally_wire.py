@@ -9,6 +9,7 @@ from slotproof._errors import invalid_field
 from slotproof._families.registry import Task
 from slotproof._text import quoted
 from slotproof.v1 import audit_pb2 as pb
+from slotproof.v1.task_pb2 import RewardMode
 from slotproof_oracle.audit.distribution import ONE, TICKS_IN_ONE, Distribution
 from slotproof_oracle.audit.report import distributions_of, flags_of
 from slotproof_oracle.audit.tally import FINGERPRINT_BYTES, MOST_EXAMPLES, PartialTally
@@ -39,9 +40,13 @@ def encode_tally(part: PartialTally) -> pb.AuditTally:
         task_ids=[task_id for task_id, _ in part.fingerprints],
         identities=[fingerprint for _, fingerprint in part.fingerprints],
         rated_tasks=part.rated_tasks,
+        reward_mode=part.reward_mode,
+        played=part.played,
+        rated_played=part.rated_played,
         shares=sums(part.policies),
         rewards=sums(part.rewards),
         tuning_steps=series(part.tuning_steps),
+        tuning_rewards=series(part.tuning_rewards),
         flags=[
             pb.AuditFlag(name=name, tasks=tasks, example_task_ids=part.examples[name])
             for name, tasks in part.flags.items()
@@ -75,24 +80,35 @@ def decode_tally(tally: pb.AuditTally) -> PartialTally:
     _require("rated_tasks", 0 <= rated <= tasks)
     part.fingerprints = list(zip(tally.task_ids, tally.identities, strict=True))
 
-    for field, totals, count in (
-        ("shares", part.policies, rated),
-        ("rewards", part.rewards, tasks),
+    _require("reward_mode", tally.reward_mode in RewardMode.values())
+    _require("reward_mode", bool(tally.reward_mode) == bool(tasks))
+    part.reward_mode = tally.reward_mode
+
+    for field, totals, least, count in (
+        ("shares", part.policies, 0, rated),
+        ("rewards", part.rewards, -tasks, tasks),
     ):
         _require_names(field, getattr(tally, field), spec.policies if count else ())
         for name, text in getattr(tally, field).items():
-            totals[name] = _sum(field, text, 0, count)
-    for field, names, least in (
-        ("tuning_steps", spec.policies, -rated),
-        ("optimum", spec.axes, 0),
-        ("chance", spec.axes, 0),
+            totals[name] = _sum(field, text, least, count)
+    for field, most in (("played", tasks), ("rated_played", rated)):
+        _require_names(field, counts := dict(getattr(tally, field)), spec.policies)
+        _require(field, all(0 < count <= most for count in counts.values()))
+        getattr(part, field).update(counts)
+    for field, names, least, most in (
+        ("tuning_steps", spec.policies, -rated, rated),
+        # A step may lead from a reward below 0 to the full one.
+        ("tuning_rewards", spec.policies, -2 * rated, 2 * rated),
+        ("optimum", spec.axes, 0, rated),
+        ("chance", spec.axes, 0, rated),
     ):
         _require_names(field, getattr(tally, field), names if rated else ())
         for name, series in getattr(tally, field).items():
-            sums = {at: _sum(field, text, least, rated) for at, text in series.sums.items()}
+            sums = {at: _sum(field, text, least, most) for at, text in series.sums.items()}
             getattr(part, field)[name].update(sums)
     for name, steps in part.tuning_steps.items():
         _require("tuning_steps", bool(steps) and _are_settings(auditor, name, steps))
+        _require("tuning_rewards", part.tuning_rewards[name].keys() == steps.keys())
 
     _require_names("flags", [flag.name for flag in tally.flags], flags_of(spec))
     for flag in tally.flags:

@@ -6,11 +6,40 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from slotproof._generation import GeneratorSettings
 from slotproof.v1 import task_pb2
+from slotproof_oracle.core.rewards import Optimum, reward_and_metrics
 
 # The local hours outside which a meeting counts as unsocial.
 SOCIAL_HOURS = (7, 21)
 
+# Each solves a task with one input blanked. It is played only on tasks that have that input.
+ABLATIONS = {
+    "no_weights": "the best answer if all weights were equal",
+    "no_penalties": "the best answer if the penalties were evened out",
+    "no_preferences": "the best answer without the preferred hours and days",
+    "no_calendars": "the best answer without the calendars",
+    "no_optional_people": "the best answer for the required people alone",
+    "no_descriptions": "the best answer without the rules in descriptions and notes",
+}
+
 TaskT_contra = TypeVar("TaskT_contra", contravariant=True)
+
+
+class Earned(NamedTuple):
+    """A policy's expected score and reward on one task."""
+
+    score: float
+    reward: float
+
+
+class Rules(NamedTuple):
+    """What an episode's settings mean for a policy."""
+
+    score_checks: int
+    reward_mode: task_pb2.RewardMode.ValueType
+
+    def pay(self, verdict: task_pb2.Verdict, optimum: Optimum, *, declared: bool = False) -> Earned:
+        reward, _ = reward_and_metrics(verdict, optimum, self.reward_mode, declared=declared)
+        return Earned(verdict.score if verdict.valid else 0.0, reward)
 
 
 @dataclass(frozen=True)
@@ -32,8 +61,6 @@ class AuditSpec:
     criteria: Sequence[str] = ()
     # What to do about tasks on which a policy earns too much.
     remedy: str = ""
-    # If set, the verdict judges `Findings.rewards`, which are in this mode.
-    reward_mode: task_pb2.RewardMode.ValueType = task_pb2.REWARD_MODE_UNSPECIFIED
     # What the shares on an axis are shares of.
     placed: str = "tasks"
 
@@ -47,24 +74,21 @@ class PositionCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class Findings:
-    """One task, under the spec's names. Policies and axes matter only if its optimum is above 0.
+    """One task, under the spec's names. Shares and axes count only if its optimum is above 0.
 
     A tuned policy has a parameter, an integer from 0, which the audit sets to whatever does best
-    over the whole set. Its steps are pairs of a setting and the score from there to the next step.
-    If the spec names a reward mode, it must score 0 or the optimum: its share is its reward.
+    over the whole set. Its steps are pairs of a setting and what is earned from there to the next.
     """
 
     # Equal for tasks that differ only in labels and order. Plain data, for `json.dumps`.
     canonical_form: object
-    # Expected scores, which the audit divides by the optimum.
-    policies: Mapping[str, float]
-    tuned_policies: Mapping[str, Sequence[tuple[int, float]]] = field(default_factory=dict)
+    # A policy that is left out was not played, and the task does not count in its means.
+    policies: Mapping[str, Earned]
+    tuned_policies: Mapping[str, Sequence[tuple[int, Earned]]] = field(default_factory=dict)
     flags: Mapping[str, bool] = field(default_factory=dict)
     # A count is an int, and a figure from 0 to 1 is a float.
     distributions: Mapping[str, float] = field(default_factory=dict)
     axes: Mapping[str, PositionCounts] = field(default_factory=dict)
-    # Each policy's expected reward, if the spec names a mode. It counts whatever the optimum.
-    rewards: Mapping[str, float] = field(default_factory=dict)
 
 
 class Auditor(Protocol[TaskT_contra]):
@@ -77,7 +101,7 @@ class Auditor(Protocol[TaskT_contra]):
         self,
         task: TaskT_contra,
         solution: task_pb2.Solution,
-        score_checks: int,
+        rules: Rules,
         generator: GeneratorSettings | None,
     ) -> Findings:
         """Runs in a worker. `generator` made the task, unless it came from the caller."""
@@ -89,3 +113,7 @@ class Auditor(Protocol[TaskT_contra]):
 
     def describe_tuning(self, policy: str, setting: int) -> str:
         """A setting of a tuned policy's parameter, in words."""
+
+
+def mode_name(mode: task_pb2.RewardMode.ValueType) -> str:
+    return task_pb2.RewardMode.Name(mode).removeprefix("REWARD_MODE_").lower()

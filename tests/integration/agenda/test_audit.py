@@ -60,6 +60,8 @@ def test_each_policy_earns_what_it_should(audit):
         "greedy_checks": 1,
         "single_moves": 0,
         "greedy_passes": 1,
+        "no_weights": 1,
+        "no_preferences": 1,
     }
     assert 0 < sampled < 1
     assert report["policies"]["random_valid"] == pytest.approx((0.7 + 0.2 * sampled) / 0.9)
@@ -78,7 +80,8 @@ def test_single_moves_go_on_until_none_gains(audit):
 
 def test_the_verdict_judges_gain_and_warns_of_ratio(audit):
     verdict = audit(beyond_greedy(), flags=("--score-check-budget", 1))["verdict"]
-    assert verdict.startswith("These tasks reward skill")
+    assert "a cheap trick: no_weights" in verdict
+    assert "The strongest policy that does not is" in verdict
     assert "of the full gain reward" in verdict
     assert "With the ratio reward in place of gain, greedy would earn 78.6%" in verdict
 
@@ -239,7 +242,7 @@ def test_gates_and_the_page_have_the_rewards(cli):
     assert ["greedy", "0.500", "0.778"] in [row.split()[:3] for row in result.out.splitlines()]
     assert "The mean gain reward" in (cli.folder / "a.html").read_text()
     assert "rewards.greedy" in cli("audit", tasks, "--fail-if", "rewards.gredy>0", status=2).err
-    assert "has no figure" in cli("audit", "--fail-if", "rewards.*>0.6", status=2).err
+    assert "has no value" in cli("audit", "-n", 1, "--fail-if", "rewards.*>0.6", status=1).err
 
 
 @pytest.mark.parametrize(("name", "every"), [("calbench", 20), ("csplib046", 14), ("zones", 6)])

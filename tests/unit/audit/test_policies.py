@@ -35,6 +35,10 @@ def test_a_task_worked_out_by_hand(audit):
             # The search ends before midday.
             "midday_checks": 0,
             "fixed_time": 1,
+            # They prefer the afternoon, so all of these try the last start.
+            "middle_preference": 1,
+            "no_preferences": 1,
+            "no_calendars": 1,
         }
     )
 
@@ -99,8 +103,8 @@ def test_generated_tasks_against_brute_force(client, audit):
     expected = {name: fmean(share[name] for share in shares) for name in shares[0]}
     lines = (json.loads(task.model_dump_json()) for task in tasks)
     report = audit(*lines, flags=("--score-check-budget", 2))
-    del report["policies"]["midday_checks"]
-    assert report["policies"] == pytest.approx(expected | {"fixed_time": aiming_at(target)})
+    expected["fixed_time"] = aiming_at(target)
+    assert {name: report["policies"][name] for name in expected} == pytest.approx(expected)
     day, minute = divmod(target, 1440)
     assert report["tuned_to"] == {
         "fixed_time": f"day {day}, {minute // 60:02}:{minute % 60:02} UTC"

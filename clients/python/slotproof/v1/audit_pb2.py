@@ -26,7 +26,7 @@ from slotproof.v1 import episode_pb2 as slotproof_dot_v1_dot_episode__pb2
 from slotproof.v1 import task_pb2 as slotproof_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/audit.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x17slotproof/v1/task.proto\"\xc8\x01\n\x08\x41uditRun\x12=\n\tgenerator\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x02 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x03 \x01(\x03R\x05\x63ount\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12\x16\n\x06\x66\x61mily\x18\x0f \x01(\tR\x06\x66\x61mily\"X\n\nAuditBatch\x12\x32\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.slotproof.v1.AuditEntryR\x07\x65ntries\x12\x16\n\x06\x66\x61mily\x18\x02 \x01(\tR\x06\x66\x61mily\"\x9f\x01\n\nAuditEntry\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x39\n\x08settings\x18\x02 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12.\n\x13stored_answers_json\x18\x03 \x03(\tR\x11storedAnswersJson\"\xf6\x03\n\x0b\x41uditReport\x12\x16\n\x06\x66\x61mily\x18\x01 \x01(\tR\x06\x66\x61mily\x12\x14\n\x05tasks\x18\x02 \x01(\x03R\x05tasks\x12\x1f\n\x0brated_tasks\x18\x03 \x01(\x03R\nratedTasks\x12\x35\n\x08policies\x18\x04 \x03(\x0b\x32\x19.slotproof.v1.AuditPolicyR\x08policies\x12%\n\x0epolicy_ceiling\x18\x05 \x01(\x01R\rpolicyCeiling\x12-\n\x05\x66lags\x18\x06 \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12\x45\n\rdistributions\x18\x07 \x03(\x0b\x32\x1f.slotproof.v1.AuditDistributionR\rdistributions\x12<\n\nrejections\x18\x08 \x03(\x0b\x32\x1c.slotproof.v1.AuditRejectionR\nrejections\x12\x31\n\x07optimum\x18\t \x03(\x0b\x32\x17.slotproof.v1.AuditAxisR\x07optimum\x12\x18\n\x07verdict\x18\n \x03(\tR\x07verdict\x12\x39\n\x0breward_mode\x18\x0b \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\"\xd9\x01\n\x0b\x41uditPolicy\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\"\n\nmean_share\x18\x03 \x01(\x01H\x00R\tmeanShare\x88\x01\x01\x12\x1e\n\x08tuned_to\x18\x04 \x01(\tH\x01R\x07tunedTo\x88\x01\x01\x12$\n\x0bmean_reward\x18\x05 \x01(\x01H\x02R\nmeanReward\x88\x01\x01\x42\r\n\x0b_mean_shareB\x0b\n\t_tuned_toB\x0e\n\x0c_mean_reward\"\x97\x01\n\tAuditFlag\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x14\n\x05share\x18\x04 \x01(\x01R\x05share\x12(\n\x10\x65xample_task_ids\x18\x05 \x03(\tR\x0e\x65xampleTaskIds\"\x83\x02\n\x11\x41uditDistribution\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x12\n\x04mean\x18\x04 \x01(\x01R\x04mean\x12\x10\n\x03min\x18\x05 \x01(\x01R\x03min\x12\x10\n\x03p10\x18\x06 \x01(\x01R\x03p10\x12\x10\n\x03p50\x18\x07 \x01(\x01R\x03p50\x12\x10\n\x03p90\x18\x08 \x01(\x01R\x03p90\x12\x10\n\x03max\x18\t \x01(\x01R\x03max\x12\x34\n\thistogram\x18\n \x03(\x0b\x32\x16.slotproof.v1.AuditBinR\thistogram\"H\n\x08\x41uditBin\x12\x14\n\x05start\x18\x01 \x01(\x01R\x05start\x12\x10\n\x03\x65nd\x18\x02 \x01(\x01R\x03\x65nd\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\"J\n\x0e\x41uditRejection\x12\x1c\n\tcriterion\x18\x01 \x01(\tR\tcriterion\x12\x1a\n\x08\x61ttempts\x18\x02 \x01(\x03R\x08\x61ttempts\"|\n\tAuditAxis\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x39\n\tpositions\x18\x03 \x03(\x0b\x32\x1b.slotproof.v1.AuditPositionR\tpositions\"Y\n\rAuditPosition\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12\x14\n\x05share\x18\x02 \x01(\x01R\x05share\x12\x16\n\x06\x63hance\x18\x03 \x01(\x01R\x06\x63hance\"\xe0\t\n\nAuditTally\x12+\n\x11slotproof_version\x18\x01 \x01(\tR\x10slotproofVersion\x12\x16\n\x06\x66\x61mily\x18\x02 \x01(\tR\x06\x66\x61mily\x12\x1c\n\tgenerated\x18\x03 \x01(\x08R\tgenerated\x12\x19\n\x08task_ids\x18\x04 \x03(\tR\x07taskIds\x12\x1e\n\nidentities\x18\x05 \x03(\x0cR\nidentities\x12\x1f\n\x0brated_tasks\x18\x06 \x01(\x03R\nratedTasks\x12<\n\x06shares\x18\x07 \x03(\x0b\x32$.slotproof.v1.AuditTally.SharesEntryR\x06shares\x12?\n\x07rewards\x18\x08 \x03(\x0b\x32%.slotproof.v1.AuditTally.RewardsEntryR\x07rewards\x12L\n\x0ctuning_steps\x18\t \x03(\x0b\x32).slotproof.v1.AuditTally.TuningStepsEntryR\x0btuningSteps\x12-\n\x05\x66lags\x18\n \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12?\n\x07spreads\x18\x0b \x03(\x0b\x32%.slotproof.v1.AuditTally.SpreadsEntryR\x07spreads\x12H\n\nrejections\x18\x0c \x03(\x0b\x32(.slotproof.v1.AuditTally.RejectionsEntryR\nrejections\x12?\n\x07optimum\x18\r \x03(\x0b\x32%.slotproof.v1.AuditTally.OptimumEntryR\x07optimum\x12<\n\x06\x63hance\x18\x0e \x03(\x0b\x32$.slotproof.v1.AuditTally.ChanceEntryR\x06\x63hance\x1a\x39\n\x0bSharesEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1a:\n\x0cRewardsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1aW\n\x10TuningStepsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\x1aU\n\x0cSpreadsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12/\n\x05value\x18\x02 \x01(\x0b\x32\x19.slotproof.v1.AuditSpreadR\x05value:\x02\x38\x01\x1a=\n\x0fRejectionsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x1aS\n\x0cOptimumEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\x1aR\n\x0b\x43hanceEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\"{\n\tAuditSums\x12\x35\n\x04sums\x18\x01 \x03(\x0b\x32!.slotproof.v1.AuditSums.SumsEntryR\x04sums\x1a\x37\n\tSumsEntry\x12\x10\n\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\"\xcf\x01\n\x0b\x41uditSpread\x12:\n\x05ticks\x18\x01 \x03(\x0b\x32$.slotproof.v1.AuditSpread.TicksEntryR\x05ticks\x12\x10\n\x03sum\x18\x02 \x01(\tR\x03sum\x12\x10\n\x03min\x18\x03 \x01(\x01R\x03min\x12\x10\n\x03max\x18\x04 \x01(\x01R\x03max\x12\x14\n\x05whole\x18\x05 \x01(\x08R\x05whole\x1a\x38\n\nTicksEntry\x12\x10\n\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18slotproof/v1/audit.proto\x12\x0cslotproof.v1\x1a\x1aslotproof/v1/episode.proto\x1a\x17slotproof/v1/task.proto\"\xc8\x01\n\x08\x41uditRun\x12=\n\tgenerator\x18\x01 \x01(\x0b\x32\x1f.slotproof.v1.GeneratorSettingsR\tgenerator\x12\x14\n\x05start\x18\x02 \x01(\x03R\x05start\x12\x14\n\x05\x63ount\x18\x03 \x01(\x03R\x05\x63ount\x12\x39\n\x08settings\x18\x04 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12\x16\n\x06\x66\x61mily\x18\x0f \x01(\tR\x06\x66\x61mily\"X\n\nAuditBatch\x12\x32\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.slotproof.v1.AuditEntryR\x07\x65ntries\x12\x16\n\x06\x66\x61mily\x18\x02 \x01(\tR\x06\x66\x61mily\"\x9f\x01\n\nAuditEntry\x12&\n\x04task\x18\x01 \x01(\x0b\x32\x12.slotproof.v1.TaskR\x04task\x12\x39\n\x08settings\x18\x02 \x01(\x0b\x32\x1d.slotproof.v1.EpisodeSettingsR\x08settings\x12.\n\x13stored_answers_json\x18\x03 \x03(\tR\x11storedAnswersJson\"\xf6\x03\n\x0b\x41uditReport\x12\x16\n\x06\x66\x61mily\x18\x01 \x01(\tR\x06\x66\x61mily\x12\x14\n\x05tasks\x18\x02 \x01(\x03R\x05tasks\x12\x1f\n\x0brated_tasks\x18\x03 \x01(\x03R\nratedTasks\x12\x35\n\x08policies\x18\x04 \x03(\x0b\x32\x19.slotproof.v1.AuditPolicyR\x08policies\x12%\n\x0epolicy_ceiling\x18\x05 \x01(\x01R\rpolicyCeiling\x12-\n\x05\x66lags\x18\x06 \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12\x45\n\rdistributions\x18\x07 \x03(\x0b\x32\x1f.slotproof.v1.AuditDistributionR\rdistributions\x12<\n\nrejections\x18\x08 \x03(\x0b\x32\x1c.slotproof.v1.AuditRejectionR\nrejections\x12\x31\n\x07optimum\x18\t \x03(\x0b\x32\x17.slotproof.v1.AuditAxisR\x07optimum\x12\x18\n\x07verdict\x18\n \x03(\tR\x07verdict\x12\x39\n\x0breward_mode\x18\x0b \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\"\xef\x01\n\x0b\x41uditPolicy\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\"\n\nmean_share\x18\x03 \x01(\x01H\x00R\tmeanShare\x88\x01\x01\x12\x1e\n\x08tuned_to\x18\x04 \x01(\tH\x01R\x07tunedTo\x88\x01\x01\x12$\n\x0bmean_reward\x18\x05 \x01(\x01H\x02R\nmeanReward\x88\x01\x01\x12\x14\n\x05tasks\x18\x06 \x01(\x03R\x05tasksB\r\n\x0b_mean_shareB\x0b\n\t_tuned_toB\x0e\n\x0c_mean_reward\"\x97\x01\n\tAuditFlag\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x14\n\x05share\x18\x04 \x01(\x01R\x05share\x12(\n\x10\x65xample_task_ids\x18\x05 \x03(\tR\x0e\x65xampleTaskIds\"\x83\x02\n\x11\x41uditDistribution\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\x12\x12\n\x04mean\x18\x04 \x01(\x01R\x04mean\x12\x10\n\x03min\x18\x05 \x01(\x01R\x03min\x12\x10\n\x03p10\x18\x06 \x01(\x01R\x03p10\x12\x10\n\x03p50\x18\x07 \x01(\x01R\x03p50\x12\x10\n\x03p90\x18\x08 \x01(\x01R\x03p90\x12\x10\n\x03max\x18\t \x01(\x01R\x03max\x12\x34\n\thistogram\x18\n \x03(\x0b\x32\x16.slotproof.v1.AuditBinR\thistogram\"H\n\x08\x41uditBin\x12\x14\n\x05start\x18\x01 \x01(\x01R\x05start\x12\x10\n\x03\x65nd\x18\x02 \x01(\x01R\x03\x65nd\x12\x14\n\x05tasks\x18\x03 \x01(\x03R\x05tasks\"J\n\x0e\x41uditRejection\x12\x1c\n\tcriterion\x18\x01 \x01(\tR\tcriterion\x12\x1a\n\x08\x61ttempts\x18\x02 \x01(\x03R\x08\x61ttempts\"|\n\tAuditAxis\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12 \n\x0b\x64\x65scription\x18\x02 \x01(\tR\x0b\x64\x65scription\x12\x39\n\tpositions\x18\x03 \x03(\x0b\x32\x1b.slotproof.v1.AuditPositionR\tpositions\"Y\n\rAuditPosition\x12\x1a\n\x08position\x18\x01 \x01(\x03R\x08position\x12\x14\n\x05share\x18\x02 \x01(\x01R\x05share\x12\x16\n\x06\x63hance\x18\x03 \x01(\x01R\x06\x63hance\"\xd1\r\n\nAuditTally\x12+\n\x11slotproof_version\x18\x01 \x01(\tR\x10slotproofVersion\x12\x16\n\x06\x66\x61mily\x18\x02 \x01(\tR\x06\x66\x61mily\x12\x1c\n\tgenerated\x18\x03 \x01(\x08R\tgenerated\x12\x19\n\x08task_ids\x18\x04 \x03(\tR\x07taskIds\x12\x1e\n\nidentities\x18\x05 \x03(\x0cR\nidentities\x12\x1f\n\x0brated_tasks\x18\x06 \x01(\x03R\nratedTasks\x12<\n\x06shares\x18\x07 \x03(\x0b\x32$.slotproof.v1.AuditTally.SharesEntryR\x06shares\x12?\n\x07rewards\x18\x08 \x03(\x0b\x32%.slotproof.v1.AuditTally.RewardsEntryR\x07rewards\x12L\n\x0ctuning_steps\x18\t \x03(\x0b\x32).slotproof.v1.AuditTally.TuningStepsEntryR\x0btuningSteps\x12-\n\x05\x66lags\x18\n \x03(\x0b\x32\x17.slotproof.v1.AuditFlagR\x05\x66lags\x12?\n\x07spreads\x18\x0b \x03(\x0b\x32%.slotproof.v1.AuditTally.SpreadsEntryR\x07spreads\x12H\n\nrejections\x18\x0c \x03(\x0b\x32(.slotproof.v1.AuditTally.RejectionsEntryR\nrejections\x12?\n\x07optimum\x18\r \x03(\x0b\x32%.slotproof.v1.AuditTally.OptimumEntryR\x07optimum\x12<\n\x06\x63hance\x18\x0e \x03(\x0b\x32$.slotproof.v1.AuditTally.ChanceEntryR\x06\x63hance\x12\x39\n\x0breward_mode\x18\x0f \x01(\x0e\x32\x18.slotproof.v1.RewardModeR\nrewardMode\x12<\n\x06played\x18\x10 \x03(\x0b\x32$.slotproof.v1.AuditTally.PlayedEntryR\x06played\x12L\n\x0crated_played\x18\x11 \x03(\x0b\x32).slotproof.v1.AuditTally.RatedPlayedEntryR\x0bratedPlayed\x12R\n\x0etuning_rewards\x18\x12 \x03(\x0b\x32+.slotproof.v1.AuditTally.TuningRewardsEntryR\rtuningRewards\x1a\x39\n\x0bSharesEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1a:\n\x0cRewardsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1aW\n\x10TuningStepsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\x1aU\n\x0cSpreadsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12/\n\x05value\x18\x02 \x01(\x0b\x32\x19.slotproof.v1.AuditSpreadR\x05value:\x02\x38\x01\x1a=\n\x0fRejectionsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x1aS\n\x0cOptimumEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\x1aR\n\x0b\x43hanceEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\x1a\x39\n\x0bPlayedEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x1a>\n\x10RatedPlayedEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x1aY\n\x12TuningRewardsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x17.slotproof.v1.AuditSumsR\x05value:\x02\x38\x01\"{\n\tAuditSums\x12\x35\n\x04sums\x18\x01 \x03(\x0b\x32!.slotproof.v1.AuditSums.SumsEntryR\x04sums\x1a\x37\n\tSumsEntry\x12\x10\n\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\"\xcf\x01\n\x0b\x41uditSpread\x12:\n\x05ticks\x18\x01 \x03(\x0b\x32$.slotproof.v1.AuditSpread.TicksEntryR\x05ticks\x12\x10\n\x03sum\x18\x02 \x01(\tR\x03sum\x12\x10\n\x03min\x18\x03 \x01(\x01R\x03min\x12\x10\n\x03max\x18\x04 \x01(\x01R\x03max\x12\x14\n\x05whole\x18\x05 \x01(\x08R\x05whole\x1a\x38\n\nTicksEntry\x12\x10\n\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n\x05value\x18\x02 \x01(\x03R\x05value:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -47,6 +47,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_AUDITTALLY_OPTIMUMENTRY']._serialized_options = b'8\001'
   _globals['_AUDITTALLY_CHANCEENTRY']._loaded_options = None
   _globals['_AUDITTALLY_CHANCEENTRY']._serialized_options = b'8\001'
+  _globals['_AUDITTALLY_PLAYEDENTRY']._loaded_options = None
+  _globals['_AUDITTALLY_PLAYEDENTRY']._serialized_options = b'8\001'
+  _globals['_AUDITTALLY_RATEDPLAYEDENTRY']._loaded_options = None
+  _globals['_AUDITTALLY_RATEDPLAYEDENTRY']._serialized_options = b'8\001'
+  _globals['_AUDITTALLY_TUNINGREWARDSENTRY']._loaded_options = None
+  _globals['_AUDITTALLY_TUNINGREWARDSENTRY']._serialized_options = b'8\001'
   _globals['_AUDITSUMS_SUMSENTRY']._loaded_options = None
   _globals['_AUDITSUMS_SUMSENTRY']._serialized_options = b'8\001'
   _globals['_AUDITSPREAD_TICKSENTRY']._loaded_options = None
@@ -60,41 +66,47 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_AUDITREPORT']._serialized_start=551
   _globals['_AUDITREPORT']._serialized_end=1053
   _globals['_AUDITPOLICY']._serialized_start=1056
-  _globals['_AUDITPOLICY']._serialized_end=1273
-  _globals['_AUDITFLAG']._serialized_start=1276
-  _globals['_AUDITFLAG']._serialized_end=1427
-  _globals['_AUDITDISTRIBUTION']._serialized_start=1430
-  _globals['_AUDITDISTRIBUTION']._serialized_end=1689
-  _globals['_AUDITBIN']._serialized_start=1691
-  _globals['_AUDITBIN']._serialized_end=1763
-  _globals['_AUDITREJECTION']._serialized_start=1765
-  _globals['_AUDITREJECTION']._serialized_end=1839
-  _globals['_AUDITAXIS']._serialized_start=1841
-  _globals['_AUDITAXIS']._serialized_end=1965
-  _globals['_AUDITPOSITION']._serialized_start=1967
-  _globals['_AUDITPOSITION']._serialized_end=2056
-  _globals['_AUDITTALLY']._serialized_start=2059
-  _globals['_AUDITTALLY']._serialized_end=3307
-  _globals['_AUDITTALLY_SHARESENTRY']._serialized_start=2782
-  _globals['_AUDITTALLY_SHARESENTRY']._serialized_end=2839
-  _globals['_AUDITTALLY_REWARDSENTRY']._serialized_start=2841
-  _globals['_AUDITTALLY_REWARDSENTRY']._serialized_end=2899
-  _globals['_AUDITTALLY_TUNINGSTEPSENTRY']._serialized_start=2901
-  _globals['_AUDITTALLY_TUNINGSTEPSENTRY']._serialized_end=2988
-  _globals['_AUDITTALLY_SPREADSENTRY']._serialized_start=2990
-  _globals['_AUDITTALLY_SPREADSENTRY']._serialized_end=3075
-  _globals['_AUDITTALLY_REJECTIONSENTRY']._serialized_start=3077
-  _globals['_AUDITTALLY_REJECTIONSENTRY']._serialized_end=3138
-  _globals['_AUDITTALLY_OPTIMUMENTRY']._serialized_start=3140
-  _globals['_AUDITTALLY_OPTIMUMENTRY']._serialized_end=3223
-  _globals['_AUDITTALLY_CHANCEENTRY']._serialized_start=3225
-  _globals['_AUDITTALLY_CHANCEENTRY']._serialized_end=3307
-  _globals['_AUDITSUMS']._serialized_start=3309
-  _globals['_AUDITSUMS']._serialized_end=3432
-  _globals['_AUDITSUMS_SUMSENTRY']._serialized_start=3377
-  _globals['_AUDITSUMS_SUMSENTRY']._serialized_end=3432
-  _globals['_AUDITSPREAD']._serialized_start=3435
-  _globals['_AUDITSPREAD']._serialized_end=3642
-  _globals['_AUDITSPREAD_TICKSENTRY']._serialized_start=3586
-  _globals['_AUDITSPREAD_TICKSENTRY']._serialized_end=3642
+  _globals['_AUDITPOLICY']._serialized_end=1295
+  _globals['_AUDITFLAG']._serialized_start=1298
+  _globals['_AUDITFLAG']._serialized_end=1449
+  _globals['_AUDITDISTRIBUTION']._serialized_start=1452
+  _globals['_AUDITDISTRIBUTION']._serialized_end=1711
+  _globals['_AUDITBIN']._serialized_start=1713
+  _globals['_AUDITBIN']._serialized_end=1785
+  _globals['_AUDITREJECTION']._serialized_start=1787
+  _globals['_AUDITREJECTION']._serialized_end=1861
+  _globals['_AUDITAXIS']._serialized_start=1863
+  _globals['_AUDITAXIS']._serialized_end=1987
+  _globals['_AUDITPOSITION']._serialized_start=1989
+  _globals['_AUDITPOSITION']._serialized_end=2078
+  _globals['_AUDITTALLY']._serialized_start=2081
+  _globals['_AUDITTALLY']._serialized_end=3826
+  _globals['_AUDITTALLY_SHARESENTRY']._serialized_start=3087
+  _globals['_AUDITTALLY_SHARESENTRY']._serialized_end=3144
+  _globals['_AUDITTALLY_REWARDSENTRY']._serialized_start=3146
+  _globals['_AUDITTALLY_REWARDSENTRY']._serialized_end=3204
+  _globals['_AUDITTALLY_TUNINGSTEPSENTRY']._serialized_start=3206
+  _globals['_AUDITTALLY_TUNINGSTEPSENTRY']._serialized_end=3293
+  _globals['_AUDITTALLY_SPREADSENTRY']._serialized_start=3295
+  _globals['_AUDITTALLY_SPREADSENTRY']._serialized_end=3380
+  _globals['_AUDITTALLY_REJECTIONSENTRY']._serialized_start=3382
+  _globals['_AUDITTALLY_REJECTIONSENTRY']._serialized_end=3443
+  _globals['_AUDITTALLY_OPTIMUMENTRY']._serialized_start=3445
+  _globals['_AUDITTALLY_OPTIMUMENTRY']._serialized_end=3528
+  _globals['_AUDITTALLY_CHANCEENTRY']._serialized_start=3530
+  _globals['_AUDITTALLY_CHANCEENTRY']._serialized_end=3612
+  _globals['_AUDITTALLY_PLAYEDENTRY']._serialized_start=3614
+  _globals['_AUDITTALLY_PLAYEDENTRY']._serialized_end=3671
+  _globals['_AUDITTALLY_RATEDPLAYEDENTRY']._serialized_start=3673
+  _globals['_AUDITTALLY_RATEDPLAYEDENTRY']._serialized_end=3735
+  _globals['_AUDITTALLY_TUNINGREWARDSENTRY']._serialized_start=3737
+  _globals['_AUDITTALLY_TUNINGREWARDSENTRY']._serialized_end=3826
+  _globals['_AUDITSUMS']._serialized_start=3828
+  _globals['_AUDITSUMS']._serialized_end=3951
+  _globals['_AUDITSUMS_SUMSENTRY']._serialized_start=3896
+  _globals['_AUDITSUMS_SUMSENTRY']._serialized_end=3951
+  _globals['_AUDITSPREAD']._serialized_start=3954
+  _globals['_AUDITSPREAD']._serialized_end=4161
+  _globals['_AUDITSPREAD_TICKSENTRY']._serialized_start=4105
+  _globals['_AUDITSPREAD_TICKSENTRY']._serialized_end=4161
 # @@protoc_insertion_point(module_scope)

@@ -45,7 +45,7 @@ class AuditRun(_message.Message):
 
     @_builtins.property
     def settings(self) -> _episode_pb2.EpisodeSettings:
-        """The budgets under which the policies play. Unset values take the task's defaults."""
+        """The budgets and reward mode under which the policies play. Unset values take the task's defaults."""
 
     def __init__(
         self,
@@ -109,7 +109,9 @@ class AuditEntry(_message.Message):
 
     @_builtins.property
     def settings(self) -> _episode_pb2.EpisodeSettings:
-        """The budgets under which the policies play. Unset values take the task's defaults."""
+        """The budgets and reward mode under which the policies play. Unset values take the task's
+        defaults. Two reward modes in one set are INVALID_ARGUMENT.
+        """
 
     @_builtins.property
     def stored_answers_json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -162,11 +164,13 @@ class AuditReport(_message.Message):
     """The most that any policy may earn for the verdict to say that the tasks reward skill."""
     reward_mode: _task_pb2.RewardMode.ValueType
     """If set, the policies have a mean_reward in this mode, and the verdict and policy_ceiling are
-    about that. Otherwise they are about mean_share.
+    about that. Otherwise they are about mean_share, as they are where rated tasks pay their utility.
     """
     @_builtins.property
     def policies(self) -> _containers.RepeatedCompositeFieldContainer[Global___AuditPolicy]:
-        """What ways of answering that take no skill would earn."""
+        """What cheap policies and ablations would earn. An ablation is left out if there are tasks and
+        none has its input.
+        """
 
     @_builtins.property
     def flags(self) -> _containers.RepeatedCompositeFieldContainer[Global___AuditFlag]:
@@ -215,7 +219,7 @@ Global___AuditReport: _TypeAlias = AuditReport  # noqa: Y015
 
 @_typing.final
 class AuditPolicy(_message.Message):
-    """A way of answering that takes no skill."""
+    """A way of answering that takes no skill, or that skips one of the inputs."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -224,17 +228,24 @@ class AuditPolicy(_message.Message):
     MEAN_SHARE_FIELD_NUMBER: _builtins.int
     TUNED_TO_FIELD_NUMBER: _builtins.int
     MEAN_REWARD_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Such as "random_valid"."""
     description: _builtins.str
     """What the policy submits."""
     mean_share: _builtins.float
-    """The mean over rated tasks of its expected score over the optimum. Unset if none is rated."""
+    """Its expected score over the optimum, as a mean over the rated tasks on which it was played.
+    Unset if there are none.
+    """
     tuned_to: _builtins.str
     """For a policy that is tuned to the whole set, the choice that did best, in words."""
     mean_reward: _builtins.float
-    """The mean over all tasks, rated or not, of its reward in the report's reward_mode. Unset if
-    there is no such mode, or no task.
+    """Its expected reward, as a mean over the tasks on which it was played. Unset if there are none,
+    or if the report has no reward_mode.
+    """
+    tasks: _builtins.int
+    """The number of tasks on which it was played. No policy plays a task on which no answer earns
+    anything, and an ablation plays only the rated tasks that have its input.
     """
     def __init__(
         self,
@@ -244,10 +255,11 @@ class AuditPolicy(_message.Message):
         mean_share: _builtins.float | None = ...,
         tuned_to: _builtins.str | None = ...,
         mean_reward: _builtins.float | None = ...,
+        tasks: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_reward", b"_mean_reward", "_mean_share", b"_mean_share", "_tuned_to", b"_tuned_to", "mean_reward", b"mean_reward", "mean_share", b"mean_share", "tuned_to", b"tuned_to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_reward", b"_mean_reward", "_mean_share", b"_mean_share", "_tuned_to", b"_tuned_to", "description", b"description", "mean_reward", b"mean_reward", "mean_share", b"mean_share", "name", b"name", "tuned_to", b"tuned_to"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_reward", b"_mean_reward", "_mean_share", b"_mean_share", "_tuned_to", b"_tuned_to", "description", b"description", "mean_reward", b"mean_reward", "mean_share", b"mean_share", "name", b"name", "tasks", b"tasks", "tuned_to", b"tuned_to"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mean_reward: _TypeAlias = _typing.Literal["mean_reward"]  # noqa: Y015
     _WhichOneofArgType__mean_reward: _TypeAlias = _typing.Literal["_mean_reward", b"_mean_reward"]  # noqa: Y015
@@ -635,6 +647,67 @@ class AuditTally(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class PlayedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class RatedPlayedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class TuningRewardsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___AuditSums: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___AuditSums | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SLOTPROOF_VERSION_FIELD_NUMBER: _builtins.int
     FAMILY_FIELD_NUMBER: _builtins.int
     GENERATED_FIELD_NUMBER: _builtins.int
@@ -649,6 +722,10 @@ class AuditTally(_message.Message):
     REJECTIONS_FIELD_NUMBER: _builtins.int
     OPTIMUM_FIELD_NUMBER: _builtins.int
     CHANCE_FIELD_NUMBER: _builtins.int
+    REWARD_MODE_FIELD_NUMBER: _builtins.int
+    PLAYED_FIELD_NUMBER: _builtins.int
+    RATED_PLAYED_FIELD_NUMBER: _builtins.int
+    TUNING_REWARDS_FIELD_NUMBER: _builtins.int
     slotproof_version: _builtins.str
     """Of the oracle that wrote it."""
     family: _builtins.str
@@ -657,6 +734,8 @@ class AuditTally(_message.Message):
     """Whether any came from a run."""
     rated_tasks: _builtins.int
     """The number of tasks whose optimum is above 0."""
+    reward_mode: _task_pb2.RewardMode.ValueType
+    """The mode of the rewards, unset if there is no task."""
     @_builtins.property
     def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Each task's id, in order. At most 10,000."""
@@ -697,6 +776,18 @@ class AuditTally(_message.Message):
     def chance(self) -> _containers.MessageMap[_builtins.str, Global___AuditSums]:
         """The same, if the optimum were any candidate with equal chance."""
 
+    @_builtins.property
+    def played(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The number of tasks on which each policy was played."""
+
+    @_builtins.property
+    def rated_played(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The same, of the rated tasks."""
+
+    @_builtins.property
+    def tuning_rewards(self) -> _containers.MessageMap[_builtins.str, Global___AuditSums]:
+        """As tuning_steps, for the sum of the rewards."""
+
     def __init__(
         self,
         *,
@@ -714,10 +805,14 @@ class AuditTally(_message.Message):
         rejections: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         optimum: _abc.Mapping[_builtins.str, Global___AuditSums] | None = ...,
         chance: _abc.Mapping[_builtins.str, Global___AuditSums] | None = ...,
+        reward_mode: _task_pb2.RewardMode.ValueType = ...,
+        played: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        rated_played: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        tuning_rewards: _abc.Mapping[_builtins.str, Global___AuditSums] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chance", b"chance", "family", b"family", "flags", b"flags", "generated", b"generated", "identities", b"identities", "optimum", b"optimum", "rated_tasks", b"rated_tasks", "rejections", b"rejections", "rewards", b"rewards", "shares", b"shares", "slotproof_version", b"slotproof_version", "spreads", b"spreads", "task_ids", b"task_ids", "tuning_steps", b"tuning_steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chance", b"chance", "family", b"family", "flags", b"flags", "generated", b"generated", "identities", b"identities", "optimum", b"optimum", "played", b"played", "rated_played", b"rated_played", "rated_tasks", b"rated_tasks", "rejections", b"rejections", "reward_mode", b"reward_mode", "rewards", b"rewards", "shares", b"shares", "slotproof_version", b"slotproof_version", "spreads", b"spreads", "task_ids", b"task_ids", "tuning_rewards", b"tuning_rewards", "tuning_steps", b"tuning_steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

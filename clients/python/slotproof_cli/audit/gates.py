@@ -68,7 +68,8 @@ class Gate:
         values = {path: value for path, value in _leaves(figures) if _matches(self.path, path)}
         if not values:
             # The optimum never lies at a position that no candidate has.
-            values[self.path] = 0.0 if figures["rated_tasks"] else None
+            is_position = self.path.startswith("optimum.")
+            values[self.path] = 0.0 if figures["rated_tasks"] and is_position else None
         for path, value in values.items():
             if value is None:
                 yield f"{path} has no value for these tasks"

@@ -31,7 +31,8 @@ def figures_of(report: AuditReport) -> dict[str, Any]:
         },
         "rewards": {
             policy.name: policy.mean_reward if policy.HasField("mean_reward") else None
-            for policy in (report.policies if report.reward_mode else ())
+            # A report of no tasks lists every figure that a set could have.
+            for policy in (report.policies if report.reward_mode or not report.tasks else ())
         },
         "flags": {flag.name: flag.share for flag in report.flags},
         "distributions": {

@@ -7,8 +7,8 @@ from slotproof.v1 import task_pb2
 from slotproof_oracle.core.auditor import Auditor
 from slotproof_oracle.core.certificates import Certifier
 from slotproof_oracle.core.family import Family, SampledTask
-from slotproof_oracle.core.rewards import TIE, Optimum
-from slotproof_oracle.families.meeting.scorer.verdicts import MeetingScorer
+from slotproof_oracle.core.rewards import Optimum
+from slotproof_oracle.families.meeting.scorer.verdicts import MeetingScorer, optimum_of
 
 
 class MeetingFamily(Family[MeetingTask, MeetingProposal]):
@@ -18,10 +18,7 @@ class MeetingFamily(Family[MeetingTask, MeetingProposal]):
         return MeetingScorer(task)
 
     def optimum(self, solution: task_pb2.Solution) -> Optimum:
-        """The baseline is the mean score of the valid windows."""
-        counts = solution.meeting
-        total_score = counts.random_baseline_score * counts.total_candidates
-        return Optimum.of(solution, total_score / max(1, counts.valid_candidates), TIE)
+        return optimum_of(solution)
 
     def solve(self, task: MeetingTask, time_limit: float) -> task_pb2.Solution:
         from slotproof_oracle.families.meeting.proofs import solve

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable
+from heapq import nsmallest
 from itertools import islice, pairwise
+from statistics import median
 
 from slotproof._families.meeting.slots import SLOTS_PER_DAY, SLOTS_PER_HOUR
 from slotproof._families.meeting.task import MeetingTask
@@ -10,10 +12,12 @@ from slotproof_oracle.families.meeting.scorer.enumeration import Enumeration
 
 # 12:30, the middle of the hours that generated attendees prefer.
 _MIDDAY_SLOT = 25
+# How many hours from the preferred time count as much as one day from the preferred day.
+_HOURS_FOR_A_DAY = 1
 
 
 def expected_scores(task: MeetingTask, windows: Enumeration, score_checks: int) -> dict[str, float]:
-    """The expected score of each policy that has no parameter to tune."""
+    """The expected score of each policy that `max_cheap_policy_ratio` caps."""
     scores = windows.scores.tolist()
     # With no checks, an agent still submits one window.
     draws = max(1, score_checks)
@@ -40,6 +44,23 @@ def _midday_checks(task: MeetingTask, windows: Enumeration, draws: int) -> float
         )
         best.append(max(score or 0.0 for score in islice(scores, draws)))
     return math.fsum(best) / len(best)
+
+
+def middle_preference(task: MeetingTask, windows: Enumeration, score_checks: int) -> float:
+    """The best of the valid starts nearest to the team's median preferred day and hour."""
+    day = median(who.preferred_day for who in task.attendees)
+    hour = median(
+        (who.preferred_start_hour + who.preferred_end_hour) / 2 - who.timezone_offset_hours
+        for who in task.attendees
+    )
+    aim = SLOTS_PER_HOUR * hour - task.meeting_duration_slots / 2
+
+    def hours_away(start: int) -> float:
+        days, slots = abs(start // SLOTS_PER_DAY - day), abs(start % SLOTS_PER_DAY - aim)
+        return _HOURS_FOR_A_DAY * days + slots / SLOTS_PER_HOUR
+
+    nearest = nsmallest(max(1, score_checks), windows.score_at, key=hours_away)
+    return max((windows.score_at[start] for start in nearest), default=0.0)
 
 
 def nearest_valid_scores(windows: Enumeration) -> list[tuple[int, float]]:

@@ -7,7 +7,7 @@ from slotproof._families.toy.family import ToyProposal, ToyTask
 
 from slotproof._models.base import Model
 from slotproof.v1 import task_pb2
-from slotproof_oracle.core.auditor import AuditSpec, Findings
+from slotproof_oracle.core.auditor import AuditSpec, Earned, Findings
 from slotproof_oracle.core.family import Family, SampledTask
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.core.generation.presets import Presets, TaskSequence
@@ -34,8 +34,12 @@ class ToyScorer:
 class ToyAuditor:
     spec = AuditSpec(policies={"random": "any option"})
 
-    def examine(self, task, solution, score_checks, generator):
-        return Findings(sorted(task.scores), {"random": mean(task.scores)})
+    def examine(self, task, solution, rules, generator):
+        verdicts = (task_pb2.Verdict(valid=True, score=score) for score in task.scores)
+        earned = (rules.pay(verdict, FAMILY.optimum(solution)) for verdict in verdicts)
+        return Findings(
+            sorted(task.scores), {"random": Earned(*map(mean, zip(*earned, strict=True)))}
+        )
 
     def confirms(self, task, solution, stored):
         return stored.get("best_option") == solution.toy.best_option

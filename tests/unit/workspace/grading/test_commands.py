@@ -113,7 +113,8 @@ def test_the_audit_grades_its_policies(cli):
     report = cli("audit", saved(cli, *tasks), "--json", "--html", "audit.html").json
     eighths = {"always_refuse": 1, "always_ask": 1, "fixed_answer": 2, "first_fit": 1}
     expected = {"idle": 0, "every_slot": 0} | {name: n / 8 for name, n in eighths.items()}
-    assert report["rewards"] == report["policies"] == pytest.approx(expected)
+    for figures in (report["rewards"], report["policies"]):
+        assert {name: figures[name] for name in expected} == pytest.approx(expected)
     raised = {name for name, share in report["flags"].items() if share}
     assert raised == {"duplicate", "first_fit_is_optimal", "answer_in_request"}
 

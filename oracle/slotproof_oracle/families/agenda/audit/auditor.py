@@ -14,14 +14,16 @@ from slotproof._families.agenda.task import AgendaTask
 from slotproof._generation import GeneratorSettings
 from slotproof._wire.fields import to_data
 from slotproof.v1 import task_pb2
-from slotproof_oracle.core.auditor import SOCIAL_HOURS, AuditSpec, Findings
-from slotproof_oracle.core.errors import disagreement
-from slotproof_oracle.core.rewards import (
-    OPTIMALITY_TOLERANCE,
-    Optimum,
-    declaration_verdict,
-    reward_and_metrics,
+from slotproof_oracle.core.auditor import (
+    ABLATIONS,
+    SOCIAL_HOURS,
+    AuditSpec,
+    Earned,
+    Findings,
+    Rules,
 )
+from slotproof_oracle.core.errors import disagreement
+from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum, declaration_verdict
 from slotproof_oracle.families.agenda.audit.canonical_form import canonical_form
 from slotproof_oracle.families.agenda.generator.presets import PRESETS
 from slotproof_oracle.families.agenda.scorer import Scorer
@@ -37,6 +39,7 @@ _SPEC = AuditSpec(
         "greedy_checks": "the best of its checks of greedy schedules",
         "single_moves": "first fit, improved one meeting at a time",
         "greedy_passes": "the best of the baseline's 20 greedy passes",
+        **{name: words for name, words in ABLATIONS.items() if name != "no_descriptions"},
     },
     flags={
         "fails_criteria": "a criterion of the preset is not met",
@@ -59,7 +62,6 @@ _SPEC = AuditSpec(
         *("greedy_finds_plan", "moves_are_needed", "planning_is_needed", "facts_bind"),
     ),
     remedy="Of the presets, hard and expert leave the most to learn.",
-    reward_mode=task_pb2.REWARD_MODE_GAIN,
     placed="meetings",
 )
 
@@ -71,21 +73,23 @@ class AgendaAuditor:
         self,
         task: AgendaTask,
         solution: task_pb2.Solution,
-        score_checks: int,
+        rules: Rules,
         generator: GeneratorSettings | None,
     ) -> Findings:
         from slotproof_oracle.core.generation.keyed_rng import key_of
+        from slotproof_oracle.families.agenda.audit.ablations import ablations
         from slotproof_oracle.families.agenda.audit.policies import play
         from slotproof_oracle.families.agenda.audit.positions import Positions
         from slotproof_oracle.families.agenda.solver.tables import Tables
 
         tables, scorer, form = Tables(task), Scorer(task), canonical_form(task)
         optimum = Optimum.of(solution, solution.agenda.baseline_score, OPTIMALITY_TOLERANCE)
-        scores, rewards = {}, {}
-        for name, runs in play(tables, score_checks, key_of(form)).items():
+        policies, key = {}, key_of(form)
+        for name, runs in play(tables, rules.score_checks, key).items():
             answers = (tuple(tables.placements(run)) if run else () for run in runs)
-            earned = [_earned(scorer, optimum, schedule) for schedule in answers]
-            scores[name], rewards[name] = map(fmean, zip(*earned, strict=True))
+            earned = [_earned(scorer, optimum, rules, schedule) for schedule in answers]
+            policies[name] = Earned(*map(fmean, zip(*earned, strict=True)))
+        scores = {name: earned.score for name, earned in policies.items()}
 
         starts = sum(len(set(options.starts.tolist())) for options in tables.problem.meetings)
         distributions: dict[str, float] = {
@@ -108,9 +112,10 @@ class AgendaAuditor:
             }
         if best > 0:
             distributions["baseline_share"] = optimum.baseline / best
-        return Findings(
-            form, scores, flags=flags, distributions=distributions, axes=axes, rewards=rewards
-        )
+            for name, schedule in ablations(tables, rules.score_checks, key).items():
+                verdict = scorer.verdict(AgendaProposal(schedule=tuple(schedule)), explain=False)
+                policies[name] = rules.pay(verdict, optimum)
+        return Findings(form, policies, flags=flags, distributions=distributions, axes=axes)
 
     def confirms(
         self, task: AgendaTask, solution: task_pb2.Solution, stored: Mapping[str, Any]
@@ -134,16 +139,15 @@ class AgendaAuditor:
 
 
 def _earned(
-    scorer: Scorer, optimum: Optimum, schedule: tuple[Placement, ...]
-) -> tuple[float, float]:
-    """The score, and the reward as an episode would pay it. With no schedule, a policy declares."""
+    scorer: Scorer, optimum: Optimum, rules: Rules, schedule: tuple[Placement, ...]
+) -> Earned:
+    """With no schedule, a policy declares the task infeasible."""
     verdict = declaration_verdict(optimum)
     if schedule:
         verdict = scorer.verdict(AgendaProposal(schedule=schedule), explain=False)
         if not verdict.valid:
             raise disagreement(optimum.task_id, verdict.violations[0].message)
-    reward, _ = reward_and_metrics(verdict, optimum, _SPEC.reward_mode, declared=not schedule)
-    return verdict.score, reward
+    return rules.pay(verdict, optimum, declared=not schedule)
 
 
 def _fails_criteria(

@@ -2,8 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from slotproof._families.meeting.answers import MeetingProposal
@@ -17,17 +20,30 @@ from slotproof._families.meeting.slots import (
 from slotproof._families.meeting.task import MeetingTask
 from slotproof._generation import GeneratorSettings
 from slotproof.v1 import task_pb2
-from slotproof_oracle.core.auditor import SOCIAL_HOURS, AuditSpec, Findings, PositionCounts
+from slotproof_oracle.core.auditor import (
+    ABLATIONS,
+    SOCIAL_HOURS,
+    AuditSpec,
+    Earned,
+    Findings,
+    PositionCounts,
+    Rules,
+)
 from slotproof_oracle.core.rewards import TIE
+from slotproof_oracle.families.meeting.ablations import ablation_scores
 from slotproof_oracle.families.meeting.generator.criteria import (
     CRITERIA,
     failed_config_criterion,
     is_unsocial,
 )
 from slotproof_oracle.families.meeting.generator.presets import PRESETS
-from slotproof_oracle.families.meeting.policies import expected_scores, nearest_valid_scores
+from slotproof_oracle.families.meeting.policies import (
+    expected_scores,
+    middle_preference,
+    nearest_valid_scores,
+)
 from slotproof_oracle.families.meeting.scorer.enumeration import Enumeration, enumerate_windows
-from slotproof_oracle.families.meeting.scorer.verdicts import start_slot_of
+from slotproof_oracle.families.meeting.scorer.verdicts import optimum_of, start_slot_of
 
 _SPEC = AuditSpec(
     policies={
@@ -38,6 +54,8 @@ _SPEC = AuditSpec(
         "valid_checks": "the best of its checks of random valid windows",
         "midday_checks": "the best of its checks of midday near one attendee's preferred day",
         "fixed_time": "the valid window nearest to one fixed time",
+        "middle_preference": "the best of its checks of valid windows near the median preference",
+        **{name: words for name, words in ABLATIONS.items() if name != "no_descriptions"},
     },
     flags={
         "fails_criteria": "a criterion of the preset is not met",
@@ -53,7 +71,7 @@ _SPEC = AuditSpec(
     },
     axes={"day": "day", "hour": "starting hour in UTC", "room": "room number"},
     criteria=CRITERIA,
-    remedy="For training, the expert preset caps cheap policies with max_cheap_policy_ratio.",
+    remedy="For training, use the expert preset with the reward mode optimal.",
 )
 _LABELS_AND_BLOCKS = {"attendee_id", "display_name", "busy_blocks"}
 
@@ -65,15 +83,16 @@ class MeetingAuditor:
         self,
         task: MeetingTask,
         solution: task_pb2.Solution,
-        score_checks: int,
+        rules: Rules,
         generator: GeneratorSettings | None,
     ) -> Findings:
         windows = enumerate_windows(task)
         config = PRESETS.config_of(task.difficulty, generator)
+        policies, fixed_time = _earnings(task, solution, windows, rules)
         return Findings(
             canonical_form=_canonical_form(task),
-            policies=expected_scores(task, windows, score_checks),
-            tuned_policies={"fixed_time": nearest_valid_scores(windows)},
+            policies=policies,
+            tuned_policies={"fixed_time": fixed_time},
             flags={
                 "fails_criteria": bool(config and failed_config_criterion(config, task, windows)),
                 "rewards_absence": windows.rewards_absence(),
@@ -117,6 +136,29 @@ class MeetingAuditor:
     def describe_tuning(self, policy: str, setting: int) -> str:
         day, slot = divmod(setting, SLOTS_PER_DAY)
         return f"day {day}, {clock(slot * SLOT_MINUTES)} UTC"
+
+
+def _earnings(
+    task: MeetingTask, solution: task_pb2.Solution, windows: Enumeration, rules: Rules
+) -> tuple[dict[str, Earned], list[tuple[int, Earned]]]:
+    """Of each policy, and of each step of `fixed_time`. An invalid window earns 0 in any mode."""
+    if solution.best_score <= 0:
+        return {}, []
+    optimum, checks = optimum_of(solution), rules.score_checks
+
+    @cache
+    def pay(score: float | None) -> Earned:
+        return rules.pay(task_pb2.Verdict(valid=score is not None, score=score), optimum)
+
+    # A higher score never earns less, so a policy chooses the same windows by either.
+    reward_at = {start: pay(score).reward for start, score in windows.score_at.items()}
+    rewards = np.array([*reward_at.values()])[np.searchsorted([*reward_at], windows.starts)]
+    paid = expected_scores(task, replace(windows, scores=rewards, score_at=reward_at), checks)
+    scores = expected_scores(task, windows, checks)
+    policies = {name: Earned(score, paid[name]) for name, score in scores.items()}
+    policies["middle_preference"] = pay(middle_preference(task, windows, checks))
+    policies |= {name: pay(score) for name, score in ablation_scores(windows, checks)}
+    return policies, [(first, pay(score)) for first, score in nearest_valid_scores(windows)]
 
 
 def _canonical_form(task: MeetingTask) -> object:

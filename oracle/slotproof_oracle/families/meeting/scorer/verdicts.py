@@ -14,6 +14,7 @@ from slotproof._families.meeting.slots import (
 from slotproof._families.meeting.task import MeetingTask
 from slotproof._text import quoted
 from slotproof.v1 import task_pb2 as pb
+from slotproof_oracle.core.rewards import TIE, Optimum
 from slotproof_oracle.families.meeting.scorer.scores import AttendeeMasks, StartMasks, StartScorer
 
 _LOSS_NAMES = (
@@ -100,6 +101,13 @@ class MeetingScorer:
                 message=f"The room {room.display_name} ({room_id}) is taken on {clash}.",
                 room_id=room_id,
             )
+
+
+def optimum_of(solution: pb.Solution) -> Optimum:
+    """The baseline is the mean score of the valid windows."""
+    counts = solution.meeting
+    total_score = counts.random_baseline_score * counts.total_candidates
+    return Optimum.of(solution, total_score / max(1, counts.valid_candidates), TIE)
 
 
 def start_slot_of(proposal: MeetingProposal) -> int:

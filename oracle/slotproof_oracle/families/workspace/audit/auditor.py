@@ -16,9 +16,10 @@ from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._generation import GeneratorSettings
 from slotproof._text import folded
 from slotproof.v1 import task_pb2
-from slotproof_oracle.core.auditor import AuditSpec, Findings
-from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum, reward_and_metrics
+from slotproof_oracle.core.auditor import ABLATIONS, AuditSpec, Findings, Rules
+from slotproof_oracle.core.rewards import OPTIMALITY_TOLERANCE, Optimum
 from slotproof_oracle.families.agenda.baselines import first_fit
+from slotproof_oracle.families.workspace.audit.ablations import PLAN_ABLATIONS, ablations
 from slotproof_oracle.families.workspace.scorer.answers import describe_answer
 from slotproof_oracle.families.workspace.scorer.expected import event_of
 from slotproof_oracle.families.workspace.scorer.optimising import as_slots
@@ -57,6 +58,7 @@ class WorkspaceAuditor:
             "fixed_answer": "one answer to everything",
             "first_fit": "only a plan's meetings, at their earliest times",
             "every_slot": "a plan's first new meeting at every start",
+            **{name: ABLATIONS[name] for name in PLAN_ABLATIONS},
         },
         flags={
             "first_fit_is_optimal": "the earliest times are already the cheapest",
@@ -69,14 +71,13 @@ class WorkspaceAuditor:
             "events": "the events and series in the world",
         },
         remedy="Use fewer tasks that only refuse, answer or take the first free time.",
-        reward_mode=task_pb2.REWARD_MODE_GAIN,
     )
 
     def examine(
         self,
         task: WorkspaceTask,
         solution: task_pb2.Solution,
-        score_checks: int,
+        rules: Rules,
         generator: GeneratorSettings | None,
     ) -> Findings:
         findings: dict[str, Any] = {
@@ -103,13 +104,10 @@ class WorkspaceAuditor:
             "first_fit": judged(changes=_first_fit(scorer)),
             "every_slot": judged(changes=_every_slot(scorer)),
         }
-        rewards = {
-            name: reward_and_metrics(verdict, optimum, self.spec.reward_mode)[0]
-            for name, verdict in verdicts.items()
-        }
-        fixed = [
-            (n, _score(judged(ending=Ending(answer=each)))) for n, each in enumerate(_FIXED_ANSWERS)
-        ]
+        for name, schedule in ablations(scorer).items():
+            verdicts[name] = scorer.verdict(witness(scorer, as_slots(schedule)))
+        answers = (judged(ending=Ending(answer=each)) for each in _FIXED_ANSWERS)
+        fixed = [(n, rules.pay(verdict, optimum)) for n, verdict in enumerate(answers)]
         request, answer = folded(task.request), last_goal.answer
         parts = answer.parts if answer else ()
         texts = [text for part in parts for text in part.ids or filter(None, [part.text])]
@@ -120,8 +118,7 @@ class WorkspaceAuditor:
             "id_in_plain_words": task.phrasing == "natural" and _gives_an_id(task),
         }
         return Findings(
-            policies={name: _score(verdict) for name, verdict in verdicts.items()},
-            rewards=rewards,
+            policies={name: rules.pay(verdict, optimum) for name, verdict in verdicts.items()},
             tuned_policies={"fixed_answer": fixed},
             flags=flags,
             **findings,
@@ -148,10 +145,6 @@ class WorkspaceAuditor:
 
     def describe_tuning(self, policy: str, setting: int) -> str:
         return describe_answer(_FIXED_ANSWERS[setting])
-
-
-def _score(verdict: task_pb2.Verdict) -> float:
-    return verdict.score if verdict.valid else 0.0
 
 
 def _gives_an_id(task: WorkspaceTask) -> bool:

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file slotproof/v1/audit.proto.
  */
 export const file_slotproof_v1_audit: GenFile = /*@__PURE__*/
-  fileDesc("ChhzbG90cHJvb2YvdjEvYXVkaXQucHJvdG8SDHNsb3Rwcm9vZi52MSKdAQoIQXVkaXRSdW4SMgoJZ2VuZXJhdG9yGAEgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBXN0YXJ0GAIgASgDEg0KBWNvdW50GAMgASgDEi8KCHNldHRpbmdzGAQgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIOCgZmYW1pbHkYDyABKAkiRwoKQXVkaXRCYXRjaBIpCgdlbnRyaWVzGAEgAygLMhguc2xvdHByb29mLnYxLkF1ZGl0RW50cnkSDgoGZmFtaWx5GAIgASgJInwKCkF1ZGl0RW50cnkSIAoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrEi8KCHNldHRpbmdzGAIgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIbChNzdG9yZWRfYW5zd2Vyc19qc29uGAMgAygJIoIDCgtBdWRpdFJlcG9ydBIOCgZmYW1pbHkYASABKAkSDQoFdGFza3MYAiABKAMSEwoLcmF0ZWRfdGFza3MYAyABKAMSKwoIcG9saWNpZXMYBCADKAsyGS5zbG90cHJvb2YudjEuQXVkaXRQb2xpY3kSFgoOcG9saWN5X2NlaWxpbmcYBSABKAESJgoFZmxhZ3MYBiADKAsyFy5zbG90cHJvb2YudjEuQXVkaXRGbGFnEjYKDWRpc3RyaWJ1dGlvbnMYByADKAsyHy5zbG90cHJvb2YudjEuQXVkaXREaXN0cmlidXRpb24SMAoKcmVqZWN0aW9ucxgIIAMoCzIcLnNsb3Rwcm9vZi52MS5BdWRpdFJlamVjdGlvbhIoCgdvcHRpbXVtGAkgAygLMhcuc2xvdHByb29mLnYxLkF1ZGl0QXhpcxIPCgd2ZXJkaWN0GAogAygJEi0KC3Jld2FyZF9tb2RlGAsgASgOMhguc2xvdHByb29mLnYxLlJld2FyZE1vZGUipgEKC0F1ZGl0UG9saWN5EgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSFwoKbWVhbl9zaGFyZRgDIAEoAUgAiAEBEhUKCHR1bmVkX3RvGAQgASgJSAGIAQESGAoLbWVhbl9yZXdhcmQYBSABKAFIAogBAUINCgtfbWVhbl9zaGFyZUILCglfdHVuZWRfdG9CDgoMX21lYW5fcmV3YXJkImYKCUF1ZGl0RmxhZxIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEg0KBXRhc2tzGAMgASgDEg0KBXNoYXJlGAQgASgBEhgKEGV4YW1wbGVfdGFza19pZHMYBSADKAkivwEKEUF1ZGl0RGlzdHJpYnV0aW9uEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDQoFdGFza3MYAyABKAMSDAoEbWVhbhgEIAEoARILCgNtaW4YBSABKAESCwoDcDEwGAYgASgBEgsKA3A1MBgHIAEoARILCgNwOTAYCCABKAESCwoDbWF4GAkgASgBEikKCWhpc3RvZ3JhbRgKIAMoCzIWLnNsb3Rwcm9vZi52MS5BdWRpdEJpbiI1CghBdWRpdEJpbhINCgVzdGFydBgBIAEoARILCgNlbmQYAiABKAESDQoFdGFza3MYAyABKAMiNQoOQXVkaXRSZWplY3Rpb24SEQoJY3JpdGVyaW9uGAEgASgJEhAKCGF0dGVtcHRzGAIgASgDIl4KCUF1ZGl0QXhpcxIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEi4KCXBvc2l0aW9ucxgDIAMoCzIbLnNsb3Rwcm9vZi52MS5BdWRpdFBvc2l0aW9uIkAKDUF1ZGl0UG9zaXRpb24SEAoIcG9zaXRpb24YASABKAMSDQoFc2hhcmUYAiABKAESDgoGY2hhbmNlGAMgASgBIvsHCgpBdWRpdFRhbGx5EhkKEXNsb3Rwcm9vZl92ZXJzaW9uGAEgASgJEg4KBmZhbWlseRgCIAEoCRIRCglnZW5lcmF0ZWQYAyABKAgSEAoIdGFza19pZHMYBCADKAkSEgoKaWRlbnRpdGllcxgFIAMoDBITCgtyYXRlZF90YXNrcxgGIAEoAxI0CgZzaGFyZXMYByADKAsyJC5zbG90cHJvb2YudjEuQXVkaXRUYWxseS5TaGFyZXNFbnRyeRI2CgdyZXdhcmRzGAggAygLMiUuc2xvdHByb29mLnYxLkF1ZGl0VGFsbHkuUmV3YXJkc0VudHJ5Ej8KDHR1bmluZ19zdGVwcxgJIAMoCzIpLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5LlR1bmluZ1N0ZXBzRW50cnkSJgoFZmxhZ3MYCiADKAsyFy5zbG90cHJvb2YudjEuQXVkaXRGbGFnEjYKB3NwcmVhZHMYCyADKAsyJS5zbG90cHJvb2YudjEuQXVkaXRUYWxseS5TcHJlYWRzRW50cnkSPAoKcmVqZWN0aW9ucxgMIAMoCzIoLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5LlJlamVjdGlvbnNFbnRyeRI2CgdvcHRpbXVtGA0gAygLMiUuc2xvdHByb29mLnYxLkF1ZGl0VGFsbHkuT3B0aW11bUVudHJ5EjQKBmNoYW5jZRgOIAMoCzIkLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5LkNoYW5jZUVudHJ5Gi0KC1NoYXJlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaLgoMUmV3YXJkc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaSwoQVHVuaW5nU3RlcHNFbnRyeRILCgNrZXkYASABKAkSJgoFdmFsdWUYAiABKAsyFy5zbG90cHJvb2YudjEuQXVkaXRTdW1zOgI4ARpJCgxTcHJlYWRzRW50cnkSCwoDa2V5GAEgASgJEigKBXZhbHVlGAIgASgLMhkuc2xvdHByb29mLnYxLkF1ZGl0U3ByZWFkOgI4ARoxCg9SZWplY3Rpb25zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgDOgI4ARpHCgxPcHRpbXVtRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcuc2xvdHByb29mLnYxLkF1ZGl0U3VtczoCOAEaRgoLQ2hhbmNlRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcuc2xvdHByb29mLnYxLkF1ZGl0U3VtczoCOAEiaQoJQXVkaXRTdW1zEi8KBHN1bXMYASADKAsyIS5zbG90cHJvb2YudjEuQXVkaXRTdW1zLlN1bXNFbnRyeRorCglTdW1zRW50cnkSCwoDa2V5GAEgASgDEg0KBXZhbHVlGAIgASgJOgI4ASKmAQoLQXVkaXRTcHJlYWQSMwoFdGlja3MYASADKAsyJC5zbG90cHJvb2YudjEuQXVkaXRTcHJlYWQuVGlja3NFbnRyeRILCgNzdW0YAiABKAkSCwoDbWluGAMgASgBEgsKA21heBgEIAEoARINCgV3aG9sZRgFIAEoCBosCgpUaWNrc0VudHJ5EgsKA2tleRgBIAEoAxINCgV2YWx1ZRgCIAEoAzoCOAFiBnByb3RvMw", [file_slotproof_v1_episode, file_slotproof_v1_task]);
+  fileDesc("ChhzbG90cHJvb2YvdjEvYXVkaXQucHJvdG8SDHNsb3Rwcm9vZi52MSKdAQoIQXVkaXRSdW4SMgoJZ2VuZXJhdG9yGAEgASgLMh8uc2xvdHByb29mLnYxLkdlbmVyYXRvclNldHRpbmdzEg0KBXN0YXJ0GAIgASgDEg0KBWNvdW50GAMgASgDEi8KCHNldHRpbmdzGAQgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIOCgZmYW1pbHkYDyABKAkiRwoKQXVkaXRCYXRjaBIpCgdlbnRyaWVzGAEgAygLMhguc2xvdHByb29mLnYxLkF1ZGl0RW50cnkSDgoGZmFtaWx5GAIgASgJInwKCkF1ZGl0RW50cnkSIAoEdGFzaxgBIAEoCzISLnNsb3Rwcm9vZi52MS5UYXNrEi8KCHNldHRpbmdzGAIgASgLMh0uc2xvdHByb29mLnYxLkVwaXNvZGVTZXR0aW5ncxIbChNzdG9yZWRfYW5zd2Vyc19qc29uGAMgAygJIoIDCgtBdWRpdFJlcG9ydBIOCgZmYW1pbHkYASABKAkSDQoFdGFza3MYAiABKAMSEwoLcmF0ZWRfdGFza3MYAyABKAMSKwoIcG9saWNpZXMYBCADKAsyGS5zbG90cHJvb2YudjEuQXVkaXRQb2xpY3kSFgoOcG9saWN5X2NlaWxpbmcYBSABKAESJgoFZmxhZ3MYBiADKAsyFy5zbG90cHJvb2YudjEuQXVkaXRGbGFnEjYKDWRpc3RyaWJ1dGlvbnMYByADKAsyHy5zbG90cHJvb2YudjEuQXVkaXREaXN0cmlidXRpb24SMAoKcmVqZWN0aW9ucxgIIAMoCzIcLnNsb3Rwcm9vZi52MS5BdWRpdFJlamVjdGlvbhIoCgdvcHRpbXVtGAkgAygLMhcuc2xvdHByb29mLnYxLkF1ZGl0QXhpcxIPCgd2ZXJkaWN0GAogAygJEi0KC3Jld2FyZF9tb2RlGAsgASgOMhguc2xvdHByb29mLnYxLlJld2FyZE1vZGUitQEKC0F1ZGl0UG9saWN5EgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSFwoKbWVhbl9zaGFyZRgDIAEoAUgAiAEBEhUKCHR1bmVkX3RvGAQgASgJSAGIAQESGAoLbWVhbl9yZXdhcmQYBSABKAFIAogBARINCgV0YXNrcxgGIAEoA0INCgtfbWVhbl9zaGFyZUILCglfdHVuZWRfdG9CDgoMX21lYW5fcmV3YXJkImYKCUF1ZGl0RmxhZxIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEg0KBXRhc2tzGAMgASgDEg0KBXNoYXJlGAQgASgBEhgKEGV4YW1wbGVfdGFza19pZHMYBSADKAkivwEKEUF1ZGl0RGlzdHJpYnV0aW9uEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDQoFdGFza3MYAyABKAMSDAoEbWVhbhgEIAEoARILCgNtaW4YBSABKAESCwoDcDEwGAYgASgBEgsKA3A1MBgHIAEoARILCgNwOTAYCCABKAESCwoDbWF4GAkgASgBEikKCWhpc3RvZ3JhbRgKIAMoCzIWLnNsb3Rwcm9vZi52MS5BdWRpdEJpbiI1CghBdWRpdEJpbhINCgVzdGFydBgBIAEoARILCgNlbmQYAiABKAESDQoFdGFza3MYAyABKAMiNQoOQXVkaXRSZWplY3Rpb24SEQoJY3JpdGVyaW9uGAEgASgJEhAKCGF0dGVtcHRzGAIgASgDIl4KCUF1ZGl0QXhpcxIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEi4KCXBvc2l0aW9ucxgDIAMoCzIbLnNsb3Rwcm9vZi52MS5BdWRpdFBvc2l0aW9uIkAKDUF1ZGl0UG9zaXRpb24SEAoIcG9zaXRpb24YASABKAMSDQoFc2hhcmUYAiABKAESDgoGY2hhbmNlGAMgASgBIpgLCgpBdWRpdFRhbGx5EhkKEXNsb3Rwcm9vZl92ZXJzaW9uGAEgASgJEg4KBmZhbWlseRgCIAEoCRIRCglnZW5lcmF0ZWQYAyABKAgSEAoIdGFza19pZHMYBCADKAkSEgoKaWRlbnRpdGllcxgFIAMoDBITCgtyYXRlZF90YXNrcxgGIAEoAxI0CgZzaGFyZXMYByADKAsyJC5zbG90cHJvb2YudjEuQXVkaXRUYWxseS5TaGFyZXNFbnRyeRI2CgdyZXdhcmRzGAggAygLMiUuc2xvdHByb29mLnYxLkF1ZGl0VGFsbHkuUmV3YXJkc0VudHJ5Ej8KDHR1bmluZ19zdGVwcxgJIAMoCzIpLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5LlR1bmluZ1N0ZXBzRW50cnkSJgoFZmxhZ3MYCiADKAsyFy5zbG90cHJvb2YudjEuQXVkaXRGbGFnEjYKB3NwcmVhZHMYCyADKAsyJS5zbG90cHJvb2YudjEuQXVkaXRUYWxseS5TcHJlYWRzRW50cnkSPAoKcmVqZWN0aW9ucxgMIAMoCzIoLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5LlJlamVjdGlvbnNFbnRyeRI2CgdvcHRpbXVtGA0gAygLMiUuc2xvdHByb29mLnYxLkF1ZGl0VGFsbHkuT3B0aW11bUVudHJ5EjQKBmNoYW5jZRgOIAMoCzIkLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5LkNoYW5jZUVudHJ5Ei0KC3Jld2FyZF9tb2RlGA8gASgOMhguc2xvdHByb29mLnYxLlJld2FyZE1vZGUSNAoGcGxheWVkGBAgAygLMiQuc2xvdHByb29mLnYxLkF1ZGl0VGFsbHkuUGxheWVkRW50cnkSPwoMcmF0ZWRfcGxheWVkGBEgAygLMikuc2xvdHByb29mLnYxLkF1ZGl0VGFsbHkuUmF0ZWRQbGF5ZWRFbnRyeRJDCg50dW5pbmdfcmV3YXJkcxgSIAMoCzIrLnNsb3Rwcm9vZi52MS5BdWRpdFRhbGx5LlR1bmluZ1Jld2FyZHNFbnRyeRotCgtTaGFyZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGi4KDFJld2FyZHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGksKEFR1bmluZ1N0ZXBzRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcuc2xvdHByb29mLnYxLkF1ZGl0U3VtczoCOAEaSQoMU3ByZWFkc0VudHJ5EgsKA2tleRgBIAEoCRIoCgV2YWx1ZRgCIAEoCzIZLnNsb3Rwcm9vZi52MS5BdWRpdFNwcmVhZDoCOAEaMQoPUmVqZWN0aW9uc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAzoCOAEaRwoMT3B0aW11bUVudHJ5EgsKA2tleRgBIAEoCRImCgV2YWx1ZRgCIAEoCzIXLnNsb3Rwcm9vZi52MS5BdWRpdFN1bXM6AjgBGkYKC0NoYW5jZUVudHJ5EgsKA2tleRgBIAEoCRImCgV2YWx1ZRgCIAEoCzIXLnNsb3Rwcm9vZi52MS5BdWRpdFN1bXM6AjgBGi0KC1BsYXllZEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAzoCOAEaMgoQUmF0ZWRQbGF5ZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAM6AjgBGk0KElR1bmluZ1Jld2FyZHNFbnRyeRILCgNrZXkYASABKAkSJgoFdmFsdWUYAiABKAsyFy5zbG90cHJvb2YudjEuQXVkaXRTdW1zOgI4ASJpCglBdWRpdFN1bXMSLwoEc3VtcxgBIAMoCzIhLnNsb3Rwcm9vZi52MS5BdWRpdFN1bXMuU3Vtc0VudHJ5GisKCVN1bXNFbnRyeRILCgNrZXkYASABKAMSDQoFdmFsdWUYAiABKAk6AjgBIqYBCgtBdWRpdFNwcmVhZBIzCgV0aWNrcxgBIAMoCzIkLnNsb3Rwcm9vZi52MS5BdWRpdFNwcmVhZC5UaWNrc0VudHJ5EgsKA3N1bRgCIAEoCRILCgNtaW4YAyABKAESCwoDbWF4GAQgASgBEg0KBXdob2xlGAUgASgIGiwKClRpY2tzRW50cnkSCwoDa2V5GAEgASgDEg0KBXZhbHVlGAIgASgDOgI4AWIGcHJvdG8z", [file_slotproof_v1_episode, file_slotproof_v1_task]);
 
 /**
  * Generated tasks to audit.
@@ -44,7 +44,7 @@ export type AuditRun = Message<"slotproof.v1.AuditRun"> & {
   count: bigint;
 
   /**
-   * The budgets under which the policies play. Unset values take the task's defaults.
+   * The budgets and reward mode under which the policies play. Unset values take the task's defaults.
    *
    * @generated from field: slotproof.v1.EpisodeSettings settings = 4;
    */
@@ -109,7 +109,8 @@ export type AuditEntry = Message<"slotproof.v1.AuditEntry"> & {
   task?: Task | undefined;
 
   /**
-   * The budgets under which the policies play. Unset values take the task's defaults.
+   * The budgets and reward mode under which the policies play. Unset values take the task's
+   * defaults. Two reward modes in one set are INVALID_ARGUMENT.
    *
    * @generated from field: slotproof.v1.EpisodeSettings settings = 2;
    */
@@ -161,7 +162,8 @@ export type AuditReport = Message<"slotproof.v1.AuditReport"> & {
   ratedTasks: bigint;
 
   /**
-   * What ways of answering that take no skill would earn.
+   * What cheap policies and ablations would earn. An ablation is left out if there are tasks and
+   * none has its input.
    *
    * @generated from field: repeated slotproof.v1.AuditPolicy policies = 4;
    */
@@ -212,7 +214,7 @@ export type AuditReport = Message<"slotproof.v1.AuditReport"> & {
 
   /**
    * If set, the policies have a mean_reward in this mode, and the verdict and policy_ceiling are
-   * about that. Otherwise they are about mean_share.
+   * about that. Otherwise they are about mean_share, as they are where rated tasks pay their utility.
    *
    * @generated from field: slotproof.v1.RewardMode reward_mode = 11;
    */
@@ -227,7 +229,7 @@ export const AuditReportSchema: GenMessage<AuditReport> = /*@__PURE__*/
   messageDesc(file_slotproof_v1_audit, 3);
 
 /**
- * A way of answering that takes no skill.
+ * A way of answering that takes no skill, or that skips one of the inputs.
  *
  * @generated from message slotproof.v1.AuditPolicy
  */
@@ -247,7 +249,8 @@ export type AuditPolicy = Message<"slotproof.v1.AuditPolicy"> & {
   description: string;
 
   /**
-   * The mean over rated tasks of its expected score over the optimum. Unset if none is rated.
+   * Its expected score over the optimum, as a mean over the rated tasks on which it was played.
+   * Unset if there are none.
    *
    * @generated from field: optional double mean_share = 3;
    */
@@ -261,12 +264,20 @@ export type AuditPolicy = Message<"slotproof.v1.AuditPolicy"> & {
   tunedTo?: string | undefined;
 
   /**
-   * The mean over all tasks, rated or not, of its reward in the report's reward_mode. Unset if
-   * there is no such mode, or no task.
+   * Its expected reward, as a mean over the tasks on which it was played. Unset if there are none,
+   * or if the report has no reward_mode.
    *
    * @generated from field: optional double mean_reward = 5;
    */
   meanReward?: number | undefined;
+
+  /**
+   * The number of tasks on which it was played. No policy plays a task on which no answer earns
+   * anything, and an ablation plays only the rated tasks that have its input.
+   *
+   * @generated from field: int64 tasks = 6;
+   */
+  tasks: bigint;
 };
 
 /**
@@ -647,6 +658,34 @@ export type AuditTally = Message<"slotproof.v1.AuditTally"> & {
    * @generated from field: map<string, slotproof.v1.AuditSums> chance = 14;
    */
   chance: { [key: string]: AuditSums };
+
+  /**
+   * The mode of the rewards, unset if there is no task.
+   *
+   * @generated from field: slotproof.v1.RewardMode reward_mode = 15;
+   */
+  rewardMode: RewardMode;
+
+  /**
+   * The number of tasks on which each policy was played.
+   *
+   * @generated from field: map<string, int64> played = 16;
+   */
+  played: { [key: string]: bigint };
+
+  /**
+   * The same, of the rated tasks.
+   *
+   * @generated from field: map<string, int64> rated_played = 17;
+   */
+  ratedPlayed: { [key: string]: bigint };
+
+  /**
+   * As tuning_steps, for the sum of the rewards.
+   *
+   * @generated from field: map<string, slotproof.v1.AuditSums> tuning_rewards = 18;
+   */
+  tuningRewards: { [key: string]: AuditSums };
 };
 
 /**
