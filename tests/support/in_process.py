@@ -12,10 +12,12 @@ import tempfile
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, chdir, redirect_stderr, redirect_stdout
+from functools import partial
 from unittest import mock
 
 import structlog
 
+from slotproof._client.processes import private_services
 from slotproof.v1 import episode_service_pb2, oracle_service_pb2
 from slotproof_cli import main
 from slotproof_common.server.admission import Limiter
@@ -128,6 +130,11 @@ def in_process(*arguments, status=0, stdin=b""):
         # A command exempts what it has imported from garbage collection, which suits only a process
         # of its own.
         mock.patch("gc.freeze"),
+        # An audit would start an episode service of its own.
+        mock.patch(
+            "slotproof_eval.audit.playing.private_services",
+            partial(private_services, env=os.environ.get("SLOTPROOF_ENV")),
+        ),
         redirect_stdout(io.StringIO()) as out,
         redirect_stderr(io.StringIO()) as err,
     ):

@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Out of 100.
 _CLOSE = 55
@@ -52,6 +52,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     names = list(choices)
     match = nearest(word, names)
     return f"did you mean {quoted(match)}?" if match else f"use one of {', '.join(names)}"
+
+
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    first, more = ", ".join(map(quoted, names[:most])), len(names) - most
+    return f"{first} and {more:,} more" if more > 0 else first
 
 
 def counted(count: int, noun: str) -> str:

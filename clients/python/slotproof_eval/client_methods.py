@@ -1,10 +1,7 @@
 """Implements the clients' methods that need the harness. See slotproof/_client/harness.py."""
 
-import asyncio
 import os
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from slotproof._client.blocking import Client
@@ -13,20 +10,23 @@ from slotproof._client.processes import Endpoints
 from slotproof._client.selection import Selection
 from slotproof._errors import invalid_field
 from slotproof._files.tasks import GivenTasks
-from slotproof._models.base import Model, Whole
+from slotproof._models.base import Flag, Model, Whole
 from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.exams import Exam, OpenedExam
 from slotproof._models.runs import Results
 from slotproof._models.validation import validate
-from slotproof_eval.audit import call
-from slotproof_eval.audit.figures import SetReport, json_of
-from slotproof_eval.audit.sets import file_set, preset_sets
+from slotproof._text import quoted
+from slotproof_eval.audit.auditing import prepared_audit
+from slotproof_eval.audit.figures import json_of
+from slotproof_eval.audit.inputs import AuditRequest, opened
+from slotproof_eval.audit.own_policies import GivenPolicy
 from slotproof_eval.operations.evaluating import MAX_CONCURRENCY, MAX_ROLLOUTS, Player, prepared_run
 from slotproof_eval.operations.grading import Submissions, prepared_grading
 from slotproof_eval.results import comparison
 from slotproof_eval.results.sources import load_runs
 from slotproof_eval.runs.exams import ExamResults
 from slotproof_eval.runs.grade_tally import GradeTally
+from slotproof_eval.runs.own_loop import run_on_own_loop
 from slotproof_eval.runs.records import Record
 from slotproof_eval.settings import Settings
 
@@ -36,6 +36,12 @@ _Path = str | os.PathLike[str]
 class _Sizes(Model):
     rollouts: Annotated[int, Whole(1, MAX_ROLLOUTS)]
     concurrency: Annotated[int, Whole(1, MAX_CONCURRENCY)]
+
+
+class _AuditOptions(Model):
+    pool: Flag
+    per_task: Flag
+    size_sample: Annotated[int, Whole(0, 10**15)] | None
 
 
 async def evaluate_async(
@@ -60,23 +66,7 @@ async def evaluate_async(
 
 
 def evaluate(*arguments: Any) -> Results:
-    """Runs `evaluate_async` on a thread, because a notebook's own thread already has a loop."""
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-    loop = runner.get_loop()
-    task = loop.create_task(evaluate_async(*arguments, owns_loop=True))
-
-    def run() -> Results:
-        with runner:
-            return loop.run_until_complete(task)
-
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            return thread.submit(run).result()
-        except KeyboardInterrupt:
-            # The loop is closed if the run has just ended.
-            with suppress(RuntimeError):
-                loop.call_soon_threadsafe(task.cancel)
-            raise
+    return run_on_own_loop(evaluate_async(*arguments, owns_loop=True))
 
 
 def grade(
@@ -92,25 +82,57 @@ def grade(
         return _summed(grading.records(client, replay=replay, explain=explain))
 
 
-def audit(client: Client, chosen: Selection) -> dict[str, Any]:
-    with ExitStack() as stack:
-        if chosen.given is None:
-            task_set, *others = preset_sets(_settings(chosen))
-            if others:
-                raise invalid_field("difficulty", "names several presets; audit each apart")
-        else:
-            task_set = stack.enter_context(file_set(chosen.given, _settings(chosen)))
-        report = call.audit(client, task_set.requests)
-    return json_of(SetReport(task_set.name, task_set.description, report))
+def audit(
+    client: Client,
+    chosen: Selection,
+    names_no_tasks: bool,
+    policies: Sequence[GivenPolicy],
+    runs: Sequence[Results | ExamReference],
+    pool: bool,
+    keep: _Path | None,
+    per_task: bool,
+    size_sample: int | None,
+) -> dict[str, Any]:
+    for name, given in (("policies", policies), ("runs", runs)):
+        if not isinstance(given, list | tuple):
+            raise invalid_field(name, "must be a list; put a single one in a list")
+    if chosen.given is None and "," in chosen.generator.difficulty:
+        raise invalid_field("difficulty", "names several presets; audit each apart")
+    options = validate(
+        _AuditOptions, {"pool": pool, "per_task": per_task, "size_sample": size_sample}
+    )
+    request = AuditRequest(
+        [] if chosen.given is None else [chosen.given],
+        _settings(chosen),
+        names_generator=not names_no_tasks,
+        policies=policies,
+        runs=[*map(_source, runs)],
+        keep=None if keep is None else os.fspath(keep),
+        **options.model_dump(),
+    )
+    with (
+        opened(request, client) as (sets, evidence),
+        prepared_audit(client, sets, evidence) as ready,
+        ready.keeping(request.keep) as kept,
+    ):
+        first, *others = map(json_of, ready.reports())
+    report = first
+    if others:
+        shared = {name: first[name] for name in ("version", "slotproof_version", "notes")}
+        report = shared | {"sections": [first, *others]}
+    return report if keep is None else report | {"kept": kept}
 
 
 def compare(client: Client, *sides: Results | ExamReference) -> dict[str, Any]:
-    def source(side: Results | ExamReference) -> str | Results:
-        if isinstance(side, OpenedExam | Exam):
-            return side.exam_id
-        return side if isinstance(side, Results) else os.fspath(side)
+    return comparison.compare(*load_runs([*map(_source, sides)], client=client))
 
-    return comparison.compare(*load_runs([*map(source, sides)], client=client))
+
+def _source(run: Results | ExamReference) -> str | Results:
+    if isinstance(run, OpenedExam | Exam):
+        return run.exam_id
+    if not isinstance(run, Results | str | os.PathLike):
+        raise invalid_field("runs", f"must be results, an exam or a path, not {quoted(run)}")
+    return run if isinstance(run, Results) else os.fspath(run)
 
 
 def exam_results(

@@ -1,9 +1,12 @@
 """Builds an audit's report from the tally of a whole set."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 
+from slotproof._errors import invalid_field
 from slotproof._families.registry import Task
+from slotproof._text import quoted
 from slotproof.v1 import audit_pb2 as pb
 from slotproof.v1.task_pb2 import REWARD_MODE_UTILITY
 from slotproof_oracle.audit.distribution import ONE
@@ -28,7 +31,10 @@ def distributions_of(spec: AuditSpec, generated: bool) -> dict[str, str]:
     return {**spec.distributions, **_BEST_SCORE, **(_ATTEMPTS if generated else {})}
 
 
-def report_of(tally: Tally, auditor: Auditor[Task]) -> pb.AuditReport:
+def report_of(
+    tally: Tally, auditor: Auditor[Task], played: Sequence[pb.AuditPolicy] = ()
+) -> pb.AuditReport:
+    """`played` are the caller's own policies."""
     spec = auditor.spec
     distributions = distributions_of(spec, tally.generated)
     report = pb.AuditReport(
@@ -52,8 +58,26 @@ def report_of(tally: Tally, auditor: Auditor[Task]) -> pb.AuditReport:
         ],
         optimum=[_axis(tally, *named) for named in spec.axes.items()],
     )
+    for policy in played:
+        _add_played(report, policy)
     report.verdict.extend(verdict(report, spec))
     return report
+
+
+def _add_played(report: pb.AuditReport, policy: pb.AuditPolicy) -> None:
+    if not policy.name or policy.name in (*ABLATIONS, *(each.name for each in report.policies)):
+        raise invalid_field("policy.name", f"{quoted(policy.name)} is empty or taken; use another")
+    if not (0 <= policy.mean_share <= 1 and -1 <= policy.mean_reward <= 1):
+        raise invalid_field(
+            "policy", "needs a mean_share from 0 to 1, and a mean_reward from -1 to 1"
+        )
+    is_measured = policy.HasField("mean_share") or policy.HasField("mean_reward")
+    if not int(is_measured) <= policy.tasks <= report.tasks * is_measured:
+        problem = f"must be from 1 to the set's {report.tasks:,}, or 0 if the policy has no figure"
+        raise invalid_field("policy.tasks", problem)
+    report.policies.append(policy)
+    if not report.reward_mode:
+        report.policies[-1].ClearField("mean_reward")
 
 
 def _judges_shares(tally: Tally) -> bool:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from slotproof._errors import invalid_field
+from slotproof._models.results import MAX_OWN_POLICIES
 from slotproof._wire.episodes import decode_settings
 from slotproof._wire.tasks import decode_generator
 from slotproof.v1 import audit_pb2
@@ -27,7 +28,8 @@ async def audit(
 ) -> AsyncIterator[pb.AuditTasksResponse]:
     first = await anext(requests, None)
     total = PartialTally() if first is not None and first.as_tally else FullTally()
-    parts = map_ordered(_jobs(pool, first, requests), lambda job: job(), 2 * pool.size)
+    played: list[audit_pb2.AuditPolicy] = []
+    parts = map_ordered(_jobs(pool, first, requests, played), lambda job: job(), 2 * pool.size)
     async with aclosing(parts):
         async for part in parts:
             total.merge(part)
@@ -38,15 +40,21 @@ async def audit(
     if total.family is None:
         raise invalid_field("source", "the stream had no task; send a run or a batch of tasks")
     if isinstance(total, PartialTally):
+        if played:
+            raise invalid_field("policy", "cannot go into a tally; send it when you add them up")
         yield pb.AuditTasksResponse(tasks_audited=total.tasks, tally=encode_tally(total))
     else:
-        report = report_of(total, FAMILIES[total.family].auditor())
+        report = report_of(total, FAMILIES[total.family].auditor(), played)
         yield pb.AuditTasksResponse(tasks_audited=total.tasks, report=report)
 
 
 async def _jobs(
-    pool: Pool, request: pb.AuditTasksRequest | None, rest: AsyncIterator[pb.AuditTasksRequest]
+    pool: Pool,
+    request: pb.AuditTasksRequest | None,
+    rest: AsyncIterator[pb.AuditTasksRequest],
+    played: list[audit_pb2.AuditPolicy],
 ) -> AsyncIterator[_Job]:
+    """The caller's own policies take no work, and are added to `played`."""
     entries_seen = 0
     while request is not None:
         if request.HasField("run"):
@@ -63,8 +71,12 @@ async def _jobs(
             entries_seen += len(entries)
         elif request.HasField("tally"):
             yield partial(pool.run, decode_tally, request.tally)
+        elif request.HasField("policy"):
+            played.append(request.policy)
+            if len(played) > MAX_OWN_POLICIES:
+                raise invalid_field("policy", f"an audit takes at most {MAX_OWN_POLICIES}")
         else:
-            raise invalid_field("source", "is empty; set run, batch or tally")
+            raise invalid_field("source", "is empty; set run, batch, tally or policy")
         request = await anext(rest, None)
 
 

@@ -3,6 +3,7 @@
 import grpc
 import pytest
 
+from slotproof._models.results import MAX_OWN_POLICIES
 from slotproof._wire.tasks import encode_task
 from slotproof.v1 import audit_pb2 as pb
 from slotproof.v1.oracle_service_pb2 import AuditTasksRequest
@@ -69,7 +70,7 @@ def _broken():
     [
         ([], "had no task"),
         ([batch()], "had no task"),
-        ([AuditTasksRequest()], "set run, batch or tally"),
+        ([AuditTasksRequest()], "set run, batch, tally or policy"),
         ([run(-1)], "count: must be at least 0"),
         ([run(0, difficulty="exprt")], 'did you mean "expert"'),
         ([batch(family="meting")], 'did you mean "meeting"'),
@@ -139,3 +140,29 @@ def test_a_tally_has_a_limit(shared_servers):
     assert call(shared_servers, request)[-1].tasks_audited == MAX_TALLY_TASKS
     with pytest.raises(grpc.RpcError, match="tally the set in parts"):
         call(shared_servers, request, run(1))
+
+
+def played(**fields):
+    return AuditTasksRequest(policy={"name": "mine", "mean_share": 1, "tasks": 1} | fields)
+
+
+def test_a_policy_that_the_caller_played_counts_in_the_verdict(shared_servers):
+    report = call(shared_servers, played(), run(1))[-1].report
+    assert report.policies[-1].name == "mine"
+    assert "mine" in " ".join(report.verdict[:2])
+
+
+@pytest.mark.parametrize(
+    ("requests", "message"),
+    [
+        ([played(name="random")], "is empty or taken"),
+        ([played(mean_share=float("nan"))], "needs a mean_share"),
+        ([played(tasks=0)], "policy.tasks"),
+        ([played(tasks=2)], "policy.tasks"),
+        ([played()] * (MAX_OWN_POLICIES + 1), "at most 100"),
+        ([AuditTasksRequest(policy={"name": "mine"}, as_tally=True)], "cannot go into a tally"),
+    ],
+)
+def test_a_bad_policy_is_refused(shared_servers, requests, message):
+    with pytest.raises(grpc.RpcError, match=message):
+        call(shared_servers, *requests, run(1))

@@ -1,7 +1,7 @@
 """Defines the blocking client, and the handle that it gives to an agent."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
 from typing import Any, Self
@@ -226,9 +226,23 @@ class Client:
         count: int | None = None,
         start: int = 0,
         settings: EpisodeSettings | Json | None = None,
+        policies: Sequence[str | Callable[[Any], object]] = (),
+        runs: Sequence[Results | exams.ExamReference] = (),
+        pool: bool = False,
+        keep: str | os.PathLike[str] | None = None,
+        per_task: bool = False,
+        size_sample: int | None = None,
     ) -> Json:
-        """Measure how well tasks tell skill from tricks, as `slotproof audit --json` does."""
-        report: Json = harness("audit")(self, select(tasks, count, start, settings, "train"))
+        """Measure how well tasks tell skill from tricks, as `slotproof audit --json` does.
+
+        `policies` are functions of an agent's handle, or "module:function". `runs` are as in
+        `compare`, and `keep` is a file for the tasks on which their rewards are mixed. Tasks of
+        several families or reward modes give a report for each, under `sections`.
+        """
+        chosen = select(tasks, count, start, settings, "train")
+        report: Json = harness("audit")(
+            self, chosen, tasks is None, policies, runs, pool, keep, per_task, size_sample
+        )
         return report
 
     def compare(self, a: Results | exams.ExamReference, b: Results | exams.ExamReference) -> Json:
@@ -295,6 +309,10 @@ class Client:
 def oracle_connection(client: Client) -> Connection:
     """For Slotproof's own packages, which also make calls that `Client` has no method for."""
     return client._oracle
+
+
+def endpoints_of(client: Client) -> Endpoints:
+    return client._endpoints
 
 
 def env_connection(client: Client) -> Connection:

@@ -7,6 +7,7 @@ from pydantic import Field
 from slotproof._models.base import OMITTED_IF_EMPTY, FirstVersion, Model, SparseModel
 
 MAX_ALTERNATIVES = 1_000
+MAX_OWN_POLICIES = 100
 SOLUTION_VERSION = 1
 
 SolveStatus = Literal["OPTIMAL", "FEASIBLE", "INFEASIBLE", "UNKNOWN"]

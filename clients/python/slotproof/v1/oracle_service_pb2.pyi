@@ -885,6 +885,7 @@ class AuditTasksRequest(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     BATCH_FIELD_NUMBER: _builtins.int
     TALLY_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
     AS_TALLY_FIELD_NUMBER: _builtins.int
     as_tally: _builtins.bool
     """End with a tally in place of the report. The first request decides. The set may then have at
@@ -902,19 +903,27 @@ class AuditTasksRequest(_message.Message):
     def tally(self) -> _audit_pb2.AuditTally:
         """Tasks that an earlier call has audited."""
 
+    @_builtins.property
+    def policy(self) -> _audit_pb2.AuditPolicy:
+        """A policy that the caller has played on the same tasks, in their reward mode. It joins the
+        report's policies and counts in the verdict. It needs a name of its own, and `tasks` if it
+        has a figure. A stream may have 100, and none if it ends with a tally.
+        """
+
     def __init__(
         self,
         *,
         run: _audit_pb2.AuditRun | None = ...,
         batch: _audit_pb2.AuditBatch | None = ...,
         tally: _audit_pb2.AuditTally | None = ...,
+        policy: _audit_pb2.AuditPolicy | None = ...,
         as_tally: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "run", b"run", "source", b"source", "tally", b"tally"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "policy", b"policy", "run", b"run", "source", b"source", "tally", b"tally"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_tally", b"as_tally", "batch", b"batch", "run", b"run", "source", b"source", "tally", b"tally"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_tally", b"as_tally", "batch", b"batch", "policy", b"policy", "run", b"run", "source", b"source", "tally", b"tally"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["run", "batch", "tally"]  # noqa: Y015
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["run", "batch", "tally", "policy"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
 

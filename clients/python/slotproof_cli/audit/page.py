@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -11,7 +11,15 @@ from markupsafe import Markup
 from slotproof import __version__
 from slotproof._text import counted, printable
 from slotproof.v1 import audit_pb2 as pb
-from slotproof_eval.audit.figures import SetReport, aligned, flagged_share, reward_mode_of, short
+from slotproof_cli.audit import evidence
+from slotproof_eval.audit.figures import (
+    SetReport,
+    aligned,
+    flagged_share,
+    reward_mode_of,
+    sections_of,
+    short,
+)
 
 _MAX_TICKS = 7
 _Y_LIMITS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
@@ -49,7 +57,6 @@ class Figure:
 
 
 def render_page(audits: Sequence[SetReport]) -> str:
-    reports = [each.report for each in audits]
     environment = Environment(
         loader=PackageLoader("slotproof_cli.audit", "."),
         autoescape=True,
@@ -62,14 +69,24 @@ def render_page(audits: Sequence[SetReport]) -> str:
     environment.filters.update(counted=counted, flagged_share=flagged_share, short=short)
     return environment.get_template("page.html.jinja").render(
         version=__version__,
-        audits=audits,
-        reward_mode=reward_mode_of(reports),
-        policies=aligned(each.policies for each in reports),
-        flags=aligned(each.flags for each in reports),
-        rejections=aligned((each.rejections for each in reports), "criterion"),
-        optimum=list(_optimum_figures(reports)),
-        distributions=list(_distribution_figures(reports)),
+        all_audits=audits,
+        sections=list(map(_section, sections_of(audits))),
+        evidence=evidence,
     )
+
+
+def _section(audits: Sequence[SetReport]) -> dict[str, Any]:
+    reports = [each.report for each in audits]
+    return {
+        "audits": audits,
+        "family": reports[0].family,
+        "reward_mode": reward_mode_of(reports),
+        "policies": aligned(each.policies for each in reports),
+        "flags": aligned(each.flags for each in reports),
+        "rejections": aligned((each.rejections for each in reports), "criterion"),
+        "optimum": list(_optimum_figures(reports)),
+        "distributions": list(_distribution_figures(reports)),
+    }
 
 
 def _without_control_characters(value: object) -> object:

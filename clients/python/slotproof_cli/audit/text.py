@@ -1,9 +1,19 @@
 """Prints audits in a terminal: one in detail, or several side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from slotproof._text import counted, first_few
 from slotproof.v1 import audit_pb2 as pb
+from slotproof_cli.audit.evidence import (
+    TASK_LISTS,
+    Table,
+    difficulty_bins,
+    run_findings,
+    run_title,
+    size_table,
+    task_table,
+)
 from slotproof_cli.output.terminal import say, table, wrapped
 from slotproof_eval.audit.figures import (
     STATISTICS,
@@ -11,6 +21,7 @@ from slotproof_eval.audit.figures import (
     aligned,
     flagged_share,
     reward_mode_of,
+    sections_of,
     short,
 )
 
@@ -20,18 +31,59 @@ _BAR_FOR_ALL = 50
 
 
 def print_audits(audits: Sequence[SetReport]) -> None:
+    for number, section in enumerate(sections_of(audits)):
+        if number:
+            say()
+            say("-" * _WIDTH)
+        _print_section(section)
+
+
+def _print_section(audits: Sequence[SetReport]) -> None:
     for audited in audits:
         say(audited.description)
     if len(audits) == 1:
         _in_detail(audits[0].report)
     else:
         _side_by_side(audits)
+    _table(size_table(audits))
+    for audited in audits:
+        for run in audited.runs:
+            _print_run(run, "" if len(audits) == 1 else f" on {audited.name}")
+        _table(task_table(audited))
     for audited in audits:
         say()
         say("Verdict" if len(audits) == 1 else f"Verdict on {audited.name}")
-        for sentence in audited.report.verdict:
-            for line in wrapped(sentence, _WIDTH, "  "):
-                say(line)
+        _sentences(audited.report.verdict)
+
+
+def _print_run(run: dict[str, Any], where: str) -> None:
+    say()
+    say(f"Measured{where} by {run_title(run)}")
+    _sentences(run_findings(run))
+    for key, what in TASK_LISTS.items():
+        if task_ids := run[key]:
+            _sentences([f"{what}: {counted(len(task_ids), 'task')}, {first_few(task_ids)}."])
+    _sentences(run["notes"])
+    _section(
+        ("difficulty", "tasks", ""),
+        [
+            (label, f"{tasks:,}", _bar(tasks / run["measured_tasks"]))
+            for label, tasks in difficulty_bins(run).items()
+        ],
+        "<><",
+    )
+
+
+def _sentences(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        for line in wrapped(sentence, _WIDTH, "  "):
+            say(line)
+
+
+def _table(found: Table | None) -> None:
+    if found:
+        _section(found.header, found.rows, found.align)
+        _sentences([found.remark])
 
 
 def _in_detail(report: pb.AuditReport) -> None:

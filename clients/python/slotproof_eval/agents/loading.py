@@ -25,7 +25,7 @@ def _parse_reference(reference: str) -> tuple[str, str, str]:
     return folder, module_name, name
 
 
-def load_function(reference: str) -> Callable[[Any], Any]:
+def load_function(reference: str, field: str = "agent") -> Callable[[Any], Any]:
     """Returns the function in `module:function` or `path/file.py:function`."""
     folder, module_name, name = _parse_reference(reference)
     # Last, so that a file such as random.py beside the agent cannot replace a module that we need.
@@ -34,11 +34,16 @@ def load_function(reference: str) -> Callable[[Any], Any]:
         module = importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
         problem = f"cannot import {quoted(module_name)}: {describe(error)}"
-        raise invalid_field("agent", problem) from None
+        raise invalid_field(field, problem) from None
+    file, path = getattr(module, "__file__", None), reference.rpartition(":")[0]
+    is_file = path.endswith(".py") and os.path.isfile(path)
+    if is_file and not (file and os.path.exists(file) and os.path.samefile(file, path)):
+        problem = f"another module is already called {quoted(module_name)}; rename {quoted(path)}"
+        raise invalid_field(field, problem)
     function = getattr(module, name, None)
     if not callable(function):
-        where = quoted(getattr(module, "__file__", None) or module_name, 200)
-        raise invalid_field("agent", f"{where} has no function {quoted(name)}; check the name")
+        where = quoted(file or module_name, 200)
+        raise invalid_field(field, f"{where} has no function {quoted(name)}; check the name")
     return function  # type: ignore[no-any-return]
 
 

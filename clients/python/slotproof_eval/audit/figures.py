@@ -1,12 +1,13 @@
 """Converts an audit's report to plain data, and formats figures for the text and the page."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from slotproof import __version__
 from slotproof._wire.fields import to_data
 from slotproof.v1.audit_pb2 import AuditReport
-from slotproof.v1.task_pb2 import RewardMode
+from slotproof.v1.task_pb2 import REWARD_MODE_UTILITY, RewardMode
 
 FORMAT_VERSION = 1
 STATISTICS = ("mean", "min", "p10", "p50", "p90", "max")
@@ -18,13 +19,25 @@ class SetReport(NamedTuple):
     # For a heading, such as "20 medium meeting tasks (eval split, seed 7)".
     description: str
     report: AuditReport
+    # The rest are as the JSON has them.
+    episode_size: dict[str, Any]
+    own_policies: dict[str, dict[str, Any]]
+    runs: list[dict[str, Any]]
+    per_task: list[dict[str, Any]] | None
+    # These are about the whole audit, so all its sets have the same.
+    notes: list[str]
 
 
-def figures_of(report: AuditReport) -> dict[str, Any]:
-    """Returns every figure that a gate can test, with None where the set has no value."""
+def sections_of(audits: Iterable[SetReport]) -> list[list[SetReport]]:
+    """Groups the sets that can stand side by side: those of one family and one reward mode."""
+    sections = defaultdict(list)
+    for each in audits:
+        sections[each.report.family, each.report.reward_mode or REWARD_MODE_UTILITY].append(each)
+    return list(sections.values())
+
+
+def earnings_of(report: AuditReport) -> dict[str, dict[str, float | None]]:
     return {
-        "tasks": report.tasks,
-        "rated_tasks": report.rated_tasks,
         "policies": {
             policy.name: policy.mean_share if policy.HasField("mean_share") else None
             for policy in report.policies
@@ -34,6 +47,15 @@ def figures_of(report: AuditReport) -> dict[str, Any]:
             # A report of no tasks lists every figure that a set could have.
             for policy in (report.policies if report.reward_mode or not report.tasks else ())
         },
+    }
+
+
+def figures_of(report: AuditReport) -> dict[str, Any]:
+    """Returns the oracle's figures that a gate can test, with None where the set has no value."""
+    return {
+        "tasks": report.tasks,
+        "rated_tasks": report.rated_tasks,
+        **earnings_of(report),
         "flags": {flag.name: flag.share for flag in report.flags},
         "distributions": {
             distribution.name: {
@@ -62,6 +84,11 @@ def json_of(audited: SetReport) -> dict[str, Any]:
         "optimum_by_chance": _by_position(report, "chance"),
         "tuned_to": {p.name: p.tuned_to for p in report.policies if p.HasField("tuned_to")},
         "flag_examples": {flag.name: list(flag.example_task_ids) for flag in report.flags},
+        "episode_size": audited.episode_size,
+        "own_policies": audited.own_policies,
+        "runs": audited.runs,
+        **({} if audited.per_task is None else {"per_task": audited.per_task}),
+        "notes": audited.notes,
         "verdict": " ".join(report.verdict),
     }
 

@@ -10,7 +10,7 @@ from grpc import StatusCode
 
 from slotproof._errors import SlotproofError
 from slotproof._models.episodes import EpisodeSettings
-from slotproof._text import counted, printable, quoted
+from slotproof._text import counted, first_few, printable, quoted
 from slotproof_eval.results.run import Result, Run
 from slotproof_eval.runs.statistics import RunningMean
 from slotproof_eval.runs.summary import UNKNOWN, unlike_rewards
@@ -20,7 +20,6 @@ GROUPINGS = ("family", "reward_mode", "kind", "level")
 # Mean rewards this close are a tie.
 TIE = 1e-9
 
-_MAX_NAMED = 3
 _ASKING = ("system_prompt", "sampling", "api")
 _NO_ANSWER = ("no_submission", "bad_submission")
 _REMARKS: dict[str, Callable[[Result], bool]] = {
@@ -204,11 +203,11 @@ def _other_tasks(a: Run, b: Run) -> Iterator[str]:
     )
     edited = only_a & only_b
     if edited:
-        yield f"The same id names different tasks in the two: {_named(edited)}."
+        yield f"The same id names different tasks in the two: {first_few(sorted(edited))}."
     for run, only in ((a, only_a - edited), (b, only_b - edited)):
         if only:
             among = counted(len(run.by_task), "task")
-            yield f"Only {run.name} has {only.total():,} of its {among}: {_named(only)}."
+            yield f"Only {run.name} has {only.total():,} of its {among}: {first_few(sorted(only))}."
     if only_a or only_b:
         yield "Play both on the same tasks, and finish any run that was interrupted."
 
@@ -232,9 +231,3 @@ def _setting(run: Run, digest: str, name: str) -> str:
 
 def _task_id(run: Run, digest: str) -> str:
     return run.by_task[digest][0].result.task_id
-
-
-def _named(task_ids: Counter[str]) -> str:
-    first = ", ".join(map(quoted, sorted(task_ids)[:_MAX_NAMED]))
-    more = len(task_ids) - _MAX_NAMED
-    return f"{first} and {more:,} more" if more > 0 else first

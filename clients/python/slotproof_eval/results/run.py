@@ -176,4 +176,4 @@ def share_tasks(runs: list[Run]) -> None:
     """Gives each run the tasks that another holds, as a run folder does for a grade file."""
     known = {digest: task for run in runs for digest, task in run.tasks.items()}
     for run in runs:
-        run.tasks = {digest: known[digest] for digest in run.by_task if digest in known}
+        run.tasks = {digest: task for digest, task in known.items() if digest in run.by_task}
