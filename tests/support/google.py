@@ -8,7 +8,7 @@ import jsonschema
 
 from tests.support.reference_data import shared_path
 
-_ENVELOPE = {"ok", "tool", "remaining_turns", "score_checks_remaining", "tool_calls_remaining"}
+_ENVELOPE = {"ok", "tool", "remaining_turns", "tool_calls_remaining"}
 _PATTERNS = {
     "date-time": r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$",
     "date": r"^\d{4}-\d\d-\d\d$",

@@ -73,6 +73,8 @@ class Family(Generic[TaskT, IndexT, StateT]):
     # What `tool_set` "core" leaves of the tools, and a check that refuses a task that needs more.
     core_tools: Mapping[str, Tool[ToolContext[TaskT, IndexT, StateT]]] | None = None
     require_core_suffices: Callable[[TaskT], None] = lambda _: None
+    # Whether any tool spends a score check. If none does, replies leave their count out.
+    has_score_checks: bool = True
 
     # Builds the lookup structures that all episodes of a task share.
     task_index: Callable[[TaskT], IndexT] | None = None

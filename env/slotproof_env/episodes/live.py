@@ -126,7 +126,7 @@ class LiveEpisodes:
         status, earlier, cost = episode.status, episode.earlier_turn, cost_of(request)
         if status.over and not earlier:
             await self.throttle.wait(episode.episode_id, request.ByteSize())
-            return refuse_turn(status, request.calls)
+            return refuse_turn(await self.task_of(episode), status, request.calls)
         kept = await run_in_thread_if_large(cost, lambda: within_limits(request.calls))
         calls = kept.SerializeToString()
         if earlier:

@@ -74,7 +74,7 @@ async def play_turn(
         if number:
             await pacer.yield_to_loop()
         if status.over:
-            _refuse_late_call(status, call.tool, response.replies.add())
+            _refuse_late_call(task, status, call.tool, response.replies.add())
         else:
             await context.run(call, response.replies.add())
     if not status.over and not status.remaining_turns:
@@ -102,11 +102,13 @@ async def judge_unfinished(
         status.score.metrics["submission_made"] = 0
 
 
-def refuse_turn(status: EpisodeStatus, calls: Sequence[ToolCall]) -> TakeTurnResponse:
+def refuse_turn(
+    task: ProvedTask, status: EpisodeStatus, calls: Sequence[ToolCall]
+) -> TakeTurnResponse:
     """For an episode that is over. No budget bounds such turns, so a long one gets one reply."""
     response = TakeTurnResponse(done=True)
     for call in calls[:1] if len(calls) > limits.MAX_LATE_REPLIES else calls:
-        _refuse_late_call(status, call.tool[: limits.MAX_TOOL_NAME], response.replies.add())
+        _refuse_late_call(task, status, call.tool[: limits.MAX_TOOL_NAME], response.replies.add())
     return response
 
 
@@ -158,12 +160,12 @@ class _TurnContext:
             status.tool_errors += 1
         if status.tool_calls == status.settings.max_tool_calls and not status.over:
             status.end_reason = "max_tool_calls"
-        _write(status, reply, ok, name, content)
+        _write(self._proved, status, reply, ok, name, content)
         status.call_bytes += call.ByteSize()
         status.reply_bytes += reply.ByteSize()
         if limits.is_too_large(status.call_bytes, status.reply_bytes) and not status.over:
             status.end_reason = "max_bytes"
-            _write(status, reply, ok, name, content)
+            _write(self._proved, status, reply, ok, name, content)
 
     def _tool_named(self, name: str) -> Tool[Any]:
         if (tool := self._family.tool(name)) is None:
@@ -193,13 +195,16 @@ class _TurnContext:
         return await run_in_thread_if_large(size, lambda: encode_proposal(proposal))
 
 
-def _refuse_late_call(status: EpisodeStatus, name: str, reply: ToolReply) -> None:
+def _refuse_late_call(task: ProvedTask, status: EpisodeStatus, name: str, reply: ToolReply) -> None:
     message = f"The episode is over ({status.end_reason}), so this call was not run."
     error = ToolError("budget_exhausted", message)
-    _write(status, reply, False, name, error.reply(name, detailed=status.settings.error_details))
+    content = error.reply(name, detailed=status.settings.error_details)
+    _write(task, status, reply, False, name, content)
 
 
-def _write(status: EpisodeStatus, reply: ToolReply, ok: bool, name: str, content: Reply) -> None:
+def _write(
+    task: ProvedTask, status: EpisodeStatus, reply: ToolReply, ok: bool, name: str, content: Reply
+) -> None:
     whole = {
         "ok": ok,
         "tool": name,
@@ -208,6 +213,8 @@ def _write(status: EpisodeStatus, reply: ToolReply, ok: bool, name: str, content
         "score_checks_remaining": status.remaining_checks,
         "tool_calls_remaining": status.settings.max_tool_calls - status.tool_calls,
     }
+    if not task.family.has_score_checks:
+        del whole["score_checks_remaining"]
     if status.remaining_turns <= _FEW_TURNS and not status.over:
         left = counted(status.remaining_turns, "turn")
         loss = "you fail" if status.is_shaped else "the reward is 0"

@@ -13,9 +13,7 @@ from slotproof_gateway.rest.routes import Route
 from slotproof_gateway.web import json_bytes
 
 SCOPE_PREFIX = "https://www.googleapis.com/auth/"
-_ENVELOPE = frozenset(
-    {"ok", "tool", "remaining_turns", "score_checks_remaining", "tool_calls_remaining", "warning"}
-)
+_ENVELOPE = frozenset({"ok", "tool", "remaining_turns", "tool_calls_remaining", "warning"})
 # For an error that gives no reason, such as one of an episode without `error_details`.
 _REASONS = {
     400: "invalid",

@@ -112,7 +112,9 @@ def _budgets_hold(history: EpisodeHistory, turns: list[Replies], result: Record)
         for reply in filter(_was_run, replies):
             calls -= 1
             checks -= reply["ok"] and reply["tool"] in CHECKS
-            if (reply["tool_calls_remaining"], reply["score_checks_remaining"]) != (calls, checks):
+            # A workspace has no score checks, and does not count them.
+            left = reply["tool_calls_remaining"], reply.get("score_checks_remaining", checks)
+            if left != (calls, checks):
                 return False
             over = not calls or (reply["ok"] and reply["tool"] in ENDINGS)
             if reply["remaining_turns"] != (0 if over else settings["max_turns"] - number):

@@ -175,20 +175,14 @@ def test_checks_are_budgeted_and_explain_the_score(play):
 def test_a_person_is_shown_in_utc_on_both_sides_of_a_clock_change(play):
     agent, _ = play(task(start_time="2027-03-12T00:00:00Z"))
     ana = agent.call("view_person", person_id="ana")["person"]
-    assert [tuple(each.values()) for each in ana["working_ranges"]] == [
-        ("2027-03-12T15:00:00Z", "2027-03-12T18:00:00Z", "Fri 03-12 09:00 to 12:00"),
-        ("2027-03-15T14:00:00Z", "2027-03-15T17:00:00Z", "Mon 03-15 09:00 to 12:00"),
-    ]
-    assert ana["local_days"][3] == {
-        "date": "2027-03-14",
-        "start_time": "2027-03-14T06:00:00Z",
-        "end_time": "2027-03-15T05:00:00Z",
-        "preferred_range": {
-            "start_time": "2027-03-14T15:00:00Z",
-            "end_time": "2027-03-14T17:00:00Z",
+    assert ana["days_utc"] == {
+        "2027-03-12": {"working": ["15:00-18:00"], "preferred": "16:00-18:00"},
+        "2027-03-15": {
+            "working": ["14:00-17:00"],
+            "preferred": "15:00-17:00",
+            "busy": ["17:00-18:00 bump 0.0"],
         },
     }
-    assert ana["busy"] == [TASK["people"][0]["busy"][0] | {"local": "Mon 03-15 12:00 to 13:00"}]
 
 
 def test_shifts_that_touch_or_cross_midnight_are_one_range(play):
@@ -197,8 +191,8 @@ def test_shifts_that_touch_or_cross_midnight_are_one_range(play):
         {"start": "02:00", "end": "03:00"},
     ]
     agent, _ = play(task(people=[TASK["people"][0], {"person_id": "bo", "working_hours": hours}]))
-    (shift,) = agent.call("view_person", person_id="bo")["person"]["working_ranges"]
-    assert shift["local"] == "Mon 03-15 00:00 to 03:00"
+    days = agent.call("view_person", person_id="bo")["person"]["days_utc"]
+    assert days == {"2027-03-15": {"working": ["00:00-03:00"]}}
 
 
 def test_both_meetings_show_their_gap(play):
@@ -206,7 +200,7 @@ def test_both_meetings_show_their_gap(play):
     for name in ("plan", "review"):
         meeting = agent.call("view_meeting", meeting_id=name)["meeting"]
         assert meeting["gaps"] == [TASK["gaps"][0] | {"minutes": 0}]
-        assert meeting["latest_end_time"] is None
+        assert "latest_end_time" not in meeting
 
 
 def test_nothing_names_the_task_its_seed_or_its_optimum(play):
@@ -345,15 +339,3 @@ def test_a_flood_of_faults_gets_a_short_reply(play, entries):
     reply = play()[0].call("check_schedule", schedule=entries)
     assert reply["error_type"] == "validation_error"
     assert len(json.dumps(reply)) < 60_000
-
-
-def test_hours_that_always_apply_are_shown_in_full(play):
-    daily = {"start": "09:00", "end": "17:00"}
-    people = [
-        {"person_id": "ana", "working_hours": [daily | {"weekdays": []}]},
-        {"person_id": "bo", "working_hours": []},
-    ]
-    agent, _ = play(task(people=people))
-    for name, hours in (("ana", daily), ("bo", {"start": "00:00", "end": "24:00"})):
-        shown = agent.call("view_person", person_id=name)["person"]["working_hours"]
-        assert shown == [hours | {"weekdays": [1, 2, 3, 4, 5, 6, 7]}]

@@ -11,7 +11,7 @@ from tests.support.agendas import agenda, at, meeting, place, planning_agenda, p
 WORDS = {
     "current": ("current", "move_penalty", "room_change_penalty"),
     "features": ("room_features", '"features"'),
-    "pools": ("chosen_person_ids", "pools", "pool_meeting_ids"),
+    "pools": ("chosen_person_ids", "pools"),
     "limits": ("max_meetings_per_day",),
 }
 
@@ -40,7 +40,7 @@ def test_the_people_who_are_chosen_reach_the_scorer(client):
     entry = {"meeting_id": "round", "start_time": at("09:00")}
     unfilled = agent.call("check_schedule", schedule=[entry | {"chosen_person_ids": None}])
     assert [each["kind"] for each in unfilled["hard_violations"]] == ["pool_not_filled"]
-    filled = agent.call("submit_schedule", schedule=[entry | {"chosen_person_ids": ["cy"]}])
+    filled = agent.call("check_schedule", schedule=[entry | {"chosen_person_ids": ["cy"]}])
     assert filled["attendee_utilities"] == {"round": {"ana": 1, "cy": 1}}
 
 

@@ -9,8 +9,9 @@ from random import Random
 from typing import Any, Self, cast
 
 from slotproof._families.agenda.answers import AgendaSolution, Placement
-from slotproof._families.agenda.task import AgendaMeeting, AgendaRoom, AgendaTask, Invitee, Person
+from slotproof._families.agenda.task import AgendaMeeting, AgendaTask, Invitee, Person
 from slotproof._models.episodes import ToolCall
+from slotproof_eval.agents.agenda_views import read_meeting, read_person, read_room
 from slotproof_eval.agents.base import Agent, Rollout
 
 _Json = dict[str, Any]
@@ -75,7 +76,7 @@ async def _guess(rollout: Rollout, probes: int) -> None:
     views = await _view(rollout, facts, ["meeting"])
     if views is None:
         return
-    meetings = [AgendaMeeting(**_fields(AgendaMeeting, view)) for view in views["meeting"]]
+    meetings = [read_meeting(view) for view in views["meeting"]]
     schedule = best = [facts.random_placement(meeting, rollout.random) for meeting in meetings]
     best_score = -1.0
     spare_calls = min(handle.remaining_turns, facts.calls - len(meetings)) - 1
@@ -191,31 +192,24 @@ async def _read_task(rollout: Rollout) -> AgendaTask | None:
     facts = _AgendaPrompt.read(rollout.handle.prompt)
     if (views := await _view(rollout, facts, _KINDS)) is None:
         return None
-    for person in views["person"]:
-        for busy in person["busy"]:
-            del busy["local"]
     return AgendaTask.model_validate(
         {
             "task_id": "as read by an agent",
             "start_time": facts.start,
             "end_time": facts.end,
             "step_minutes": facts.step_minutes,
-            "people": [_fields(Person, view) for view in views["person"]],
-            "rooms": [_fields(AgendaRoom, view) for view in views["room"]],
-            "meetings": [_fields(AgendaMeeting, view) for view in views["meeting"]],
+            "people": [read_person(view, (facts.start, facts.end)) for view in views["person"]],
+            "rooms": [read_room(view) for view in views["room"]],
+            "meetings": [read_meeting(view) for view in views["meeting"]],
             # Both of its meetings show a gap.
             "gaps": [
                 gap
                 for view in views["meeting"]
-                for gap in view["gaps"]
+                for gap in view.get("gaps", ())
                 if gap["first_meeting_id"] == view["meeting_id"]
             ],
         }
     )
-
-
-def _fields(model: type[Person | AgendaRoom | AgendaMeeting], view: _Json) -> _Json:
-    return {name: view[name] for name in model.model_fields if name in view}
 
 
 def labels(task: AgendaTask) -> dict[str, str | int]:

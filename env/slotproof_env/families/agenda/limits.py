@@ -20,7 +20,7 @@ _ENTRY, _CHOSEN = 100, 25
 # What an indent of 4 and empty fields add to an entry, and an indent to each person in it.
 _INDENTS_OF_ENTRY, _INDENT_OF_ID = 150, 20
 # The bytes of each part of a view, without its ids and names.
-_VIEW, _LOCAL_DAY, _RANGE, _HOURS, _INVITATION, _GAP = 700, 190, 150, 60, 70, 90
+_VIEW, _LOCAL_DAY, _RANGE, _INVITATION, _GAP = 700, 140, 75, 25, 90
 _CURRENT_PLACE, _POOL, _FEATURES, _DAILY_LIMIT = 170, 50, 20, 30
 _CALL = 50
 
@@ -63,12 +63,12 @@ def require_playable(task: AgendaTask) -> None:
 
 
 def person_bytes(task: AgendaTask, person: Person) -> int:
-    """The size of the lists in a person's view, apart from their meetings."""
+    """The size of the lists in a person's view."""
     # The bounds may cut a local day at either end, and a night shift may begin the day before.
     days = (task.end_time - task.start_time).days + 3
     shifts = sum(len(hours.weekdays) or 7 for hours in person.working_hours) * (days // 7 + 1)
     ranges = shifts + len(person.busy)
-    return days * _LOCAL_DAY + ranges * _RANGE + len(person.working_hours) * _HOURS
+    return days * _LOCAL_DAY + ranges * _RANGE
 
 
 def room_bytes(room: AgendaRoom) -> int:
@@ -93,11 +93,9 @@ def _entry(meeting: AgendaMeeting, ids: _Lengths) -> int:
 
 
 def _meeting_bytes(meeting: AgendaMeeting, ids: _Lengths) -> int:
-    """The view of a meeting names each attendee, and the view of each attendee the meeting."""
-    each_invitation = _INVITATION + ids[meeting.meeting_id]
     invited = [each.person_id for each in meeting.attendees]
     invited += (person_id for pool in meeting.pools for person_id in pool.person_ids)
-    size = sum(each_invitation + ids[each] for each in invited) + _POOL * len(meeting.pools)
+    size = sum(_INVITATION + ids[each] for each in invited) + _POOL * len(meeting.pools)
     size += sum(ids[room_id] for room_id in meeting.room_ids)
     if meeting.current:
         size += _CURRENT_PLACE + ids[meeting.current.room_id or ""]

@@ -21,14 +21,13 @@ valid when all of these hold:"""
 
 _RULES = (
     "Each meeting appears once, starts at Start plus a whole number of steps, and lies between "
-    "Start and End and between its own earliest_start_time and latest_end_time, where these are "
-    "not null.",
+    "Start and End and between its own earliest_start_time and latest_end_time, if it has them.",
     "Only optional attendees are absent.",
     "A meeting with room_ids has one of those rooms, overlaps none of the room's busy ranges, and "
-    "has no more people present than its capacity (null is no limit). Any other meeting has no "
+    "has no more people present than its capacity, if it has one. Any other meeting has no "
     "room.",
-    "For each person present, the meeting lies within one of their working_ranges, and overlaps "
-    "none of their busy ranges except those that have a bump_penalty, even one of 0.",
+    "For each person present, the meeting lies within one of their working ranges, and overlaps "
+    "none of their busy ranges except those that have a bump penalty, even one of 0.",
     "No person is present at two meetings that overlap, and no room holds two.",
     "For each gap, the second meeting starts at least its minutes after the first ends or, if the "
     "gap is not ordered, the other way round. A gap holds whoever attends.",
@@ -41,7 +40,7 @@ _POOL_RULE = (
 _FEATURE_RULE = "A meeting with room_features is in a room whose features include them all."
 _DAILY_LIMIT_RULE = (
     "A person with max_meetings_per_day is present at no more than that many meetings that start "
-    "on one of their local_days. Their busy ranges do not count."
+    "on one local date. Their busy ranges do not count."
 )
 _CURRENT_PLACES = (
     "A meeting's current is where it stands now. It blocks nothing, and the meeting still needs an "
@@ -54,18 +53,22 @@ An invalid schedule scores 0. A valid one scores the sum of weight * utility ove
 of every meeting, divided by the sum of those weights. An absent attendee's utility is 0. Anyone \
 else's is 1 less the sum of the following, where "the day" is their local date at the start:
 {losses}.
-Hours are elapsed time, and fractions count. A person with no preferred_hours is never early or \
-late. A utility below 0 counts as 0. The room does not {otherwise}change the score.
+Hours are elapsed time, and fractions count. A person with no preferred range is never early or \
+late. A utility below 0 counts as 0. The room does not {otherwise}change the score."""
 
-view_person gives working_ranges, local days and preferred ranges in UTC, with any clock change \
-already applied."""
+_VIEWS = """\
+## Reading the views
+days_utc and busy_utc are in UTC, with any clock change applied. A range with no date lies on the \
+date that it is listed under, and other dates are written month first. "11:30-12:00 bump 0.7" is a \
+busy range with a bump penalty of 0.7. days_utc lists each local date on which a person works, so \
+a meeting's day is the last date with a working range that holds its start."""
 
 _LOSSES = (
-    "the bump_penalty of each of their busy ranges that the meeting overlaps",
-    "back_to_back_penalty, once, if one of their busy ranges, with or without a bump_penalty, ends "
+    "the bump penalty of each of their busy ranges that the meeting overlaps",
+    "back_to_back_penalty, once, if one of their busy ranges, with or without a bump penalty, ends "
     "as the meeting starts or starts as it ends (the meetings that you place do not count)",
     "early_penalty_per_hour * the hours by which the meeting starts before the day's "
-    "preferred_range",
+    "preferred range",
     "late_penalty_per_hour * the hours by which it ends after that range",
     "the meeting's day_penalty_per_day * the days between the day and its preferred_date, if any",
 )
@@ -90,7 +93,7 @@ _REWARDS = {
 
 
 def write_prompt(task: AgendaTask, settings: episode_pb2.EpisodeSettings) -> str:
-    sections = [_GOAL, _facts(task), _validity(task), _score(task), _budgets(settings)]
+    sections = [_GOAL, _facts(task), _validity(task), _score(task), _VIEWS, _budgets(settings)]
     if settings.prompt_example:
         sections.append(_example(task))
     return "\n\n".join(sections)
@@ -109,8 +112,14 @@ def _facts(task: AgendaTask) -> str:
         ("Rooms", "room_id", task.rooms),
     ):
         lines.append(f"{heading}:" if entries else f"{heading}: none")
-        lines += (json_line(each.model_dump(include={key, "display_name"})) for each in entries)
+        lines += (_line(key, getattr(each, key), each.display_name) for each in entries)
     return "\n".join(lines)
+
+
+def _line(key: str, id_: str, name: str | None) -> str:
+    """A name that only spells out the id is left out."""
+    is_news = name and name.lower().replace(" ", "-") != id_.lower()
+    return json_line({key: id_, "display_name": name} if is_news else {key: id_})
 
 
 def _validity(task: AgendaTask) -> str:

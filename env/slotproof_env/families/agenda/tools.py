@@ -1,6 +1,5 @@
 """Defines the agenda's tools, which show numbers exactly as they are scored."""
 
-from collections.abc import Awaitable, Callable
 from itertools import islice
 from typing import Annotated, Any
 
@@ -89,10 +88,7 @@ class _NoArguments(Model):
     pass
 
 
-@TOOLS.add(
-    "Show one person's zone, working and preferred hours, penalties, meetings and busy "
-    "ranges, in UTC and in local time."
-)
+@TOOLS.add("Show one person's penalties, and their working, preferred and busy ranges in UTC.")
 async def view_person(context: _Context, arguments: _Person) -> Reply:
     person = find("person_id", arguments.person_id, context.task.people)
     size = person_bytes(context.task, person)
@@ -120,7 +116,9 @@ async def view_meeting(context: _Context, arguments: _Meeting) -> Reply:
     {"start_time": _TIME_FORMAT},
 )
 async def check_schedule(context: _Context, arguments: _Schedule) -> Reply:
-    return await _ask_oracle(context.check, arguments)
+    size = _COST_OF_ENTRY * len(arguments.schedule)
+    verdict = await context.check(await run_in_thread_if_large(size, arguments.proposal))
+    return await run_in_thread_if_large(size + verdict.ByteSize(), lambda: _verdict_reply(verdict))
 
 
 @TOOLS.add(
@@ -128,7 +126,9 @@ async def check_schedule(context: _Context, arguments: _Schedule) -> Reply:
     {"start_time": _TIME_FORMAT},
 )
 async def submit_schedule(context: _Context, arguments: _Schedule) -> Reply:
-    return {"submitted": True, **await _ask_oracle(context.submit, arguments)}
+    size = _COST_OF_ENTRY * len(arguments.schedule)
+    verdict = await context.submit(await run_in_thread_if_large(size, arguments.proposal))
+    return {"submitted": True, "valid": verdict.valid, "score": verdict.score}
 
 
 @TOOLS.add("Answer that no schedule is valid. This ends the episode, even if you are wrong.")
@@ -142,14 +142,6 @@ def final_answer(arguments: _Schedule | _NoArguments) -> AgendaProposal:
     if isinstance(arguments, _Schedule):
         return arguments.proposal()
     return AgendaProposal(infeasible=True)
-
-
-async def _ask_oracle(
-    ask: Callable[[AgendaProposal], Awaitable[task_pb2.Verdict]], arguments: _Schedule
-) -> Reply:
-    size = _COST_OF_ENTRY * len(arguments.schedule)
-    verdict = await ask(await run_in_thread_if_large(size, arguments.proposal))
-    return await run_in_thread_if_large(size + verdict.ByteSize(), lambda: _verdict_reply(verdict))
 
 
 def _verdict_reply(verdict: task_pb2.Verdict) -> Reply:

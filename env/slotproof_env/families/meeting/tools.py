@@ -113,7 +113,8 @@ async def check_proposal(context: _Context, arguments: MeetingProposal) -> Reply
     _WINDOW_FORMATS,
 )
 async def submit_window(context: _Context, arguments: MeetingProposal) -> Reply:
-    return {"submitted": True, **_verdict_reply(arguments, await context.submit(arguments))}
+    verdict = await context.submit(arguments)
+    return {"submitted": True, "valid": verdict.valid, "score": verdict.score}
 
 
 def _verdict_reply(proposal: MeetingProposal, verdict: task_pb2.Verdict) -> Reply:

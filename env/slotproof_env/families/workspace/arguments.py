@@ -63,7 +63,7 @@ class Arguments(Model):
         }
 
 
-# The fields that every reply has around its resource.
+# The fields that replies have around their resource, or had in stored transcripts.
 ENVELOPE = frozenset(
     {"ok", "tool", "kind", "remaining_turns", "score_checks_remaining", "tool_calls_remaining"}
     | {"warning", "user_message"}

@@ -21,6 +21,7 @@ FAMILY = Family(
     aliases=ALIASES,
     core_tools=CORE_TOOLS,
     require_core_suffices=require_core_suffices,
+    has_score_checks=False,
     task_index=state.TaskIndex,
     restore=state.restore,
     replay_state=first_version.replay_state,
