@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 # A page ends early once it is this large, which Google's API allows.
 MAX_PAGE_BYTES = 200_000
 _CHECK_LENGTH = 4
-_NOT_THE_QUERY = frozenset({*Paged.model_fields, "fields"})
+_NOT_THE_QUERY = frozenset({*Paged.model_fields, "fields", "hold_messages"})
 
 
 def page(
