@@ -61,6 +61,7 @@ from slotproof._families.workspace.task import MAX_GOALS
 from slotproof._families.workspace.world import MAX_CALENDARS, MAX_EVENTS, MAX_PEOPLE
 from slotproof._families.workspace.world import MAX_RULES as MAX_SHARING_RULES
 from slotproof._files.json_records import MAX_RECORD_CHARACTERS
+from slotproof._mixes import MAX_PARTS as MAX_MIX_PARTS
 from slotproof._models.episodes import MAX_BUDGET, MAX_CALLS_IN_TURN, MAX_EXAM_TASKS
 from slotproof._models.exams import MAX_LABEL_CHARACTERS
 from slotproof._models.results import MAX_ALTERNATIVES, MAX_OWN_POLICIES
@@ -169,6 +170,7 @@ SECTIONS: dict[str, list[tuple[str, float, str]]] = {
         ("Submissions in a `GradeSubmissions` message", _MAX_SUBMISSIONS, "Refused"),
         ("Tasks in one tally of an audit", MAX_TALLY_TASKS, "Refused"),
         ("Your own policies in an audit", MAX_OWN_POLICIES, "Refused"),
+        ("Parts in a mix", MAX_MIX_PARTS, "Refused"),
         ("Tasks in an exam", MAX_EXAM_TASKS, "Refused"),
         ("Characters in an exam's label", MAX_LABEL_CHARACTERS, "Refused"),
         ("Episodes in a page of `ListEpisodes`", MAX_PAGE_SIZE, "Refused"),

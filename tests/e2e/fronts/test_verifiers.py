@@ -217,7 +217,8 @@ def test_by_default_no_sandbox_is_rented_and_every_option_exists(runs):
     (path,) = (runs.folder / "dry").rglob("eval.json")
     env = json.loads(path.read_text())["env"]
     assert env["agent"]["runtime"] == {"type": "subprocess"}
-    assert set(env["taskset"]) - {"id", "task", "system_prompt"} == set(RunOptions.model_fields)
+    options = {*RunOptions.model_fields, "tasks"}
+    assert set(env["taskset"]) - {"id", "task", "system_prompt"} == options
 
 
 @pytest.mark.parametrize("name", ["null", "docker"])

@@ -115,6 +115,12 @@ def _(services, size):
     call_env(services.client, "CreateExam", env_pb.CreateExamRequest(count=1, label="x" * size))
 
 
+@bound("Parts in a mix", far=1_000)
+def _(services, count):
+    generator = {"mix": [{"family": "meeting"}] * count}
+    call_env(services.client, "CreateEpisode", env_pb.CreateEpisodeRequest(generator=generator))
+
+
 @bound("Tasks in an exam", at=False, far=100_000)
 def _(services, count):
     call_env(services.client, "CreateExam", env_pb.CreateExamRequest(count=count))

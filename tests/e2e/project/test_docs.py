@@ -72,6 +72,14 @@ def test_every_link_within_the_project_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_the_guides_to_mixes_and_the_curriculum_work(shared_servers, tmp_path):
+    ran = shell(blocks("docs/guide/mixes.md", "sh")[0], tmp_path, shared_servers.variables)
+    assert "These rewards are unlike" in ran.stdout
+    pages = "docs/guide/mixes.md", "docs/guide/curriculum.md"
+    code = "\n".join(code for page in pages for code in blocks(page, "python"))
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
 def test_the_guide_to_verify_works(shared_servers, tmp_path):
     ran = shell(blocks("docs/guide/verify.md", "sh")[0], tmp_path, shared_servers.variables)
     assert ran.stdout.splitlines()[-1] == "3 grades: 3 held, 0 failed, 0 unchecked."

@@ -8,14 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slotproof import GeneratorSettings, MixPart, SlotproofError, read_tasks
+from slotproof import EpisodeSettings, GeneratorSettings, MixPart, SlotproofError, read_tasks
 from slotproof._interleaving import interleaved
 from slotproof._wire.tasks import decode_generator, encode_generator
 from slotproof.v1 import task_pb2
+from slotproof_oracle.audit.examine import audit_run
 from slotproof_oracle.core.family import SampledTask
 from slotproof_oracle.families import mixes
 from slotproof_oracle.families.registry import FAMILIES
 from slotproof_oracle.families.workspace.generator.presets import CHAIN_KINDS, KINDS
+from slotproof_oracle.server.jobs import prove_optimum
 
 SMALL = "meeting:easy=2,agenda:1,workspace:easy"
 
@@ -182,6 +184,13 @@ def test_a_generated_file_and_a_run_hold_the_same_tasks_and_the_run_resumes(cli)
     graded = cli("grade", "run/tasks.jsonl", "run/episodes.jsonl").out
     assert "== agenda: 1 task ==" in graded
     assert "These rewards are unlike" in graded
+
+
+def test_the_oracle_audits_one_family_of_a_mix_at_a_time():
+    mix, open_settings = GeneratorSettings(mix=SMALL), EpisodeSettings()
+    assert audit_run(prove_optimum, mix, range(4), open_settings, "meeting").tasks == 2
+    with pytest.raises(SlotproofError, match=r"run\.family: must be one of meeting, agenda"):
+        audit_run(prove_optimum, mix, range(4), open_settings)
 
 
 def test_an_exam_draws_a_mix_with_its_own_seed(client):

@@ -43,6 +43,16 @@ def test_reward_modes_are_told_apart_within_a_family_and_within_a_task(capsys):
         assert "meeting tasks average several reward modes" in capsys.readouterr().out
 
 
+def test_intervals_reach_below_zero_where_the_mode_does(cli):
+    shaped = {"reward_mode": "shaped"}
+    harmful, perfect = ([grade(task, reward, shaped) for task in "wxyz"] for reward in (-0.25, 1))
+    summary = summary_of(harmful)
+    for low, high in (summary["interval_95"]["reward"], summary["rewards"][0]["interval_95"]):
+        assert low == -0.25 < high
+    runs = cli.write("a.jsonl", *perfect), cli.write("b.jsonl", *harmful)
+    assert cli("compare", *runs, "--json").json["difference_interval_95"][1] == 1.25
+
+
 def test_a_comparison_and_a_report_say_so_only_if_the_rewards_are_unlike(cli):
     for records, is_mixed in ((MIXED, True), (MIXED[:2], False)):
         runs = cli.write("a.jsonl", *records), cli.write("b.jsonl", *records)

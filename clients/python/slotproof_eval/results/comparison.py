@@ -10,6 +10,7 @@ from grpc import StatusCode
 
 from slotproof._errors import SlotproofError
 from slotproof._models.episodes import EpisodeSettings
+from slotproof._models.results import least_reward
 from slotproof._text import counted, first_few, printable, quoted
 from slotproof_eval.results.run import Result, Run
 from slotproof_eval.runs.statistics import RunningMean
@@ -38,8 +39,11 @@ class _Pairs:
     difference: RunningMean = field(default_factory=RunningMean)
     wins: int = 0
     losses: int = 0
+    # The most by which two rewards can differ.
+    span: float = 1.0
 
-    def add(self, a: float, b: float, request: str | int | None) -> None:
+    def add(self, a: float, b: float, request: str | int | None, least: float) -> None:
+        self.span = max(self.span, 1 - least)
         self.a.add(a)
         self.b.add(b)
         self.difference.add(a - b, request)
@@ -52,7 +56,7 @@ class _Pairs:
             "mean_reward_a": self.a.mean,
             "mean_reward_b": self.b.mean,
             "difference": self.difference.mean,
-            "difference_interval_95": self.difference.interval(-1.0, 1.0),
+            "difference_interval_95": self.difference.interval(-self.span, self.span),
             "wins": self.wins,
             "losses": self.losses,
             "ties": self.a.count - self.wins - self.losses,
@@ -74,8 +78,9 @@ def compare(a: Run, b: Run) -> dict[str, Any]:
             left_out.append(_task_id(a, digest))
             continue
         labels = {**b.labels(digest), **a.labels(digest), "reward_mode": _mode(a, digest)}
+        least = min(least_reward(each.settings.reward_mode) for each in a.results(digest))
         for pairs in (overall, *(groups[n][labels[n]] for n in GROUPINGS if n in labels)):
-            pairs.add(mine, theirs, labels.get("pair_id"))
+            pairs.add(mine, theirs, labels.get("pair_id"), least)
     return {
         "version": COMPARISON_VERSION,
         "a": _side(a),

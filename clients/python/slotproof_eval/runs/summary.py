@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from slotproof._models.episodes import MISTAKE_METRICS
+from slotproof._models.results import least_reward
 from slotproof_eval.agents.registry import Labels
 from slotproof_eval.runs.statistics import RunningMean, probability_all_chosen
 
@@ -162,11 +163,12 @@ class _Totals:
         # A k that some task lacks the rollouts for is left out, not averaged over the other tasks.
         ks = [k for k in _KS if judged and self._pass_any[k].count == judged]
         ks = ks if self.rollouts else ks[:1]
+        least = min((each.least for each in self._rewards.values()), default=0.0)
         return {
             "tasks": self.tasks,
             "episodes": self.rollouts,
             "mean": {name: running.mean for name, running in means.items()},
-            "interval_95": {name: _interval(name, running) for name, running in means.items()},
+            "interval_95": {name: _interval(name, each, least) for name, each in means.items()},
             "rewards": [
                 {"family": family, "reward_mode": mode, **self._rewards[family, mode].as_json()}
                 for family, mode in sorted(self._rewards)
@@ -213,10 +215,10 @@ def _worst_first(miss: Mapping[str, Any]) -> tuple[float, float, str, str]:
     )
 
 
-def _interval(name: str, running: RunningMean) -> list[float] | None:
+def _interval(name: str, running: RunningMean, least: float) -> list[float] | None:
     # A count has no upper bound, so values of up to twice the largest seen are allowed for.
     most = running.largest if name.startswith(_UNIT_METRICS) else 2 * running.largest
-    return running.interval(0.0, max(1.0, most))
+    return running.interval(least if name == "reward" else 0.0, max(1.0, most))
 
 
 @dataclass
@@ -225,8 +227,11 @@ class _Rewards:
 
     reward: RunningMean = field(default_factory=RunningMean)
     optimal: RunningMean = field(default_factory=RunningMean)
+    # The least that the mode can pay.
+    least: float = 0.0
 
     def add(self, tally: TaskTally, request: str | int | None) -> None:
+        self.least = min(map(least_reward, tally.reward_modes))
         self.reward.add(tally.totals["reward"] / tally.rollouts, request)
         self.optimal.add(tally.totals.get(_PASS_METRIC, 0) / tally.rollouts)
 
@@ -234,7 +239,7 @@ class _Rewards:
         return {
             "tasks": self.reward.count,
             "mean": self.reward.mean,
-            "interval_95": _interval("reward", self.reward),
+            "interval_95": self.reward.interval(self.least, 1.0),
             "optimal": self.optimal.mean,
         }
 
