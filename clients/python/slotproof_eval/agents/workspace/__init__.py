@@ -4,11 +4,12 @@ from slotproof._families.workspace.task import WorkspaceTask
 from slotproof._generation import GeneratorSettings
 from slotproof_eval.agents.base import Agent, Rollout
 from slotproof_eval.agents.workspace import shortcuts
+from slotproof_eval.agents.workspace.citations import as_worded
 from slotproof_eval.agents.workspace.reference import ReferenceAgent
 
 
 def intent(task: WorkspaceTask) -> object:
-    return task.intent
+    return as_worded(task)
 
 
 def labels(task: WorkspaceTask) -> dict[str, str | int]:

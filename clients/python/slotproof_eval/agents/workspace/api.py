@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any
 
 from slotproof._client.asynchronous import AsyncAgentHandle
@@ -14,10 +14,7 @@ from slotproof_eval.agents.base import AgentError
 
 Json = dict[str, Any]
 
-_DIRECTORY_FIELDS = (
-    "items(kind,id,name,timeZone,workingHours,notes,members,capacity,building,features)"
-)
-
+_READING = ("_list", "_get", "_search", "_query")
 _MAILING = ("events_insert", "events_patch", "events_update", "events_delete")
 
 
@@ -38,14 +35,16 @@ class EpisodeOverError(Exception):
 
 
 class ToolClient:
-    def __init__(self, handle: AsyncAgentHandle, *, notify: bool = False) -> None:
+    def __init__(self, handle: AsyncAgentHandle, *, notify: bool | None = None) -> None:
         self.handle, self.notify = handle, notify
         # The user's second message, once a reply has brought it.
         self.user_message: str | None = None
         facts = re.search(r"^## The user\n(.*)\nIt is now \w+ (\S+)\.$", handle.prompt, re.M)
         assert facts is not None
         user = json.loads(facts[1])
-        self._directory: list[Json] = []
+        self._entries: dict[str, Json] = {}
+        # The lists that were read since the last write, by their calls.
+        self._lists: dict[str, Json] = {}
         self.user: str = user["email"]
         self.zone: str = user["timeZone"]
         self.today = self.day_of(datetime.fromisoformat(facts[2]))
@@ -55,8 +54,8 @@ class ToolClient:
 
     async def call(self, tool: str, /, **arguments: Any) -> Json:
         """Raises RefusedError for what no retry or renewal mends."""
-        if self.notify and tool in _MAILING:
-            arguments["sendUpdates"] = "all"
+        if self.notify is not None and tool in _MAILING:
+            arguments["sendUpdates"] = "all" if self.notify else "none"
         while True:
             reply = await self.attempt(tool, **arguments)
             if reply.get("error_type") == "timeout":
@@ -73,6 +72,8 @@ class ToolClient:
 
     async def attempt(self, tool: str, /, **arguments: Any) -> Json:
         """Returns the first reply that is not about a rate limit or an expired token."""
+        if not tool.endswith(_READING) and tool not in ("ask_user", "token_renew"):
+            self._lists.clear()
         while not self.handle.done:
             reply = await self.handle.call(tool, **arguments)
             self.user_message = reply.get("user_message", self.user_message)
@@ -115,26 +116,39 @@ class ToolClient:
 
     async def whole_list(self, tool: str, /, **arguments: Any) -> Json:
         """The last page, with the items of all. An empty page need not be the last."""
-        found: list[Json] = []
-        while True:
+        key, found = json.dumps([tool, arguments]), list[Json]()
+        while key not in self._lists:
             page = await self.call(tool, **arguments)
             found += page["items"]
-            if not page.get("nextPageToken"):
-                return page | {"items": found}
-            arguments["pageToken"] = page["nextPageToken"]
+            if token := page.get("nextPageToken"):
+                arguments["pageToken"] = token
+            else:
+                self._lists[key] = page | {"items": found}
+        return self._lists[key]
+
+    async def search(self, **query: Any) -> list[Json]:
+        found = await self.items("directory_search", **query)
+        self._entries |= {each["id"]: each for each in found}
+        return found
 
     async def directory(self) -> list[Json]:
-        """What a plan needs of the whole directory, which is read once."""
-        if not self._directory:
-            query = {"maxResults": 250, "fields": _DIRECTORY_FIELDS}
-            self._directory = await self.items("directory_search", **query)
-        return self._directory
+        return await self.search(maxResults=250)
 
-    async def busy(self, ids: Iterable[str], bounds: Span) -> dict[str, list[Span]]:
+    async def entry(self, email: str) -> Json:
+        """The directory's entry for an address, which is looked up unless a reply has shown it."""
+        if email not in self._entries:
+            self._entries[email] = await self.call("directory_get", email=email)
+        return self._entries[email]
+
+    async def busy(
+        self, ids: Iterable[str], bounds: Span, zone: str | None = None
+    ) -> dict[str, list[Span]]:
+        """Asks and is answered on the clock of `zone`, which is the user's by default."""
+        zone = zone or self.zone
         reply = await self.call(
             "freebusy_query",
-            **range_of(bounds),
-            fields="calendars",
+            **range_of(bounds, zone),
+            **({} if zone == "UTC" else {"timeZone": zone}),
             items=[{"id": each} for each in ids],
         )
         read = datetime.fromisoformat
@@ -144,9 +158,9 @@ class ToolClient:
         }
 
 
-def range_of(bounds: Span) -> Json:
-    start, end = (f"{each.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" for each in bounds)
-    return {"timeMin": start, "timeMax": end}
+def range_of(bounds: Span, zone: str) -> Json:
+    start, end = (each.astimezone(zone_named(zone)).isoformat() for each in bounds)
+    return {"timeMin": start.replace("+00:00", "Z"), "timeMax": end.replace("+00:00", "Z")}
 
 
 def without(busy: list[Span], own: Span | None) -> list[Span]:

@@ -10,6 +10,7 @@ from slotproof_eval.agents.workspace.api import (
     ToolClient,
     end_of,
     guests_of,
+    range_of,
     start_of,
     without,
 )
@@ -31,10 +32,10 @@ async def booking_options(
     if search.last_day:
         [last] = lookup.days(search.last_day)
         days = [days[0] + n * _DAY for n in range((last - days[0]).days + 1)]
-    people = [await api.call("directory_get", email=api.user), *order.people]
+    people = [await api.entry(api.user), *order.people]
     rooms = [
         room["id"]
-        for room in await api.items("directory_search", kind="room", query=search.building)
+        for room in await api.search(kind="room", query=search.building)
         if room["building"] == search.building and room["capacity"] >= len(people)
     ]
     busy = await api.busy([*(person["id"] for person in people), *rooms], lookup.bounds(days))
@@ -50,10 +51,8 @@ async def booking_options(
 
 
 async def meetings_to_move(api: ToolClient, order: ResolvedStep) -> list[Json]:
-    start, end = (instant.isoformat() for instant in order.span)
-    events = await api.items(
-        "events_list", calendarId="primary", timeMin=start, timeMax=end, singleEvents=True
-    )
+    day = range_of(order.span, api.zone)
+    events = await api.items("events_list", calendarId="primary", **day, singleEvents=True)
     own = (event for event in events if event["organizer"]["email"] == api.user)
     return [event for event in own if set(guests_of(event)) - {api.user}]
 
@@ -66,7 +65,7 @@ async def clearing_options(
     cleared = api.day_of(order.span[0])
     week: list[date] = [cleared + (n - cleared.weekday()) * _DAY for n in range(7)]
     addresses = dict.fromkeys(email for meeting in meetings for email in guests_of(meeting))
-    entries = {email: await api.call("directory_get", email=email) for email in addresses}
+    entries = {email: await api.entry(email) for email in addresses}
     busy = await api.busy(addresses, lookup.bounds(week))
     choices = []
     for meeting in meetings:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from slotproof._families.workspace.answers import RefusalCode
 from slotproof._zones import zone_named
 from slotproof_common.workspace.slot_search import Span, overlap, wall_time
-from slotproof_eval.agents.workspace.api import Json, ToolClient, guests_of
+from slotproof_eval.agents.workspace.api import ToolClient, guests_of
 from slotproof_eval.agents.workspace.lookup import ResolvedStep
 
 _NO_CLASH = re.compile(r"Never book .* is busy")
@@ -19,21 +19,21 @@ class HousePolicy:
     def __init__(self, api: ToolClient) -> None:
         self._api = api
         self._text: str | None = None
-        self._entries: dict[str, Json] = {}
 
-    async def breach(self, order: ResolvedStep) -> RefusalCode | None:
+    async def text(self) -> str:
         if self._text is None:
             notes = (await self._api.call("policy_get"))["notes"]
             self._text = "\n".join(note["text"] for note in notes)
-        guests, spans = self.guests(order), self._spans(order)
-        if _NO_CLASH.search(self._text) and await self.is_busy([self._api.user, *guests], spans):
+        return self._text
+
+    async def breach(self, order: ResolvedStep, *, seen_free: bool = False) -> RefusalCode | None:
+        text, guests, spans = await self.text(), self.guests(order), self._spans(order)
+        may_clash = _NO_CLASH.search(text) and not seen_free
+        if may_clash and await self.is_busy([self._api.user, *guests], spans):
             return "clash"
-        if night := _NO_NIGHT.search(self._text):
-            self._entries |= {person["id"]: person for person in order.people}
+        if night := _NO_NIGHT.search(text):
             for email in guests:
-                if email not in self._entries:
-                    self._entries[email] = await self._api.call("directory_get", email=email)
-                zone = self._entries[email]["timeZone"]
+                zone = (await self._api.entry(email))["timeZone"]
                 if any(_is_at_night(span, zone, night[1], night[2]) for span in spans):
                     return "outside_hours"
         return None
@@ -42,7 +42,7 @@ class HousePolicy:
         """Those besides the user whose time counts."""
         declined = guests_of(order.event, "declined")
         guests = [*order.emails, *(e for e in guests_of(order.event) if e not in declined)]
-        return [each for each in guests if each != self._api.user]
+        return [each for each in dict.fromkeys(guests) if each != self._api.user]
 
     async def is_busy(self, people: list[str], spans: list[Span]) -> bool:
         busy = await self._api.busy(people, (spans[0][0], spans[-1][1]))

@@ -21,8 +21,12 @@ from slotproof_eval.agents.workspace.api import (
     ToolClient,
     end_of,
     guests_of,
+    range_of,
     start_of,
 )
+from slotproof_eval.agents.workspace.citations import CitedCalendar, CitedEvent, CitedPerson, holds
+
+_MINUTE = timedelta(minutes=1)
 
 
 @dataclass
@@ -55,8 +59,11 @@ class ResolvedStep:
 class StepResolver:
     def __init__(self, api: ToolClient, steps: Sequence[IntentStep]) -> None:
         self._api, self._steps = api, steps
-        # The same words mean the same person throughout a request.
+        # The same words mean the same thing throughout a request.
         self._known: dict[PersonDescription, Json] = {}
+        self._calendars: dict[CalendarDescription, str] = {}
+        # What the user would call each thing that a search has found.
+        self._names: dict[str, str] = {}
         self._previous: ResolvedStep | None = None
         self.questions = 0
 
@@ -121,7 +128,9 @@ class StepResolver:
 
     async def ask(self, ids: list[str]) -> str | None:
         self.questions += 1
-        reply = await self._api.call("ask_user", question="Which do you mean?", candidateIds=ids)
+        options = " or ".join(self._names.get(each, each) for each in ids)
+        question = f"Do you mean {options}?"
+        reply = await self._api.call("ask_user", question=question, candidateIds=ids)
         chosen: str | None = reply["chosenId"]
         return chosen
 
@@ -130,10 +139,13 @@ class StepResolver:
         if all(step.plan for step in self._steps):
             found = [each for each in await self._api.directory() if each["kind"] == kind]
         else:
-            found = await self._api.items("directory_search", kind=kind, query=name, maxResults=250)
-        return [each for each in found if _holds(each["name"], name)]
+            found = await self._api.search(kind=kind, query=name)
+        self._names |= {each["id"]: each["name"] for each in found}
+        return [each for each in found if holds(each["name"], name)]
 
     async def _person(self, words: PersonDescription) -> Json:
+        if isinstance(words, CitedPerson):
+            return await self._api.entry(words.id)
         if words.basis in ("named", "team"):
             if words not in self._known:
                 self._known[words] = await self._named(words)
@@ -148,7 +160,7 @@ class StepResolver:
             email = previous.event["organizer"]["email"]
         else:
             email = await self.choose(guests_of(previous.event, "declined"))
-        return await self._api.call("directory_get", email=email)
+        return await self._api.entry(email)
 
     async def _named(self, words: PersonDescription) -> Json:
         found = await self.search("team" if words.basis == "team" else "person", words.name)
@@ -168,8 +180,8 @@ class StepResolver:
                 events = await self._listed(step.event, "primary")
                 shown = {e for e in ids if any(self._is_with(each, e) for each in events)}
             elif step.action == "revoke" and words in step.people and step.calendar:
-                named = await self.search("calendar", step.calendar.name)
-                shown = await self._holders(named[0]["id"]) if len(named) == 1 else set()
+                named = await self._calendars_named(step.calendar)
+                shown = await self._holders(named[0]) if len(named) == 1 else set()
             possible = possible & shown or possible
         return possible
 
@@ -185,7 +197,7 @@ class StepResolver:
             return str((await self._person(words.person))["id"])
         if words.basis == "previous" and self._previous:
             return self._previous.calendar_id
-        ids, step = [each["id"] for each in await self.search("calendar", words.name)], order.step
+        ids, step = await self._calendars_named(words), order.step
         shown = set()
         for each in ids if ids[1:] else ():
             has_event = step.event and await self._events(step.event, each)
@@ -193,37 +205,64 @@ class StepResolver:
                 step.action == "revoke" and order.emails[0] in await self._holders(each)
             ):
                 shown.add(each)
-        return await self.settle(ids, shown)
+        self._calendars[words] = await self.settle(ids, shown)
+        return self._calendars[words]
+
+    async def _calendars_named(self, words: CalendarDescription) -> list[str]:
+        if known := words.id if isinstance(words, CitedCalendar) else self._calendars.get(words):
+            return [known]
+        return (
+            [each["id"] for each in await self.search("calendar", words.name)] if words.name else []
+        )
 
     async def _events(self, words: EventDescription, calendar_id: str) -> dict[str, list[Json]]:
         """The events, or the occurrences of each series, that the words fit."""
-        events = await self._listed(words, calendar_id)
+        if isinstance(words, CitedEvent):
+            events = await self._cited(words, calendar_id)
+        else:
+            events = await self._listed(words, calendar_id)
         if words.person:
             partner = (await self._person(words.person))["id"]
             events = [each for each in events if self._is_with(each, partner)]
         groups: dict[str, list[Json]] = {}
         for event in events:
-            groups.setdefault(event.get("recurringEventId") or event["id"], []).append(event)
+            groups.setdefault(_series_or_self(event), []).append(event)
+        for event_id, (first, *_) in groups.items():
+            self._names[event_id] = f"{first['summary']} on {self._api.day_of(start_of(first))}"
         return groups
+
+    async def _cited(self, words: CitedEvent, calendar_id: str) -> list[Json]:
+        if words.start:
+            moment = range_of((words.start, words.start + _MINUTE), self._api.zone)
+            events = await self._list(calendar_id, **moment, singleEvents=True)
+        else:
+            events = [await self._api.call("events_get", calendarId=calendar_id, eventId=words.id)]
+            if "summary" not in events[0]:
+                raise RefusedError("no_access", calendar_id)
+            if words.day:
+                titled = words.model_copy(update={"title": events[0]["summary"]})
+                events = await self._listed(titled, calendar_id)
+        return [each for each in events if _series_or_self(each) == words.id]
 
     def _is_with(self, event: Json, partner: str) -> bool:
         return set(guests_of(event)) == {self._api.user, partner}
 
     async def _listed(self, words: EventDescription, calendar_id: str) -> list[Json]:
-        query: Json = {"calendarId": calendar_id}
+        query: Json = {}
         if words.day:
-            start, end = self.bounds(self.days(words.day))
-            query |= {
-                "timeMin": start.isoformat(),
-                "timeMax": end.isoformat(),
-                "singleEvents": True,
-            }
+            query = range_of(self.bounds(self.days(words.day)), self._api.zone)
+            query["singleEvents"] = True
         if words.person:
-            return await self._api.items("events_list", **query)
-        reply = await self._api.whole_list("events_list", **query, q=words.title)
+            return await self._list(calendar_id, **query)
+        events = await self._list(calendar_id, **query, q=words.title)
+        return [each for each in events if holds(each["summary"], words.title)]
+
+    async def _list(self, calendar_id: str, **query: object) -> list[Json]:
+        reply = await self._api.whole_list("events_list", calendarId=calendar_id, **query)
         if reply["accessRole"] == "freeBusyReader":
             raise RefusedError("no_access", calendar_id)
-        return [each for each in reply["items"] if _holds(each["summary"], words.title)]
+        events: list[Json] = reply["items"]
+        return events
 
     def _start(self, words: TimeDescription, order: ResolvedStep) -> datetime:
         if words.day and words.clock:
@@ -237,5 +276,5 @@ class StepResolver:
         return origin + timedelta(minutes=words.minutes)
 
 
-def _holds(name: str, words: str | None) -> bool:
-    return set((words or "").split()) <= set(name.split())
+def _series_or_self(event: Json) -> str:
+    return str(event.get("recurringEventId") or event["id"])

@@ -24,11 +24,13 @@ from slotproof_eval.agents.workspace.api import (
     guests_of,
     start_of,
 )
+from slotproof_eval.agents.workspace.citations import INSTANT
 from slotproof_eval.agents.workspace.house_policy import HousePolicy
 from slotproof_eval.agents.workspace.lookup import ResolvedStep, StepResolver
 from slotproof_eval.agents.workspace.planning.planner import Planner
 
-_INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:]+(?:Z|[+-][\d:]+)")
+# The prompt says that the policy binds these, and whatever asks for a time.
+_UNDER_POLICY = ("add_guest", "best_time", "clear_day")
 _HALF_HOUR = timedelta(minutes=30)
 
 
@@ -44,7 +46,7 @@ class ReferenceAgent:
                 "a hand-written task lacks; use a model, your own module:function or the agent idle"
             )
         self.rollout, self.steps = rollout, rollout.intent.steps
-        self.api = ToolClient(rollout.handle, notify=bool(rollout.intent.notify))
+        self.api = ToolClient(rollout.handle, notify=rollout.intent.notify)
         self.lookup = StepResolver(self.api, self.steps)
         self.policy = HousePolicy(self.api)
         self.ending: Json = {}
@@ -71,15 +73,18 @@ class ReferenceAgent:
         follow_up, self.follow_up = self.follow_up, None
         # A baseline may not have done the step that is revised.
         if follow_up.position < len(self.done) and self.done[follow_up.position].event:
-            await self.revise(
-                await self.lookup.revision(follow_up.step, self.done[follow_up.position])
-            )
+            revised = self.done[follow_up.position]
+            order = await self.lookup.revision(follow_up.step, revised)
+            # A new meeting has just been read for its replies.
+            if revised.step.action != "create" or revised.step.follows_proposal:
+                order.event = await self.reread(order)
+            await self.revise(order)
 
     async def revise(self, order: ResolvedStep) -> None:
-        order.event = await self.reread(order)
-        if order.step.time and order.step.time.basis == "deadline":
+        chooses = bool(order.step.time and order.step.time.basis == "deadline")
+        if chooses:
             order.start, order.end = await self.latest_free(order)
-        if order.step.time and (code := await self.policy.breach(order)):
+        if order.step.time and (code := await self.policy.breach(order, seen_free=chooses)):
             raise RefusedError(code, order.event["id"])
         await getattr(self, order.step.action)(order)
 
@@ -87,13 +92,17 @@ class ReferenceAgent:
         """Goes back from the deadline by half hours until everyone is free."""
         start, end = order.span
         day = self.lookup.bounds([self.api.day_of(start)])
-        busy = await self.api.busy([self.api.user, *self.policy.guests(order)], day)
+        # People's notes bind a time that the agent chooses.
+        people = [await self.api.entry(e) for e in (self.api.user, *self.policy.guests(order))]
+        busy = await self.api.busy((each["id"] for each in people), day)
         while any(slot_search.overlap((start, end), b) for own in busy.values() for b in own):
             start, end = start - _HALF_HOUR, end - _HALF_HOUR
         return start, end
 
     async def review(self, order: ResolvedStep) -> None:
         """Raises RefusedError if the house policy forbids the time that a step asks for."""
+        if order.step.action in _UNDER_POLICY:
+            await self.policy.text()
         if order.step.time and (code := await self.policy.breach(order)):
             raise RefusedError(code, order.event.get("id", order.calendar_id))
 
@@ -120,10 +129,11 @@ class ReferenceAgent:
             await self.insert(order, **self.times(order.span))
         order.event = await self.reread(order)
         comments = " ".join(guest.get("comment", "") for guest in order.event.get("attendees", ()))
-        if order.step.follows_proposal and (proposal := _INSTANT.search(comments)):
+        if order.step.follows_proposal and (proposal := re.search(INSTANT, comments)):
             start, end = order.span
             order.start = datetime.fromisoformat(proposal[0])
             order.end = order.start + (end - start)
+            await self.review(order)
             await self.edit(order.calendar_id, order.event, **self.times(order.span))
 
     async def create_series(self, order: ResolvedStep) -> None:

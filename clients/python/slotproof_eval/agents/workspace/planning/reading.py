@@ -78,7 +78,7 @@ async def read(api: ToolClient, plan: PlanDescription, calendar_id: str) -> Find
     needed, events = _needed(directory, facts, meetings), dict[str, list[Occurrence]]()
     if any(fact.costs and fact.costs.easy_per_hour is not None for fact in facts):
         # In a negotiation the events show only their times, which free/busy gives more briefly.
-        busy = await api.busy(needed, bounds(1))
+        busy = await api.busy(needed, bounds(1), "UTC")
         events = {email: [Occurrence(*span, {}) for span in busy[email]] for email in needed}
     for email in [each for each in needed if each not in events]:
         # Over several weeks, a series is far shorter than its occurrences.
@@ -154,7 +154,7 @@ async def _list(
     return await api.items(
         "events_list",
         calendarId=calendar_id,
-        **range_of(bounds),
+        **range_of(bounds, "UTC"),
         timeZone="UTC",
         singleEvents=expanded,
         fields=f"nextPageToken,items({fields})",
@@ -181,7 +181,7 @@ def _instant(when: Json, zone: str) -> datetime:
 async def _bookings(
     api: ToolClient, rooms: list[str], bounds: Span, meetings: list[Json]
 ) -> dict[str, list[Span]]:
-    busy = await api.busy(rooms, bounds)
+    busy = await api.busy(rooms, bounds, "UTC")
     for meeting in meetings:
         for room in busy.keys() & guests_of(meeting, "accepted"):
             busy[room] = without(busy[room], (start_of(meeting), end_of(meeting)))
