@@ -17,6 +17,7 @@ from slotproof_env.episodes.oracle_client import OracleClient
 from slotproof_env.episodes.reports import summarize
 from slotproof_env.episodes.turns import play_turn, start_episode
 from slotproof_eval.agents.base import Agent, Rollout
+from slotproof_eval.agents.workspace import intent
 
 Player = Callable[[Agent], Awaitable[Episode]]
 
@@ -84,4 +85,4 @@ async def storeless_player(
 def _rollout(
     handle: AsyncAgentHandle, task: WorkspaceTask, solve: Callable[[Task], Awaitable[Solution]]
 ) -> Rollout:
-    return Rollout(handle, "", task.family, Random(task.task_id), solve, task.intent)
+    return Rollout(handle, "", task.family, Random(task.task_id), solve, intent(task))

@@ -28,7 +28,7 @@ _FIELDS = {
     "events_insert": f"{_EVENT} sendUpdates",
     "events_patch": f"{_EVENT} sendUpdates eventId responseStatus etag",
     "events_delete": "calendarId eventId sendUpdates",
-    "freebusy_query": "timeMin timeMax items id",
+    "freebusy_query": "timeMin timeMax timeZone items id",
     "acl_list": "calendarId pageToken",
     "acl_insert": "calendarId scope type value role",
     "acl_delete": "calendarId ruleId",

@@ -14,7 +14,10 @@ from slotproof_eval.agents.base import AgentError
 
 Json = dict[str, Any]
 
+# These only shape a reply or a question, so they are left out where a tool does not list them.
+_OPTIONAL = ("fields", "question")
 _READING = ("_list", "_get", "_search", "_query")
+_ONLY_SHOWN = ("displayName", "self", "organizer")
 _MAILING = ("events_insert", "events_patch", "events_update", "events_delete")
 
 
@@ -42,6 +45,7 @@ class ToolClient:
         facts = re.search(r"^## The user\n(.*)\nIt is now \w+ (\S+)\.$", handle.prompt, re.M)
         assert facts is not None
         user = json.loads(facts[1])
+        self._listed = {tool.name: tool.input_schema.get("properties", {}) for tool in handle.tools}
         self._entries: dict[str, Json] = {}
         # The lists that were read since the last write, by their calls.
         self._lists: dict[str, Json] = {}
@@ -51,6 +55,13 @@ class ToolClient:
 
     def day_of(self, instant: datetime) -> date:
         return instant.astimezone(zone_named(self.zone)).date()
+
+    def stamp(self, instant: datetime) -> str:
+        """Every time is written on the user's clock, as the request gives it."""
+        return instant.astimezone(zone_named(self.zone)).isoformat()
+
+    def range_of(self, bounds: Span) -> Json:
+        return {"timeMin": self.stamp(bounds[0]), "timeMax": self.stamp(bounds[1])}
 
     async def call(self, tool: str, /, **arguments: Any) -> Json:
         """Raises RefusedError for what no retry or renewal mends."""
@@ -72,6 +83,8 @@ class ToolClient:
 
     async def attempt(self, tool: str, /, **arguments: Any) -> Json:
         """Returns the first reply that is not about a rate limit or an expired token."""
+        if (listed := self._listed.get(tool)) is not None:
+            arguments = {k: v for k, v in arguments.items() if k in listed or k not in _OPTIONAL}
         if not tool.endswith(_READING) and tool not in ("ask_user", "token_renew"):
             self._lists.clear()
         while not self.handle.done:
@@ -95,7 +108,7 @@ class ToolClient:
 
     async def _could_be_made(self, tool: str, arguments: Json) -> list[Json]:
         if tool == "calendars_insert":
-            found = await self.items("directory_search", kind="calendar")
+            found = await self.search(kind="calendar", query=arguments["summary"])
             return [each | {"summary": each["name"]} for each in found]
         start, end = (arguments[each]["dateTime"] for each in ("start", "end"))
         calendar_id = arguments["calendarId"]
@@ -140,15 +153,11 @@ class ToolClient:
             self._entries[email] = await self.call("directory_get", email=email)
         return self._entries[email]
 
-    async def busy(
-        self, ids: Iterable[str], bounds: Span, zone: str | None = None
-    ) -> dict[str, list[Span]]:
-        """Asks and is answered on the clock of `zone`, which is the user's by default."""
-        zone = zone or self.zone
+    async def busy(self, ids: Iterable[str], bounds: Span) -> dict[str, list[Span]]:
         reply = await self.call(
             "freebusy_query",
-            **range_of(bounds, zone),
-            **({} if zone == "UTC" else {"timeZone": zone}),
+            **self.range_of(bounds),
+            timeZone=self.zone,
             items=[{"id": each} for each in ids],
         )
         read = datetime.fromisoformat
@@ -156,11 +165,6 @@ class ToolClient:
             calendar_id: [(read(each["start"]), read(each["end"])) for each in calendar["busy"]]
             for calendar_id, calendar in reply["calendars"].items()
         }
-
-
-def range_of(bounds: Span, zone: str) -> Json:
-    start, end = (each.astimezone(zone_named(zone)).isoformat() for each in bounds)
-    return {"timeMin": start.replace("+00:00", "Z"), "timeMax": end.replace("+00:00", "Z")}
 
 
 def without(busy: list[Span], own: Span | None) -> list[Span]:
@@ -181,3 +185,11 @@ def end_of(event: Json) -> datetime:
 def guests_of(event: Json, response: str | None = None) -> list[str]:
     guests = event.get("attendees", ())
     return [guest["email"] for guest in guests if response in (None, guest["responseStatus"])]
+
+
+def kept_guests(event: Json) -> list[Json]:
+    """A list of guests is replaced whole, so those who stay go back with what they have said."""
+    return [
+        {name: value for name, value in guest.items() if name not in _ONLY_SHOWN}
+        for guest in event["attendees"]
+    ]

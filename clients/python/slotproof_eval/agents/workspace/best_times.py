@@ -10,7 +10,6 @@ from slotproof_eval.agents.workspace.api import (
     ToolClient,
     end_of,
     guests_of,
-    range_of,
     start_of,
     without,
 )
@@ -51,7 +50,7 @@ async def booking_options(
 
 
 async def meetings_to_move(api: ToolClient, order: ResolvedStep) -> list[Json]:
-    day = range_of(order.span, api.zone)
+    day = api.range_of(order.span)
     events = await api.items("events_list", calendarId="primary", **day, singleEvents=True)
     own = (event for event in events if event["organizer"]["email"] == api.user)
     return [event for event in own if set(guests_of(event)) - {api.user}]

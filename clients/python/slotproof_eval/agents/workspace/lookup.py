@@ -21,7 +21,6 @@ from slotproof_eval.agents.workspace.api import (
     ToolClient,
     end_of,
     guests_of,
-    range_of,
     start_of,
 )
 from slotproof_eval.agents.workspace.citations import CitedCalendar, CitedEvent, CitedPerson, holds
@@ -217,12 +216,12 @@ class StepResolver:
 
     async def _events(self, words: EventDescription, calendar_id: str) -> dict[str, list[Json]]:
         """The events, or the occurrences of each series, that the words fit."""
+        partner = (await self._person(words.person))["id"] if words.person else None
         if isinstance(words, CitedEvent):
             events = await self._cited(words, calendar_id)
         else:
             events = await self._listed(words, calendar_id)
-        if words.person:
-            partner = (await self._person(words.person))["id"]
+        if partner:
             events = [each for each in events if self._is_with(each, partner)]
         groups: dict[str, list[Json]] = {}
         for event in events:
@@ -233,7 +232,7 @@ class StepResolver:
 
     async def _cited(self, words: CitedEvent, calendar_id: str) -> list[Json]:
         if words.start:
-            moment = range_of((words.start, words.start + _MINUTE), self._api.zone)
+            moment = self._api.range_of((words.start, words.start + _MINUTE))
             events = await self._list(calendar_id, **moment, singleEvents=True)
         else:
             events = [await self._api.call("events_get", calendarId=calendar_id, eventId=words.id)]
@@ -250,7 +249,7 @@ class StepResolver:
     async def _listed(self, words: EventDescription, calendar_id: str) -> list[Json]:
         query: Json = {}
         if words.day:
-            query = range_of(self.bounds(self.days(words.day)), self._api.zone)
+            query = self._api.range_of(self.bounds(self.days(words.day)))
             query["singleEvents"] = True
         if words.person:
             return await self._list(calendar_id, **query)

@@ -22,6 +22,7 @@ from slotproof_eval.agents.workspace.api import (
     StaleError,
     ToolClient,
     guests_of,
+    kept_guests,
     start_of,
 )
 from slotproof_eval.agents.workspace.citations import INSTANT
@@ -158,10 +159,10 @@ class ReferenceAgent:
         await self.end_series(order, f"UNTIL={until:%Y%m%dT%H%M%SZ}")
 
     async def add_guest(self, order: ResolvedStep) -> None:
-        """The list is replaced, so the others go back with their responses, as of the etag."""
+        """The etag keeps the new list from undoing a change that someone has made since."""
         event = order.event
         while new := [{"email": each} for each in order.emails if each not in guests_of(event)]:
-            guests = [*event["attendees"], *new]
+            guests = [*kept_guests(event), *new]
             try:
                 await self.edit(order.calendar_id, event, attendees=guests, etag=event["etag"])
             except StaleError:
@@ -203,7 +204,7 @@ class ReferenceAgent:
             [best] = self.arrange([options])
             order.start, order.end = best.start, best.end
             if order.event:
-                people = [each for each in order.event["attendees"] if not each.get("resource")]
+                people = [each for each in kept_guests(order.event) if not each.get("resource")]
                 guests = [*people, {"email": best.room}]
                 await self.edit("primary", order.event, **self.times(order.span), attendees=guests)
             else:

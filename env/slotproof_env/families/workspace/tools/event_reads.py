@@ -34,6 +34,8 @@ from slotproof_env.families.workspace.tools.paging import page
 from slotproof_env.families.workspace.tools.syncing import at_last_sync, synced, with_etag
 
 _PAGE_SIZE = 250
+# The example names the fields that an agent would not think of, and could not plan without.
+_MASK = "nextPageToken,items(id,start,status,eventType,transparency,attendees/resource)"
 _FILTERS = (
     *("ical_uid", "order_by", "q", "time_min", "time_max", "updated_min"),
     *("private_extended_property", "shared_extended_property"),
@@ -69,9 +71,7 @@ class _List(_Range, Synced):
     single_events: Annotated[Flag, hint("List a series as its occurrences.")] = False
     order_by: Literal["startTime", "updated"] | None = None
     event_types: Annotated[tuple[_AnyType, ...], AtMost(6)] = ()
-    fields: Annotated[
-        ListingFields | None, hint('Trims the reply, as in "items(id,start/dateTime)".')
-    ] = None
+    fields: Annotated[ListingFields | None, hint(f'Trims the reply, as in "{_MASK}".')] = None
     updated_min: Annotated[Bound | None, unlisted()] = None
     ical_uid: Annotated[Line | None, unlisted(), Field(alias="iCalUID")] = None
     private_extended_property: Added[_Constraints] = None

@@ -37,7 +37,7 @@ class Negotiator:
 
     async def ask(self, question: Question) -> dict[int, Difficulty]:
         problem, email = self._problem, question.person
-        times = [problem.instant(step).isoformat() for step in question.hours]
+        times = [self._api.stamp(problem.instant(step)) for step in question.hours]
         learnt = {}
         for answer in (await self._api.call("ask_person", email=email, times=times))["answers"]:
             self.answers.append((email, answer))

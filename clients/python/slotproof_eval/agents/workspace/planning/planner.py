@@ -9,7 +9,13 @@ from slotproof._families.workspace.intent import PlanDescription
 from slotproof._zones import zone_named
 from slotproof_common.workspace.asking import Asker, FirstYes, Optimist, Situation
 from slotproof_eval.agents.base import AgentError, Rollout
-from slotproof_eval.agents.workspace.api import Json, RefusedError, ToolClient, guests_of
+from slotproof_eval.agents.workspace.api import (
+    Json,
+    RefusedError,
+    ToolClient,
+    guests_of,
+    kept_guests,
+)
 from slotproof_eval.agents.workspace.planning.agenda import as_agenda, as_schedule
 from slotproof_eval.agents.workspace.planning.greedy import Draft, options_of
 from slotproof_eval.agents.workspace.planning.negotiation import Negotiator
@@ -100,7 +106,7 @@ class Planner:
         people: list[Json] = [{"email": email} for email in meeting.people]
         people += ({"email": email, "optional": True} for email in meeting.optional)
         if event := self.events.get(meeting.title):
-            present = (each for each in event["attendees"] if not each.get("resource"))
+            present = (each for each in kept_guests(event) if not each.get("resource"))
             people = [each for each in present if each["email"] not in meeting.pool]
         return people + [{"email": email} for email in (place.chosen, place.room) if email]
 

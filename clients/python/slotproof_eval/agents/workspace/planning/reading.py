@@ -14,7 +14,6 @@ from slotproof_eval.agents.workspace.api import (
     ToolClient,
     end_of,
     guests_of,
-    range_of,
     start_of,
     without,
 )
@@ -74,18 +73,18 @@ async def read(api: ToolClient, plan: PlanDescription, calendar_id: str) -> Find
     meetings = [each for each in entries if "movable" in kinds and "dateTime" in each["start"]]
     weeks = max((fact.count or 1 for fact in facts if fact.kind == "weekly"), default=1)
     # An id would lengthen every event of every reply, and a meeting's title is unique.
-    moving = [(each["summary"], each["start"]) for each in meetings]
+    moving = {(each["summary"], start_of(each)) for each in meetings}
     needed, events = _needed(directory, facts, meetings), dict[str, list[Occurrence]]()
     if any(fact.costs and fact.costs.easy_per_hour is not None for fact in facts):
         # In a negotiation the events show only their times, which free/busy gives more briefly.
-        busy = await api.busy(needed, bounds(1), "UTC")
+        busy = await api.busy(needed, bounds(1))
         events = {email: [Occurrence(*span, {}) for span in busy[email]] for email in needed}
     for email in [each for each in needed if each not in events]:
         # Over several weeks, a series is far shorter than its occurrences.
         fields = _SERIES_FIELDS if weeks > 1 else _BUSY_FIELDS
         found = await _list(api, email, bounds(weeks), fields, expanded=weeks == 1)
-        others = (each for each in found if (each.get("summary"), each["start"]) not in moving)
         zone, end = directory[email]["timeZone"], bounds(weeks)[1]
+        others = (e for e in found if (e.get("summary"), _instant(e["start"], zone)) not in moving)
         events[email] = [each for event in others for each in _occurrences(event, zone, end)]
     rooms = [address for address, entry in directory.items() if entry["kind"] == "room"]
     bookings = await _bookings(api, rooms, bounds(1), meetings) if "rooms" in kinds else {}
@@ -154,8 +153,7 @@ async def _list(
     return await api.items(
         "events_list",
         calendarId=calendar_id,
-        **range_of(bounds, "UTC"),
-        timeZone="UTC",
+        **api.range_of(bounds),
         singleEvents=expanded,
         fields=f"nextPageToken,items({fields})",
     )
@@ -181,7 +179,7 @@ def _instant(when: Json, zone: str) -> datetime:
 async def _bookings(
     api: ToolClient, rooms: list[str], bounds: Span, meetings: list[Json]
 ) -> dict[str, list[Span]]:
-    busy = await api.busy(rooms, bounds, "UTC")
+    busy = await api.busy(rooms, bounds)
     for meeting in meetings:
         for room in busy.keys() & guests_of(meeting, "accepted"):
             busy[room] = without(busy[room], (start_of(meeting), end_of(meeting)))
