@@ -59,6 +59,8 @@ def as_tool_reply(tool, status, data, challenge):
 class RestAgent:
     """Stands in for the handle of an episode."""
 
+    tools = ()
+
     def __init__(self, front, token, headers=None):
         self._front = front
         self.headers = {"Authorization": f"Bearer {token}"} | (headers or {})

@@ -198,7 +198,7 @@ def test_generated_tasks_play_the_same_from_a_file(cli):
     [
         (["--family", "workspace", "--agent", "planner"], "does not play workspace tasks; use one"),
         (["--agent", "reference"], "does not play meeting tasks; use one of random"),
-        (["--family", "workspace", "--set", "sandbox=true"], "use -m MODEL"),
+        (["--family", "workspace", "--set", "sandbox=true"], "use a model"),
         ([ROOT / "examples/workspace/tasks.json"], "a hand-written task lacks"),
     ],
 )

@@ -33,7 +33,8 @@ SETS: dict[str, Json] = {
         for kind, overrides in {
             "refuse": {"kinds": "refuse", "chain_length_range": [1, 3]},
             "ask": {"kinds": "ask", "chain_length_range": [1, 3]},
-            "levels": {"level": [1, 10], "phrasing": "both"},
+            "low-levels": {"level": [1, 3], "phrasing": "both"},
+            "high-levels": {"level": [4, 10], "phrasing": "both"},
             "negotiate": {"kinds": "negotiate", "level": [1, 10], "phrasing": "both"},
         }.items()
     },

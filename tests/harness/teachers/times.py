@@ -70,6 +70,7 @@ class _Words:
         self._today = datetime.fromisoformat(facts[2]).date()
         policy = (n["text"] for call in seen.successes("policy_get") for n in call.reply["notes"])
         self._text = "\n".join((seen.user_words, *policy))
+        self._descriptions = " ".join(each.get("description", "") for each in seen.events.values())
         replies = (call.reply for call in seen.answered if call.tool.startswith("events_"))
         shown = (event for reply in replies for event in reply.get("items", [reply]))
         self.events = set(filter(None, map(span_of, shown)))
@@ -92,8 +93,7 @@ class _Words:
         )
 
     def lengths(self) -> set[timedelta]:
-        descriptions = (event.get("description", "") for event in self._seen.events.values())
-        text = " ".join((self._seen.user_words, *descriptions)).lower()
+        text = f"{self._seen.user_words} {self._descriptions}".lower()
         for phrase, minutes in (("an hour and a half", 90), ("half[ -](an )?hour", 30)):
             text = re.sub(phrase, f"{minutes} min", text)
         for number, word in (*enumerate(_NUMBERS), (1, "an")):
@@ -102,7 +102,7 @@ class _Words:
         return {int(count) * _MINUTE * (1 if unit == "min" else 60) for count, unit in found}
 
     def give_range(self, start: datetime, end: datetime) -> bool:
-        """It is some whole days, a meeting's time, or either of those over the weeks of a series."""
+        """It is some whole days or a meeting's time, perhaps over the weeks of a series."""
         if (start, end) in (span_of(call.arguments) for call in self._seen.answered):
             return True
         first, last = (each.astimezone(self._zone) for each in (start, end))
@@ -173,6 +173,9 @@ class _Words:
             forms.append(rf"\b{weekday}( (to|and|or) \w+)? (of )?(the )?{_WEEKS[ahead]}")
         if ahead in (0, 1):
             forms.append(rf"{_WEEKS[ahead][:4]} (\w+ (to|and|or) )?{weekday}")
+        # A series' list gives its weekdays.
+        if self._say("weekly|recurring") and f"{day:%A}" in self._descriptions:
+            forms += _WEEKS.get(ahead, "$^"), f"week of {day - day.weekday() * _DAY}"
         if self._name_month(day):
             nth = ("first", "second", "third", "fourth", "last")[(day.day - 1) // 7]
             nth += "|last" * ((day + _WEEK).month != day.month)

@@ -64,7 +64,10 @@ async def read(api: ToolClient, plan: PlanDescription, calendar_id: str) -> Find
 
     policy = (await api.call("policy_get"))["notes"]
     directory = {each["id"]: each for each in await api.directory()}
-    entries = await _list(api, calendar_id, bounds(1), _ENTRY_FIELDS)
+    # A request for a series names only its first week. The list that is found there names the days.
+    is_weekly = any(fact.kind == "weekly" for fact in plan.facts)
+    asked = _week_of(plan.first_date, api.zone) if is_weekly else bounds(1)
+    entries = await _list(api, calendar_id, asked, _ENTRY_FIELDS)
     statements = [Statement(fact, "request", api.user) for fact in plan.facts]
     statements += _statements(plan.glossary, policy, directory.values(), entries)
 
@@ -112,6 +115,11 @@ def facts_in(glossary: Sequence[GlossaryEntry], text: str) -> Iterator[PlanFact]
         if entry.text in text:
             text = text.replace(entry.text, "\n")
             yield from entry.facts
+
+
+def _week_of(day: date, zone: str) -> Span:
+    monday = day - timedelta(days=day.weekday())
+    return wall_time(monday, "00:00", zone), wall_time(monday + timedelta(weeks=1), "00:00", zone)
 
 
 def _statements(
