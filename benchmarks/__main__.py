@@ -23,6 +23,7 @@ _PARTS = (
     "report",
     "memory",
     "meeting_presets",
+    "meeting_shortcuts",
     "agenda_speed",
     "agenda_scale",
     "agenda_techniques",

@@ -1,22 +1,36 @@
-"""Compares the CPU time of auditing 10,000 hard tasks with that of generating them."""
+"""Compares the CPU time of auditing each family's tasks with that of generating them."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from tests.harness.measuring import SLOTPROOF, Figure, cost_of
 
-_TASKS = ("--difficulty", "hard", "-n", 10_000)
+_TARGET = 10
+# A family, its preset or level, and enough tasks that start-up is a small part of the time.
+_SETS = (
+    ("meeting", "easy", 1_000),
+    ("meeting", "hard", 1_000),
+    ("meeting", "expert", 500),
+    ("agenda", "easy", 100),
+    ("agenda", "hard", 12),
+    ("agenda", "expert", 12),
+    ("agenda", "level=10", 4),
+    ("workspace", "medium", 40),
+    ("workspace", "expert", 16),
+    ("workspace", "level=10", 4),
+)
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    file = folder / "tasks.jsonl"
-    generating = cost_of(SLOTPROOF, "generate", *_TASKS, "-o", file).cpu_seconds
-    for source, arguments in (("their settings", _TASKS), ("a file", (file,))):
-        auditing = cost_of(SLOTPROOF, "audit", *arguments, "--json").cpu_seconds
+    for family, which, count in _SETS:
+        tasks = "--family", family, "--set" if "=" in which else "--difficulty", which, "-n", count
+        generating = cost_of(SLOTPROOF, "generate", *tasks).cpu_seconds
+        report = folder / f"{family}-{which}.json"
+        auditing = cost_of(SLOTPROOF, "audit", *tasks, "--json", output=report).cpu_seconds
         yield Figure(
-            f"Audit 10,000 hard tasks from {source}",
-            f"{auditing / generating:.2f} times ({auditing:.0f} s)",
+            f"Generate and audit {count:,} {family} tasks, {which}",
+            f"{auditing / generating:.1f} times ({auditing:.0f} s)",
             f"generating them: {generating:.0f} s",
-            "1.5 times",
-            auditing <= 1.5 * generating,
+            f"{_TARGET} times",
+            auditing <= _TARGET * generating,
         )

@@ -38,7 +38,8 @@ def test_an_agent_that_reads_no_calendar_earns_what_the_audit_expects(cli):
     # With one zone and one preferred day, it does not matter which attendee the agent reads.
     alike = "--set", "timezone_offset_range=[0,0]", "--set", "preferred_day_spread=0"
     tasks = ("--difficulty", "expert", "--split", "eval", "-n", 20, "--json", *alike)
-    tasks += ("--set", "max_cheap_policy_ratio=1")
+    tasks += ("--set", "peak_count_range=[1,1]")
+    tasks += ("--set", "max_cheap_policy_ratio=1", "--set", "max_ablation_ratio=1")
     expected = cli("audit", *tasks).json["policies"]["midday_checks"]
     played = cli("eval", *tasks, "--agent", "midday:play").json
     assert 0.1 < played["mean"]["submitted_to_optimal_ratio"] == pytest.approx(expected)

@@ -26,7 +26,7 @@ def draw(client, count, start=0, **settings):
         ("easy", "ce2b80d7b4ace9be"),
         ("medium", "92ee1f95c346b67f"),
         ("hard", "ef24deeb4d2826c2"),
-        ("expert", "28c079c888bccb6f"),
+        ("expert", "b8c225067cf2414e"),
     ],
 )
 def test_tasks_and_their_digests_are_the_same_in_every_release(client, difficulty, pinned):
@@ -52,6 +52,13 @@ def test_the_prefilter_changes_nothing_but_the_speed(monkeypatch, overrides):
     monkeypatch.setattr(generator, "prefilter", lambda *given: 0 * real(*given) + PASSED)
     unfiltered = generator.generate(settings, range(60))
     assert [search.task for search in filtered] == [search.task for search in unfiltered]
+
+
+def test_the_prefilters_ablations_change_nothing_but_the_speed(monkeypatch):
+    settings = GeneratorSettings(difficulty="expert")
+    filtered = [each.task for each in generator.generate(settings, range(4))]
+    monkeypatch.setattr(generator, "prefilter", lambda batch: 0 * batch.days + PASSED)
+    assert [each.task for each in generator.generate(settings, range(4))] == filtered
 
 
 def test_every_drawing_override_takes_effect(client):

@@ -54,8 +54,8 @@ def _differ(teams: Teams, values: Floats) -> Flags:
 
 # Each gives the blanked teams, and whether each task has the input. None changes what is valid.
 BLANKS: dict[str, Callable[[Teams], tuple[Teams, Flags]]] = {
-    "no_penalties": _without_penalties,
     "no_weights": _without_weights,
+    "no_penalties": _without_penalties,
     "no_optional_people": _without_optional_people,
     "no_preferences": _without_preferences,
 }

@@ -11,8 +11,11 @@ from slotproof_oracle.families.meeting.generator.presets import (
     PENALTY_DECIMALS,
     MeetingConfig,
 )
+from slotproof_oracle.families.meeting.teams import Teams
 
 _WEIGHT_UNITS = 10_000
+# A weight is drawn in this many steps for each unit of `weight_range`.
+_WEIGHT_STEPS = 10_000
 _SHORTEST_SEARCH_HOURS = 4
 _FIRST_NAMES = (
     *("Ada", "Bao", "Carmen", "Dev", "Elif", "Farid", "Greta", "Hana", "Imani", "Jonas"),
@@ -62,6 +65,15 @@ class Attempts:
         self._draw_roles()
         self._draw_preferences()
         self._draw_calendars()
+
+    def teams(self) -> Teams:
+        by_person = (
+            *(self.offset, self.weight, self.preferred_day),
+            *(self.preferred_start, self.preferred_end),
+            *(self.early, self.late, self.wrong_day, self.back_to_back, self.absence),
+            *(self.required, self.invited),
+        )
+        return Teams._make((*(each.T.copy() for each in by_person), self.days, self.length))
 
     def task_fields(self, row: int) -> dict[str, Any]:
         """The fields of a MeetingTask that were drawn."""
@@ -125,32 +137,34 @@ class Attempts:
     def _draw_roles(self) -> None:
         config, rng, most = self.config, self.rng, self.config.attendee_count_range[1]
         self.people = rng.integers("attendees", config.attendee_count_range)
-        invited = np.arange(most) < self.people[:, None]
+        self.invited = invited = np.arange(most) < self.people[:, None]
 
         # Rounding the running total, not each share, makes the short weights add up to exactly 1.
-        running = np.cumsum(rng.integers("weight", (50_000, 180_000), most) * invited, axis=1)
+        lightest, heaviest = (_WEIGHT_STEPS * bound for bound in config.weight_range)
+        drawn = lightest + ((heaviest - lightest + 1) * self._share("weight")).astype(np.int64)
+        running = np.cumsum(drawn * invited, axis=1)
         total = running[:, -1:]
         units = (running * _WEIGHT_UNITS + total // 2) // total
         self.weight: Floats = np.diff(units, axis=1, prepend=0) / _WEIGHT_UNITS
 
         wanted = np.rint(rng.uniform("required", config.required_fraction_range) * self.people)
         count = np.maximum(1, np.minimum(wanted, self.people - 1))
-        sort_keys = np.where(invited, rng.random("who is required", most), 2.0)
-        rank = sort_keys.argsort(axis=1, kind="stable").argsort(axis=1, kind="stable")
-        self.required = rank < count[:, None]
+        self.required = self._ranks("who is required") < count[:, None]
 
     def _draw_preferences(self) -> None:
         config, rng, most = self.config, self.rng, self.config.attendee_count_range[1]
         team_offset = rng.integers("team offset", config.team_offset_range, 1)
         self.offset: Ints = team_offset + rng.integers("offset", config.timezone_offset_range, most)
 
+        peak_day, peak_shift = self._draw_peaks()
         last_day, spread = self.days[:, None] - 1, config.preferred_day_spread
-        team_day = rng.integers("team day", (0, last_day), 1)
-        near_it = np.maximum(0, team_day - spread), np.minimum(last_day, team_day + spread)
+        near_it = np.maximum(0, peak_day - spread), np.minimum(last_day, peak_day + spread)
         self.preferred_day = rng.integers("preferred day", near_it, most)
 
         width = _hours(rng.uniform("preferred width", config.preferred_window_hours_range, most))
-        midpoint = rng.uniform("preferred midpoint", (10, 15), most)
+        midpoint = peak_shift + rng.uniform(
+            "preferred midpoint", config.preferred_midpoint_range, most
+        )
         self.preferred_start = _hours(np.maximum(5, midpoint - width / 2))
         self.preferred_end = _hours(np.minimum(22.5, self.preferred_start + width))
 
@@ -160,13 +174,37 @@ class Attempts:
         self.hard_end = _hours(np.minimum(24, self.preferred_end + tolerance))
 
         def penalty(name: str, bounds: tuple[float, float]) -> Floats:
-            return np.round(rng.uniform(name, bounds, most), PENALTY_DECIMALS)
+            drawn = bounds[0] + (bounds[1] - bounds[0]) * self._share(name)
+            return np.round(drawn, PENALTY_DECIMALS)
 
         self.early = penalty("early", config.early_penalty_range)
         self.late = penalty("late", config.late_penalty_range)
         self.wrong_day = penalty("wrong day", config.day_penalty_range)
         self.back_to_back = penalty("back to back", config.back_to_back_penalty_range)
         self.absence = penalty("absence", config.optional_absence_penalty_range)
+
+    def _draw_peaks(self) -> tuple[Ints, Floats]:
+        """The day of each person's peak, and its shift in hours. No peak is drawn to be best."""
+        config, rng, most = self.config, self.rng, self.config.peak_count_range[1]
+        days = self.days[:, None]
+        first_day = rng.integers("team day", (0, days - 1), 1)
+        count = rng.integers("peaks", config.peak_count_range, 1)
+        peak = self._ranks("peak") % count
+        shifts = rng.uniform(
+            "peak shift", (-config.peak_shift_hours, config.peak_shift_hours), most
+        )
+        # They are spaced evenly from a random day, wrapping round, so that no day is favoured.
+        return (first_day + peak * days // count) % days, np.take_along_axis(shifts, peak, axis=1)
+
+    def _ranks(self, name: str) -> Ints:
+        """Each person's place in a shuffle of those who are invited."""
+        sort_keys = np.where(self.invited, self.rng.random(name, self.invited.shape[1]), 2.0)
+        return sort_keys.argsort(axis=1, kind="stable").argsort(axis=1, kind="stable")
+
+    def _share(self, name: str) -> Floats:
+        """For each person, uniform over the two ends of [0, 1) that `extremes_share` leaves."""
+        drawn, end = self.rng.random(name, self.invited.shape[1]), self.config.extremes_share
+        return 2 * end * drawn + (1 - 2 * end) * (drawn >= 0.5)
 
     def _draw_calendars(self) -> None:
         config = self.config

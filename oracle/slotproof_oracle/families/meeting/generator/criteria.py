@@ -3,11 +3,12 @@
 from slotproof._families.meeting.slots import SLOTS_PER_DAY, SLOTS_PER_HOUR
 from slotproof._families.meeting.task import MeetingTask
 from slotproof_oracle.core.rewards import TIE
+from slotproof_oracle.families.meeting.ablations import ablation_scores
 from slotproof_oracle.families.meeting.generator.presets import MeetingConfig
 from slotproof_oracle.families.meeting.policies import expected_scores
 from slotproof_oracle.families.meeting.scorer.enumeration import Enumeration, enumerate_windows
 
-# A rejection is charged to the first of these that fails.
+# A rejection is charged to the first of these that is seen to fail.
 CONFIG_CRITERIA = (
     "min_valid_candidates",
     "max_valid_ratio",
@@ -16,6 +17,7 @@ CONFIG_CRITERIA = (
     "min_best_score",
     "social_hours_range",
     "max_cheap_policy_ratio",
+    "max_ablation_ratio",
 )
 CRITERIA = (*CONFIG_CRITERIA, "rewards_absence")
 
@@ -41,7 +43,15 @@ def failed_config_criterion(
         is_unsocial(task, windows, config.social_hours_range),
         cap < 1 and _best_cheap_score(task, windows) > cap * windows.best_score + TIE,
     )
-    return CONFIG_CRITERIA[failures.index(True)] if any(failures) else None
+    if any(failures):
+        return CONFIG_CRITERIA[failures.index(True)]
+    if config.max_ablation_ratio < 1:
+        most = config.max_ablation_ratio * windows.best_score + TIE
+        if any(
+            (score or 0) > most for _, score in ablation_scores(windows, task.score_check_budget)
+        ):
+            return "max_ablation_ratio"
+    return None
 
 
 def is_unsocial(task: MeetingTask, windows: Enumeration, hours: tuple[float, float]) -> bool:

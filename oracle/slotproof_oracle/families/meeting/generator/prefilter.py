@@ -5,11 +5,12 @@ decides on all the others, so rounding here can never change which attempt is ke
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slotproof._families.meeting.slots import SLOTS_PER_DAY, SLOTS_PER_HOUR
 from slotproof_oracle.core.generation.keyed_arrays import Floats, Ints
+from slotproof_oracle.families.meeting.ablations import BLANKS, best_checked
 from slotproof_oracle.families.meeting.generator.attempts import Attempts, Blocks
+from slotproof_oracle.families.meeting.teams import Flags, Starts, Teams, scores_of
 
 PASSED = -1
 _MARGIN = 1e-7
@@ -38,7 +39,8 @@ def prefilter(batch: Attempts) -> Ints:
     worth_scoring = np.bitwise_or.reduce(valid, axis=1) * ~(too_few | too_many)[:, None]
     row, day, slot = _set_bits(worth_scoring)
     rooms = (valid[row, :, day] >> slot[:, None] & 1).sum(axis=1)
-    score = _scores(batch, absent, row, day, slot)
+    teams, valid_starts = batch.teams(), _starts(batch, absent, row, day, slot)
+    score = scores_of(teams, valid_starts)
     best = np.zeros(len(count))
     np.maximum.at(best, row, score)
     surely_near = score >= best[row] - config.near_optimal_delta + _MARGIN
@@ -63,28 +65,40 @@ def prefilter(batch: Attempts) -> Ints:
         unsocial,
         too_easy,
     ]
+    if config.max_ablation_ratio < 1:
+        hopeful = ~np.any(failures, axis=0)
+        failures.append(_ablation_suffices(batch, teams, valid_starts, score, best, hopeful))
     return np.select(failures, list(range(len(failures))), PASSED)
 
 
-def _scores(batch: Attempts, absent: Ints, row: Ints, day: Ints, slot: Ints) -> Floats:
-    touching = _touching(batch)
-    start, length = SLOTS_PER_DAY * day + slot, batch.length[row]
-    score = np.zeros(len(row))
-    # A person at a time, so that memory grows with the starts and not with starts times people.
-    for person in range(absent.shape[1]):
-        at = (row, person)
-        local_day, local = np.divmod(start + SLOTS_PER_HOUR * batch.offset[at], SLOTS_PER_DAY)
-        early = batch.preferred_start[at] - local / SLOTS_PER_HOUR
-        late = (local + length) / SLOTS_PER_HOUR - batch.preferred_end[at]
-        loss = batch.early[at] * np.maximum(0, early) + batch.late[at] * np.maximum(0, late)
-        loss += batch.wrong_day[at] * np.abs(local_day - batch.preferred_day[at])
-        loss += batch.back_to_back[at] * (touching[row, person, day] >> slot & 1)
-        loss = np.where(absent[row, person, day] >> slot & 1, batch.absence[at], loss)
-        score += batch.weight[at] * np.maximum(0, 1 - loss)
-    return score
+def _starts(batch: Attempts, absent: Ints, row: Ints, day: Ints, slot: Ints) -> Starts:
+    def table(masks: Ints) -> Flags:
+        # A person at a time, so that only the flags grow with starts times people.
+        cell, bit = row * masks.shape[2] + day, 1 << slot
+        return np.array([own.take(cell) & bit != 0 for own in masks.swapaxes(0, 1)])
+
+    return Starts(row, SLOTS_PER_DAY * day + slot, table(absent), table(_touching(batch)))
 
 
-def _is_social(batch: Attempts, row: Ints, slot: Ints) -> NDArray[np.bool_]:
+def _ablation_suffices(
+    batch: Attempts, teams: Teams, starts: Starts, score: Floats, best: Floats, hopeful: Flags
+) -> Flags:
+    """Tries each ablation but `no_calendars` on the attempts that are still `hopeful`."""
+    config, suffices = batch.config, np.zeros_like(hopeful)
+    for blank in BLANKS.values():
+        left = hopeful & ~suffices & (best > 0)
+        kept = left[starts.task]
+        if not kept.any():
+            break
+        starts, score, (blanked, has_input) = starts.only(kept), score[kept], blank(teams)
+        rows = np.flatnonzero(left)
+        earned = best_checked(blanked, starts, score, config.score_check_budget)
+        too_much = earned > config.max_ablation_ratio * best[rows] + _MARGIN
+        suffices[rows] = too_much & has_input[rows]
+    return suffices
+
+
+def _is_social(batch: Attempts, row: Ints, slot: Ints) -> Flags:
     opens, closes = (SLOTS_PER_HOUR * hour for hour in batch.config.social_hours_range)
     social = np.ones(len(row), np.bool_)
     for person in range(batch.offset.shape[1]):
@@ -148,7 +162,7 @@ def _by_day(batch: Attempts, blocks: Blocks, bits: Ints) -> Ints:
     attempts, owners, most = bits.shape
     days = batch.config.window_days_range[1]
     cells = np.arange(attempts * owners).reshape(attempts, owners, 1) * days + blocks.day
-    drawn: NDArray[np.bool_] = np.arange(most) < blocks.count[:, :, None]
+    drawn: Flags = np.arange(most) < blocks.count[:, :, None]
     masks = np.zeros(attempts * owners * days, np.int64)
     np.bitwise_or.at(masks, cells.ravel(), (bits * drawn).ravel())
     return masks.reshape(attempts, owners, days)

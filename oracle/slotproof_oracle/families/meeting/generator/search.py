@@ -22,7 +22,8 @@ from slotproof_oracle.families.meeting.generator.criteria import (
 from slotproof_oracle.families.meeting.generator.prefilter import PASSED, prefilter
 from slotproof_oracle.families.meeting.generator.presets import PRESETS
 
-_GENERATOR_VERSION = 1
+# Each preset has its own version, so that a change to one leaves the others' tasks as they are.
+_GENERATOR_VERSIONS = {"expert": 2}
 
 _FIRST_ROUND = 8
 _MOST_ROWS = 512
@@ -48,7 +49,8 @@ def generate(settings: GeneratorSettings, indices: range) -> list[SampledTask[Me
 class _Generator:
     def __init__(self, settings: GeneratorSettings) -> None:
         self._settings = settings
-        self._sequence = TaskSequence(PRESETS, settings, _GENERATOR_VERSION)
+        version = _GENERATOR_VERSIONS.get(settings.difficulty, 1)
+        self._sequence = TaskSequence(PRESETS, settings, version)
         self._config = config = self._sequence.config
         owners = config.attendee_count_range[1] + config.room_count_range[1]
         cells = owners * config.window_days_range[1] * SLOTS_PER_DAY + 4 * config.most_blocks
@@ -66,12 +68,12 @@ class _Generator:
         return [SampledTask(search.task, search.rejections) for search in searches if search.task]
 
     def _sample_batch(self, pending: list[_Sampling]) -> None:
-        """Each search doubles its attempts. Earlier ones go first, so a hopeless one ends soon."""
+        """Each search adds half to its attempts. The earliest go first, so failure comes soon."""
         allotted: list[tuple[_Sampling, range]] = []
         free_rows = self._rows
         for search in pending:
             tried = search.rejections.total()
-            count = min(max(_FIRST_ROUND, tried), self._most_attempts - tried, free_rows)
+            count = min(max(_FIRST_ROUND, tried // 2), self._most_attempts - tried, free_rows)
             allotted.append((search, range(tried, tried + count)))
             free_rows -= count
         keys = np.array([search.key for search, attempts in allotted for _ in attempts], np.uint64)
