@@ -12,6 +12,7 @@ FLOORS = {
     "inspect": ("inspect-ai", "0.3.298"),
     "mcp": ("mcp", "2.0"),
     "postgres": ("psycopg", "3.2"),
+    "trl": ("trl", "1.21"),
     "verifiers": ("verifiers", "0.4"),
 }
 

@@ -34,7 +34,7 @@ _PROTOCOLS = ("__init__", "__enter__", "__aenter__")
 
 def current():
     surface = defaultdict(set)
-    parts = _verifiers, _commands, _routes, _prometheus, _families, _names_in_source
+    parts = _verifiers, _trl, _commands, _routes, _prometheus, _families, _names_in_source
     for part in (_Python().facts, *parts):
         for subject, *facts in part():
             surface[subject].update(facts)
@@ -143,6 +143,12 @@ def _verifiers():
         if getattr(node, "name", None) == "SlotproofConfig":
             fields = (line for line in node.body if isinstance(line, ast.AnnAssign))
             yield "verifiers options", *(field.target.id for field in fields)
+
+
+def _trl():
+    for node in ast.parse((_CLIENTS / "slotproof_trl/_grpo.py").read_text()).body:
+        if getattr(node, "name", None) == "grpo_arguments":
+            yield "trl grpo_arguments", *(each.arg for each in node.args.kwonlyargs)
 
 
 def _commands():

@@ -154,6 +154,10 @@ class Curriculum(Generic[Level]):
         """It goes on exactly as the original would."""
         return cls.__new__(cls)._restore(validate(_Saved, state, "state"))
 
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Takes on a saved state, for a trainer that already holds this object."""
+        self._restore(validate(_Saved, state, "state"))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replaces the file in one step, so a crash leaves the earlier state whole."""
         with whole_file(os.fspath(path)) as file:

@@ -11,10 +11,8 @@ import verifiers.v1 as vf
 
 from slotproof._models.episodes import ToolSet
 from slotproof._models.results import RewardMode
-from slotproof_eval.adapters.episodes import EpisodeSpec, episode_specs, finish
+from slotproof_eval.adapters.episodes import TRAINING_TASKS, EpisodeSpec, episode_specs, finish
 
-# A trainer repeats a taskset once it is used up, and may hold all of it in memory.
-_TRAINING_TASKS = 20_000
 _UNLIKE_REWARDS = (
     "slotproof: these tasks differ in family or reward mode, so the mean of `reward` averages "
     "unlike rewards; each has a metric of its own, such as reward_agenda"
@@ -105,7 +103,7 @@ class SlotproofTaskset(vf.Taskset[SlotproofTask, SlotproofConfig]):
         )
         is_generated = "tasks" not in options
         if is_generated and not _is_loaded_by_vf_eval() and options.get("split") != "eval":
-            options = {"split": "train", "num_train": _TRAINING_TASKS} | options
+            options = {"split": "train", "num_train": TRAINING_TASKS} | options
             if "start" not in options:
                 options.setdefault("seed", secrets.randbits(48))
         groups: set[str] = set()

@@ -53,6 +53,7 @@ def test_the_generated_code_is_current(regenerated, folder, pattern, programs):
         ("locks/google.lock", GROUPS["google"]),
         ("locks/verifiers.lock", EXTRAS["verifiers"]),
         ("locks/inspect.lock", EXTRAS["inspect"]),
+        ("locks/trl.lock", EXTRAS["trl"]),
     ],
 )
 def test_each_lock_meets_every_requirement_and_names_no_host(lock, also):
@@ -87,7 +88,11 @@ def test_importing_the_client_loads_no_solver_and_no_service():
 
 @pytest.mark.parametrize(
     ("extra", "module"),
-    [("verifiers", "slotproof_verifiers"), ("inspect", "slotproof_eval.adapters.inspect_tasks")],
+    [
+        ("trl", "slotproof_trl"),
+        ("verifiers", "slotproof_verifiers"),
+        ("inspect", "slotproof_eval.adapters.inspect_tasks"),
+    ],
 )
 def test_a_runner_that_is_missing_gets_its_install_command(extra, module):
     with pytest.raises(SlotproofError, match=re.escape(f"pip install '.[{extra}]'")):

@@ -32,6 +32,8 @@ from slotproof_eval.runs.records import episode_record
 from slotproof_eval.settings import refuse_generator_keys, settings_from
 from slotproof_eval.task_source import task_source
 
+# A trainer repeats its tasks once they are used up, and may hold them all in memory.
+TRAINING_TASKS = 20_000
 _starting = threading.Lock()
 
 
@@ -72,7 +74,7 @@ def episode_specs(
         path, others = options.get("tasks"), {k: v for k, v in options.items() if k != "tasks"}
         specs = _generated(others) if path is None else iter(_from_file(path, others))
         first = next(specs)
-        with Client(**_endpoints()._asdict()) as client:
+        with blocking_client() as client:
             trial = client.create_episode(first.source, index=first.index, settings=first.settings)
             client.end_episode(trial.episode_id, failed=True)
     except SlotproofError as error:
@@ -118,6 +120,10 @@ def _from_file(path: object, options: dict[str, Any]) -> list[EpisodeSpec]:
 def _with_reward_mode(settings: EpisodeSettings, task: Task) -> EpisodeSettings:
     mode = settings.reward_mode or default_reward_mode(task)
     return settings.model_copy(update={"reward_mode": mode})
+
+
+def blocking_client() -> Client:
+    return Client(**_endpoints()._asdict())
 
 
 def connect() -> AsyncClient:
