@@ -24,6 +24,7 @@ from slotproof_eval.operations.evaluating import MAX_CONCURRENCY, MAX_ROLLOUTS, 
 from slotproof_eval.operations.grading import Submissions, prepared_grading
 from slotproof_eval.results import comparison
 from slotproof_eval.results.sources import load_runs
+from slotproof_eval.runs.chat_data import ChatFormat
 from slotproof_eval.runs.exams import ExamResults
 from slotproof_eval.runs.grade_tally import GradeTally
 from slotproof_eval.runs.own_loop import run_on_own_loop
@@ -52,13 +53,16 @@ async def evaluate_async(
     concurrency: int,
     output: _Path | None,
     chat: _Path | None,
+    chat_format: ChatFormat,
     *,
     owns_loop: bool = False,
 ) -> Results:
     sizes = validate(_Sizes, {"rollouts": rollouts, "concurrency": concurrency})
     folder, chat_file = (None if path is None else os.fspath(path) for path in (output, chat))
     records: list[Record] = []
-    with prepared_run(agent, chosen.given, _settings(chosen), folder, chat_file) as run:
+    with prepared_run(
+        agent, chosen.given, _settings(chosen), folder, chat_file, chat_format
+    ) as run:
         summary = await run.play(
             endpoints, sizes.rollouts, sizes.concurrency, owns_loop=owns_loop, records=records
         )

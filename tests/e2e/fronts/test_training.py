@@ -15,8 +15,8 @@ from tests.support.evaluations import BEST, BEST_REWARD, LOOK, SUBMIT, lines, ta
 from tests.support.parity import FAMILIES, best_agent
 from tests.support.runners import DOCUMENTED_URL
 
-(EXAMPLE,) = blocks("docs/guide/training.md", "python")
-RUN_EXAMPLE, EXPORT = blocks("docs/guide/training.md", "sh")
+_, EXAMPLE = blocks("docs/guide/training.md", "python")
+_, TEACH, _, EXPORT, RUN_EXAMPLE = blocks("docs/guide/training.md", "sh")
 
 
 @pytest.fixture
@@ -108,6 +108,41 @@ def test_the_documented_export_is_graded_as_optimal(shared_servers, tmp_path):
     out = shell(f"{EXPORT.rstrip()} --json", tmp_path, shared_servers.variables).stdout
     grades = [json.loads(line) for line in out.splitlines() if line.startswith("{")]
     assert [grade["metrics"]["submission_optimal"] for grade in grades] == [1] * 20
+
+
+def test_the_documented_warm_up_data_is_optimal_and_has_one_call_a_message(cli):
+    shell(TEACH.replace("-n 200", "-n 4"), cli.folder, cli.variables)
+    rows = lines(cli.folder / "chat.jsonl")
+    assert [(row["reward"], row["optimal"]) for row in rows] == [(1, True)] * 4
+    for row in rows:
+        responses, replies = row["messages"][1::2], row["messages"][2::2]
+        assert {len(each["tool_calls"]) for each in responses} == {1}
+        left = [json.loads(each["content"])["remaining_turns"] for each in replies]
+        assert left == [row["settings"]["max_turns"] - 1 - n for n in range(len(replies))]
+        del row["turns"]
+    graded = ("teacher/tasks.jsonl", cli.write("bare.jsonl", *rows), "--max-turns", "auto")
+    assert [each["reward"] for each in cli("grade", *graded, "--json").lines] == [1] * 4
+
+
+def test_the_transformers_form_keeps_a_models_words_and_says_what_it_leaves_out(cli, endpoint):
+    look = call("view_attendee_constraints", {"attendee_id": "attendee_1"})
+    submit = call("submit_window", BEST)
+    answers = iter(
+        [
+            *(says("First.", look, look), says("Hm."), says("Last.", submit)),
+            says(None, call("check_proposal", "{oops"), submit),
+            *(says(None, look), says(None, submit)),
+        ]
+    )
+    endpoint.script = lambda _: next(answers)
+    run = ("eval", cli.write("tasks.jsonl", *tasks(3)), "-m", "scripted", "-c", 1)
+    out = ("--chat", "chat.jsonl", "--chat-format", "transformers")
+    assert "lacks 1 episode" in cli(*run, "--base-url", endpoint.url, *out).err
+    first, third = lines(cli.folder / "chat.jsonl")
+    words = [each["content"] for each in first["messages"] if each["role"] == "assistant"]
+    assert (words, third["task_id"]) == (["First.", "", "Hm.", "Last."], "task-2")
+    assert first["messages"][-1]["tool_calls"][0]["function"]["arguments"] == BEST
+    assert "add --chat FILE" in cli("eval", *out[2:], status=2).err
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import aclosing
 from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from slotproof._client import chunks, requests
 from slotproof._client.blocking import Client
@@ -244,11 +244,12 @@ class AsyncClient:
         concurrency: int = 8,
         output: str | os.PathLike[str] | None = None,
         chat: str | os.PathLike[str] | None = None,
+        chat_format: Literal["openai", "transformers"] = "openai",
     ) -> Results:
         """Play tasks in the running loop, as `Client.evaluate` does."""
         chosen = select(tasks, count, start, settings, "eval")
         results: Results = await harness("evaluate_async")(
-            self._endpoints, agent, chosen, rollouts, concurrency, output, chat
+            self._endpoints, agent, chosen, rollouts, concurrency, output, chat, chat_format
         )
         return results
 

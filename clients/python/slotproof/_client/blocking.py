@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from slotproof._client import chunks, exams, requests
 from slotproof._client.connection import Connection
@@ -190,6 +190,7 @@ class Client:
         concurrency: int = 8,
         output: str | os.PathLike[str] | None = None,
         chat: str | os.PathLike[str] | None = None,
+        chat_format: Literal["openai", "transformers"] = "openai",
     ) -> Results:
         """Play tasks, as `slotproof eval` does.
 
@@ -198,7 +199,7 @@ class Client:
         """
         chosen = select(tasks, count, start, settings, "eval")
         results: Results = harness("evaluate")(
-            self._endpoints, agent, chosen, rollouts, concurrency, output, chat
+            self._endpoints, agent, chosen, rollouts, concurrency, output, chat, chat_format
         )
         return results
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from slotproof._errors import FieldViolation, SlotproofError, invalid, invalid_field
 from slotproof._families.registry import DEFAULT_FAMILY, FAMILY_MODELS, Solution, Task
+from slotproof._files.arrow import has_long_numbers, restored
 from slotproof._files.json_records import Record, read_records
 from slotproof._files.text import file_error, open_text
 from slotproof._generation import GeneratedTask
@@ -18,6 +19,7 @@ from slotproof._models.episodes import EpisodeSettings
 from slotproof._models.validation import Path, dotted, first_problems
 from slotproof._nesting import loads
 from slotproof._text import quoted
+from slotproof._wire.tasks import digest_of, encode_task
 
 M = TypeVar("M", bound=BaseModel)
 # A task file, or a caller's own tasks. A dict is a task or a line of such a file.
@@ -25,7 +27,7 @@ GivenTasks: TypeAlias = str | os.PathLike[str] | Iterable[Task | GeneratedTask |
 
 LINE_VERSION = 1
 _MAX_PROBLEMS = 20
-_USUAL_KEYS = {"version", "task", "oracle", "settings", "info"}
+_USUAL_KEYS = {"version", "task", "oracle", "settings", "info", "task_digest"}
 
 
 class TaskEntry(NamedTuple):
@@ -116,7 +118,10 @@ def without_repeats(entries: Iterable[TaskEntry], path: str) -> Iterator[TaskEnt
 
 def task_line(task: Task, settings: EpisodeSettings, solution: Solution | None = None) -> str:
     """One line of a task file. `settings` should be definite, so that they bind a later grade."""
-    oracle = "" if solution is None else f',"oracle":{solution.model_dump_json()}'
+    if solution is None:
+        oracle = f',"task_digest":"{digest_of(encode_task(task))}"'
+    else:
+        oracle = f',"oracle":{solution.model_dump_json()}'
     return (
         f'{{"version":{LINE_VERSION},"task":{task.model_dump_json()}{oracle},'
         f'"settings":{settings.model_dump_json()}}}\n'
@@ -154,9 +159,16 @@ def _entry(record: Record) -> TaskEntry:
     if len(data.keys() & model.model_fields.keys()) < 2:
         why = 'is not a task; a line is a task, or holds one under "task" or "info.calendar_task"'
         raise _BadRecordError((at, why))
+    solution = line.get("oracle")
+    digest = (solution if isinstance(solution, dict) else line).get("task_digest")
+    # Only a program's own rows can have numbers that `datasets` changed.
+    is_suspect = digest and not record.text and has_long_numbers(data)
     try:
-        return TaskEntry(_validated(model, data, at), settings, record)
+        task = is_suspect and restored(model, data, digest)
+        return TaskEntry(task or _validated(model, data, at), settings, record)
     except _BadRecordError as bad:
+        if digest and (task := restored(model, data, digest)):
+            return TaskEntry(task, settings, record)
         if "family" in data or data.keys() <= model.model_fields.keys():
             raise
         why = f'has no "family", so it is read as {quoted(family)}; add one if that is wrong'

@@ -1,7 +1,9 @@
 """Defines fields for instants, dates, wall-clock times and zones. None assumes UTC."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import UTC, date, datetime
 from typing import Annotated
 
@@ -16,6 +18,28 @@ _INSTANT = re.compile(
     r"(\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(?::\d\d)?)(\.\d{1,9})?([Zz]|[+-]\d\d:[0-5]\d)?", re.ASCII
 )
 _INSTANT_EXAMPLE = 'write it like "2027-03-15T14:00:00Z" or "2027-03-15T09:00:00-05:00"'
+_FROM_ARROW = ContextVar("from_arrow", default=False)
+
+
+@contextmanager
+def reading_arrow_times() -> Iterator[None]:
+    """Only for a caller that checks the result by other means, since this does assume UTC."""
+    token = _FROM_ARROW.set(True)
+    try:
+        yield
+    finally:
+        _FROM_ARROW.reset(token)
+
+
+def _arrow_time(value: object) -> object:
+    """Arrow keeps a time or a date in UTC with no offset, and its JSON counts milliseconds."""
+    with suppress(ValueError, OverflowError, OSError):
+        if type(value) is int:
+            return datetime.fromtimestamp(value / 1000, UTC)
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if isinstance(moment, datetime):
+            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return value
 
 
 def format_instant(instant: datetime) -> str:
@@ -23,6 +47,7 @@ def format_instant(instant: datetime) -> str:
 
 
 def _instant(value: object) -> datetime:
+    value = _arrow_time(value) if _FROM_ARROW.get() else value
     moment, fraction = value, ""
     if isinstance(value, str) and (match := _INSTANT.fullmatch(value.strip())):
         fraction = match[2] or ""
@@ -45,6 +70,8 @@ def _instant(value: object) -> datetime:
 
 
 def _date(value: object) -> date:
+    if _FROM_ARROW.get() and isinstance(moment := _arrow_time(value), datetime):
+        value = moment.date()
     text = value.isoformat() if isinstance(value, date) else value
     if isinstance(text, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", text):
         with suppress(ValueError):

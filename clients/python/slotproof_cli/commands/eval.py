@@ -5,7 +5,7 @@ import asyncio
 import json
 import sys
 from contextlib import ExitStack, redirect_stdout
-from typing import Any
+from typing import Any, get_args
 
 from slotproof._errors import invalid_field
 from slotproof._files.output import OutputPath
@@ -23,6 +23,7 @@ from slotproof_eval.operations.evaluating import (
     MAX_ROLLOUTS,
     prepared_run,
 )
+from slotproof_eval.runs.chat_data import ChatFormat
 from slotproof_eval.task_source import TaskSource
 
 
@@ -54,6 +55,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="write the episodes here as chat-format training data",
     )
+    parser.add_argument(
+        "--chat-format",
+        choices=get_args(ChatFormat),
+        help="whose chat format to write (default: openai)",
+    )
     add_json_flag(parser, "the summary as one JSON object")
     add_model_flags(parser)
     add_generator_flags(parser, split="eval", count=str(DEFAULT_COUNT))
@@ -64,6 +70,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.chat in ("", "-"):
         raise invalid_field("--chat", "must name a file, as standard output holds the summary")
+    if options.chat_format and not options.chat:
+        raise invalid_field("--chat-format", "has no file to write; add --chat FILE")
+    chat = options.chat, options.chat_format or "openai"
     settings = read_settings(options)
     model = read_model(options)
     with ExitStack() as stack:
@@ -71,7 +80,7 @@ def run(options: argparse.Namespace) -> int:
         stack.enter_context(redirect_stdout(sys.stderr if options.json else sys.stdout))
         player = model or options.agent
         prepared = stack.enter_context(
-            prepared_run(player, options.tasks, settings, options.output, options.chat)
+            prepared_run(player, options.tasks, settings, options.output, *chat)
         )
         endpoints = stack.enter_context(services(options, with_env=True))
         sizes = options.rollouts, options.concurrency
@@ -91,6 +100,11 @@ def run(options: argparse.Namespace) -> int:
         note("slotproof: the model made no tool call; check that the server has tool calls enabled")
     if options.chat and not options.tasks and settings.generator.split == "eval":
         note("slotproof: these tasks are of the eval split; for training data, add --split train")
+    if left_out := summary.get("left_out_of_chat"):
+        note(
+            f"slotproof: {options.chat} lacks {counted(left_out, 'episode')} whose arguments were "
+            "not JSON objects, or whose reward changed with one call a turn"
+        )
     if summary["failed"] and options.output is not None:
         note("slotproof: run the same command again to play the episodes that failed")
     return 1 if summary["errors"] or summary["failed"] else 0

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from slotproof._client.asynchronous import AsyncClient
 from slotproof._client.blocking import Client
@@ -18,9 +18,10 @@ from slotproof_eval.agents.function import function_agent
 from slotproof_eval.agents.loading import load_function, reference_to, source_files
 from slotproof_eval.agents.registry import built_in_agent, default_agent_name
 from slotproof_eval.chat.agent import ModelAgent
+from slotproof_eval.runs.chat_data import ChatData, ChatFormat
 from slotproof_eval.runs.directory import RunDirectory, run_directory, run_files
 from slotproof_eval.runs.evaluation import Evaluation
-from slotproof_eval.runs.records import ChatData, Record
+from slotproof_eval.runs.records import Record
 from slotproof_eval.settings import Settings
 from slotproof_eval.task_source import TaskSource, task_source
 
@@ -69,6 +70,8 @@ class PreparedRun:
                 summary = self._identity | await evaluation.run(self.source.tasks(client))
         if self._directory:
             self._directory.write_summary(summary)
+        if self._chat_data and self._chat_data.left_out:
+            summary["left_out_of_chat"] = self._chat_data.left_out
         return summary
 
 
@@ -79,8 +82,12 @@ def prepared_run(
     settings: Settings,
     output: str | None,
     chat: str | None,
+    chat_format: ChatFormat = "openai",
 ) -> Iterator[PreparedRun]:
     """Checks all that needs no service, and locks the folder `output`."""
+    if chat_format not in get_args(ChatFormat):
+        problem = f'must be "openai" or "transformers", not {quoted(chat_format)}'
+        raise invalid_field("chat_format", problem)
     model = player if isinstance(player, ModelAgent) else None
     name, function, reference = _read_player(player)
     if function and output is not None and not reference:
@@ -113,7 +120,7 @@ def prepared_run(
             budgets = settings.episode.model_dump(exclude_none=True)
             whole = identity | {"tasks": source.identity, "settings": budgets}
             directory = stack.enter_context(run_directory(output, whole, code))
-        chat_data = ChatData(stack.enter_context(whole_file(chat))) if chat else None
+        chat_data = ChatData(stack.enter_context(whole_file(chat)), chat_format) if chat else None
         yield PreparedRun(source, identity, agent, model, directory, chat_data)
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, TextIO
 
 import pydantic_core
@@ -96,5 +97,22 @@ def _as_lines(rows: Iterable[Record]) -> TextIO:
             lines.write(pydantic_core.to_json(row) + b"\n")
         except pydantic_core.PydanticSerializationError as error:
             raise invalid_field(f"submissions[{place}]", f"is not JSON data ({error})") from None
+        if _has_bare_time(row.get("turns") or row.get("messages")):
+            problem = "has a time that lost its offset, as in Arrow; keep arguments as JSON text"
+            raise invalid_field(f"submissions[{place}]", problem)
     lines.seek(0)
     return io.TextIOWrapper(lines, "utf-8")
+
+
+def _has_bare_time(transcript: object) -> bool:
+    """Only a call's arguments count, since a message may carry a time of its own."""
+    unseen = [(transcript, False)]
+    while unseen:
+        value, in_arguments = unseen.pop()
+        if isinstance(value, dict):
+            unseen += ((inner, in_arguments or key == "arguments") for key, inner in value.items())
+        elif isinstance(value, list):
+            unseen += ((inner, in_arguments) for inner in value)
+        elif in_arguments and isinstance(value, datetime) and value.tzinfo is None:
+            return True
+    return False

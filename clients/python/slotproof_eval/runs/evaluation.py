@@ -13,9 +13,10 @@ from slotproof._families.registry import Task
 from slotproof._models.episodes import EpisodeSettings
 from slotproof_eval.agents.base import Agent
 from slotproof_eval.agents.registry import labels_of
+from slotproof_eval.runs.chat_data import ChatData
 from slotproof_eval.runs.directory import RunDirectory
 from slotproof_eval.runs.play import play
-from slotproof_eval.runs.records import ChatData, Record
+from slotproof_eval.runs.records import Record
 from slotproof_eval.runs.summary import Summary, TaskTally
 
 _MAX_DISTINCT_ERRORS = 20
@@ -76,7 +77,8 @@ class Evaluation:
                 # A record holds neither the prompt nor the tools, so ask for them again.
                 opened = await self.client.create_episode(task, settings=settings)
                 await self.client.end_episode(opened.episode_id, failed=True)
-                self.chat_data.add(record, await self.client.join(opened.token), labels_of(task))
+                handle = await self.client.join(opened.token)
+                await self.chat_data.add(self.client, task, record, handle)
         else:
             record = await self._play(task, settings, number)
         kept.update(record, labels=labels_of(task))
@@ -101,7 +103,7 @@ class Evaluation:
         )
         save(record)
         if self.chat_data:
-            self.chat_data.add(record, handle, labels_of(task))
+            await self.chat_data.add(self.client, task, record, handle)
         return record
 
     def _count(self, record: Record, tally: TaskTally) -> None:

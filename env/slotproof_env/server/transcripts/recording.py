@@ -17,6 +17,7 @@ from slotproof_env.core.status import EpisodeStatus
 from slotproof_env.episodes.tasks import ProvedTask
 from slotproof_env.server.transcripts import departures, hosts
 from slotproof_env.server.transcripts.messages import read_turns
+from slotproof_env.server.transcripts.null_filling import refuse_null_filled
 from slotproof_env.server.transcripts.steps import Call, Reply
 
 # The largest budget, and the rest of the turn that spends it.
@@ -29,6 +30,7 @@ class Recording:
         self._family = family = task.family
         self._tools = {*family.tools, *family.aliases, GET_TASK_TOOL}
         self.turns = list(_without_free_calls(self._read(submission)))
+        refuse_null_filled(self.turns, family.tools)
         may_shift = any(c.reply or c.name not in self._tools for calls in self.turns for c in calls)
         self._ids = family.recorded_ids(task.model) if family.recorded_ids and may_shift else None
         self._departures: list[grade_pb2.Departure] = []
