@@ -20,7 +20,7 @@ _MAX_FAILED_BATCHES = 10
 
 
 class EpisodeRewards:
-    """`on_batch` gets the rows' `level` column, the tasks' names and the rewards."""
+    """`on_batch` gets the rows' `level` column, the tasks' names and which were solved."""
 
     __name__ = "slotproof"
 
@@ -46,7 +46,10 @@ class EpisodeRewards:
                 for name, value in _metrics(environment, episode, messages).items():
                     log_metric(f"slotproof/{environment.spec.reward_group}/{name}", value)
         if self._on_batch:
-            self._on_batch(level, [each.spec.name for each in environments], rewards)
+            # Partial credit differs in nearly every group, so it would not tell levels apart.
+            episodes = (each.episode for each in environments)
+            solved = [each.metrics["submission_optimal"] if each else None for each in episodes]
+            self._on_batch(level, [each.spec.name for each in environments], solved)
         self._failed_batches = self._failed_batches + 1 if set(rewards) == {None} else 0
         if self._failed_batches >= _MAX_FAILED_BATCHES:
             problem = f"no episode of the last {_MAX_FAILED_BATCHES} batches had a reward"
