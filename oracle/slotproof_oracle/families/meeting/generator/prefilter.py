@@ -49,9 +49,9 @@ def prefilter(batch: Attempts) -> Ints:
 
     unsocial = too_easy = np.zeros(len(count), np.bool_)
     if config.social_hours_range != (0, 24):
-        best_social = np.zeros(len(count))
-        np.maximum.at(best_social, row, score * _is_social(batch, row, slot))
-        unsocial = best_social < best - _MARGIN
+        top = score >= best[row] - _MARGIN
+        social = np.bincount(row[top], _is_social(batch, row[top], slot[top]), len(count))
+        unsocial = (social == 0) & (best > _MARGIN)
     if config.max_cheap_policy_ratio < 1:
         cheap = _best_cheap_scores(batch, count, np.repeat(row, rooms), np.repeat(score, rooms))
         too_easy = cheap > config.max_cheap_policy_ratio * best + _MARGIN
@@ -121,7 +121,8 @@ def _best_cheap_scores(batch: Attempts, count: Ints, row: Ints, score: Floats) -
     for other in range(1, draws.max(initial=0)):
         lies_below = np.maximum(0, valid - rank - other) / np.maximum(1, valid - other)
         chance *= np.where(other < draws, lies_below, 1)
-    descending = score[np.lexsort((-score, row))]
+    # A score is at most 1, so one key sorts by attempt and then by score, in half the time.
+    descending = score[np.argsort(2 * row - score)]
     return np.maximum(earliest, np.bincount(row, chance * descending, len(count)))
 
 
