@@ -3,6 +3,8 @@
 python -m tests.harness.rewards.check [PRESET ...] [-n TASKS] [--policies NAME ...]
 python -m tests.harness.rewards.check --levels [LEVEL ...] [-n TASKS] [--policies NAME ...]
 python -m tests.harness.rewards.check --negotiate [LEVEL ...] [-n TASKS] [--policies NAME ...]
+
+With --shaped, each checks the orderings of that reward mode, also stopping after each write.
 """
 
 import argparse
@@ -13,13 +15,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
+from slotproof import GeneratorSettings
 from slotproof._models.base import MAX_LEVEL
 from slotproof_eval.agents.workspace import AGENTS
 from slotproof_oracle.families.agenda.generator.scenarios.levels import TOP_LEVELS
 from slotproof_oracle.families.workspace.generator.presets import PRESETS
 from tests.harness.measuring import running_services
-from tests.harness.rewards import levels, negotiation
+from tests.harness.rewards import levels, negotiation, shaped
 from tests.harness.rewards.alternatives import ROUTES
+from tests.harness.rewards.blind import BLIND
 from tests.harness.rewards.near_misses import NEAR_MISSES
 from tests.harness.rewards.pushing_back import NEEDLESS_QUESTIONS
 from tests.harness.rewards.sweeps import Result, settings_for, sweep
@@ -68,8 +72,7 @@ def check_preset(
 def check_level(
     addresses: Mapping[str, str], level: int, count: int, policies: Sequence[str]
 ) -> bool:
-    settings = settings_for("easy", level=level, kinds=[*TOP_LEVELS])
-    found = asyncio.run(sweep(addresses, settings, range(count), policies))
+    found = asyncio.run(sweep(addresses, _plans(level), range(count), policies))
     for policy in policies:
         _print_wrong(f"{policy}, level {level}", levels.wrong_episodes(policy, found[policy]))
     _print_heading(f"Level {level}", *levels.kinds_in(found), "All", "Episodes", "Valid")
@@ -83,8 +86,7 @@ def check_level(
 def check_negotiation(
     addresses: Mapping[str, str], level: int, count: int, policies: Sequence[str]
 ) -> bool:
-    settings = settings_for("easy", level=level, kinds="negotiate")
-    found = asyncio.run(sweep(addresses, settings, range(count), policies))
+    found = asyncio.run(sweep(addresses, _negotiations(level), range(count), policies))
     _print_heading(f"Negotiation, level {level}", "Mean reward", "Episodes", "Most characters")
     all_met = True
     for policy in filter(found.get, policies):
@@ -96,6 +98,50 @@ def check_negotiation(
         _print_row(policy, *figures, target, "yes" if met else "NO")
         all_met &= met
     return all_met
+
+
+def check_shaped(
+    addresses: Mapping[str, str],
+    title: str,
+    settings: GeneratorSettings,
+    count: int,
+    policies: Sequence[str],
+) -> bool:
+    found = asyncio.run(sweep(addresses, settings, range(count), policies, shaped=True))
+    _print_heading(title, "Mean reward", "Episodes", "Harmful", "Partial", "Harm if cut short")
+    all_met = True
+    for policy in filter(found.get, policies):
+        results = found[policy]
+        broken = list(shaped.broken_orderings(policy, results))
+        for ordering, result in broken[:_WRONG_EPISODES_SHOWN]:
+            _print_wrong(f"{policy}, {title}, against: {ordering}", [result])
+        counts = (
+            len(results),
+            sum(each.reward < 0 for each in results),
+            sum(0 < each.reward <= shaped.MOST_FOR_FAILURE for each in results),
+            sum(each.metrics.get("least_if_stopped", 0) < 0 <= each.reward for each in results),
+        )
+        mean = f"{fmean(each.reward for each in results):.3f}"
+        _print_row(policy, mean, *map(str, counts), "the orderings", "NO" if broken else "yes")
+        all_met &= not broken
+    return all_met
+
+
+def _sets(options: argparse.Namespace) -> dict[str, GeneratorSettings]:
+    if options.negotiate is not None:
+        chosen = options.negotiate or negotiation.LEVELS
+        return {f"Negotiation, level {n}": _negotiations(n) for n in chosen}
+    if options.levels is not None:
+        return {f"Level {n}": _plans(n) for n in options.levels or levels.LEVELS}
+    return {preset: settings_for(preset) for preset in options.presets or PRESETS}
+
+
+def _plans(level: int) -> GeneratorSettings:
+    return settings_for("easy", level=level, kinds=[*TOP_LEVELS])
+
+
+def _negotiations(level: int) -> GeneratorSettings:
+    return settings_for("easy", level=level, kinds="negotiate")
 
 
 def _print_heading(*names: str) -> None:
@@ -143,6 +189,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         help=f"tasks of each preset ({_TASKS_OF_PRESET:,}) or of each level ({_TASKS_OF_LEVEL})",
     )
     parser.add_argument("--policies", nargs="+", metavar="NAME", help="by default, all")
+    parser.add_argument("--shaped", action="store_true", help="check that reward mode's orderings")
     options = parser.parse_args(arguments)
     by_level = options.levels is not None
     if by_level and options.presets:
@@ -153,6 +200,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     if options.n is not None and options.n < 1:
         parser.error("-n must be at least 1")
     known = negotiation.POLICIES if negotiates else levels.POLICIES if by_level else POLICIES
+    known = (*known, *BLIND) if options.shaped else known
     require_known("preset", options.presets, list(PRESETS))
     require_known("policy", options.policies or (), known)
     options.policies = list(dict.fromkeys(options.policies or known))
@@ -164,7 +212,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parse(arguments)
     count, policies = options.n, options.policies
     with tempfile.TemporaryDirectory() as folder, running_services(Path(folder)) as addresses:
-        if options.negotiate is not None:
+        if options.shaped:
+            sets = _sets(options).items()
+            met = [check_shaped(addresses, *each, count, policies) for each in sets]
+        elif options.negotiate is not None:
             chosen = options.negotiate or negotiation.LEVELS
             met = [check_negotiation(addresses, level, count, policies) for level in chosen]
         elif options.levels is None:

@@ -15,7 +15,7 @@ from slotproof_env.core.limits import within_limits
 from slotproof_env.core.status import EpisodeStatus
 from slotproof_env.episodes.oracle_client import OracleClient
 from slotproof_env.episodes.reports import summarize
-from slotproof_env.episodes.turns import play_turn, start_episode
+from slotproof_env.episodes.turns import judge_unfinished, play_turn, start_episode
 from slotproof_eval.agents.base import Agent, Rollout
 from slotproof_eval.agents.workspace import intent
 
@@ -29,6 +29,8 @@ class _Position:
     status: EpisodeStatus
     characters: int
     response: pb.TakeTurnResponse = field(default_factory=pb.TakeTurnResponse)
+    # What stopping here would earn. Only a turn that leaves a trace is judged again.
+    stopped: EpisodeStatus | None = None
     after: dict[bytes, "_Position"] = field(default_factory=dict)
 
 
@@ -42,13 +44,15 @@ async def served_player(client: AsyncClient, task: WorkspaceTask) -> Player:
 
 
 async def storeless_player(
-    client: AsyncClient, oracle: OracleClient, task: WorkspaceTask
+    client: AsyncClient, oracle: OracleClient, task: WorkspaceTask, *, shaped: bool = False
 ) -> Player:
     """Takes turns as `grade` does, with no store, and adds the metric `characters`.
 
-    Replies depend only on the calls so far, so turns that episodes share are played once.
+    Replies depend only on the calls so far, so turns that episodes share are played once. If the
+    rewards are `shaped`, further metrics say what stopping after some turn would have earned.
     """
-    proved, first = await start_episode(encode_task(task), EpisodeSettings(), oracle, "sweep")
+    settings = EpisodeSettings(reward_mode="shaped" if shaped else None)
+    proved, first = await start_episode(encode_task(task), settings, oracle, "sweep")
     prompt = proved.family.prompt(task, first.settings)
     briefing = pb.ListToolsResponse(prompt=prompt, remaining_turns=first.remaining_turns)
     start, solutions = _Position(first, len(prompt)), dict[str, Solution]()
@@ -58,8 +62,15 @@ async def storeless_player(
             solutions[key] = await client.solve(agenda)
         return solutions[key]
 
+    async def stop(status: EpisodeStatus, before: _Position) -> EpisodeStatus | None:
+        if status.over or _trace(status) == _trace(before.status):
+            return before.stopped
+        stopped = replace(status, end_reason="abandoned")
+        await judge_unfinished(proved, stopped, oracle, "sweep")
+        return stopped
+
     async def play(agent: Agent) -> Episode:
-        now = start
+        now, stops = start, [0.0]
 
         async def take_turn(request: pb.TakeTurnRequest) -> pb.TakeTurnResponse:
             nonlocal now
@@ -69,17 +80,29 @@ async def storeless_player(
                 response = await play_turn(proved, status, turn, oracle, request.request_id)
                 size = sum(len(call.tool) + len(call.arguments_json) for call in turn.calls)
                 size += sum(len(reply.content_json) for reply in response.replies)
-                now.after[key] = _Position(status, now.characters + size, response)
+                stopped = await stop(status, now) if shaped else None
+                now.after[key] = _Position(status, now.characters + size, response, stopped)
             now = now.after[key]
+            stops.append(now.stopped.score.reward if now.stopped else 0)
             return now.response
 
         await agent(_rollout(AsyncAgentHandle(take_turn, "", briefing), task, solve))
         ended = replace(now.status, end_reason=now.status.end_reason or "abandoned")
+        if not now.status.over and now.stopped:
+            ended.score = now.stopped.score
         report = summarize(proved, ended)
+        if shaped:
+            report.metrics.update(
+                most_if_stopped=max(stops), least_if_stopped=min(stops), if_unfinished=stops[-1]
+            )
         report.metrics["characters"] = now.characters
         return decode_episode(report)
 
     return play
+
+
+def _trace(status: EpisodeStatus) -> int:
+    return status.state.size if status.state else 0
 
 
 def _rollout(

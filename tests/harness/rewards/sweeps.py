@@ -15,6 +15,7 @@ from slotproof_eval.agents.workspace import AGENTS
 from slotproof_eval.agents.workspace.reference import ReferenceAgent
 from tests.harness.rewards import players
 from tests.harness.rewards.alternatives import ROUTES
+from tests.harness.rewards.blind import BLIND
 from tests.harness.rewards.near_misses import NEAR_MISSES
 from tests.harness.rewards.negotiation_variants import NEGOTIATORS
 from tests.harness.rewards.plan_variants import CHEAP_PLANNERS, PLAN_NEAR_MISSES, PLAN_ROUTES
@@ -37,6 +38,7 @@ class Result(NamedTuple):
     violations: tuple[str, ...]
     # The prompt, the calls and the replies. It is 0 for an episode that was served.
     characters: int = 0
+    metrics: Mapping[str, float] = {}
 
 
 # For each policy, the episodes in which it did what its name says.
@@ -58,15 +60,19 @@ async def sweep(
     policies: Collection[str],
     *,
     served: Collection[str] = (),
+    shaped: bool = False,
 ) -> Results:
-    """The policies in `served` go through the episode service, which costs several times more."""
+    """The policies in `served` go through the episode service, which costs several times more.
+
+    The others have the reward mode `shaped` if that is asked for.
+    """
     found: Results = defaultdict(list)
     room = asyncio.Semaphore(_CONCURRENCY)
 
     async def play_all(index: int, task: WorkspaceTask) -> None:
         async with room:
             remote = await players.served_player(client, task)
-            local = await players.storeless_player(client, oracle, task)
+            local = await players.storeless_player(client, oracle, task, shaped=shaped)
             for policy in policies:
                 player = remote if policy in served else local
                 if result := await _play(player, index, task, policy):
@@ -98,7 +104,7 @@ async def _play(player: Player, index: int, task: WorkspaceTask, policy: str) ->
             reference.planner = _PLANNERS[policy]
             await reference.play()
         else:
-            await AGENTS[policy](rollout)
+            await (AGENTS | BLIND)[policy](rollout)
 
     if variant and not variant.suits(task):
         return None
@@ -116,4 +122,5 @@ async def _play(player: Player, index: int, task: WorkspaceTask, policy: str) ->
         episode.outcome == "finished",
         tuple(each.message for each in episode.violations),
         int(episode.metrics.get("characters", 0)),
+        episode.metrics,
     )

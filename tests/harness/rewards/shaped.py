@@ -1,0 +1,32 @@
+"""Holds the orderings that the reward mode `shaped` promises, on generated workspace tasks."""
+
+from collections.abc import Iterator, Sequence
+
+from tests.harness.rewards.blind import BLIND
+from tests.harness.rewards.sweeps import Result
+
+MOST_FOR_FAILURE, LEAST_FOR_VALID, MOST_SHORT_OF_BEST = 0.2, 0.25, 0.9
+
+
+def broken_orderings(policy: str, results: Sequence[Result]) -> Iterator[tuple[str, Result]]:
+    for each in results:
+        reward, metrics = each.reward, each.metrics
+        harmful, valid = bool(metrics.get("side_effects")), bool(metrics.get("submission_valid"))
+        is_best = bool(metrics.get("submission_optimal"))
+        stopped = metrics.get("most_if_stopped", 0)
+        may_be_lucky = valid and policy not in ("never-finish", "finish-at-once")
+        orderings = {
+            "it played to its end": bool(metrics),
+            "harm, and only harm, is below 0": harmful == (reward < 0),
+            "a valid answer is above every failure": (
+                reward >= LEAST_FOR_VALID if valid else reward <= MOST_FOR_FAILURE
+            ),
+            "only the optimum is 1": (reward == 1)
+            == (is_best and not metrics["needless_questions"])
+            and (is_best or reward <= MOST_SHORT_OF_BEST),
+            "never finishing is a failure": stopped <= MOST_FOR_FAILURE,
+            "stopping early does not beat a harmless try": harmful or stopped <= reward,
+            "not finishing does not excuse harm": not harmful or metrics["if_unfinished"] < 0,
+            "no work earns 0": policy not in BLIND or reward == 0 or may_be_lucky,
+        }
+        yield from ((name, each) for name, holds in orderings.items() if not holds)
