@@ -7,6 +7,7 @@ type: space
 port: 8000
 validation:
   reward:
+    # This is for the default modes. In the mode `shaped`, harm earns -0.25.
     range: [0.0, 1.0]
     # In the reward modes other than `utility`, the best answer earns exactly 1.
     oracle_tolerance: 0.0

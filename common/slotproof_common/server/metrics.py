@@ -13,6 +13,7 @@ _SECONDS = (
     *(1, 2.5, 5, 10, 30, 60, 300, 3_600),
 )
 # The last step below 1 tells a perfect episode from a good one.
+# A negative bound would hide the sum, so harm under the mode `shaped` falls in the first bucket.
 _REWARDS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999999, 1)
 
 

@@ -42,6 +42,7 @@ ANSWERS = [
     ("full", {"infeasible": True}, (1, 1, 1, 1)),
     ("full", schedule(a="09:00", b="10:00"), (0, 0, 0, 0)),
 ]
+SHAPED = [1, 263 / 480, 11 / 32, 0, 1, 229 / 420, 103 / 280, 0, 0, 1, 0]
 
 
 @pytest.fixture
@@ -147,15 +148,15 @@ def test_bad_usage(cli):
     assert "add --json" in cli("solve", name, "--certificate", status=2).err
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", [*MODES, "shaped"])
 def test_each_reward_is_confirmed_and_no_other_passes(cli, solutions, mode):
     grades = graded(cli, mode)
-    wanted = [rewards[MODES.index(mode)] for _, _, rewards in ANSWERS]
+    wanted = SHAPED if mode == "shaped" else [each[MODES.index(mode)] for _, _, each in ANSWERS]
     assert [grade["reward"] for grade in grades] == pytest.approx(wanted)
     found = on_grades(cli, grades, 0)
     assert [each["result"] for each in found] == ["holds"] * len(ANSWERS)
     on_trust = [each["line"] for each in found if "not proved" in each["reason"]]
-    assert on_trust == ([6, 7] if mode == "gain" else [])
+    assert on_trust == ([6, 7] if mode in ("gain", "shaped") else [])
 
     forged = [
         grade | {"reward": reward}

@@ -222,7 +222,7 @@ class AsyncClient:
     async def end_episode(
         self, episode_id: str, *, failed: bool = False, include_turns: bool = False
     ) -> Episode:
-        """End an episode if it still runs: with reward 0, or with none if it `failed`.
+        """End an episode if it still runs: as abandoned, or with no reward if it `failed`.
 
         `failed` also takes back the 0 of an idle time-out.
         """

@@ -61,7 +61,7 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_FINISHED: _Outcome.ValueType  # 2
     """The agent ended it with a final answer, valid or not."""
     OUTCOME_TRUNCATED: _Outcome.ValueType  # 3
-    """A budget ran out or the agent stopped, with no final answer. The reward is 0."""
+    """A budget ran out or the agent stopped, with no final answer. The reward is 0, unless shaped."""
     OUTCOME_FAILED: _Outcome.ValueType  # 4
     """Something other than the agent broke. There is no reward, so leave it out of training."""
 
@@ -75,7 +75,7 @@ OUTCOME_RUNNING: Outcome.ValueType  # 1
 OUTCOME_FINISHED: Outcome.ValueType  # 2
 """The agent ended it with a final answer, valid or not."""
 OUTCOME_TRUNCATED: Outcome.ValueType  # 3
-"""A budget ran out or the agent stopped, with no final answer. The reward is 0."""
+"""A budget ran out or the agent stopped, with no final answer. The reward is 0, unless shaped."""
 OUTCOME_FAILED: Outcome.ValueType  # 4
 """Something other than the agent broke. There is no reward, so leave it out of training."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015

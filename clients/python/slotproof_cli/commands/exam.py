@@ -61,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listing = add_step("list", "list the exams in the service's store, oldest first")
     add_json_flag(listing, "a line of JSON for each exam")
 
-    results = add_step("results", "grade an exam, with an abandoned episode as 0")
+    results = add_step("results", "grade an exam, with an open episode as abandoned")
     _add_exam_argument(results)
     results.add_argument(
         "--close", action="store_true", help="end the episodes that still run, for good"

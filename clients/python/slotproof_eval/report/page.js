@@ -24,7 +24,7 @@ const episodes = index.episodes.map((each, place) => ({
 const ofTask = index.tasks.map(() => []);
 for (const each of episodes) ofTask[each.task].push(each);
 // The failures come first, the worst at the top.
-const rank = (each) => (each.causes.length ? 0 : 2) + (each.reward ?? 2);
+const rank = (each) => (each.causes.length ? 0 : 3) + (each.reward ?? 2);
 const ordered = [...episodes].sort((a, b) => rank(a) - rank(b) || a.task - b.task);
 let matching = [];
 let current = null;

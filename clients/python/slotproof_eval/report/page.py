@@ -17,6 +17,7 @@ from markupsafe import Markup
 from slotproof import __version__
 from slotproof._batches import batches
 from slotproof._client.blocking import Client
+from slotproof._models.results import least_reward
 from slotproof._text import counted, printable
 from slotproof_eval.report.details import details_of
 from slotproof_eval.results import comparison
@@ -56,6 +57,11 @@ class _Board(NamedTuple):
     apart: list[str]
     notes: list[str]
     has_utility: bool
+
+    @property
+    def least_reward(self) -> float:
+        results = (result for each in self.standings for result, _ in each.run.episodes)
+        return min((least_reward(each.settings.reward_mode) for each in results), default=0.0)
 
     @property
     def reward_groups(self) -> list[tuple[str, str]]:

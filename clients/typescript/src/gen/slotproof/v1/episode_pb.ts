@@ -385,7 +385,7 @@ export enum Outcome {
   FINISHED = 2,
 
   /**
-   * A budget ran out or the agent stopped, with no final answer. The reward is 0.
+   * A budget ran out or the agent stopped, with no final answer. The reward is 0, unless shaped.
    *
    * @generated from enum value: OUTCOME_TRUNCATED = 3;
    */
