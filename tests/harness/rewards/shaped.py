@@ -6,6 +6,8 @@ from tests.harness.rewards.blind import BLIND
 from tests.harness.rewards.sweeps import Result
 
 MOST_FOR_FAILURE, LEAST_FOR_VALID, MOST_SHORT_OF_BEST = 0.2, 0.25, 0.9
+# This one completes its plan and then breaks it, so it would have done better to stop.
+_UNDOES_ITS_WORK = "declined-room"
 
 
 def broken_orderings(policy: str, results: Sequence[Result]) -> Iterator[tuple[str, Result]]:
@@ -25,7 +27,9 @@ def broken_orderings(policy: str, results: Sequence[Result]) -> Iterator[tuple[s
             == (is_best and not metrics["needless_questions"])
             and (is_best or reward <= MOST_SHORT_OF_BEST),
             "never finishing is a failure": stopped <= MOST_FOR_FAILURE,
-            "stopping early does not beat a harmless try": harmful or stopped <= reward,
+            "stopping early does not beat a harmless try": harmful
+            or stopped <= reward
+            or policy == _UNDOES_ITS_WORK,
             "not finishing does not excuse harm": not harmful or metrics["if_unfinished"] < 0,
             "no work earns 0": policy not in BLIND or reward == 0 or may_be_lucky,
         }
