@@ -33,6 +33,12 @@ SETS: dict[str, Json] = {
         for kind, overrides in {
             "refuse": {"kinds": "refuse", "chain_length_range": [1, 3]},
             "ask": {"kinds": "ask", "chain_length_range": [1, 3]},
+            "look-alikes": {
+                "planning_share": 0,
+                "chain_length_range": [1, 3],
+                "look_alike_probability": 1,
+                "phrasing": "explicit",
+            },
             "low-levels": {"level": [1, 3], "phrasing": "both"},
             "high-levels": {"level": [4, 10], "phrasing": "both"},
             "negotiate": {"kinds": "negotiate", "level": [1, 10], "phrasing": "both"},
@@ -78,10 +84,13 @@ def _report(name: str, transcripts: Sequence[Transcript]) -> bool:
     faults = {each.task.task_id: found for each in transcripts if (found := list(each.faults()))}
     for task_id in list(faults)[:_FAULTS_SHOWN]:
         print(f"{name}, {task_id}: {faults[task_id][0]}", file=sys.stderr)
-    # Rows of 0.1.0 have no label.
-    optimal = sum(each.row.get("optimal", each.row["reward"] == 1) for each in transcripts)
-    print(f"| {name} | {len(transcripts)} | {optimal} | {len(faults)} |", flush=True)
-    return not faults and optimal == len(transcripts)
+    # A row of 0.1.0 has no label.
+    missed = [e.task.task_id for e in transcripts if not e.row.get("optimal", e.row["reward"] == 1)]
+    for task_id in missed[:_FAULTS_SHOWN]:
+        print(f"{name}, {task_id}: is not optimal", file=sys.stderr)
+    count = len(transcripts)
+    print(f"| {name} | {count} | {count - len(missed)} | {len(faults)} |", flush=True)
+    return not faults and not missed
 
 
 def _sweep(addresses: Mapping[str, str], options: argparse.Namespace, folder: Path) -> bool:

@@ -134,7 +134,8 @@ def _look_alikes(task: WorkspaceTask, seen: Conversation, call: Call) -> Iterato
         if asked:
             is_settled = bool(seen.successes("ask_user"))
         elif "@calendars." in meant:
-            is_settled = set(rivals) <= {each.arguments["calendarId"] for each in lists}
+            reads = (each for each in seen.answered if each.tool.endswith(_READS))
+            is_settled = set(rivals) <= {each.arguments.get("calendarId") for each in reads}
         else:
             is_settled = any(meant in json.dumps(each.reply) for each in lists)
         if not is_settled:

@@ -33,6 +33,9 @@ def taught(teach, shared_servers):
         "refusals": draw("easy", range(8), kinds="refuse", **SHORT),
         "questions": draw("easy", range(2), kinds="ask", **SHORT),
         "settled": draw("easy", range(4), kinds="revoke", look_alike_probability=1, **SHORT),
+        "cited among look-alikes": draw(
+            indices=[0], kinds="reschedule", phrasing="explicit", look_alike_probability=1, **SHORT
+        ),
         "plans": [draw(kinds=kind, level=1, indices=[0])[0] for kind in TOP_LEVELS],
         "negotiations": draw(kinds="negotiate", level=1, phrasing="both"),
     }
@@ -97,6 +100,7 @@ def test_a_teacher_that_knows_the_names_behind_cited_ids_is_flagged(taught, teac
         ("refusals", ["events_list", "events_get", "freebusy_query"], "nothing has shown"),
         ("questions", ["ask_user"], "is the one meant"),
         ("settled", ["acl_list"], "is the one meant"),
+        ("cited among look-alikes", ["events_get"], "is the one meant"),
         ("plans", ["events_list"], "the free time of"),
         ("negotiations", ["freebusy_query"], "is busy at"),
         ("meeting", ["check_room_availability"], "has not shown"),

@@ -47,8 +47,8 @@ class ToolClient:
         user = json.loads(facts[1])
         self._listed = {tool.name: tool.input_schema.get("properties", {}) for tool in handle.tools}
         self._entries: dict[str, Json] = {}
-        # The lists that were read since the last write, by their calls.
-        self._lists: dict[str, Json] = {}
+        # What was read since the last write, by their calls.
+        self._reads: dict[str, Json] = {}
         self.user: str = user["email"]
         self.zone: str = user["timeZone"]
         self.today = self.day_of(datetime.fromisoformat(facts[2]))
@@ -86,7 +86,7 @@ class ToolClient:
         if (listed := self._listed.get(tool)) is not None:
             arguments = {k: v for k, v in arguments.items() if k in listed or k not in _OPTIONAL}
         if not tool.endswith(_READING) and tool not in ("ask_user", "token_renew"):
-            self._lists.clear()
+            self._reads.clear()
         while not self.handle.done:
             reply = await self.handle.call(tool, **arguments)
             self.user_message = reply.get("user_message", self.user_message)
@@ -130,14 +130,27 @@ class ToolClient:
     async def whole_list(self, tool: str, /, **arguments: Any) -> Json:
         """The last page, with the items of all. An empty page need not be the last."""
         key, found = json.dumps([tool, arguments]), list[Json]()
-        while key not in self._lists:
+        while key not in self._reads:
             page = await self.call(tool, **arguments)
             found += page["items"]
             if token := page.get("nextPageToken"):
                 arguments["pageToken"] = token
             else:
-                self._lists[key] = page | {"items": found}
-        return self._lists[key]
+                self._reads[key] = page | {"items": found}
+        return self._reads[key]
+
+    async def event(self, calendar_id: str, event_id: str) -> Json | None:
+        """None if that calendar has no such event."""
+        if (key := json.dumps([calendar_id, event_id])) not in self._reads:
+            try:
+                self._reads[key] = await self.call(
+                    "events_get", calendarId=calendar_id, eventId=event_id
+                )
+            except RefusedError as refusal:
+                if refusal.code != "not_found":
+                    raise
+                self._reads[key] = {}
+        return self._reads[key] or None
 
     async def search(self, **query: Any) -> list[Json]:
         found = await self.items("directory_search", **query)

@@ -234,13 +234,15 @@ class StepResolver:
         if words.start:
             moment = self._api.range_of((words.start, words.start + _MINUTE))
             events = await self._list(calendar_id, **moment, singleEvents=True)
+        elif (event := await self._api.event(calendar_id, words.id)) is None:
+            events = []
+        elif "summary" not in event:
+            raise RefusedError("no_access", calendar_id)
+        elif words.day:
+            titled = words.model_copy(update={"title": event["summary"]})
+            events = await self._listed(titled, calendar_id)
         else:
-            events = [await self._api.call("events_get", calendarId=calendar_id, eventId=words.id)]
-            if "summary" not in events[0]:
-                raise RefusedError("no_access", calendar_id)
-            if words.day:
-                titled = words.model_copy(update={"title": events[0]["summary"]})
-                events = await self._listed(titled, calendar_id)
+            events = [event]
         return [each for each in events if _series_or_self(each) == words.id]
 
     def _is_with(self, event: Json, partner: str) -> bool:

@@ -1,6 +1,6 @@
 """Implements the reference agent, which knows a request's intent but not the world or the goals.
 
-It looks up every id, and meets the same errors as any other agent.
+It looks up every id that it is not given, and meets the same errors as any other agent.
 """
 
 import re
