@@ -25,8 +25,8 @@ _FIELDS = {
     "calendars_insert": "summary timeZone",
     "events_list": "calendarId timeMin timeMax q singleEvents fields maxResults pageToken",
     "events_get": "calendarId eventId",
-    "events_insert": f"{_EVENT} sendUpdates",
-    "events_patch": f"{_EVENT} sendUpdates eventId responseStatus etag",
+    "events_insert": f"{_EVENT} sendUpdates fields",
+    "events_patch": f"{_EVENT} sendUpdates fields eventId responseStatus etag",
     "events_delete": "calendarId eventId sendUpdates",
     "freebusy_query": "timeMin timeMax timeZone items id",
     "acl_list": "calendarId pageToken",
@@ -43,7 +43,10 @@ _DESCRIPTIONS = {
     "finish": "End the episode, with an answer or a refusal only if one is due.",
 }
 _HINTS: dict[str, dict[str, Any]] = {
-    "events_insert": {"start": {"description": "dateTime is RFC 3339."}},
+    "events_insert": {
+        "start": {"description": "dateTime is RFC 3339."},
+        "fields": {"description": "Trims the reply."},
+    },
     "token_renew": {
         "scopes": {"items": {"type": "string"}, "description": "Only one that an error names."}
     },

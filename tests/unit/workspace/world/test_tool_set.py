@@ -59,6 +59,13 @@ def test_all_the_tools_are_the_default(client):
     assert "answer.named" in agent.prompt
 
 
+def test_no_reply_counts_score_checks(client):
+    _, agent = joined(client, written())
+    replies = [agent.call(tool) for tool in ("policy_get", "events_get", "finish", "finish")]
+    assert [reply["ok"] for reply in replies] == [True, False, True, False]
+    assert "score_checks" not in str(replies)
+
+
 def test_another_tool_is_unknown_under_any_name_but_a_core_tool_keeps_its_alias(client):
     episode_id, agent = joined(client, written())
     for name in ("calendars_delete", "delete_calendar"):
