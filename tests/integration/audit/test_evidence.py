@@ -10,7 +10,7 @@ from tests.support.docs import blocks, shell
 from tests.support.meetings import sloped_json, window_json
 
 FAMILIES = ("meeting", "agenda", "workspace")
-MIX = ("--mix", "meeting:easy,agenda:easy,workspace:easy", "-n", 6)
+MIX = ("--mix", "meeting:easy=2,agenda:easy,workspace:easy", "-n", 4)
 
 
 def compact(value):
@@ -33,12 +33,12 @@ def test_a_mixed_file_has_the_section_that_each_family_would_have_alone(cli):
             rows = [(row["position"], row["task_id"]) for row in report["per_task"]]
             assert rows == [(n, line["task"]["task_id"]) for n, line in own.items()]
 
-    gate = ("--fail-if", "rewards.idle>=0")
+    gate = ("--fail-if", "rewards.idle>=0", "--size-sample", 1)
     result = cli("audit", mixed, "--html", "a.html", "--per-task", *gate, status=1)
     assert result.err.count("rewards.idle is") == 1
     page = (cli.folder / "a.html").read_text()
     for text, verdict in ((result.out, "\nVerdict\n"), (page, "<h2>Verdict</h2>")):
-        assert text.count(verdict) == text.count("A teacher played 2 tasks") == 3
+        assert text.count(verdict) == text.count("A teacher played 1 task") == 3
         assert all(line["task"]["task_id"] in text for line in lines)
 
 
@@ -84,6 +84,21 @@ def test_an_episode_that_the_teacher_cannot_finish_has_no_total(cli):
     assert size["prompt"]["max"] > 0
 
 
+def test_a_task_on_which_no_episode_opens_is_still_audited(cli):
+    me = "me@acme.example"
+    world = {
+        "now": "2027-02-15T09:00:00Z",
+        "user": me,
+        "people": [{"email": me, "name": "Me"}],
+        "calendars": [{"calendar_id": "launch", "summary": "Launch", "owner": me}],
+    }
+    goals = [{"delete_calendar": {"calendar_id": "launch"}}]
+    task = {"family": "workspace", "task_id": "t", "request": "Go.", "goals": goals, "world": world}
+    result = cli("audit", cli.write("tasks.jsonl", task), "--json", "--tool-set", "core")
+    assert (result.json["tasks"], result.json["episode_size"]["sampled"]) == (1, 0)
+    assert "No episode opens on 1 sampled task" in result.err
+
+
 def late(agent):
     agent.call("submit_window", **window_json("10:30"))
 
@@ -120,7 +135,7 @@ def test_an_exam_is_a_run(client):
 
 
 def test_keeping_tasks_of_the_eval_split_brings_a_warning(cli):
-    cli("eval", "--agent", "prober", "--difficulty", "easy", "-n", 4, "-r", 4, "-o", "run")
+    cli("eval", "--agent", "prober", "--difficulty", "easy", "-n", 2, "-r", 4, "-o", "run")
     result = cli("audit", "--run", "run", "--keep", "kept.jsonl", "--size-sample", 0)
     assert "of the eval split" in result.err
     assert cli("eval", "kept.jsonl", "--json").json["mean"]["submission_optimal"] == 1

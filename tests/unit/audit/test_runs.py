@@ -118,6 +118,14 @@ def test_what_does_not_match_is_named_or_refused(run):
     assert "one played no audited task" in run(one=strangers, status=2).err
 
 
+def test_kept_lines_take_the_settings_given_and_another_mode_is_named(run, cli):
+    flags = ("--json", "--keep", "k.jsonl", "--reward-mode", "shaped")
+    (measured,) = run(*flags, one=graded("a", 1, 0)).json["runs"]
+    assert "reward_mode differs from the audited setting on 1 task." in measured["notes"]
+    (line,) = lines_of(cli.folder / "k.jsonl")
+    assert (line["settings"], line["column"]) == ({"reward_mode": "shaped"}, "é")
+
+
 def test_with_no_mixed_group_nothing_is_written(run, cli):
     assert "was not written" in run("--keep", "k.jsonl", one=graded("a", 1, 1), status=1).err
     assert not (cli.folder / "k.jsonl").exists()

@@ -9,6 +9,7 @@ from slotproof._client.processes import Endpoints
 from slotproof._errors import invalid_field
 from slotproof._files.output import whole_file
 from slotproof._files.spool import spooled
+from slotproof._text import counted
 from slotproof_eval.agents.base import Agent
 from slotproof_eval.agents.function import function_agent
 from slotproof_eval.audit import call
@@ -130,9 +131,10 @@ class Audit:
             sizes, rows = self._sizes(task_set, endpoints), None
             if self._evidence.per_task:
                 alone = zip(part.listed, call.reports_on_each(self._client, tallies), strict=True)
-                known = policies, sizes, part.measurements
+                paid = bool(report.reward_mode)
                 rows = [
-                    row_of(*each, *known, with_rewards=bool(report.reward_mode)) for each in alone
+                    row_of(task, its, policies, sizes, part.measurements, with_rewards=paid)
+                    for task, its in alone
                 ]
         cautions = [caution for tally in policies for caution in tally.cautions()]
         report.verdict[1:1] = cautions
@@ -149,6 +151,7 @@ class Audit:
 
     def _sizes(self, task_set: TaskSet, endpoints: Endpoints) -> Sizes:
         sizes = Sizes()
+        refused: list[tuple[int, str]] = []
         if places := sampled_places(task_set.size, self._evidence.size_sample):
             with spooled(task_set.members(self._client, places)) as sample:
                 play_each(
@@ -157,7 +160,15 @@ class Audit:
                     sample,
                     lambda member, record, handle: sizes.add(member.position, record, handle),
                     include_turns=True,
+                    on_refusal=lambda member, error: refused.append(
+                        (member.position, error.message)
+                    ),
                 )
+        if refused:
+            self._notes.append(
+                f"No episode opens on {counted(len(refused), 'sampled task')} of {task_set.name}, "
+                f"so the sizes leave that out. The first reason: {min(refused)[1]}"
+            )
         return sizes
 
 

@@ -18,12 +18,8 @@ from slotproof_eval.results.comparison import TIE
 from slotproof_eval.results.run import Result, Run
 from slotproof_eval.runs.statistics import RunningMean
 
-# The settings that can make a task easier or harder.
-_RULES = tuple(
-    name
-    for name in EpisodeSettings.model_fields
-    if name not in ("reward_mode", "idle_timeout_seconds")
-)
+# The settings that can change a task's difficulty, or whether its rewards are mixed.
+_RULES = tuple(name for name in EpisodeSettings.model_fields if name != "idle_timeout_seconds")
 _LEFT_OUT = {
     "no_reward": "with no reward",
     "still_open": "still open",

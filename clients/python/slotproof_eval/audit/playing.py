@@ -7,7 +7,8 @@ from random import Random
 
 from slotproof._client.asynchronous import AsyncAgentHandle, AsyncClient
 from slotproof._client.processes import Endpoints, private_services
-from slotproof_eval.agents.base import Agent
+from slotproof._errors import SlotproofError
+from slotproof_eval.agents.base import Agent, is_service_failure
 from slotproof_eval.audit.sets import Member
 from slotproof_eval.runs.own_loop import run_on_own_loop
 from slotproof_eval.runs.play import play
@@ -30,16 +31,28 @@ def play_each(
     on_episode: Callable[[Member, Record, AsyncAgentHandle], None],
     *,
     include_turns: bool = False,
+    on_refusal: Callable[[Member, SlotproofError], None] | None = None,
 ) -> None:
-    """Plays each task once, by the rules of `eval`. Episodes end in any order."""
+    """Plays each task once, by the rules of `eval`. Episodes end in any order.
+
+    Without `on_refusal`, a task on which no episode can open stops the play.
+    """
     waiting = iter(members)
 
     async def work(client: AsyncClient) -> None:
         for member in waiting:
             task, settings = member.task, member.settings
             random = Random(task.task_id)
-            played = await play(client, agent, task, settings, random, include_turns=include_turns)
-            on_episode(member, *played)
+            try:
+                played = await play(
+                    client, agent, task, settings, random, include_turns=include_turns
+                )
+            except SlotproofError as error:
+                if on_refusal is None or is_service_failure(error):
+                    raise
+                on_refusal(member, error)
+            else:
+                on_episode(member, *played)
 
     async def play_all() -> None:
         try:

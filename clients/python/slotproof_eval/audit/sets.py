@@ -62,7 +62,7 @@ class _Line(NamedTuple):
     position: int
     section: _Section
     encoded_entry: bytes
-    # What the line holds, if it comes from a file.
+    # What a file's line holds, with the audited settings.
     value: dict[str, Any] | None
 
 
@@ -139,7 +139,7 @@ def file_sets(
                 settings=encode_settings(episode),
                 stored_answers_json=_stored_answers(record.value),
             )
-            value = record.value if is_file else None
+            value = _with_settings(record.value, stored, episode) if is_file else None
             yield _Line(position, section, entry.SerializeToString(), value)
 
     with spooled(chosen()) as lines:
@@ -148,6 +148,16 @@ def file_sets(
         namesakes = [p for p in all_paths if os.path.basename(p) == os.path.basename(path)]
         source = display_name(path if len(namesakes) > 1 or called else os.path.basename(path))
         yield [_file_set(lines, section, sizes, source, path) for section in sizes]
+
+
+def _with_settings(
+    line: dict[str, Any], stored: EpisodeSettings, audited: EpisodeSettings
+) -> dict[str, Any] | None:
+    """Returns None for a bare task, which has no place for the settings that were given."""
+    if audited == stored:
+        return line
+    has_place = "task" in line or "info" in line
+    return line | {"settings": audited.model_dump(exclude_none=True)} if has_place else None
 
 
 def _file_set(
