@@ -13,6 +13,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,8 +142,9 @@ class Policy:
         hidden, output, room = self.weights
         of_start = np.maximum(seen.people @ hidden, 0).sum(1) @ output
         logits = (of_start[:, None] + room * seen.rooms).ravel()
-        odds: Array = np.exp(logits - logits.max())
-        return odds / odds.sum()
+        odds = np.exp(logits - logits.max())
+        chances: Array = odds / odds.sum()
+        return chances
 
     def gradient(self, seen: Observation, actions: Sequence[int], advantages: Array) -> list[Array]:
         """Of the group's mean of advantage times log-probability, plus a bonus for entropy."""
@@ -212,10 +214,10 @@ async def measure(
     if len(rewards) < len(played):
         raise SystemExit("learn.py: a service failed, so an episode has no reward; run this again")
     valid, optimal = (
-        np.mean([each.metrics[name] for each in played])
+        fmean(each.metrics[name] for each in played)
         for name in ("submission_valid", "submission_optimal")
     )
-    return Measurement(steps, np.mean(rewards), valid, optimal)
+    return Measurement(steps, fmean(rewards), valid, optimal)
 
 
 async def train(
