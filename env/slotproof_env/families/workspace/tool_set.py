@@ -39,6 +39,9 @@ _FIELDS = {
 }
 # Shorter words, where the prompt or an error says the rest.
 _DESCRIPTIONS = {
+    "events_patch": "Change only the fields given, of an event, a series or one occurrence. A list "
+    "replaces the old one whole, so send each guest again with their responseStatus. A room that "
+    "declined answers anew if sent without it.",
     "ask_user": "Have the user choose among exactly the ids that fit the request's words.",
     "finish": "End the episode, with an answer or a refusal only if one is due.",
 }
