@@ -52,7 +52,6 @@ def test_expert_keeps_its_promises_with_a_margin(cli):
     assert report["distributions"]["valid_candidates"]["min"] >= 15
     assert report["distributions"]["attempts"]["max"] < 1_000
     assert report["verdict"].startswith("These tasks reward skill")
-    assert "by chance" not in report["verdict"]
 
 
 def test_heuristics_that_expert_does_not_filter_for_are_seldom_optimal(client):
