@@ -2,22 +2,24 @@
 
 import json
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from statistics import fmean
 
 from tests.harness.measuring import SLOTPROOF, Figure, cost_of
-from tests.support.meeting_heuristics import play, strongest
 
 _COUNT = 1_000
 _MOST_OPTIMAL = 0.35
 
 
 def measure(folder: Path) -> Iterator[Figure]:
+    # The tests' helpers have no types, so this one is loaded by name.
+    heuristics = import_module("tests.support.meeting_heuristics")
     path = folder / "tasks.jsonl"
     arguments = "--difficulty", "expert", "--split", "eval", "-n", _COUNT
     cost_of(SLOTPROOF, "generate", *arguments, output=path)
-    results = play(json.loads(line)["task"] for line in path.read_text().splitlines())
-    for (kind, checks), (optimal, name) in strongest(results).items():
+    results = heuristics.play(json.loads(line)["task"] for line in path.read_text().splitlines())
+    for (kind, checks), (optimal, name) in heuristics.strongest(results).items():
         rivals = [pairs for key, pairs in results.items() if key[:2] == (kind, checks)]
         reward = max(fmean(score for score, _ in pairs) for pairs in rivals)
         share = max(fmean(score / best for score, best in pairs) for pairs in rivals)

@@ -8,7 +8,7 @@ from slotproof._errors import invalid_field
 from slotproof._families.registry import Task
 from slotproof._text import quoted
 from slotproof.v1 import audit_pb2 as pb
-from slotproof.v1.task_pb2 import REWARD_MODE_UTILITY
+from slotproof.v1.task_pb2 import REWARD_MODE_UNSPECIFIED, REWARD_MODE_UTILITY
 from slotproof_oracle.audit.distribution import ONE
 from slotproof_oracle.audit.tally import Tally
 from slotproof_oracle.audit.verdict import POLICY_CEILING, verdict
@@ -47,7 +47,7 @@ def report_of(
             if tally.played[name] or name not in ABLATIONS or not tally.tasks
         ],
         policy_ceiling=POLICY_CEILING,
-        reward_mode=None if _judges_shares(tally) else tally.reward_mode,
+        reward_mode=REWARD_MODE_UNSPECIFIED if _judges_shares(tally) else tally.reward_mode,
         flags=[_flag(tally, *named) for named in flags_of(spec).items()],
         distributions=[
             tally.distributions[name].message(name, d) for name, d in distributions.items()

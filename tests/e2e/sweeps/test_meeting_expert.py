@@ -42,7 +42,7 @@ def local_hours(each):
 
 
 def test_expert_keeps_its_promises_with_a_margin(cli):
-    optimal = "-a", '{"reward_mode": "optimal"}'
+    optimal = "--reward-mode", "optimal", "--size-sample", 0
     report = cli("audit", "--difficulty", "expert", "-n", 150, "--json", *optimal).json
     ablations = {name: mean for name, mean in report["rewards"].items() if name in ABLATIONS}
     assert list(ablations.values()) == [0] * 5

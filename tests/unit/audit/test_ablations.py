@@ -7,9 +7,13 @@ from statistics import fmean
 
 import pytest
 
-from slotproof import EpisodeSettings, MeetingTask
+from slotproof import EpisodeSettings, MeetingTask, SlotproofError
+from slotproof._wire.tasks import encode_task
+from slotproof.v1.audit_pb2 import AuditEntry
+from slotproof_oracle.audit.examine import audit_entries
+from slotproof_oracle.families.meeting.proofs import solve
 from tests.support import agendas, plain_meeting
-from tests.support.meetings import person, sloped_json, task_json, window_json
+from tests.support.meetings import person, sloped, sloped_json, task_json, window_json
 from tests.support.workspace_grading import ANA, BO
 from tests.support.workspace_plans import block, hour, new, planned
 
@@ -22,7 +26,7 @@ def checks(count):
 
 
 def mode(name):
-    return "-a", json.dumps({"reward_mode": name})
+    return "--reward-mode", name
 
 
 def test_the_audit_finds_that_tasks_with_one_peak_do_not_need_their_numbers(cli):
@@ -88,11 +92,13 @@ def test_the_verdict_is_in_the_reward_mode_given(audit):
         assert f"of the full {name} reward" in report["verdict"]
 
 
-def test_a_set_in_two_reward_modes_needs_one_to_be_given(cli):
-    lines = ({"task": sloped_json(), "settings": {"reward_mode": m}} for m in ("gain", "ratio"))
-    tasks = cli.write("tasks.jsonl", *lines)
-    assert "pay gain and ratio" in cli("audit", tasks, status=2).err
-    assert cli("audit", tasks, "--json", *mode("optimal")).json["reward_mode"] == "optimal"
+def test_the_oracle_refuses_to_average_two_reward_modes():
+    entries = [
+        AuditEntry(task=encode_task(sloped()), settings={"reward_mode": name})
+        for name in ("REWARD_MODE_GAIN", "REWARD_MODE_RATIO")
+    ]
+    with pytest.raises(SlotproofError, match=r"reward_mode: .* pay gain and ratio"):
+        audit_entries(lambda task: solve(task, 10), entries, 0)
 
 
 def play(agent, belief, budget):

@@ -6,6 +6,7 @@ The true task is read only for what `check_proposal` replies: the score and the 
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from slotproof._families.meeting.slots import SLOTS_PER_DAY
 from slotproof_oracle.core.generation.keyed_arrays import Floats, Ints
@@ -21,7 +22,7 @@ _PENALTIES = tuple(name for name in Teams._fields if "penalty" in name)
 
 def _without_weights(teams: Teams) -> tuple[Teams, Flags]:
     equal = teams.invited / teams.invited.sum(axis=0)
-    return teams._replace(weight=equal), _differ(teams, teams.weight)
+    return teams._replace(weight=equal), _anyone(teams, teams.weight != teams.weight[0])
 
 
 def _without_penalties(teams: Teams) -> tuple[Teams, Flags]:
@@ -29,7 +30,7 @@ def _without_penalties(teams: Teams) -> tuple[Teams, Flags]:
     penalties = np.array([getattr(teams, name) for name in _PENALTIES])
     means = (penalties * teams.invited).sum(axis=1, keepdims=True) / teams.invited.sum(axis=0)
     evened = dict(zip(_PENALTIES, means + 0 * penalties, strict=True))
-    return teams._replace(**evened), _differ(teams, penalties).any(axis=0)
+    return teams._replace(**evened), _anyone(teams, (penalties != penalties[:, :1]).any(axis=0))
 
 
 def _without_preferences(teams: Teams) -> tuple[Teams, Flags]:
@@ -38,18 +39,17 @@ def _without_preferences(teams: Teams) -> tuple[Teams, Flags]:
     day = (teams.days - 1) // 2 + 0 * teams.preferred_day
     minded = teams.early_penalty_per_hour + teams.late_penalty_per_hour + teams.day_penalty_per_day
     guessed = teams._replace(preferred_day=day, preferred_start_hour=start, preferred_end_hour=end)
-    return guessed, (minded * teams.invited).any(axis=0)
+    return guessed, _anyone(teams, minded > 0)
 
 
 def _without_optional_people(teams: Teams) -> tuple[Teams, Flags]:
     weight = teams.weight * teams.required
-    has_any = (teams.invited & ~teams.required).any(axis=0)
+    has_any = _anyone(teams, ~teams.required)
     return teams._replace(weight=weight / np.maximum(_EQUAL, weight.sum(axis=0))), has_any
 
 
-def _differ(teams: Teams, values: Floats) -> Flags:
-    differ: Flags = ((values != values[..., :1, :]) & teams.invited).any(axis=-2)
-    return differ
+def _anyone(teams: Teams, holds: ArrayLike) -> Flags:
+    return np.asarray(np.logical_and(teams.invited, holds).any(axis=0))
 
 
 # Each gives the blanked teams, and whether each task has the input. None changes what is valid.

@@ -10,11 +10,11 @@ from itertools import count, islice
 from typing import TypeVar
 
 from slotproof._families.agenda.answers import Placement
-from slotproof._families.agenda.task import AgendaRoom, AgendaTask, Person
+from slotproof._families.agenda.task import AgendaRoom, AgendaTask, Person, TimeRange
 from slotproof_oracle.core import deadlines
 from slotproof_oracle.core.generation.keyed_rng import KeyedRng
 from slotproof_oracle.families.agenda.audit import blanks
-from slotproof_oracle.families.agenda.scorer.calendars import Span, seconds
+from slotproof_oracle.families.agenda.scorer.calendars import Span, seconds, span_of
 from slotproof_oracle.families.agenda.solver import heuristics, presolve, search
 from slotproof_oracle.families.agenda.solver.grid import Ints
 from slotproof_oracle.families.agenda.solver.problem import (
@@ -174,13 +174,9 @@ def _learning_clashes(belief: AgendaTask, truth: AgendaTask, checks: int) -> lis
 
 
 def _with_clashes(belief: _Owner, truth: _Owner, spans: Sequence[Span]) -> _Owner:
-    clashes = (
-        each
-        for each in truth.busy
-        if getattr(each, "bump_penalty", None) is None
-        and any(
-            start < seconds(each.end_time) and seconds(each.start_time) < end
-            for start, end in spans
-        )
-    )
-    return blanks.changed(belief, busy=(*belief.busy, *clashes))
+    def clashes(busy: TimeRange) -> bool:
+        first, last = span_of(busy)
+        is_fixed = getattr(busy, "bump_penalty", None) is None
+        return is_fixed and any(start < last and first < end for start, end in spans)
+
+    return blanks.changed(belief, busy=(*belief.busy, *filter(clashes, truth.busy)))

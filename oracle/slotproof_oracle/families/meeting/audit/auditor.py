@@ -148,7 +148,7 @@ def _earnings(
 
     @cache
     def pay(score: float | None) -> Earned:
-        return rules.pay(task_pb2.Verdict(valid=score is not None, score=score), optimum)
+        return rules.pay(task_pb2.Verdict(valid=score is not None, score=score or 0.0), optimum)
 
     # A higher score never earns less, so a policy chooses the same windows by either.
     reward_at = {start: pay(score).reward for start, score in windows.score_at.items()}

@@ -194,7 +194,8 @@ class Attempts:
             "peak shift", (-config.peak_shift_hours, config.peak_shift_hours), most
         )
         # They are spaced evenly from a random day, wrapping round, so that no day is favoured.
-        return (first_day + peak * days // count) % days, np.take_along_axis(shifts, peak, axis=1)
+        day = ((first_day + peak * days // count) % days).astype(np.int64)
+        return day, np.take_along_axis(shifts, peak, axis=1)
 
     def _ranks(self, name: str) -> Ints:
         """Each person's place in a shuffle of those who are invited."""
