@@ -11,7 +11,7 @@ from tests.harness.teachers.times import is_chosen
 
 _READS = ("_list", "_get", "_search", "_query")
 # The tools that show each sort of thing that a meeting's or an agenda's prompt lists.
-_VIEWS = {
+_VIEWS: dict[str, dict[str, tuple[str, ...]]] = {
     "meeting": {
         "attendee_id": ("view_attendee_constraints", "check_attendee_calendar"),
         "room_id": ("check_room_availability",),
