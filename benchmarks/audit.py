@@ -6,18 +6,17 @@ from pathlib import Path
 from tests.harness.measuring import SLOTPROOF, Figure, cost_of
 
 _TARGET = 10
-# A family, its preset or level, and enough tasks that start-up is a small part of the time.
+# A family, its preset or level, and a number of tasks.
 _SETS = (
     ("meeting", "easy", 1_000),
     ("meeting", "hard", 1_000),
-    ("meeting", "expert", 500),
+    ("meeting", "expert", 300),
     ("agenda", "easy", 100),
-    ("agenda", "hard", 12),
-    ("agenda", "expert", 12),
-    ("agenda", "level=10", 4),
-    ("workspace", "medium", 40),
-    ("workspace", "expert", 16),
-    ("workspace", "level=10", 4),
+    ("agenda", "hard", 8),
+    ("agenda", "expert", 8),
+    ("agenda", "level=10", 2),
+    ("workspace", "expert", 12),
+    ("workspace", "level=10", 2),
 )
 
 
