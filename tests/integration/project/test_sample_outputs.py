@@ -55,6 +55,13 @@ def test_stored_training_data_gets_its_stored_grades_and_summary(folder, cli):
         assert float(now["reward"]) == chat["reward"]
 
 
+def test_stored_data_for_transformers_gets_its_stored_reward(folder, cli):
+    (row,) = lines(folder / "chat-transformers.jsonl")
+    files = ("tasks.jsonl", "chat-transformers.jsonl")
+    graded = cli("grade", *files, "--max-turns", "auto", "--json").lines[0]
+    assert (graded["task_id"], graded["reward"]) == (row["task_id"], row["reward"])
+
+
 def test_a_stored_run_gives_its_summary_and_its_training_data_again(folder, cli):
     stored = read(folder / "run/summary.json")
     cli("eval", "tasks.jsonl", "-o", "run", "--chat", "now.jsonl")

@@ -72,7 +72,7 @@ def run(options: argparse.Namespace) -> int:
         raise invalid_field("--chat", "must name a file, as standard output holds the summary")
     if options.chat_format and not options.chat:
         raise invalid_field("--chat-format", "has no file to write; add --chat FILE")
-    chat = options.chat, options.chat_format or "openai"
+    form: ChatFormat = options.chat_format or "openai"
     settings = read_settings(options)
     model = read_model(options)
     with ExitStack() as stack:
@@ -80,7 +80,7 @@ def run(options: argparse.Namespace) -> int:
         stack.enter_context(redirect_stdout(sys.stderr if options.json else sys.stdout))
         player = model or options.agent
         prepared = stack.enter_context(
-            prepared_run(player, options.tasks, settings, options.output, *chat)
+            prepared_run(player, options.tasks, settings, options.output, options.chat, form)
         )
         endpoints = stack.enter_context(services(options, with_env=True))
         sizes = options.rollouts, options.concurrency
