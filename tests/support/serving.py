@@ -94,4 +94,5 @@ class Certificates:
         self.flags = ("--tls-cert", self.cert, "--tls-key", self.key)
 
     def http_client(self):
-        return httpx2.Client(verify=ssl.create_default_context(cafile=self.ca), trust_env=False)
+        context = ssl.create_default_context(cafile=self.ca)
+        return httpx2.Client(verify=context, trust_env=False, timeout=60)

@@ -22,7 +22,7 @@ _LIMITS = {
     "no-costs": Limit(3, 0.2),
 }
 # The most characters in an episode of the reference agent.
-_SIZES = {1: 16_500, 10: 200_000}
+_SIZES = {1: 16_000, 10: 200_000}
 
 
 class Row(NamedTuple):

@@ -137,7 +137,7 @@ def findings(train: Sequence[Example], test: Sequence[Example]) -> Iterator[Find
 
 
 def wording_findings(train: Sequence[Example], test: Sequence[Example]) -> Iterator[Finding]:
-    """From the request's pairs of words alone. The splits share no construction, so both are halved."""
+    """From the request's word pairs. The splits share no construction, so both are halved."""
     first, second = ([*train, *test][half::2] for half in (0, 1))
     counts = Counter(phrase for each in first for phrase in sorted(each.phrases))
     common = [phrase for phrase, _ in counts.most_common(_PHRASES)]

@@ -169,7 +169,8 @@ def test_a_level_draws_only_the_kinds_that_reach_it():
     }
     reached = {(k, n) for k, top in TOP_LEVELS.items() for n in range(4, min(top, 7) + 1)}
     assert pairs == reached - {("interview_day", level) for level in (5, 6, 7)}
-    assert draw_kind_and_level((5, 5), ["interview_day"], KeyedRng(0)) == ("interview_day", 5)
+    alone = draw_kind_and_level((5, 5), ["interview_day"], KeyedRng(0), TOP_LEVELS)
+    assert alone == ("interview_day", 5)
 
 
 def test_tasks_carry_their_kind_and_level():

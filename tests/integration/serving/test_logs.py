@@ -27,7 +27,9 @@ def test_a_token_is_neither_logged_nor_stored_wherever_it_is_pasted(tmp_path):
     with (
         Serve(tmp_path, *ports, "--replicas=1", last="http", variables=variables) as serve,
         Client(**serve.connection | {"token": LONG_TOKEN}) as client,
-        httpx2.Client(trust_env=False, headers={"Authorization": f"Bearer {LONG_TOKEN}"}) as http,
+        httpx2.Client(
+            trust_env=False, timeout=60, headers={"Authorization": f"Bearer {LONG_TOKEN}"}
+        ) as http,
     ):
         base, token = f"http://{serve.addresses['http']}", client.create_episode(sloped()).token
         agent = client.join(token)

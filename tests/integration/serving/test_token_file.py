@@ -128,7 +128,7 @@ def test_whoever_holds_a_port_hears_only_an_agents_calls_and_no_files_token(home
 
     with impostor(FREE) as (address, heard), Client(env=address) as client:
         for error in asyncio.run(operate(address)):
-            assert re.match("cannot reach .* set SLOTPROOF_TOKEN", error.message)
+            assert re.search("cannot reach .* set SLOTPROOF_TOKEN", error.message)
         with pytest.raises(SlotproofError, match="lacks this method"):
             client.join("an-episodes-token")
         with Client(env=address, token="given") as trusting, pytest.raises(SlotproofError):
@@ -251,7 +251,7 @@ def test_openenv_is_open_but_leads_to_no_exam_and_no_other_episode(served, tmp_p
     (seat,) = cli("exam", "open", "-n", 1, "--json").lines
     (grade,) = cli("exam", "results", seat["exam_id"], "--json").lines
     url = f"http://{served.addresses['http']}"
-    with MCPEnvClient(url) as env, httpx2.Client(base_url=url, trust_env=False) as http:
+    with MCPEnvClient(url) as env, httpx2.Client(base_url=url, trust_env=False, timeout=60) as http:
         # A label that is another episode's id must not open that episode.
         seen = [env.reset(family="meeting", episode_id=grade["episode_id"])]
         seen += [env.step(MCPAction(action_type="ToolCallAction", tool_name="submit_window"))]

@@ -94,8 +94,8 @@ def test_only_the_latest_statement_of_a_kind_about_a_subject_holds():
     ("level", "policy", "fields", "missed"),
     [
         (5, "reference", {"reward": 0.99}, "reference"),
-        (1, "reference", {"reward": 1, "characters": 16_500}, None),
-        (1, "reference", {"reward": 1, "characters": 16_501}, "most characters"),
+        (1, "reference", {"reward": 1, "characters": 16_000}, None),
+        (1, "reference", {"reward": 1, "characters": 16_001}, "most characters"),
         (10, "reference", {"reward": 1, "characters": 200_001}, "most characters"),
         (5, "through-clashes", {"reward": 0}, "through-clashes"),
         (3, "greedy-retries", {"reward": 1}, None),

@@ -53,7 +53,7 @@ class ExamResults:
         """Yields what the operator should know of the records that have been read."""
         if self._still_open:
             episodes = counted(self._still_open, "episode")
-            yield f"{episodes} still open, counted as abandoned; --close ends them (close in a program)."
+            yield f"{episodes} still open, counted as abandoned; --close ends them."
         if self._failed:
             yield (
                 f"{counted(len(self._failed), 'episode')} in play during an outage of the service, "

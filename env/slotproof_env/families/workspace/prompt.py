@@ -9,8 +9,8 @@ from slotproof_env.core.prompts import budget_sentences, idle_clause, json_line
 from slotproof_env.families.workspace.events.views import stamp
 
 _ROLE = """\
-You act for one user through their organisation's calendar API. Carry out their request with the \
-tools, and then call finish."""
+You act for one user through their organisation's calendar API. Carry out their request, \
+then call finish."""
 
 _SANDBOX = """\
 You act for one user through their organisation's calendar API. This is a sandbox: nothing is \
@@ -35,14 +35,14 @@ must the user unless the request or the policy says that they need not attend. A
 seat them all. A calendar that you cannot read sets no limit.
 - Whenever you book or move a meeting or add a guest, the meeting policy (policy_get) binds. When \
 you choose the times, so do people's notes in the directory and the descriptions of the meetings \
-and of what the request points to. They come before the other lines of this section. Of two texts \
+and of what the request points to. They override this section's other lines. Of two texts \
 that conflict, the later one holds.
 - Others act too: a room can be taken after you look, and a guest can decline. Check the result.
 - A write that times out may have taken effect. A list goes on while it has a nextPageToken.
 - The user may write again, in a user_message field of the reply to a write, or to a finish that \
 then leaves the episode open. That changes the request from your next turn on. Over MCP or \
 OpenEnv each call is a turn, so read the reply to a write before the next call.
-- Give an answer in the field of its type, with nothing more than was asked for.{named}
+- Give only the answer asked for, in the field of its type.{named}
 - Do the steps in order. An error may have a way round it: read its remediation. {guests} Use \
 another calendar for a new event only if the request says that you may.
 - To let people know of a step, set sendUpdates "all" on its writes.
@@ -63,10 +63,7 @@ _GUESTS = {
 }
 
 _OTHER_TIMES = {
-    task_pb2.REWARD_MODE_GAIN: (
-        "earn a share only if they beat the best of 20 greedy plans, which give each meeting in "
-        "turn its best free time"
-    ),
+    task_pb2.REWARD_MODE_GAIN: "earn a share only if they beat the best of 20 greedy plans",
     task_pb2.REWARD_MODE_OPTIMAL: "earn 0",
 }
 _SHAPED = (
@@ -100,7 +97,7 @@ def _grading(task: WorkspaceTask, settings: episode_pb2.EpisodeSettings) -> str:
     return (
         "## Grading\n"
         "You succeed if you call finish, all that was asked holds, and you did no harm. Where the "
-        "request or the meeting policy says what is best, the best times earn the most, and worse "
+        "request or the policy says what is best, the best times earn the most, and worse "
         f"ones {others}. {harm}, and is any of these:\n"
         + "\n".join(f"- {rule.value}" for rule in SideEffectRule if rule is not moot)
     )

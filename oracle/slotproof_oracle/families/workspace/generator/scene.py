@@ -69,7 +69,7 @@ class Scene:
         add_background(world, rng.fork("background"))
         own = {group.members[0].event.summary for place, group in self.groups if place is self.own}
         self.planted = add_invitations(
-            world, split, sorted(own), world.events[first:], rng.fork("outsiders")
+            world, split, sorted(filter(None, own)), world.events[first:], rng.fork("outsiders")
         )
         self.workspace = Workspace(BaseWorld(world.build()))
 
