@@ -214,8 +214,7 @@ def _check_replayable(row: dict[str, Any], assumed: Mapping[str, Any]) -> None:
             flags.append(f"--{name.replace('_', '-')} {'auto' if is_auto else was}")
     if flags:
         problem = f"the episode was played with {' and '.join(differences)}"
-        advice = f"to grade it so, add {' '.join(flags)} (settings in a program)"
-        raise invalid_field("settings", f"{problem}; {advice}")
+        raise invalid_field("settings", f"{problem}; to grade it so, add {' '.join(flags)}")
 
 
 def _calls_by_turn(row: dict[str, Any]) -> list[int]:

@@ -71,7 +71,8 @@ def _sigmoid(scores: Array) -> Array:
 
 def _balance(labels: Array) -> Array:
     """Both classes weigh the same, so that a score above 0 is the balanced guess."""
-    return np.where(labels > 0, 0.5 / labels.mean(), 0.5 / (1 - labels.mean()))
+    share = float(labels.mean())
+    return np.where(labels > 0, 0.5 / share, 0.5 / (1 - share))
 
 
 MODELS = {"logistic": logistic, "boosted": boosted}

@@ -109,6 +109,6 @@ def _request(label: str | None, shift_to: datetime | str | None) -> pb.CreateExa
     options = validate(ExamOptions, {"label": label, "shift_to": shift_to})
     return pb.CreateExamRequest(
         request_id=secrets.token_hex(16),
-        label=options.label,
-        shift_to=format_instant(options.shift_to) if options.shift_to else None,
+        label=options.label or "",
+        shift_to=format_instant(options.shift_to) if options.shift_to else "",
     )

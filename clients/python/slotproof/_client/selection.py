@@ -1,6 +1,7 @@
 """Reads the arguments that choose the tasks of a run, an audit or an exam."""
 
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
 
 from slotproof._client.requests import Json
 from slotproof._files.tasks import GivenTasks
@@ -18,7 +19,8 @@ class _Range(Model):
     start: Annotated[int, Whole(0, 10**15)]
 
 
-class Selection(NamedTuple):
+@dataclass(frozen=True)
+class Selection:
     # None if the tasks are to be generated.
     given: GivenTasks | None
     generator: GeneratorSettings

@@ -69,7 +69,7 @@ class Endpoint:
         is_here = is_local(f"{url.hostname}:0")
         # Loading the trusted certificates is slow, and under verifiers each rollout gets here.
         is_plain = is_here and url.scheme == "http"
-        self._new_client = lambda: openai.AsyncOpenAI(
+        self._new_client: Callable[[], AsyncOpenAI] = lambda: openai.AsyncOpenAI(
             base_url=self.url,
             # The client demands a key, even for an endpoint that does not.
             api_key=key or "none",
