@@ -242,7 +242,6 @@ def test_gates_and_the_page_have_the_rewards(cli):
     assert ["greedy", "0.500", "0.778"] in [row.split()[:3] for row in result.out.splitlines()]
     assert "The mean gain reward" in (cli.folder / "a.html").read_text()
     assert "rewards.greedy" in cli("audit", tasks, "--fail-if", "rewards.gredy>0", status=2).err
-    assert "has no value" in cli("audit", "-n", 1, "--fail-if", "rewards.*>0.6", status=1).err
 
 
 @pytest.mark.parametrize(("name", "every"), [("calbench", 20), ("csplib046", 14), ("zones", 6)])

@@ -78,6 +78,15 @@ def test_a_gate_on_an_ablation_that_was_not_played_fails(cli):
     assert "no value" in cli("audit", tasks, "--fail-if", "policies.no_weights>0.9", status=1).err
 
 
+def test_a_gate_on_rewards_tests_the_shares_of_a_section_in_utility(cli):
+    # A random valid window earns 0.65 of the best 0.8, and is optimal once in four.
+    binary = {"task": sloped_json(task_id="b"), "settings": {"reward_mode": "optimal"}}
+    audit = ("audit", cli.write("tasks.jsonl", sloped_json(), binary), "--size-sample", 0)
+    assert not cli(*audit, "--fail-if", "rewards.random_valid>0.9").err
+    (failure,) = cli(*audit, "--fail-if", "rewards.random_valid>0.7", status=1).err.splitlines()
+    assert "(meeting, utility): policies.random_valid is 0.8125" in failure
+
+
 def test_the_verdict_is_in_the_reward_mode_given(audit):
     # The valid windows score 0.5, 0.6, 0.7 and 0.8, so gain starts at 0.65.
     assert audit(sloped_json())["reward_mode"] is None

@@ -4,7 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from slotproof._errors import SlotproofError, invalid_field
@@ -80,6 +80,11 @@ class Gate:
 
     def failures(self, figures: _Figures) -> Iterator[str]:
         """A figure with no value fails, since a gate must not pass on what was never measured."""
+        if self.path.startswith("rewards.") and not figures["rewards"]:
+            # In `utility` the verdict rests on the shares. Skipping them would pass any such set.
+            on_shares = replace(self, path=self.path.replace("rewards", "policies", 1))
+            yield from on_shares.failures(figures)
+            return
         values = {path: value for path, value in _leaves(figures) if _matches(self.path, path)}
         if not values:
             # The optimum never lies at a position that no candidate has.
