@@ -126,6 +126,13 @@ def test_kept_lines_take_the_settings_given_and_another_mode_is_named(run, cli):
     assert (line["settings"], line["column"]) == ({"reward_mode": "shaped"}, "é")
 
 
+def test_keeping_tasks_without_the_mode_that_mixed_them_brings_a_warning(run):
+    records = graded("a", 0.3, 0, settings={"reward_mode": "shaped"})
+    assert "mixed in the reward mode shaped, but" in run("--keep", "k.jsonl", one=records).err
+    same = run("--keep", "same.jsonl", "--reward-mode", "shaped", one=records)
+    assert "mixed in the reward mode" not in same.err
+
+
 def test_with_no_mixed_group_nothing_is_written(run, cli):
     assert "was not written" in run("--keep", "k.jsonl", one=graded("a", 1, 1), status=1).err
     assert not (cli.folder / "k.jsonl").exists()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from slotproof._client.blocking import Client, endpoints_of
 from slotproof._client.processes import Endpoints
 from slotproof._errors import invalid_field
+from slotproof._families.defaults import default_reward_mode
 from slotproof._files.output import whole_file
 from slotproof._files.spool import spooled
 from slotproof._text import counted
@@ -68,9 +69,28 @@ class Audit:
             self._notes.append(
                 "The kept tasks are of the eval split. For training, play the train split."
             )
+        self._notes += [
+            f"The kept tasks are mixed in the reward mode {mode}, but some have another, in which "
+            f"they may not be. To store it with them, give the audit the reward mode {mode}."
+            for mode in sorted(self._modes_not_kept())
+        ]
         with whole_file(path) as file:
             yield len(lines)
             file.writelines(lines)
+
+    def _modes_not_kept(self) -> set[str]:
+        """The reward modes in which some task was mixed, and which its line does not have."""
+        return {
+            measured.reward_mode
+            for part in self._parts
+            for measured in part.measurements
+            for member in part.members
+            if measured.reward_mode
+            and (group := measured.groups.get(member.position))
+            and group.mixed
+            and measured.reward_mode
+            != (member.settings.reward_mode or default_reward_mode(member.task))
+        }
 
     def _mixed_lines(self) -> list[str]:
         """Returns each task once, in the order of the input."""
