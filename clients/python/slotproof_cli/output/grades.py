@@ -108,6 +108,9 @@ class GradeOutput:
         if missing := list(tally.unanswered):
             tasks = counted(len(missing), "task")
             yield f"{tasks} with no submission, counted as 0: {_listed(missing)}"
+        if tally.may_hide_harm:
+            rows = counted(tally.may_hide_harm, "bad or missing row")
+            yield f"The 0 of {rows} may hide harm, which earns less in the reward mode shaped."
         if tally.interrupted:
             tasks = counted(len(tally.interrupted), "task")
             yield f"{tasks} that the run did not finish, left out: {_listed(tally.interrupted)}"
