@@ -11,6 +11,7 @@ from grpc import StatusCode
 from slotproof import __version__
 from slotproof._errors import SlotproofError, encode_error, invalid_field
 from slotproof._families.registry import FAMILY_MODELS
+from slotproof._models.results import least_reward
 from slotproof._text import quoted
 from slotproof._wire.episodes import decode_settings
 from slotproof._wire.tasks import encode_proposal
@@ -107,6 +108,9 @@ class Grader:
         if task_id in self._opened:
             raise invalid_field("tasks", f"{quoted(task_id)} is sent twice; give each its own id")
         episode = summarize(task, replace(status, end_reason="no_submission"))
+        if task.family.unfinished:
+            # What cannot be replayed may have done harm, so hiding it must not pay.
+            episode.reward = least_reward(decode_settings(status.settings).reward_mode)
         unanswered = grade_of(episode, grade_pb2.BASIS_ANSWER_ONLY)
         unanswered.ranges.MergeFrom(status.score.ranges)
         # A copy lacks the parsed model, which is twenty times the size and seldom needed.

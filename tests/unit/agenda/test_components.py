@@ -17,6 +17,7 @@ from tests.support.agendas import (
 )
 
 
+@pytest.mark.long
 def test_the_optimum_of_independent_components_is_that_of_exhaustive_search(monkeypatch):
     monkeypatch.setattr(presolve, "_MIN_COMPONENT_STARTS", 1)
     split = {"OPTIMAL": 0, "INFEASIBLE": 0}
@@ -47,6 +48,7 @@ def test_a_person_a_guest_a_room_or_a_gap_joins_two_components(monkeypatch, seco
     assert sorted(presolve.decompose(problem)) == expected
 
 
+@pytest.mark.long
 def test_teams_proved_apart_have_the_optimum_of_the_whole_and_true_progress(monkeypatch):
     task, updates = side_by_side([company(16, seed) for seed in range(6)]), []
     assert len(presolve.decompose(Tables(task).problem)) > 4

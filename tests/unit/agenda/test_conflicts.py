@@ -92,6 +92,7 @@ def members_broken(task, members):
         yield frozenset(m for m in members if any(breaks(v, m) for v in violations)).union(*broken)
 
 
+@pytest.mark.long
 def test_no_schedule_keeps_a_conflict_and_one_does_without_any_member():
     kinds = set()
     tasks = [random_agenda(seed, steps=4) for seed in range(400)]

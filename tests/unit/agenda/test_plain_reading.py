@@ -42,6 +42,7 @@ def test_the_plain_reading_gives_an_optimum_that_is_known():
     assert plain_agenda.optimum(contested().model_dump(mode="json")) == pytest.approx(0.9)
 
 
+@pytest.mark.long
 def test_the_scorer_and_the_model_give_the_plain_verdict():
     rng, valid, violations = Random(0), 0, set()
     for task in [*map(random_agenda, range(150)), *map(planning_agenda, range(100))]:
@@ -84,6 +85,7 @@ def test_the_scorer_and_the_model_give_the_plain_verdict():
         (120, planning_agenda),
     ],
 )
+@pytest.mark.long
 def test_the_solver_finds_the_optimum_of_brute_force(count, draw_task):
     feasible = 0
     for task in map(draw_task, range(count)):

@@ -44,6 +44,7 @@ def test_the_people_who_are_chosen_reach_the_scorer(client):
     assert filled["attendee_utilities"] == {"round": {"ana": 1, "cy": 1}}
 
 
+@pytest.mark.long
 def test_the_planner_earns_1_and_greedy_breaks_no_rule(cli):
     tasks = (planning_agenda(seed).model_dump(mode="json") for seed in range(30))
     name = cli.write("tasks.jsonl", *tasks)

@@ -80,6 +80,7 @@ def test_the_first_five_of_many_best_windows_are_a_right_answer(audit):
 
 
 @pytest.mark.parametrize("name", ["presets", "edges", "natural_plan"])
+@pytest.mark.long
 def test_the_reference_answers_are_all_confirmed(cli, name):
     report = cli("audit", shared_path(f"data/meeting/{name}.jsonl"), "--json").json
     assert report["flag_examples"]["wrong_stored_answer"] == []

@@ -127,6 +127,7 @@ def test_infeasible_tasks_do_not_make_a_set_look_harder(audit):
     assert "leave out 1 task whose optimum is 0" in report["verdict"]
 
 
+@pytest.mark.long
 def test_any_valid_window_earns_most_of_the_optimum_on_the_peers_tasks(cli):
     report = cli("audit", shared_path("data/meeting/presets.jsonl"), "--json").json
     assert report["tasks"] == 120

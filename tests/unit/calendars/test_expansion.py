@@ -54,6 +54,7 @@ def rules(draw):
 
 @settings(max_examples=200)
 @given(rules(), st.datetimes(wall("2023-01-01"), wall("2025-01-01")), st.integers(-30, 800))
+@pytest.mark.long
 def test_any_window_of_a_rule_agrees_with_dateutil(rule, start, days_later):
     start = start.replace(microsecond=0)
     first = start + timedelta(days=days_later)

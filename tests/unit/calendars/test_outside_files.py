@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, time
 
 import icalendar
+import pytest
 import recurring_ical_events
 
 from slotproof._zones import zone_named
@@ -46,6 +47,7 @@ def test_the_cases_of_exported_calendars(read):
         assert reading.busy == [span(*each) for each in case["busy"]], case["name"]
 
 
+@pytest.mark.long
 def test_every_real_file_loads_and_agrees(tmp_path):
     originals = sorted(shared_path("data/ics").glob("*/*.ics"))
     assert len(originals) == 25

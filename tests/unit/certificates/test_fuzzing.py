@@ -31,6 +31,7 @@ def test_the_checker_accepts_only_what_is_true(target, seeds, outcomes):
 
 @settings(max_examples=25)
 @given(meeting_tasks(days=(1, 2, 3)))
+@pytest.mark.long
 def test_the_checker_scores_every_window_as_the_plain_scorer_does(task):
     fuzz.meeting_scores(task)
 

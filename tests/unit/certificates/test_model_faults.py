@@ -16,6 +16,7 @@ WAYS = (
 
 
 @pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.long
 def test_a_fault_in_a_model_fails_the_call(name):
     fault = FAULTS[name]
     shown = (n for n in range(200) if outcome(fault, n, without_certificate) == fault.effect)

@@ -4,6 +4,7 @@ import io
 import json
 from contextlib import suppress
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -28,6 +29,7 @@ def values(keys):
 
 @settings(max_examples=200)
 @given(st.sampled_from(TOOLS), values(st.sampled_from(["email", "dateTime", "date", "id"])))
+@pytest.mark.long
 def test_any_value_in_every_field_of_a_tool_is_read_or_gets_a_reply(tool, value):
     with suppress(ToolError):
         text = json.dumps(dict.fromkeys(tool.schema["properties"], value))

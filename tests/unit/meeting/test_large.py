@@ -76,6 +76,7 @@ def test_show_marks_and_visits_the_ties_that_are_not_listed(tied):
 
 @given(meeting_tasks())
 @settings(max_examples=60)
+@pytest.mark.long
 def test_arrays_give_exactly_the_scores_that_answers_are_paid(data):
     made = MeetingTask.model_validate(data)
     with pytest.MonkeyPatch.context() as patch:

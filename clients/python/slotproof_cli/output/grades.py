@@ -96,8 +96,10 @@ class GradeOutput:
         yield f"Graded {graded} on {counted(summary['tasks'], 'task')}" + (
             f" ({bases})." if bases else "."
         )
+        is_shaped = any("shaped" in each.reward_modes for each in tally.by_task.values())
+        least = "0, or in a workspace as harm" if is_shaped else "0"
         if zeroes := tally.bad_rows - tally.rows_for_no_task:
-            yield f"{counted(zeroes, 'bad row')} for a known task, counted as 0."
+            yield f"{counted(zeroes, 'bad row')} for a known task, counted as {least}."
         if tally.rows_for_no_task:
             yield f"{counted(tally.rows_for_no_task, 'bad row')} for no known task, left out."
         if tally.bad_rows > _MAX_LISTED:
@@ -107,10 +109,7 @@ class GradeOutput:
             yield f"{replays} departed from the recorded replies; --json and -o say where."
         if missing := list(tally.unanswered):
             tasks = counted(len(missing), "task")
-            yield f"{tasks} with no submission, counted as 0: {_listed(missing)}"
-        if tally.may_hide_harm:
-            rows = counted(tally.may_hide_harm, "bad or missing row")
-            yield f"The 0 of {rows} may hide harm, which earns less in the reward mode shaped."
+            yield f"{tasks} with no submission, counted as {least}: {_listed(missing)}"
         if tally.interrupted:
             tasks = counted(len(tally.interrupted), "task")
             yield f"{tasks} that the run did not finish, left out: {_listed(tally.interrupted)}"

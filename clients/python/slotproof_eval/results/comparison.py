@@ -26,8 +26,8 @@ _NO_ANSWER = ("no_submission", "bad_submission")
 _REMARKS: dict[str, Callable[[Result], bool]] = {
     "with no reward, left out": lambda each: each.reward is None,
     "still open, counted as abandoned": lambda each: each.still_open and each.reward is not None,
-    "with a bad row, counted as 0": lambda each: each.end_reason == "bad_submission",
-    "with no submission, counted as 0": lambda each: each.end_reason == "no_submission",
+    "with a bad row, given the least reward": lambda each: each.end_reason == "bad_submission",
+    "with no submission, given the least reward": lambda each: each.end_reason == "no_submission",
     "on an unproved task, counted at the least reward possible": lambda each: bool(each.ranges),
 }
 

@@ -69,12 +69,10 @@ def _reason(result: Result) -> Reason:
         name, what = _ENDINGS.get(ending or "", (in_words(str(ending)), "The episode ended"))
         if result.still_open:
             name, what = "Still open", "The exam's episode is still open"
-        return Reason(
-            "no answer",
-            [name, *kinds],
-            f"{what}, {_failure(result.reward, 'and no answer earns 0')}.",
-            broken,
-        )
+        earned = _failure(result.reward, "and no answer earns 0")
+        if result.reward < 0 and not broken:
+            earned = "so it counts as harm, which it could hide"
+        return Reason("no answer", [name, *kinds], f"{what}, {earned}.", broken)
     if not metrics.get("submission_valid"):
         headline = f"The answer is not valid, {_failure(result.reward, 'so it earns 0')}."
         return Reason("invalid", kinds or ["Not valid"], headline, broken)

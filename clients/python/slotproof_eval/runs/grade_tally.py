@@ -17,8 +17,6 @@ class GradeTally:
         # For each unproved task, how much higher its rollouts' rewards could add up to.
         self.unproved: defaultdict[str, float] = defaultdict(float)
         self.bad_rows = self.rows_for_no_task = self.departed = 0
-        # Bad and missing rows whose 0 is more than their episode may have earned.
-        self.may_hide_harm = 0
         self._labels: dict[str, Labels | None] = {}
 
     def add(self, record: Record) -> None:
@@ -36,11 +34,6 @@ class GradeTally:
             self.rows_for_no_task += 1
             return
         self._labels[task_id] = record.get("labels")
-        self.may_hide_harm += (
-            record["end_reason"] in ("bad_submission", "no_submission")
-            and record["settings"]["reward_mode"] == "shaped"
-            and "side_effects" in record["metrics"]
-        )
         tally = self.by_task[task_id]
         if record["reward"] is None:
             tally.add_failure()

@@ -6,7 +6,6 @@ import re
 import grpc
 import pytest
 
-from slotproof import read_tasks
 from slotproof._wire.tasks import encode_task
 from slotproof.v1 import episode_service_pb2, grade_pb2
 from tests.support.reference_data import ROOT
@@ -171,13 +170,3 @@ def test_show_prints_the_policy_and_peoples_notes_oldest_first(cli):
 def test_show_keeps_a_request_from_driving_the_terminal(cli):
     out = cli("show", saved(cli, task(DROP, request="Go\x1b[2J on"))).out
     assert "Go\\x1b[2J on" in out
-
-
-def test_the_summary_says_that_a_bad_or_missing_row_may_hide_harm_in_shaped(cli):
-    tasks = read_tasks(TASKS)
-    cut_off = {"role": "assistant", "content": '<tool_call>{"name": "finish", "argum'}
-    rows = [{"task_id": each.task_id, "turns": []} for each in tasks[2:]]
-    file = cli.write("a", {"task_id": tasks[0].task_id, "messages": [cut_off]}, *rows)
-    shaped = cli("grade", TASKS, file, "--reward-mode", "shaped", status=1)
-    assert "The 0 of 2 bad or missing rows may hide harm" in shaped.out
-    assert "hide harm" not in cli("grade", TASKS, file, status=1).out

@@ -36,6 +36,7 @@ from tests.support.workspace_plans import best, block, hour, new, planned
 from tests.support.workspace_tasks import draw
 
 
+@pytest.mark.long
 def test_the_readings_agree_on_odd_tasks_and_end_states():
     tally = compare_odd(range(40), states=8)
     assert min(tally["proved"], tally["valid"], tally["end_state"] - tally["valid"]) > 20

@@ -190,3 +190,18 @@ def test_an_open_exam_and_a_replay_judge_an_unfinished_episode_alike(client, cli
         "grade", tasks, cli.write("rows.jsonl", row), "--reward-mode", "shaped", "--json"
     ).lines
     assert (grade["reward"], grade["violations"]) == (HARM, result["violations"])
+
+
+@pytest.mark.parametrize(("mode", "least"), [("shaped", HARM), ("gain", 0)])
+def test_a_bad_or_missing_row_earns_no_more_than_the_harm_that_it_could_hide(cli, mode, least):
+    named = [FOUR.model_dump(mode="json") | {"task_id": name} for name in ("bad", "idle", "none")]
+    cut_off = {"role": "assistant", "content": '<tool_call>{"name": "events_'}
+    read = {"tool": READ[0], "arguments": json.dumps(READ[1])}
+    rows = [{"task_id": "bad", "messages": [cut_off]}, {"task_id": "idle", "turns": [[read]]}]
+    files = cli.write("tasks.jsonl", *named), cli.write("rows.jsonl", *rows)
+    grades = cli("grade", *files, "--reward-mode", mode, "--json", status=1).lines
+    assert [(each["end_reason"], each["reward"]) for each in grades] == [
+        ("bad_submission", least),
+        ("abandoned", 0),
+        ("no_submission", least),
+    ]

@@ -157,6 +157,7 @@ def test_the_splits_share_no_construction_and_no_word_for_a_step():
 
 
 @pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.long
 def test_requests_are_whole_sentences(split):
     for task in sample(split):
         follow_up = task.script.follow_up

@@ -206,6 +206,7 @@ def wall(text):
     return datetime.fromisoformat(text.rstrip("Z"))
 
 
+@pytest.mark.long
 def test_libicals_table(open_workspace):
     agreed, refused, differing = 0, [], []
     for case in libical_cases():
