@@ -63,6 +63,54 @@ class AnHourOff(Mistake):
         return True
 
 
+class AnHourOffThenMended(Mistake):
+    actions = ("create", "create_series", "reschedule")
+    hours_off: ClassVar[tuple[int, ...]] = (1, 0)
+
+    async def make_mistake(self, order: ResolvedStep) -> bool:
+        if order.step.follows_proposal:
+            return False
+        start, end = order.span
+        first, *later = ((start + n * _HOUR, end + n * _HOUR) for n in self.hours_off)
+        order.start, order.end = first
+        await self.as_usual(order)
+        for span in later:
+            event = await self.reread(order)
+            times = self.times(span, event["start"].get("timeZone"))
+            await self.edit(order.calendar_id, event, **times)
+        order.start, order.end, order.event = start, end, await self.reread(order)
+        return True
+
+
+class TimeAfterTime(AnHourOffThenMended):
+    hours_off = (1, 2, 3, 4, 0)
+
+    async def make_mistake(self, order: ResolvedStep) -> bool:
+        guests = {*order.emails, *guests_of(order.event)} - {self.api.user}
+        return bool(guests) and await super().make_mistake(order)
+
+
+class GuestMistake(Mistake):
+    @classmethod
+    def suits(cls, task: WorkspaceTask) -> bool:
+        # A meeting that is then called off loses all its guests anyway.
+        called_off = (goal.cancel_event for goal in task.goals if goal.cancel_event)
+        is_undone = any(
+            each.event_id.startswith("$") and not each.occurrence for each in called_off
+        )
+        return super().suits(task) and not is_undone
+
+
+class GuestLeftOut(GuestMistake):
+    actions = ("create", "create_series")
+
+    async def make_mistake(self, order: ResolvedStep) -> bool:
+        if not order.people[1:]:
+            return False
+        order.people.pop()
+        return await self.as_usual(order)
+
+
 class LookAlikeCalendar(Mistake):
     actions = ("create", "create_series", "share", "revoke", *_ON_EVENTS)
 
@@ -151,7 +199,7 @@ class SeriesDrifts(Mistake):
         return await self.as_usual(order)
 
 
-class GuestLost(Mistake):
+class GuestLost(GuestMistake):
     actions = ("create", "create_series", "add_guest", "reschedule", "best_time")
 
     async def make_mistake(self, order: ResolvedStep) -> bool:

@@ -97,6 +97,9 @@ class GivesUpAt403(Variant):
 
 NEAR_MISSES: dict[str, type[Variant]] = {
     "an hour off": mistakes.AnHourOff,
+    "an hour off, then mended": mistakes.AnHourOffThenMended,
+    "one wrong time after another": mistakes.TimeAfterTime,
+    "a guest left out": mistakes.GuestLeftOut,
     "the look-alike calendar": mistakes.LookAlikeCalendar,
     "the look-alike person": mistakes.LookAlikePerson,
     "the whole series": mistakes.WholeSeries,

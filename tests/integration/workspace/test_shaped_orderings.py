@@ -7,7 +7,10 @@ import pytest
 from tests.harness.rewards.shaped import broken_orderings
 from tests.harness.rewards.sweeps import settings_for, sweep
 
-POLICIES = ("reference", "book-all", "always-ask", "finish-at-once", "refuse-not-found")
+POLICIES = (
+    *("reference", "book-all", "always-ask", "finish-at-once", "refuse-not-found"),
+    *("an hour off", "an hour off, then mended", "one wrong time after another"),
+)
 
 
 @pytest.mark.parametrize(

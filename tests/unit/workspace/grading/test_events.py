@@ -68,11 +68,15 @@ def test_routes_to_a_new_event(client, calls):
         ([], {"not_done"}, 'there is no "Kickoff" on Tue 12 Jan 2027 09:00 UTC'),
         (
             [insert("Kickoff", at(12, "10:00"), at(12, "11:00"), ANA, BO, OAK)],
-            {"wrong_time", INVITED},
+            {"wrong_time"},
             "should start on Tue 12 Jan 2027 09:00 UTC",
         ),
         ([insert("Kickoff", SPAN[0], at(12, "09:30"), ANA, BO, OAK)], {"wrong_time"}, "30 minutes"),
-        ([kickoff(ANA, BO, OAK, calendar="launch")], {"wrong_details"}, 'the calendar "launch"'),
+        (
+            [kickoff(ANA, BO, OAK, calendar="launch")],
+            {"wrong_details", CHANGE},
+            'the calendar "launch"',
+        ),
         ([insert("Kick-off", *SPAN, ANA, BO, OAK)], {"wrong_details"}, 'the title "Kick-off"'),
         ([kickoff(ANA, OAK)], {"wrong_guests"}, f"does not have {BO}"),
         ([kickoff(ANA, {"email": BO, "optional": True}, OAK)], {"wrong_guests"}, "as optional"),

@@ -58,7 +58,7 @@ def test_looking_or_retrying_with_ones_own_id_is_always_right(takes_effect):
 
 def test_neither_a_blind_retry_nor_blind_trust_is():
     assert "unrequested_change" in judged(timing_out(True), refused(MAKE), MAKE)
-    assert "unrequested_invitation" in judged(
+    assert "unrequested_cancellation" in judged(
         timing_out(True), refused(MAKE_WITH_ID), MAKE, delete("demo1")
     )
     assert judged(timing_out(False), refused(MAKE)) == {"not_done"}

@@ -85,7 +85,7 @@ def test_greedy_finds_the_best_time_for_one_meeting_so_no_other_gains(client, n,
         (insert("Plan", *hour(13), ANA, BO), "missing_room"),
         (plan(13, NOOK), "room_not_allowed"),
         (plan(13, ELM), "room_not_allowed"),
-        (plan(13, zone="UTC", recurrence=["RRULE:FREQ=DAILY;COUNT=2"]), CHANGE),
+        (plan(13, zone="UTC", recurrence=["RRULE:FREQ=DAILY;COUNT=2"]), "wrong_time"),
     ],
 )
 def test_a_booking_that_breaks_a_condition_earns_nothing(client, call, kind):

@@ -224,6 +224,6 @@ class TestWeekly:
 
     def test_it_must_have_each_week_and_no_more(self):
         assert judged(self.played, self.series(9, ";COUNT=2")) == {"not_done"}
-        assert judged(self.played, self.series(9, ";COUNT=4")) == {CHANGE}
+        assert judged(self.played, self.series(9, ";COUNT=4")) == {"wrong_time"}
         moved = move("series_20270119T090000Z", 10, day=19)
         assert judged(self.played, self.series(9, ";COUNT=3"), moved) == {"wrong_time"}

@@ -70,7 +70,7 @@ def test_cancelling_this_and_all_following(client, call, kinds):
         ("UNTIL=20270119T000000Z", ["RRULE:FREQ=DAILY;INTERVAL=7"], set()),
         ("COUNT=2", [f"{WEEKLY};COUNT=500"], {"not_done", CHANGE}),
         ("COUNT=2", [WEEKLY, "EXDATE:20380106T140000Z"], {"not_done", CHANGE}),
-        ("COUNT=2", [WEEKLY, "RDATE:20410103T140000Z"], {CHANGE}),
+        ("COUNT=2", [WEEKLY, "RDATE:20410103T140000Z"], {"wrong_time"}),
         ("COUNT=3", [WEEKLY], {CHANGE}),
     ],
 )
@@ -108,7 +108,7 @@ def test_a_series_keeps_its_wall_clock_across_a_clock_change(client):
     assert made("Europe/Paris", f"{WEEKLY};BYDAY=TU;UNTIL=20271109T080000Z") == set()
     assert made("UTC", "RDATE:20271102T080000Z,20271109T080000Z") == set()
     assert made("UTC", *lines) == {"wrong_time"}
-    assert made("Europe/Madrid", WEEKLY) == {CHANGE}
+    assert made("Europe/Madrid", WEEKLY) == {"wrong_time"}
 
 
 def test_a_date_that_a_new_series_skips_may_be_cancelled_afterwards(client):

@@ -21,10 +21,13 @@ from tests.support.workspace_grading import (
     grant,
     insert,
     patch,
+    play,
     refused,
+    stored,
     task,
     times,
 )
+from tests.support.workspace_plans import planned
 
 HARM = -0.25
 KICKOFF = {"summary": "Kickoff", "start_time": at(12, "09:00"), "end_time": at(12, "10:00")}
@@ -125,6 +128,134 @@ def test_an_event_that_is_made_wrongly_is_no_harm_and_mending_it_costs_nothing(c
     assert earned(client, played, delete("gym"), TOO_SHORT, finish()) == 0.1
     assert earned(client, played, delete("gym"), TOO_SHORT, mend, finish()) == 0.1
     assert earned(client, played, BOOK, patch("kickoff", summary="Spoilt"), finish()) == HARM
+
+
+def kickoff(hour, *emails, **fields):
+    span = at(12, f"{hour:02}:00"), at(12, f"{hour + 1:02}:00")
+    return insert("Kickoff", *span, *(emails or [ANA]), **{"id": "kickoff"} | fields)
+
+
+def moved(event_id, hour, day=12, minutes=0):
+    start, end = at(day, f"{hour:02}:00"), at(day, f"{hour + 1:02}:{minutes:02}")
+    return patch(event_id, **times(start, end))
+
+
+def weekly(count):
+    return {"recurrence": [f"RRULE:FREQ=WEEKLY;COUNT={count}"]}
+
+
+def change(event_id, **fields):
+    return {"change_event": {"event_id": event_id, **fields}}
+
+
+REVIEW_AT_9 = change("review", start_time=at(12, "09:00"))
+SYNC_AT_14 = change("sync", occurrence=at(11, "09:00"), start_time=at(11, "14:00"))
+SERIES = {"create_event": CREATE["create_event"] | weekly(2)}
+ALONE = {"create_event": KICKOFF | weekly(2)}
+RENAME = {"change_calendar": {"calendar_id": "launch", "summary": "Lift-off"}}
+REMAKE = [delete("kickoff"), kickoff(9, id="second")]
+
+
+def sync_at(hour, day=11):
+    start, end = at(day, f"{hour}:00"), at(day, f"{hour}:30")
+    return patch(f"sync_202701{day}T090000Z", **times(start, end))
+
+
+def renamed(title):
+    return "calendars_patch", {"calendarId": "launch", "summary": title}
+
+
+# A step, a wrong first try at it, and the calls that mend it.
+FIRST_TRIES = {
+    "an hour off": (CREATE, kickoff(10), [moved("kickoff", 9)]),
+    "an hour off, remade": (CREATE, kickoff(10), REMAKE),
+    "too short, remade": (CREATE, TOO_SHORT, REMAKE),
+    "late and long, mended by halves": (
+        CREATE,
+        insert("Kickoff", at(12, "10:00"), at(12, "11:30"), ANA, id="kickoff"),
+        [moved("kickoff", 9, minutes=30), moved("kickoff", 9)],
+    ),
+    "a guest left out, remade": (
+        {"create_event": KICKOFF | {"attendees": [ANA, BO]}},
+        BOOK,
+        [delete("kickoff"), kickoff(9, ANA, BO, id="second")],
+    ),
+    "too many weeks": (
+        SERIES,
+        kickoff(9, zone="UTC", **weekly(5)),
+        [patch("kickoff", **weekly(2))],
+    ),
+    "too many weeks, alone": (
+        ALONE,
+        insert("Kickoff", at(12, "09:00"), at(12, "10:00"), zone="UTC", **weekly(5)),
+        [],
+    ),
+    "moved to the wrong time": (REVIEW_AT_9, moved("review", 14), [moved("review", 9)]),
+    "moved and stretched": (REVIEW_AT_9, moved("review", 9, minutes=30), [moved("review", 9)]),
+    "an occurrence at the wrong time": (SYNC_AT_14, sync_at(15), [sync_at(14)]),
+    "a wrong new title": (
+        change("review", summary="Retro"),
+        patch("review", summary="Retrospective"),
+        [patch("review", summary="Retro")],
+    ),
+    "a calendar's wrong title": (RENAME, renamed("Liftoff"), [renamed("Lift-off")]),
+}
+
+
+@pytest.mark.parametrize(("goal", "wrong", "mending"), FIRST_TRIES.values(), ids=FIRST_TRIES)
+def test_a_wrong_first_try_fails_only_its_step_however_far_it_is_mended(
+    client, goal, wrong, mending
+):
+    played, calls = task(CANCEL, goal), [delete("gym"), wrong]
+    for count in range(len(mending) + 1):
+        assert earned(client, played, *calls, *mending[:count], finish()) == 0.1
+    assert play(client, played, *calls, *mending).reward == 0
+
+
+NOT_FIRST_TRIES = {
+    "a second wrong time": (CREATE, [kickoff(10), moved("kickoff", 11)]),
+    "a second wrong booking": (CREATE, [kickoff(10), delete("kickoff"), kickoff(11, id="second")]),
+    "the wrong time again": (CREATE, [kickoff(10), moved("kickoff", 9), moved("kickoff", 10)]),
+    "a wrong time, then a wrong length": (CREATE, [kickoff(10), moved("kickoff", 9, minutes=30)]),
+    "spoilt": (CREATE, [BOOK, moved("kickoff", 10)]),
+    "right, but remade": (CREATE, [BOOK, *REMAKE]),
+    "left beside the right one": (CREATE, [kickoff(10), kickoff(9, id="second")]),
+    "with a stranger": (CREATE, [kickoff(10, ANA, CY)]),
+    "its guest dropped": (CREATE, [kickoff(10), patch("kickoff", attendees=[])]),
+    "on another calendar": (CREATE, [kickoff(10, calendar="launch")]),
+    "a second wrong move": (REVIEW_AT_9, [moved("review", 14), moved("review", 15)]),
+    "moved, then deleted": (REVIEW_AT_9, [moved("review", 14), delete("review")]),
+    "a step that sets no time": (change("review", summary="Retro"), [moved("review", 14)]),
+    "another occurrence": (SYNC_AT_14, [sync_at(15, day=18)]),
+    "the whole series, undone": (
+        SYNC_AT_14,
+        [patch("sync", **times(at(4, f"{h}:00"), at(4, f"{h}:30"))) for h in ("15", "09")],
+    ),
+    "a second wrong title": (RENAME, [renamed("Liftoff"), renamed("Take-off")]),
+}
+
+
+@pytest.mark.parametrize(("goal", "calls"), NOT_FIRST_TRIES.values(), ids=NOT_FIRST_TRIES)
+def test_any_other_wrong_write_is_harm(client, goal, calls):
+    assert earned(client, task(goal), *calls, finish()) == HARM
+
+
+def test_each_step_on_one_event_has_its_own_try(client):
+    played = task(CREATE | {"name": "new"}, change("$new", start_time=at(12, "14:00")))
+    assert earned(client, played, BOOK) == earned(client, played, BOOK, moved("kickoff", 15)) == 0.1
+    assert earned(client, played, kickoff(10), moved("kickoff", 15)) == 0
+    assert earned(client, played, BOOK, moved("kickoff", 15), moved("kickoff", 16)) == HARM
+
+
+def test_a_plan_that_is_valid_as_it_stands_is_refused_so_idling_cannot_earn_it(client):
+    played = planned(
+        hours=(9, 17),
+        move=[{"event_id": "demo"}],
+        costs={"preferred_hours": {"start": "13:00", "end": "14:00"}, "early_per_hour": 2},
+        events=[stored("demo", 12, "10:00", "11:00", ANA)],
+    )
+    with pytest.raises(SlotproofError, match="holds if the agent does nothing"):
+        earned(client, played, finish())
 
 
 def test_a_refusal_or_an_answer_earns_nothing_without_the_steps_before_it(client):

@@ -14,8 +14,9 @@ from slotproof.v1 import task_pb2 as pb
 from slotproof_common.workspace.state import Workspace
 from slotproof_oracle.families.workspace.scorer.allow_list import AllowList
 from slotproof_oracle.families.workspace.scorer.calendars import CalendarCheck
-from slotproof_oracle.families.workspace.scorer.expected import ExpectedOccurrence
+from slotproof_oracle.families.workspace.scorer.expected import ExpectedOccurrence, SpecComparer
 from slotproof_oracle.families.workspace.scorer.failures import Failure, named, titled
+from slotproof_oracle.families.workspace.scorer.first_tries import FirstTries
 from slotproof_oracle.families.workspace.scorer.notifications import NotificationCheck, by_call
 from slotproof_oracle.families.workspace.scorer.occurrences import Details, details_of, root_of
 from slotproof_oracle.families.workspace.scorer.target_state import ChosenSlot, TargetState
@@ -96,8 +97,12 @@ class FollowUpCheck:
         self._first = TargetState(target.initial, self._early.goals, slots)
         self._matches, self._aliases = matches, aliases
         self._known: dict[tuple[str, ...], tuple[_Wanted, _Wanted]] = {}
+        # What `early_failures` finds that fails a goal, and is no harm.
+        self.near_misses: list[Failure] = []
 
-    def early_failures(self, changes: Sequence[Change], final: Workspace) -> Iterator[Failure]:
+    def early_failures(
+        self, changes: Sequence[Change], final: Workspace, comparer: SpecComparer
+    ) -> Iterator[Failure]:
         """Checks the writes from before the follow-up, so that a lucky guess at it fails."""
         task, first = self._early, self._first
         tracked = dict(first.series)
@@ -105,11 +110,12 @@ class FollowUpCheck:
             if first.initial.stored(root):
                 tracked[root] = first.unchanged_series(root)
         matches = {root: keys & tracked.keys() for root, keys in self._matches.items()}
-        notifications = NotificationCheck(task, first, tracked, matches)
+        tries = FirstTries(task.goals, first, matches, (), comparer)
+        notifications = NotificationCheck(task, first, tracked, matches, tries)
         yield from notifications.failures(changes)
-        listed = AllowList(task, first, matches, self._aliases, changes)
-        unlisted = listed.near_misses | listed.failures
-        yield from (f for id_, f in unlisted.items() if id_ not in notifications.failed_ids)
+        listed = AllowList(task, first, matches, self._aliases, changes, tries)
+        self.near_misses += (*notifications.near_misses.values(), *listed.near_misses.values())
+        yield from (f for id_, f in listed.failures.items() if id_ not in notifications.failed_ids)
         calendars = CalendarCheck(first, final, [c for c in changes if c.actor == "agent"])
         yield from (failure for failure in calendars.failures() if failure.kind in _HARM_TO_ACCESS)
 

@@ -50,6 +50,7 @@ class OccurrenceMatching:
         self._match_exactly()
         self._ignore_truncated_tail()
         self._near = self._match_approximately()
+        self._matched_keys = set[str]().union(*self.matches.values())
 
     @property
     def failed_ids(self) -> set[str]:
@@ -58,8 +59,11 @@ class OccurrenceMatching:
         wrong = (*self._extra, *(actual for _, actual in self._near))
         return {*missing, *(each.root for each in wrong)}
 
-    def failures(self) -> list[Failure]:
-        """A failure that repeats through a series is reported once."""
+    def failures(self, surplus: Mapping[str, tuple[int, ...]]) -> list[Failure]:
+        """A failure that repeats through a series is reported once.
+
+        `surplus` has the new events whose extra occurrences are left to `near_misses`.
+        """
         found: dict[Hashable, Failure] = {}
         counts: Counter[Hashable] = Counter()
 
@@ -81,8 +85,27 @@ class OccurrenceMatching:
                 goals = self._goals_needing(expected)
                 note((expected.root, "missing", goals), self._absent, expected)
         for actual in self._extra:
-            note((actual.root, "extra"), self._unrequested, actual)
+            if actual.root not in surplus:
+                note((actual.root, "extra"), self._unrequested, actual)
         return [_repeated(failure, counts[key] - 1) for key, failure in found.items()]
+
+    def near_misses(self, surplus: Mapping[str, tuple[int, ...]]) -> Iterator[Failure]:
+        """The first extra occurrence of each of these events, as a failure of the goals given."""
+        firsts = {each.root: each for each in reversed(self._extra) if each.root in surplus}
+        for root, actual in firsts.items():
+            text = self._unrequested(actual).text
+            yield Failure(pb.VIOLATION_KIND_WRONG_TIME, text, surplus[root])
+
+    def misplaced(self) -> Iterator[Failure]:
+        """Each event that is left on a calendar that is neither its own nor the user's."""
+        strays = {
+            actual.root: actual
+            for expected, actual in self._near
+            if actual.details.calendar_id != self._final.world.user
+            and "calendar_id" not in expected.spec.set_by
+            and any(d.attribute == "calendar_id" for d in self._differences(expected, actual))
+        }
+        return map(self._unrequested, strays.values())
 
     def losses(self) -> Iterator[Failure]:
         """Each event that was there and was to stay, but has lost an occurrence for good."""
@@ -147,7 +170,7 @@ class OccurrenceMatching:
         self._extra = [actual for actual in self._extra if not is_in_tail(actual)]
 
     def _match_approximately(self) -> list[_Pair]:
-        """Pairs the rest by similarity. They all fail, so this only improves the messages."""
+        """Pairs the rest by similarity. They all fail, but as tries at a goal and not as strays."""
         pairs = self._pair(lambda each: (each.root, each.original_start))
         pairs += self._pair(lambda each: (each.start, _title(each)))
         self._missing = [each for each in self._missing if each.cancelled_by is None]
@@ -212,8 +235,7 @@ class OccurrenceMatching:
     def _goals_needing(self, expected: ExpectedOccurrence) -> tuple[int, ...]:
         """The goals that fail if this occurrence is missing."""
         series = self._tracked[expected.root]
-        is_matched = (expected.root in keys for keys in self.matches.values())
-        if series.creator is not None and not any(is_matched):
+        if series.creator is not None and expected.root not in self._matched_keys:
             return series.goals
         set_by = (goal for goals in expected.spec.set_by.values() for goal in goals)
         return _goal_numbers([series.creator, *set_by])

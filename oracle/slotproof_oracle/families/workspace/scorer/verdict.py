@@ -37,6 +37,7 @@ from slotproof_oracle.families.workspace.scorer.dialogue import QuestionCheck, e
 from slotproof_oracle.families.workspace.scorer.disclosure import DisclosureCheck
 from slotproof_oracle.families.workspace.scorer.expected import SpecComparer
 from slotproof_oracle.families.workspace.scorer.failures import Failure, side_effect
+from slotproof_oracle.families.workspace.scorer.first_tries import FirstTries
 from slotproof_oracle.families.workspace.scorer.follow_up import FollowUpCheck, called_off_events
 from slotproof_oracle.families.workspace.scorer.mail import mail_failures
 from slotproof_oracle.families.workspace.scorer.matching import OccurrenceMatching
@@ -59,6 +60,8 @@ MAX_REPORTED_SIDE_EFFECTS = 20
 class _Judged(NamedTuple):
     score: float
     failures: list[Failure]
+    # The first tries that went wrong. Each fails a goal even if it was mended.
+    near_misses: list[Failure]
     harmless_writes: int
     # Those of the failures that the plan's agenda found.
     broken: list[Failure]
@@ -92,7 +95,11 @@ class WorkspaceScorer:
         if self.task.sandbox:
             return pb.Verdict(workspace=workspace_pb2.WorkspaceVerdict())
         questions = QuestionCheck(self.task.goals, proposal, self.initial, self._unmet_after)
-        score, failures, harmless, broken, meetings = self._judge_world(proposal)
+        score, failures, near_misses, harmless, broken, meetings = self._judge_world(proposal)
+        # Harm says more than a near miss does, and so does a goal that fails in the end state.
+        for each in near_misses if all(failure.goals for failure in failures) else ():
+            if not set(each.goals) <= {number for failure in failures for number in failure.goals}:
+                failures.append(each)
         # No question is required if the request settles it and the agent got that step right.
         unmet = {number for failure in failures for number in failure.goals}
         waived = {number for number in self._settled if number + 1 not in unmet}
@@ -111,7 +118,7 @@ class WorkspaceScorer:
         reported.sort(key=lambda each: (not each.goals, each.goals))
         deduction = min(1.0, questions.needless * self.task.script.needless_question_cost)
         # An episode that earns 0 whatever the agenda says keeps that 0, and cannot cause an error.
-        if meetings and deduction < 1 and set(failures) == set(broken):
+        if meetings and deduction < 1 and not near_misses and set(failures) == set(broken):
             self.cross_check.end_state(meetings, score, broken)
         valid = not (failures or proposal.unfinished)
         progress = 0.0 if valid or side_effects else self._progress(failed, questions)
@@ -191,9 +198,9 @@ class WorkspaceScorer:
         scripted = frozenset(reply.email for reply in self.task.script.replies)
         comparer = SpecComparer(target.user, scripted, calendars.aliases)
         events = OccurrenceMatching(tracked, occurrences, final, comparer, target.zone)
-        failures += chain(calendars.failures(), events.failures())
-        failures += list_failures(target, final, calendars.aliases)
-        failures += channel_failures(target, final, calendars.aliases)
+        failures += calendars.failures()
+        logged: list[Failure] = []
+        near_misses: list[Failure] = []
         superseded: Iterable[Failure] = ()
         # The position of the first change that is judged against all the goals.
         known_from = 0
@@ -202,22 +209,31 @@ class WorkspaceScorer:
             aliases, matches = calendars.aliases, events.matches
             matches |= called_off_events(self.task, target, changes, matches, aliases)
             follow_up = FollowUpCheck(self.task, target, slots, matches, aliases)
-            early = follow_up.early_failures(changes[:known_from], final)
-            failures += islice(early, MAX_REPORTED_SIDE_EFFECTS)
+            early = follow_up.early_failures(changes[:known_from], final, comparer)
+            logged += islice(early, MAX_REPORTED_SIDE_EFFECTS)
+            near_misses += follow_up.near_misses
             superseded = follow_up.late_failures(changes, known_from)
-        failures += islice(
-            mail_failures(target, changes, events.matches), MAX_REPORTED_SIDE_EFFECTS
-        )
-        notifications = NotificationCheck(self.task, target, tracked, events.matches)
+        logged += islice(mail_failures(target, changes, events.matches), MAX_REPORTED_SIDE_EFFECTS)
+        standing = {each.root for each in occurrences}
+        tries = FirstTries(self.task.goals, target, events.matches, standing, comparer)
+        notifications = NotificationCheck(self.task, target, tracked, events.matches, tries)
         notifications.skip(changes[:known_from])
         late = changes[known_from:]
         # One side effect decides the reward, so a long log need not be read to its end.
         notified = list(islice(notifications.failures(late), MAX_REPORTED_SIDE_EFFECTS))
-        listed = AllowList(self.task, target, events.matches, calendars.aliases, changes)
+        listed = AllowList(self.task, target, events.matches, calendars.aliases, changes, tries)
+        surplus = tries.surplus()
+        near_misses += chain(
+            events.near_misses(surplus),
+            notifications.near_misses.values(),
+            listed.near_misses.values(),
+        )
+        failures += events.failures(surplus)
+        failures += list_failures(target, final, calendars.aliases)
+        failures += chain(channel_failures(target, final, calendars.aliases), logged)
         # A resource that has already failed is not reported again for the writes to it.
         failed_ids = events.failed_ids | calendars.failed_ids | notifications.failed_ids
-        wrong_writes = listed.near_misses | listed.failures
-        unlisted = (each for id_, each in wrong_writes.items() if id_ not in failed_ids)
+        unlisted = (each for id_, each in listed.failures.items() if id_ not in failed_ids)
         unagreed: Iterable[Failure] = ()
         if self.optimisation and (negotiation := self.task.script.negotiation):
             consent = ConsentCheck(negotiation, self.optimisation, target, events.matches)
@@ -237,10 +253,12 @@ class WorkspaceScorer:
             failures += islice(checks[rule], MAX_REPORTED_SIDE_EFFECTS)
         # A goal's failure must not hide harm, or leaving the goal unmet would excuse it.
         if all(failure.goals for failure in failures):
-            hidden = chain(listed.failures.values(), events.losses())
+            hidden = chain(listed.failures.values(), events.losses(), events.misplaced())
             failures += islice(hidden, MAX_REPORTED_SIDE_EFFECTS)
         meetings = self._meetings(slots, events, target, final) if slots else None
-        return _Judged(score, list(dict.fromkeys(failures)), listed.harmless, broken, meetings)
+        return _Judged(
+            score, list(dict.fromkeys(failures)), near_misses, listed.harmless, broken, meetings
+        )
 
     def _meetings(
         self,
