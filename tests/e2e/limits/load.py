@@ -101,6 +101,10 @@ filled_elsewhere(
     "test_a_tally_has_a_limit",
 )
 filled_elsewhere(
+    "Your own policies in an audit",
+    "test_a_bad_policy_is_refused",
+)
+filled_elsewhere(
     "Bytes in a TLS certificate or key file",
     "test_a_bad_file_is_named",
 )

@@ -64,10 +64,10 @@ def _(services, most):
 
 @case("Units of work")
 def _(services, most):
-    """A search is charged as if each word were sought in each text: here, 1,000 units an event."""
+    """An event costs 40 units to split into words, and 1,000 to seek every word of the search."""
     events = [event(f"e{n}", description="x" * 8_000) for n in range(20)]
     served = _served(services, [_listing(q="? " * 500)] * 1_000, most, events)
-    assert 0.98 * most < 20 * 1_000 * len(served) <= most
+    assert 0.98 * most < 20 * 1_040 * len(served) <= most
 
 
 @case("Steps of recurrence in an episode")

@@ -32,6 +32,8 @@ def report(cli, client):
     said = {"role": "assistant", "content": hostile("said"), "reasoning": hostile("thought")}
     record["messages"] = [{"role": "user", "content": hostile("prompt")}, said]
     record["violations"].append({"kind": hostile("violation"), "message": hostile("message")})
+    # A run names the calls and the replies otherwise than an exam's results do.
+    record["turns"], record["replies"] = record.pop("calls"), record["turns"]
     record["replies"][0][0]["number"] = float("nan")
     record |= {"error": hostile("error") + "\ud800", "episode_id": hostile("episode")}
     (cli.folder / (run := "<img src=x onerror=alert(1)>")).mkdir()

@@ -113,17 +113,17 @@ def _open(options: argparse.Namespace, client: Client) -> int:
         label=options.label,
         shift_to=options.shift_to,
     )
-    _print_seats(exam, options.json)
     if options.tasks:
         note("These tasks are only as secret as their file.")
+    _print_seats(exam, options.json)
     return 0
 
 
 def _reopen(options: argparse.Namespace, client: Client) -> int:
     allowed = options.allow_disclosed
     exam = client.reopen_exam(options.exam, label=options.label, allow_disclosed=allowed)
-    _print_seats(exam, options.json)
     note("These tasks are only as secret as earlier entrants, results and reports have kept them.")
+    _print_seats(exam, options.json)
     return 0
 
 
