@@ -245,6 +245,7 @@ def test_gates_and_the_page_have_the_rewards(cli):
 
 
 @pytest.mark.parametrize(("name", "every"), [("calbench", 20), ("csplib046", 14), ("zones", 6)])
+@pytest.mark.long
 def test_reference_files(audit, name, every):
     lines = shared_lines(f"data/agenda/{name}.jsonl")[:25:every]
     report = audit(*lines)

@@ -17,6 +17,7 @@ _SETS = [name for name in GENERATED if not name.startswith("workspace/")] + ["wo
 
 
 @pytest.mark.parametrize("name", _SETS)
+@pytest.mark.long
 def test_a_generated_task_is_certified(name):
     assert of_generated(name, 1).result == "certified"
 

@@ -62,6 +62,7 @@ def test_only_overrides_that_matter_change_the_id():
 
 
 @pytest.mark.parametrize("difficulty", list(PRESETS))
+@pytest.mark.long
 def test_tasks_meet_their_presets_criteria(proved, difficulty):
     config = PRESETS.config(difficulty, {})
     for each in proved(difficulty):

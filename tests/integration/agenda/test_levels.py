@@ -68,6 +68,7 @@ def verdict_on(scenario, places):
 
 
 @each_case
+@pytest.mark.long
 def test_the_whole_proof_confirms_the_least_cost_and_the_gap(kind, level):
     scenario = drawn(kind, level)
     least, baseline = least_and_baseline(scenario)

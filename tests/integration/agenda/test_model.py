@@ -173,6 +173,7 @@ def test_an_lp_that_goes_wrong_costs_only_time(monkeypatch, fault):
 
 
 @pytest.mark.parametrize(("draw_task", "steps"), [(random_agenda, 30), (planning_agenda, 120)])
+@pytest.mark.long
 def test_dominance_keeps_the_optimum_where_it_drops_starts(monkeypatch, draw_task, steps):
     tasks = [draw_task(seed, meetings=4, steps=steps) for seed in range(80)]
     problems = [Tables(task).problem for task in tasks]

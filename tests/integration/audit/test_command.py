@@ -34,6 +34,7 @@ def test_a_file_gives_the_same_report_as_the_settings_that_made_it(cli):
     assert (piped["version"], piped["tasks"]) == (1, 20)
 
 
+@pytest.mark.long
 def test_presets_side_by_side(cli):
     both = ("audit", "--difficulty", "Easy, expert", "-n", 40)
     easy, expert = cli(*both, "--json").lines

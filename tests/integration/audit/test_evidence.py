@@ -141,6 +141,7 @@ def test_keeping_tasks_of_the_eval_split_brings_a_warning(cli):
     assert cli("eval", "kept.jsonl", "--json").json["mean"]["submission_optimal"] == 1
 
 
+@pytest.mark.long
 def test_the_guide_runs(cli):
     page = "docs/guide/audit-evidence.md"
     policy, program = blocks(page, "python")

@@ -36,6 +36,7 @@ def test_progress_comes_first_and_the_report_last(shared_servers):
     assert last.tasks_audited == last.report.tasks == 70
 
 
+@pytest.mark.long
 def test_the_report_depends_on_neither_workers_nor_batches(servers):
     servers.start_oracle("--workers", "1")
     alone = call(servers, run(90))[-1].report
@@ -98,6 +99,7 @@ def tally_of(servers, request):
 
 
 @pytest.mark.parametrize("family", ["meeting", "agenda", "workspace"])
+@pytest.mark.long
 def test_tallies_add_up_to_the_same_report(shared_servers, family):
     def easy(count, start=0):
         return run(count, start, family=family, difficulty="easy")

@@ -83,6 +83,7 @@ def test_a_bad_task_stops_solve_before_any_work(cli_process):
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
+@pytest.mark.long
 def test_bad_usage_says_how_to_mend_it(cli_process, arguments, message):
     assert message in cli_process(*arguments, status=2).err
 

@@ -169,6 +169,7 @@ def test_a_hundred_concurrent_checks_spend_exactly_the_budget(shared_servers, st
     assert (episode.metrics["score_checks_used"], episode.metrics["turns_used"]) == (7, 100)
 
 
+@pytest.mark.long
 def test_budgets_hold_across_two_processes_on_one_store(servers):
     replica = servers.start_both().start_env_replica()
     with (

@@ -1,7 +1,10 @@
+import pytest
+
 from tests.support.agendas import contested
 from tests.support.meetings import sloped_json, submit
 
 
+@pytest.mark.long
 def test_an_exam_gives_its_certificates_only_when_no_episode_on_its_tasks_is_open(cli, client):
     first, second = sloped_json(task_id="sat"), contested(task_id="skipped").model_dump(mode="json")
     seats = cli("exam", "open", cli.write("tasks.jsonl", first, second), "--json").lines

@@ -19,6 +19,7 @@ def listed(client, *exams):
     return [by_id[exam.exam_id] for exam in exams]
 
 
+@pytest.mark.long
 def test_a_second_entrant_sits_the_same_tasks_and_is_compared_with_the_first(cli, client):
     tasks = cli.write("tasks.jsonl", *(sloped_json(task_id=f"shared-{n}") for n in (1, 2)))
     flags = ("--reward-mode", "ratio", "--max-turns", 3, "--label", "=Åcme 日本", "--json")
@@ -52,6 +53,7 @@ def test_a_second_entrant_sits_the_same_tasks_and_is_compared_with_the_first(cli
     cli("exam", "results", ids[2], "--close")
 
 
+@pytest.mark.long
 def test_a_shifted_exam_is_reopened_unchanged_and_guards_its_certificates(client):
     first = client.open_exam(WORKSPACE, count=2, label="A", shift_to="now")
     assert abs(datetime.now(UTC) - first.shifted_to) < timedelta(hours=1)

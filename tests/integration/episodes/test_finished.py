@@ -42,6 +42,7 @@ def pages(client, **fields):
         request.page_token = page.next_page_token
 
 
+@pytest.mark.long
 def test_episodes_are_listed_as_they_end_and_an_idle_one_ends_unasked(servers, own, tmp_path):
     running, last = played(own, [LOOK]), played(own, [LOOK])
     first = [played(own, [submit("11:00")]) for _ in range(3)]
@@ -66,6 +67,7 @@ def test_episodes_are_listed_as_they_end_and_an_idle_one_ends_unasked(servers, o
     assert list(pages(own, ended_since=6)) == [[]]
 
 
+@pytest.mark.long
 def test_a_page_of_long_transcripts_ends_early_and_loses_none(own):
     long = [ToolCall(tool="note", arguments="x" * 60_000)] * 20
     ids = [played(own, [*long, submit("11:00")]) for _ in range(3)]
@@ -76,6 +78,7 @@ def test_a_page_of_long_transcripts_ends_early_and_loses_none(own):
     "fields",
     [{"page_size": 1_001}, {"page_size": -1}, {"page_token": "é"}, {"ended_since": float("nan")}],
 )
+@pytest.mark.long
 def test_a_bad_page_request_names_its_field(client, fields):
     with pytest.raises(SlotproofError) as raised:
         next(pages(client, **fields))
@@ -95,6 +98,7 @@ def test_bad_usage_creates_no_store(standalone_cli, tmp_path, arguments, message
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.long
 def test_old_episodes_are_deleted_but_no_running_one_and_no_part_of_an_exam(servers):
     servers.start_oracle()
     servers.start_env("--expire-after-days", "7")

@@ -17,6 +17,7 @@ TOOLS = [
 ]
 
 
+@pytest.mark.long
 def test_the_prompts_example_fits_its_schema_and_runs(play):
     agent, _ = play()
     schemas = {tool.name: tool.input_schema for tool in agent.tools}
@@ -170,6 +171,7 @@ _ARGUMENTS = st.text(st.characters()) | _CHANGES | _CHANGES.map(window_json("10:
 
 @given(st.lists(st.tuples(st.sampled_from(TOOLS) | st.text(max_size=5), _ARGUMENTS), max_size=8))
 @settings(max_examples=80)
+@pytest.mark.long
 def test_nothing_that_an_agent_sends_fails_the_call(play, calls):
     agent, view = play(score_check_budget=8)
     replies = agent.turn(ToolCall.model_construct(tool=t, arguments=a) for t, a in calls)

@@ -54,6 +54,7 @@ def exam_request(count=3):
     return pb.CreateExamRequest(request_id="again", generator={"difficulty": "easy"}, count=count)
 
 
+@pytest.mark.long
 def test_tries_at_one_exam_overlap_fail_or_repeat_and_open_it_once(running, store, monkeypatch):
     async def play():
         async with running() as service:
@@ -209,6 +210,7 @@ def add_replica(store, silent_for):
         (70, True, True, True),
     ],
 )
+@pytest.mark.long
 def test_endings_wait_for_a_silent_replica_but_not_for_ever(
     running, store, monkeypatch, silent_for, in_exam, times_out, is_abandoned
 ):

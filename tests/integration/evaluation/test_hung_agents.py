@@ -74,6 +74,7 @@ def rewards(cli_process):
 
 
 @pytest.mark.parametrize("agent", ["blocking", "calling_after_the_end", "uncancellable"])
+@pytest.mark.long
 def test_a_hung_agent_earns_0_and_the_run_goes_on_and_exits(cli_process, command, agent):
     result = cli_process(*command(agent, 2), "-c", 1, "--idle-timeout-seconds", 1, status=1)
     assert rewards(cli_process) == {"task-0": 0, "task-1": pytest.approx(BEST_REWARD)}

@@ -35,6 +35,7 @@ def test_a_run_can_be_given_more_tasks_and_rollouts():
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.long
 def test_a_stopped_run_repeats_no_finished_episode(evaluate, cli, endpoint, how, status):
     endpoint.script = lambda r: by_turn(LOOK, SUBMIT if task_number(r) < 3 else HANG)(r)
     name, episodes = cli.write("tasks.jsonl", *tasks(6)), cli.folder / "out" / "episodes.jsonl"

@@ -206,6 +206,7 @@ def test_an_idle_episode_ends_with_zero_at_the_next_step(front):
     assert (last["reward"], last["done"], last["observation"]["success"]) == (0, True, False)
 
 
+@pytest.mark.long
 def test_our_failures_are_never_a_reward_of_zero(servers):
     servers.start_oracle()
     front = HttpFront(servers)

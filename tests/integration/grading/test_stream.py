@@ -15,6 +15,7 @@ from tests.support.meetings import (
 from tests.support.servers import TOKEN
 
 
+@pytest.mark.long
 def test_the_stream_survives_a_new_oracle_and_ends_rather_than_give_a_zero_without_one(servers):
     outbox = queue.Queue()
     good = {"task_id": "a", "proposal": encode_proposal(window("11:00"))}

@@ -20,6 +20,7 @@ from tests.support.strategies import meeting_tasks
 
 @given(meeting_tasks())
 @settings(max_examples=120)
+@pytest.mark.long
 def test_the_oracle_finds_what_a_plain_loop_finds(client, data):
     scores = plain.valid_scores(data)
     top, tied = plain.best(scores)

@@ -69,6 +69,7 @@ def services(tmp_path_factory):
         yield FuzzedServices(fleet, envs, client, OracleServiceStub(channel))
 
 
+@pytest.mark.long
 def test_running_episodes_go_on_while_new_work_is_refused(services, monkeypatch):
     monkeypatch.setattr(retry, "RETRY_SECONDS", 0)
     client = services.client

@@ -23,6 +23,7 @@ def _workers_find_the_jobs(monkeypatch):
         (worker_jobs.exhaust_memory, "crashed"),
     ],
 )
+@pytest.mark.long
 def test_a_worker_that_goes_wrong_is_replaced(job, cause):
     async def scenario():
         async with Pool(1, "jobs") as pool:

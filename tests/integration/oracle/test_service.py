@@ -146,6 +146,7 @@ def test_a_long_solve_does_not_block_checks_and_stops_when_cancelled(servers):
     ("form", "how"),
     [("unary", signal.SIGKILL), ("batch", signal.SIGSEGV), ("stream", signal.SIGKILL)],
 )
+@pytest.mark.long
 def test_a_crash_of_the_solver_fails_one_request_and_not_the_service(servers, form, how):
     slow, quick = encode_task(slow_task()), encode_task(task())
 

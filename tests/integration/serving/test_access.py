@@ -16,6 +16,7 @@ from starlette.routing import WebSocketRoute
 from websockets.exceptions import InvalidStatus
 
 from slotproof_gateway.http.app import App
+from slotproof_gateway.openenv.sessions import SessionRegistry
 from tests.support.http_front import HttpFront
 from tests.support.meetings import sloped
 from tests.support.servers import TOKEN
@@ -161,7 +162,7 @@ def test_every_other_http_route_is_the_operators(shared_servers, servers, client
             pass
         return raised.value.response.status_code
 
-    routes = App(None, None, TOKEN)._router.routes
+    routes = App(None, SessionRegistry(None), TOKEN)._router.routes
     assert {"/ws", "/mcp", "/reset", "/step", "/state"} <= {route.path for route in routes}
     for route in routes:
         if route.path == "/mcp/{token}":

@@ -111,6 +111,7 @@ def test_calls_beyond_the_bound_are_told_when_to_return(monkeypatch, streamed, b
     asyncio.run(asyncio.wait_for(scenario(), 60))
 
 
+@pytest.mark.long
 def test_requests_beyond_the_bytes_are_told_when_to_return(servers):
     servers.start_both()
     request = pb.CreateEpisodeRequest(task=encode_task(sloped())).SerializeToString()

@@ -149,6 +149,7 @@ def test_a_folder_of_sockets_that_cannot_be_trusted_is_refused(tmp_path, monkeyp
         operator_metadata("127.0.0.1:1", None)
 
 
+@pytest.mark.long
 def test_a_client_outlives_separate_services_an_impostor_and_a_new_token(home, servers):
     servers.token = None
     servers.start_both()

@@ -95,6 +95,7 @@ def test_an_oracle_that_has_gone_is_a_message(cli, servers):
 
 
 @in_event_loop
+@pytest.mark.long
 async def test_the_view_outlives_the_oracle(servers):
     servers.start_oracle()
 

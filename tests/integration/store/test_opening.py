@@ -41,6 +41,7 @@ def test_a_newer_or_foreign_file_is_refused_untouched(
     ("table", "message"),
     [("schema_version", "upgrade Slotproof"), ("recipes", "another program's tables")],
 )
+@pytest.mark.long
 def test_a_newer_or_foreign_schema_is_refused_untouched(standalone_cli, postgres, table, message):
     store = PostgresDatabase(postgres.new_database())
     store.run(f"CREATE SCHEMA slotproof; CREATE TABLE {table} AS SELECT 99 AS version")
@@ -61,6 +62,7 @@ def test_a_migration_that_fails_leaves_the_file_as_it_was(standalone_cli, tmp_pa
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+@pytest.mark.long
 def test_replicas_that_start_together_on_a_new_store_share_it(request, tmp_path, kind):
     store = None
     if kind == "postgres":
@@ -93,6 +95,7 @@ def test_replicas_that_start_together_on_a_new_store_share_it(request, tmp_path,
         ("host=127.0.0.1 password=hunter2", "write it like"),
     ],
 )
+@pytest.mark.long
 def test_a_bad_url_is_explained_without_its_password(standalone_cli, postgres, url, message):
     server = f"127.0.0.1:{postgres.port}"
     url = url.format(server=server, password=postgres.password, unused=free_port())
@@ -102,6 +105,7 @@ def test_a_bad_url_is_explained_without_its_password(standalone_cli, postgres, u
     assert postgres.password not in result.err
 
 
+@pytest.mark.long
 def test_a_role_needs_only_its_own_schema_and_a_dump_is_restored_into_one(
     postgres, standalone_cli, tmp_path
 ):

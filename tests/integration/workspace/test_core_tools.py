@@ -11,6 +11,7 @@ from tests.support.chat_endpoint import ChatEndpoint, by_turn, call, says
 from tests.support.workspace_tasks import SMALL, draw
 
 
+@pytest.mark.long
 def test_the_reference_agent_needs_no_other_tool_or_field(shared_servers):
     tasks = draw("medium", range(0, 24, 2), **SMALL, **TWISTS)
     tasks += draw(indices=[0], kinds="negotiate", level=1) + draw(indices=[0], level=1)

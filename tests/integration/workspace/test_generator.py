@@ -59,6 +59,7 @@ def test_one_phrasing_alone_gives_the_same_tasks():
     assert draw("medium", range(3), phrasing="natural") == both[1::2]
 
 
+@pytest.mark.long
 def test_every_kind_and_length_is_drawn():
     assert {task.kind for task in sample()} == set(CHAIN_KINDS)
     assert {task.chain_length for task in sample()} == set(range(1, 9))
@@ -141,6 +142,7 @@ def words_in(*texts):
 
 
 @pytest.mark.parametrize("split", VOCABULARIES)
+@pytest.mark.long
 def test_a_private_event_shares_no_word_with_anything_else(split):
     wording, titles = words_in(*map(tables, ("shared", "train", "eval"))), set()
     for task in sample(split):

@@ -38,6 +38,7 @@ def played(addresses):
 
 
 @pytest.mark.parametrize("policy", [*levels.POLICIES, *SHORTCUTS])
+@pytest.mark.long
 def test_each_policy_gets_the_reward_that_it_is_due(played, policy):
     assert played[policy]
     assert levels.wrong_episodes(policy, played[policy]) == []

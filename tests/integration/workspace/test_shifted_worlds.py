@@ -31,6 +31,7 @@ def play(client, kind, now, difficulty, count):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long
 def test_the_reference_earns_one_on_each_kind(client, kind):
     play(client, kind, TIMES[KINDS.index(kind) % len(TIMES)], "medium", 1)
 

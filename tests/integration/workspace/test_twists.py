@@ -34,6 +34,7 @@ def test_each_follows_its_setting(key, occurs):
         assert {bool(occurs(task)) for task in draw(**settings)} == {bool(probability)}
 
 
+@pytest.mark.long
 def test_follow_ups_of_each_sort_come_whether_or_not_to_refuse_or_ask():
     actions = {task.intent.follow_up.step.action for task in followed()}
     assert actions == {"add_guest", "reschedule", "cancel_one"}

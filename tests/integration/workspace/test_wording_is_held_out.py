@@ -7,6 +7,7 @@ from tests.harness.wording import check
 from tests.support.workspace_tasks import SMALL, sample
 
 
+@pytest.mark.long
 def test_one_step_requests_of_the_eval_split_are_held_out():
     shares = check.measure(*(check.draw("easy", split, 25, **SMALL) for split in ("train", "eval")))
     assert shares.is_met, shares
@@ -14,6 +15,7 @@ def test_one_step_requests_of_the_eval_split_are_held_out():
 
 
 @pytest.mark.parametrize("split", ["train", "eval"])
+@pytest.mark.long
 def test_the_words_of_a_chain_lead_back_to_its_intent(split):
     tasks = sample(split)[1:60:2]
     assert [task.request for task in check.misread(rules_of(split), tasks)] == []
