@@ -206,3 +206,21 @@ def test_a_guess_that_touches_no_candidate_is_still_a_guess(client):
     calls = ask("chat", "sync"), insert("Notes", *span)
     assert faults(play(client, played, *calls)) == set()
     assert "met goal 2 before it asked" in told(play(client, played, *calls[::-1]))
+
+
+def test_a_step_that_is_later_called_off_is_no_guess_before_it_is_begun(client):
+    span = at(6, "09:30"), at(6, "10:00")
+    notes = {"summary": "Notes", "start_time": span[0], "end_time": span[1], "attendees": [DEE]}
+    played = task(
+        {"cancel_event": {"event_id": "gym"}},
+        {"ask": {"candidate_ids": [DAN, DEE]}},
+        {"name": "notes", "create_event": notes},
+        {"cancel_event": {"event_id": "$notes"}},
+        script={
+            "meant_ids": [DEE],
+            "follow_up": {"message": "Drop the notes.", "first_goal": 3, "after_writes": 2},
+        },
+    )
+    step = insert("Notes", *span, DEE, id="notes"), delete("notes")
+    assert faults(play(client, played, delete("gym"), ask(DEE, DAN), *step)) == set()
+    assert "did_not_ask" in faults(play(client, played, delete("gym"), *step, ask(DEE, DAN)))

@@ -117,7 +117,10 @@ class QuestionCheck:
         later = [n for n in range(number + 1, len(self._goals)) if not self._goals[n].ask]
         dependent = {*later[:1], *(n for n in later if candidates & self._named_in(self._goals[n]))}
         dependent -= {n for n in dependent if self._goals[n].answer or self._goals[n].refuse}
-        if dependent and earlier and (met := dependent - self._unmet_after(earlier)):
+        if not (dependent and earlier):
+            return None
+        # A step that is later called off holds from the start, so it shows no guess.
+        if met := dependent & self._unmet_after(()) - self._unmet_after(earlier):
             return f"the agent met goal {min(met) + 1} before it asked"
         return None
 
