@@ -214,13 +214,15 @@ def test_a_step_that_is_later_called_off_is_no_guess_before_it_is_begun(client):
     played = task(
         {"cancel_event": {"event_id": "gym"}},
         {"ask": {"candidate_ids": [DAN, DEE]}},
+        {"share": {"calendar_id": "launch", "grantee": DEE, "role": "reader"}},
         {"name": "notes", "create_event": notes},
         {"cancel_event": {"event_id": "$notes"}},
         script={
             "meant_ids": [DEE],
-            "follow_up": {"message": "Drop the notes.", "first_goal": 3, "after_writes": 2},
+            "follow_up": {"message": "Drop the notes.", "first_goal": 4, "after_writes": 3},
         },
     )
-    step = insert("Notes", *span, DEE, id="notes"), delete("notes")
+    shared = grant("launch", "user", DEE, "reader")
+    step = shared, insert("Notes", *span, DEE, id="notes"), delete("notes")
     assert faults(play(client, played, delete("gym"), ask(DEE, DAN), *step)) == set()
     assert "did_not_ask" in faults(play(client, played, delete("gym"), *step, ask(DEE, DAN)))
