@@ -72,17 +72,17 @@ def _cannot_be_found(ids: Sequence[str], initial: Workspace, request: str) -> bo
 
 
 class QuestionCheck:
-    """`unmet_after` gives the goals that fail if the episode stops after some changes."""
+    """`met_by` gives the goals that some changes meet, and that did not hold before them."""
 
     def __init__(
         self,
         goals: Sequence[Goal],
         proposal: WorkspaceProposal,
         initial: Workspace,
-        unmet_after: Callable[[Sequence[Change]], set[int]],
+        met_by: Callable[[Sequence[Change]], set[int]],
     ) -> None:
         self._goals, self._proposal, self._initial = goals, proposal, initial
-        self._unmet_after = unmet_after
+        self._met_by = met_by
         self._user = initial.world.user
         self._required: set[int] = set()
         self.failures = [
@@ -117,10 +117,7 @@ class QuestionCheck:
         later = [n for n in range(number + 1, len(self._goals)) if not self._goals[n].ask]
         dependent = {*later[:1], *(n for n in later if candidates & self._named_in(self._goals[n]))}
         dependent -= {n for n in dependent if self._goals[n].answer or self._goals[n].refuse}
-        if not (dependent and earlier):
-            return None
-        # A step that is later called off holds from the start, so it shows no guess.
-        if met := dependent & self._unmet_after(()) - self._unmet_after(earlier):
+        if dependent and earlier and (met := dependent & self._met_by(earlier)):
             return f"the agent met goal {min(met) + 1} before it asked"
         return None
 

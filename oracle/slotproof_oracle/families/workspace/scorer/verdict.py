@@ -94,7 +94,7 @@ class WorkspaceScorer:
     def verdict(self, proposal: WorkspaceProposal, *, explain: bool = True) -> pb.Verdict:
         if self.task.sandbox:
             return pb.Verdict(workspace=workspace_pb2.WorkspaceVerdict())
-        questions = QuestionCheck(self.task.goals, proposal, self.initial, self._unmet_after)
+        questions = QuestionCheck(self.task.goals, proposal, self.initial, self._met_by)
         score, failures, near_misses, harmless, broken, meetings = self._judge_world(proposal)
         # Harm says more than a near miss does, and so does a goal that fails in the end state.
         for each in near_misses if all(failure.goals for failure in failures) else ():
@@ -161,6 +161,10 @@ class WorkspaceScorer:
     @cached_property
     def _unmet_at_start(self) -> set[int]:
         return self._unmet_after(())
+
+    def _met_by(self, changes: Sequence[Change]) -> set[int]:
+        """A step that is later called off holds from the start, so no change is said to meet it."""
+        return self._unmet_at_start - self._unmet_after(changes)
 
     def _unmet_after(self, changes: Sequence[Change]) -> set[int]:
         stopped = WorkspaceProposal.model_construct(changes=tuple(changes))
